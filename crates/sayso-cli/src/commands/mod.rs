@@ -1,0 +1,18 @@
+//! One module a command: its arguments, and `run`.
+
+mod engine;
+
+use std::process::ExitCode;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Engine(engine::Args),
+}
+
+impl Command {
+    pub fn run(self) -> miette::Result<ExitCode> {
+        match self {
+            Self::Engine(args) => args.run(),
+        }
+    }
+}

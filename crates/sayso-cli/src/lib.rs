@@ -1,0 +1,27 @@
+//! The `sayso` command. It is a library so that the Python and npm packages can carry it.
+
+mod commands;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// The exit status of a command that could not run; 1 is left for "found something".
+const COULD_NOT_RUN: u8 = 2;
+
+/// A prompt-injection firewall for AI agents.
+#[derive(Parser)]
+#[command(name = "sayso", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+/// Runs the command line `arguments`, the program's name first.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+    Cli::parse_from(arguments).command.run().unwrap_or_else(|error| {
+        eprintln!("{error:?}");
+        ExitCode::from(COULD_NOT_RUN)
+    })
+}

@@ -1,0 +1,1 @@
+//! Decides tool calls from provenance, effect and policy.

@@ -1,0 +1,1 @@
+//! The Guard over JSON lines.

@@ -1,0 +1,1 @@
+//! Keeps each text of a prompt in its own role.

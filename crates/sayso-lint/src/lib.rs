@@ -1,0 +1,1 @@
+//! Finds text that lands in the wrong role.

@@ -1,0 +1,1 @@
+//! OAuth towards servers, and tokens from clients.

@@ -1,0 +1,1 @@
+//! Finds prompt injections in text.

@@ -1,0 +1,1 @@
+//! Puts sayso in front of installed agents.

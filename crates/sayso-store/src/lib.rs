@@ -1,0 +1,1 @@
+//! Conversations, approvals, capabilities and the audit log.

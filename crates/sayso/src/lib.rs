@@ -1,0 +1,1 @@
+//! A prompt-injection firewall for AI agents.
