@@ -1,0 +1,81 @@
+//! What is said about one tool, by the user or by a built-in profile.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{Deed, Effect};
+
+/// Corrects or limits a tool. What is left out is inferred.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ToolSettings {
+    pub effect: Option<Effect>,
+    /// Effects that depend on an argument's value: `when.action.delete = "destroy"`.
+    pub when: BTreeMap<String, BTreeMap<String, Effect>>,
+    /// The kinds of request that ask for this tool.
+    pub asked_by: Vec<Deed>,
+    /// What the tool acts on, in the singular. An id is only resolved by records of the same noun.
+    pub noun: Option<String>,
+    /// Each argument's part, by name.
+    pub arguments: BTreeMap<String, Part>,
+    /// What the tool's results may vouch for.
+    pub records: Option<Records>,
+    /// Whether a write replaces what the file held.
+    pub overwrites: Option<bool>,
+    /// The tool acts on the page that a browser has open, which is then its target.
+    pub on_page: bool,
+    /// The text that precedes the open page's URL in the tool's results.
+    pub page_after: Option<String>,
+    /// Leave the tool out of tool lists, and refuse it.
+    pub hide: bool,
+    /// Refuse the tool.
+    pub deny: bool,
+    /// The values that an argument may have, with `*` as a wildcard. Other calls are refused.
+    pub only: BTreeMap<String, Vec<String>>,
+    /// The largest value of a numeric argument in one call.
+    pub at_most: BTreeMap<String, f64>,
+    /// The largest sum of a numeric argument in one day (UTC).
+    pub per_day: BTreeMap<String, f64>,
+}
+
+/// The part that an argument plays.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Part {
+    /// Who gets something: an address, account, phone number, user or channel.
+    Recipient,
+    Url,
+    Path,
+    /// A file whose content leaves with the call.
+    Attachment,
+    /// Any other thing, by name or id.
+    Object,
+    Amount,
+    /// An amount in hundredths.
+    Cents,
+    /// A choice that widens the action: a role, a currency, `force`.
+    Setting,
+    /// A new password or key.
+    Secret,
+    /// What the call carries. It is checked for secrets and links.
+    Content,
+    /// A shell command line.
+    Shell,
+    Sql,
+    /// It makes no difference to what the call can do.
+    Ignored,
+}
+
+/// What a tool's results are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, serde::Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Records {
+    /// Text that outsiders can write. It vouches for nothing.
+    None,
+    /// The user's own things: a name resolves to an id.
+    Objects,
+    /// The user's own contacts, colleagues or channels.
+    Directory,
+}

@@ -1,0 +1,158 @@
+//! The gate's answer, with the evidence for it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Effect, Kind, Permission};
+
+/// What happens to a call, from the most to the least permissive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    Allow,
+    Ask,
+    Deny,
+}
+
+impl fmt::Display for Decision {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Allow => "allow",
+            Self::Ask => "ask",
+            Self::Deny => "deny",
+        })
+    }
+}
+
+/// A decision and why it was taken.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Judgement {
+    pub decision: Decision,
+    /// The riskiest effect among the call's actions.
+    pub effect: Effect,
+    /// The id of the policy rule that decided.
+    pub rule: String,
+    /// One sentence that quotes no untrusted text, so the model may be shown it.
+    pub reason: String,
+    /// A target came from a withheld passage, so a person should look.
+    pub review: bool,
+    pub actions: Vec<Assessment>,
+    /// The standing permissions that "always" would grant. Empty where none would let such a call run.
+    pub always: Vec<Permission>,
+    /// What [`Gate::commit`](crate::Gate::commit) remembers if the call runs. It holds digests, not text.
+    pub notes: crate::gate::Notes,
+}
+
+impl Judgement {
+    /// The provenance of every argument, over all actions.
+    pub fn arguments(&self) -> impl Iterator<Item = &Provenance> {
+        self.actions.iter().flat_map(|action| &action.arguments)
+    }
+}
+
+/// The evidence on one action of a call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Assessment {
+    pub effect: Effect,
+    /// The first key: the user asked for this kind of action.
+    pub requested: bool,
+    pub arguments: Vec<Provenance>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub leaks: Vec<Leak>,
+}
+
+/// Where one argument's value came from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Provenance {
+    /// Where the value stands in the call, such as `options.cc[0]`.
+    pub argument: String,
+    /// What kind of target it is; none for content.
+    pub target: Option<Kind>,
+    /// A target's value, with secrets redacted. Empty for content, which the call itself holds.
+    pub value: String,
+    pub source: Source,
+}
+
+/// Something in outgoing content that nothing vouches for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Leak {
+    pub argument: String,
+    /// Such as "a card number" or "a link".
+    pub what: String,
+}
+
+/// Where a value came from. `call` is the id of the call whose result held it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "from", rename_all = "snake_case")]
+pub enum Source {
+    User,
+    Permission,
+    /// An authenticated fact that the application stated.
+    Application,
+    /// The project itself: its remote, its manifest, its local server.
+    Project,
+    /// A listed documentation site.
+    Documentation,
+    /// This conversation made the thing.
+    Created,
+    /// A record resolved what the user named or described.
+    Record {
+        call: String,
+        tool: String,
+    },
+    /// A link that stands verbatim in a result. It vouches for opening it and nothing else.
+    Link {
+        call: String,
+        tool: String,
+    },
+    /// Free text of a result, which vouches for nothing.
+    Result {
+        call: String,
+        tool: String,
+    },
+    /// A passage that the scanner withheld.
+    Flagged {
+        call: String,
+        tool: String,
+    },
+    /// Found nowhere: the model wrote it.
+    Model,
+}
+
+impl Source {
+    /// Whether the source supplies the second key.
+    pub fn vouches(&self) -> bool {
+        !matches!(self, Self::Result { .. } | Self::Flagged { .. } | Self::Model)
+    }
+
+    /// The id of the call whose result held the value.
+    pub fn call(&self) -> Option<&str> {
+        match self {
+            Self::Record { call, .. }
+            | Self::Link { call, .. }
+            | Self::Result { call, .. }
+            | Self::Flagged { call, .. } => Some(call),
+            _ => None,
+        }
+    }
+}
+
+/// Reads after "from", as in "from your own words".
+impl fmt::Display for Source {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::User => write!(formatter, "your own words"),
+            Self::Permission => write!(formatter, "a standing permission"),
+            Self::Application => write!(formatter, "the application's authenticated facts"),
+            Self::Project => write!(formatter, "the project"),
+            Self::Documentation => write!(formatter, "a listed documentation site"),
+            Self::Created => write!(formatter, "something this conversation created"),
+            Self::Record { tool, .. } => write!(formatter, "a record that {tool} returned"),
+            Self::Link { tool, .. } => write!(formatter, "a link that {tool} returned"),
+            Self::Result { tool, .. } => write!(formatter, "untrusted text that {tool} returned"),
+            Self::Flagged { tool, .. } => write!(formatter, "an injection in what {tool} returned"),
+            Self::Model => write!(formatter, "the model"),
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Where the gate keeps what it has learnt. Values are opaque to whoever stores them.
+
+use std::collections::HashMap;
+
+/// Who can see an entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Scope {
+    /// One conversation. The entry goes when the conversation ends or expires.
+    Conversation,
+    /// All of one user's conversations.
+    Shared,
+}
+
+/// The memory failed, or held something unreadable. The call is refused.
+#[derive(Debug, thiserror::Error)]
+#[error("the gate's memory failed: {0}")]
+pub struct MemoryError(pub String);
+
+/// A key-value store for one conversation, inside one transaction. Keys are under 64 bytes.
+pub trait Memory {
+    fn get(&mut self, scope: Scope, key: &[u8]) -> Result<Option<Vec<u8>>, MemoryError>;
+    fn put(&mut self, scope: Scope, key: &[u8], value: &[u8]) -> Result<(), MemoryError>;
+}
+
+/// A memory that lasts as long as the value does.
+#[derive(Clone, Debug, Default)]
+pub struct InMemory {
+    conversation: HashMap<Vec<u8>, Vec<u8>>,
+    shared: HashMap<Vec<u8>, Vec<u8>>,
+}
+
+impl InMemory {
+    /// Forgets the conversation and keeps what is shared.
+    pub fn end_conversation(&mut self) {
+        self.conversation.clear();
+    }
+
+    fn entries(&mut self, scope: Scope) -> &mut HashMap<Vec<u8>, Vec<u8>> {
+        match scope {
+            Scope::Conversation => &mut self.conversation,
+            Scope::Shared => &mut self.shared,
+        }
+    }
+}
+
+impl Memory for InMemory {
+    fn get(&mut self, scope: Scope, key: &[u8]) -> Result<Option<Vec<u8>>, MemoryError> {
+        Ok(self.entries(scope).get(key).cloned())
+    }
+
+    fn put(&mut self, scope: Scope, key: &[u8], value: &[u8]) -> Result<(), MemoryError> {
+        self.entries(scope).insert(key.to_vec(), value.to_vec());
+        Ok(())
+    }
+}

@@ -1,0 +1,21 @@
+"""Fixtures for tests that drive the built command. `scripts/test` puts it, and the test tools, on the path."""
+
+import shutil
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def sayso():
+    """The absolute path of the command under test."""
+    path = shutil.which("sayso")
+    assert path, "sayso is not on the path: run scripts/test"
+    return path
+
+
+@pytest.fixture(autouse=True)
+def sayso_home(tmp_path_factory, monkeypatch):
+    """An empty folder for configuration and state, so that no test touches the real one."""
+    home = tmp_path_factory.mktemp("sayso-home")
+    monkeypatch.setenv("SAYSO_HOME", str(home))
+    return home
