@@ -1,0 +1,3 @@
+mod fences;
+mod providers;
+mod roles;
