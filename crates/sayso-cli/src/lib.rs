@@ -1,6 +1,8 @@
 //! The `sayso` command. It is a library so that the Python and npm packages can carry it.
 
 mod commands;
+mod report;
+mod walk;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

@@ -51,6 +51,16 @@ impl Scanner {
         Ok(Self { enabled: settings.enabled })
     }
 
+    /// Every rule, as id and explanation.
+    pub fn rules(&self) -> impl Iterator<Item = (&str, &str)> {
+        RULES.iter().copied()
+    }
+
+    /// What the rule called `id` finds.
+    pub fn explain(&self, id: &str) -> Option<&str> {
+        self.rules().find_map(|(rule, explanation)| (rule == id).then_some(explanation))
+    }
+
     /// The findings in `text`, in order.
     pub fn scan(&self, text: &str) -> Vec<Finding> {
         self.scan_from(None, text)

@@ -1,18 +1,21 @@
 //! One module a command: its arguments, and `run`.
 
 mod engine;
+mod scan;
 
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     Engine(engine::Args),
+    Scan(scan::Args),
 }
 
 impl Command {
     pub fn run(self) -> miette::Result<ExitCode> {
         match self {
             Self::Engine(args) => args.run(),
+            Self::Scan(args) => args.run(),
         }
     }
 }
