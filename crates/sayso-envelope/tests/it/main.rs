@@ -1,3 +1,5 @@
+#![cfg(test)]
+
 mod fences;
 mod providers;
 mod roles;
