@@ -1,6 +1,9 @@
 //! `sayso.toml`. Every setting is optional.
 
+mod credentials;
 mod error;
+mod expiry;
+mod servers;
 mod tools;
 
 use std::collections::BTreeMap;
@@ -8,7 +11,10 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub use self::credentials::Credential;
 pub use self::error::ConfigError;
+pub use self::expiry::Expiry;
+pub use self::servers::Server;
 pub use self::tools::{Part, Records, ToolSettings};
 use crate::Permission;
 
@@ -28,6 +34,10 @@ pub struct Config {
     pub policies: Vec<String>,
     /// Corrections and limits by tool: `name` or `"server/name"`, with `*` as a wildcard.
     pub tools: BTreeMap<String, ToolSettings>,
+    /// MCP servers, by name.
+    pub servers: BTreeMap<String, Server>,
+    pub expiry: Expiry,
+    pub scanner: sayso_scan::Settings,
 }
 
 /// Whether decisions take effect.
