@@ -1,0 +1,49 @@
+//! What a database must provide. The chain, expiry and verification are built on it once, for every database.
+
+use crate::chain::Link;
+use crate::{Durability, Error, Millis, Query};
+
+pub(crate) trait Backend: Send + Sync {
+    /// How many independent chains the log has. A conversation always uses the same lane and writers of one lane
+    /// take turns, so a database that can run writers side by side has many lanes, and SQLite has one.
+    fn lanes(&self) -> u32;
+
+    /// A consistent view that blocks no writer.
+    fn read(&self) -> Result<Box<dyn Tables + '_>, Error>;
+
+    /// Waits, for a bounded time, until no one else writes in `lane`.
+    fn write(&self, lane: u32) -> Result<Box<dyn Tables + '_>, Error>;
+
+    /// Forces everything committed so far to disk.
+    fn sync(&self) -> Result<(), Error>;
+
+    /// Removes what is left on disk of deleted content.
+    fn scrub(&self) -> Result<(), Error>;
+}
+
+/// Where a value is: its scope and key.
+pub(crate) type Place = (String, Vec<u8>);
+
+/// A key and its value.
+pub type Pair = (Vec<u8>, Vec<u8>);
+
+/// One transaction on the two tables. Dropping it rolls back.
+pub(crate) trait Tables {
+    fn get(&self, scope: &str, key: &[u8]) -> Result<Option<Vec<u8>>, Error>;
+    fn put(&self, scope: &str, key: &[u8], value: &[u8], expires: Option<Millis>) -> Result<(), Error>;
+    fn remove(&self, scope: &str, key: &[u8]) -> Result<bool, Error>;
+    /// In key order.
+    fn list(&self, scope: &str) -> Result<Vec<Pair>, Error>;
+    fn clear(&self, scope: &str) -> Result<(), Error>;
+    /// The next `limit` places after `after`, in order, with their expiry.
+    fn expiries(&self, after: &Place, limit: u32) -> Result<Vec<(Place, Option<Millis>)>, Error>;
+
+    /// A sequence number above `floor` and above every stored one.
+    fn next_sequence(&self, floor: i64) -> Result<i64, Error>;
+    /// Stores `link`, in place of the one with its sequence number if there is one.
+    fn put_link(&self, link: &Link) -> Result<(), Error>;
+    fn links(&self, lane: Option<u32>, query: &Query<'_>) -> Result<Vec<Link>, Error>;
+    fn remove_links(&self, lane: u32, through: i64) -> Result<usize, Error>;
+
+    fn commit(self: Box<Self>, durability: Durability) -> Result<(), Error>;
+}

@@ -1,0 +1,45 @@
+use crate::Millis;
+
+/// The part of an audit record that can be searched, and that outlives erasure.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Heading {
+    pub conversation: String,
+    pub door: String,
+    pub kind: String,
+    /// Empty where no tool is concerned.
+    pub tool: String,
+    /// Empty where nothing was decided.
+    pub decision: String,
+}
+
+/// An audit record.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    /// Rises with each record, and is never used again.
+    pub sequence: i64,
+    pub time: Millis,
+    pub heading: Heading,
+    /// `None` once erased.
+    pub content: Option<String>,
+}
+
+/// Which records to read. They come oldest first.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Query<'a> {
+    pub conversation: Option<&'a str>,
+    pub door: Option<&'a str>,
+    pub kind: Option<&'a str>,
+    pub tool: Option<&'a str>,
+    pub decision: Option<&'a str>,
+    /// From this time on.
+    pub since: Option<Millis>,
+    /// Before this time.
+    pub until: Option<Millis>,
+    /// With a higher sequence number.
+    pub after: Option<i64>,
+    /// With a lower sequence number.
+    pub before: Option<i64>,
+    pub limit: Option<u32>,
+    /// Whether `limit` keeps the newest matches, not the oldest.
+    pub newest: bool,
+}

@@ -1,0 +1,37 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// Why the store could not be used.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A file or folder could not be read or written.
+    #[error("cannot use {}: {cause}", path.display())]
+    File { path: PathBuf, cause: io::Error },
+    /// The installation's secret is gone or is not one.
+    #[error(
+        "{} is missing or damaged, and the store is sealed with it: restore it, or move it and sayso.db aside to start afresh",
+        path.display()
+    )]
+    Secret { path: PathBuf },
+    /// A later release wrote the store.
+    #[error("the store has format {found} and this sayso reads format {supported}: upgrade sayso")]
+    Newer { found: i64, supported: i64 },
+    /// Another process held the store for longer than the bounded wait.
+    #[error("the store stayed locked by another process")]
+    Busy,
+    /// The database file is cut short or garbled, as a failing disk or a careless copy leaves it.
+    #[error("the store's file is damaged ({0}): restore sayso.db from a backup, or move it aside to start afresh")]
+    Damaged(String),
+    /// Any other failure of the database, such as a full disk.
+    #[error("the store failed: {0}")]
+    Database(String),
+    /// The operating system gave no random bytes.
+    #[error("no random bytes: {0}")]
+    Random(getrandom::Error),
+}
+
+impl Error {
+    pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        |cause| Self::File { path: path.to_owned(), cause }
+    }
+}

@@ -1,0 +1,146 @@
+//! The SQLite backend: one file that every process of the user opens, with no daemon.
+
+mod tables;
+
+use std::fs::{self, OpenOptions};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::Duration;
+
+use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+use self::tables::SqliteTables;
+use crate::Error;
+use crate::backend::{Backend, Tables};
+
+/// The `user_version` that schema.sql sets.
+const FORMAT: i64 = 1;
+
+/// The write-ahead log may stay behind when the last process closes, up to this many bytes. Folding it into the
+/// database costs two waits for the disk, too much for every hook; but the next process reads all that is left.
+const JOURNAL_LEFT_AT_CLOSE: u64 = 192 << 10;
+
+/// A write-ahead log this large means that processes die without closing, so the next to open folds it.
+const JOURNAL_FOLDED_AT_OPEN: u64 = 16 << 20;
+
+pub(crate) struct Sqlite {
+    path: PathBuf,
+    journal: PathBuf,
+    writer: Mutex<Connection>,
+    /// Opened on first use, so that a long search of the log holds up no call.
+    reader: OnceLock<Mutex<Connection>>,
+}
+
+impl Sqlite {
+    pub fn create(empty_file: &Path) -> Result<Self, Error> {
+        connect(empty_file)?.execute_batch(include_str!("schema.sql"))?;
+        Self::open(empty_file)
+    }
+
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let writer = connect(path)?;
+        match writer.query_row("PRAGMA user_version", [], |row| row.get(0))? {
+            FORMAT => {}
+            found if found > FORMAT => return Err(Error::Newer { found, supported: FORMAT }),
+            _ => return Err(Error::Damaged("it holds no sayso store".into())),
+        }
+        writer
+            .execute_batch("PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON; PRAGMA journal_size_limit=4194304")?;
+        let mut journal = writer.path().map_or(path.as_os_str(), AsRef::as_ref).to_owned();
+        journal.push("-wal");
+        let journal = PathBuf::from(journal);
+        let store = Self { path: path.to_owned(), journal, writer: Mutex::new(writer), reader: OnceLock::new() };
+        if store.journal_size() > JOURNAL_FOLDED_AT_OPEN {
+            // A long reader may be what made it grow. That is no reason to wait or to fail.
+            let connection = connect(path)?;
+            connection.busy_timeout(Duration::ZERO)?;
+            let _ = fold_journal(&connection);
+        }
+        Ok(store)
+    }
+
+    /// Moves the write-ahead log into the database file and empties it.
+    pub fn fold_journal(&self) -> Result<(), Error> {
+        fold_journal(&self.writer.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn journal_size(&self) -> u64 {
+        fs::metadata(&self.journal).map_or(0, |metadata| metadata.len())
+    }
+}
+
+impl Backend for Sqlite {
+    fn lanes(&self) -> u32 {
+        1
+    }
+
+    fn read(&self) -> Result<Box<dyn Tables + '_>, Error> {
+        let reader = match self.reader.get() {
+            Some(reader) => reader,
+            None => {
+                let connection = connect(&self.path)?;
+                connection.execute_batch("PRAGMA query_only=ON")?;
+                self.reader.get_or_init(|| Mutex::new(connection))
+            }
+        };
+        Ok(Box::new(SqliteTables::begin(self, reader, "BEGIN")?))
+    }
+
+    fn write(&self, _lane: u32) -> Result<Box<dyn Tables + '_>, Error> {
+        Ok(Box::new(SqliteTables::begin(self, &self.writer, "BEGIN IMMEDIATE")?))
+    }
+
+    /// `synchronous` cannot change once a transaction has begun, which is before anyone knows whether the call is
+    /// consequential. Syncing the write-ahead log by hand does the same, and holds no lock while the disk works.
+    /// SQLite keeps no lock on that file, so closing this handle releases none.
+    fn sync(&self) -> Result<(), Error> {
+        let journal = OpenOptions::new().write(true).open(&self.journal);
+        journal.and_then(|file| file.sync_data()).map_err(Error::at(&self.journal))
+    }
+
+    fn scrub(&self) -> Result<(), Error> {
+        self.writer.lock().unwrap_or_else(PoisonError::into_inner).execute_batch("VACUUM")?;
+        self.fold_journal()
+    }
+}
+
+impl Drop for Sqlite {
+    fn drop(&mut self) {
+        self.reader.take();
+        if self.journal_size() > JOURNAL_LEFT_AT_CLOSE {
+            let writer = self.writer.get_mut().unwrap_or_else(PoisonError::into_inner);
+            let _ = writer.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false);
+        }
+    }
+}
+
+fn connect(path: &Path) -> Result<Connection, Error> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    // An absolute path is never taken for a `file:` URI.
+    let mut connection = Connection::open_with_flags(std::path::absolute(path).map_err(Error::at(path))?, flags)?;
+    connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    connection.busy_handler(Some(wait_for_lock))?;
+    Ok(connection)
+}
+
+fn fold_journal(connection: &Connection) -> Result<(), Error> {
+    let blocked: bool = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
+    if blocked { Err(Error::Busy) } else { Ok(()) }
+}
+
+/// Retries for about five seconds. SQLite's own handler soon sleeps 100 ms at a time, for a lock held 50 µs.
+fn wait_for_lock(attempts: i32) -> bool {
+    std::thread::sleep(Duration::from_micros(50 << attempts.clamp(0, 5)));
+    attempts < 3000
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseBusy) => Self::Busy,
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Self::Damaged(error.to_string()),
+            _ => Self::Database(error.to_string()),
+        }
+    }
+}

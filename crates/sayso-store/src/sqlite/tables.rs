@@ -1,0 +1,154 @@
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rusqlite::types::ToSql;
+use rusqlite::{Connection, OptionalExtension, Params, Row, params, params_from_iter};
+
+use super::Sqlite;
+use crate::backend::{Backend, Pair, Place, Tables};
+use crate::chain::Link;
+use crate::{Durability, Entry, Error, Heading, Millis, Query};
+
+pub(super) struct SqliteTables<'a> {
+    backend: &'a Sqlite,
+    connection: MutexGuard<'a, Connection>,
+}
+
+impl<'a> SqliteTables<'a> {
+    pub fn begin(backend: &'a Sqlite, connection: &'a Mutex<Connection>, statement: &str) -> Result<Self, Error> {
+        // A thread that panicked rolled its transaction back as it unwound, so the connection is sound.
+        let tables = Self { backend, connection: connection.lock().unwrap_or_else(PoisonError::into_inner) };
+        tables.connection.prepare_cached(statement)?.execute([])?;
+        Ok(tables)
+    }
+
+    fn execute(&self, sql: &str, parameters: impl Params) -> Result<usize, Error> {
+        // A full disk makes SQLite roll back by itself. What follows must not then commit on its own.
+        if self.connection.is_autocommit() {
+            return Err(Error::Database("the transaction was rolled back".into()));
+        }
+        Ok(self.connection.prepare_cached(sql)?.execute(parameters)?)
+    }
+
+    fn rows<T>(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+        read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>, Error> {
+        Ok(self.connection.prepare_cached(sql)?.query_map(parameters, read)?.collect::<Result<_, _>>()?)
+    }
+}
+
+impl Tables for SqliteTables<'_> {
+    fn get(&self, scope: &str, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
+        let mut statement = self.connection.prepare_cached("SELECT value FROM state WHERE scope=? AND key=?")?;
+        Ok(statement.query_row((scope, key), |row| row.get(0)).optional()?)
+    }
+
+    fn put(&self, scope: &str, key: &[u8], value: &[u8], expires: Option<Millis>) -> Result<(), Error> {
+        self.execute("REPLACE INTO state VALUES (?,?,?,?)", (scope, key, expires, value)).map(drop)
+    }
+
+    fn remove(&self, scope: &str, key: &[u8]) -> Result<bool, Error> {
+        Ok(self.execute("DELETE FROM state WHERE scope=? AND key=?", (scope, key))? > 0)
+    }
+
+    fn list(&self, scope: &str) -> Result<Vec<Pair>, Error> {
+        self.rows("SELECT key, value FROM state WHERE scope=? ORDER BY key", [scope], |row| row.try_into())
+    }
+
+    fn clear(&self, scope: &str) -> Result<(), Error> {
+        self.execute("DELETE FROM state WHERE scope=?", [scope]).map(drop)
+    }
+
+    fn expiries(&self, (scope, key): &Place, limit: u32) -> Result<Vec<(Place, Option<Millis>)>, Error> {
+        let sql = "SELECT scope, key, expires FROM state WHERE (scope, key) > (?,?) ORDER BY scope, key LIMIT ?";
+        self.rows(sql, (scope, key, limit), |row| Ok(((row.get(0)?, row.get(1)?), row.get(2)?)))
+    }
+
+    fn next_sequence(&self, floor: i64) -> Result<i64, Error> {
+        let mut statement = self.connection.prepare_cached("SELECT max(sequence) FROM log")?;
+        let highest: Option<i64> = statement.query_row([], |row| row.get(0))?;
+        let next = highest.unwrap_or(0).max(floor).checked_add(1);
+        next.ok_or_else(|| Error::Damaged("a record has an impossible number".into()))
+    }
+
+    fn put_link(&self, link: &Link) -> Result<(), Error> {
+        let Link { entry: Entry { sequence, time, heading, content }, lane, previous, previous_seal, witness, seal } =
+            link;
+        let Heading { conversation, door, kind, tool, decision } = heading;
+        #[rustfmt::skip]
+        let columns = params![
+            sequence, time, conversation, door, kind, tool, decision, lane, previous, previous_seal, witness, seal, content
+        ];
+        self.execute("REPLACE INTO log VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", columns).map(drop)
+    }
+
+    fn links(&self, lane: Option<u32>, query: &Query<'_>) -> Result<Vec<Link>, Error> {
+        fn given<'a>(test: &'a str, value: &'a Option<impl ToSql>) -> Option<(&'a str, &'a dyn ToSql)> {
+            value.as_ref().map(|value| (test, value as _))
+        }
+        let conditions = [
+            given(" AND lane=?", &lane),
+            given(" AND conversation=?", &query.conversation),
+            given(" AND door=?", &query.door),
+            given(" AND kind=?", &query.kind),
+            given(" AND tool=?", &query.tool),
+            given(" AND decision=?", &query.decision),
+            given(" AND time>=?", &query.since),
+            given(" AND time<?", &query.until),
+            given(" AND sequence>?", &query.after),
+            given(" AND sequence<?", &query.before),
+        ];
+        let (tests, mut values): (String, Vec<_>) = conditions.into_iter().flatten().unzip();
+        let limit = query.limit.map_or(-1, i64::from);
+        values.push(&limit);
+        let order = if query.newest { "DESC" } else { "ASC" };
+        let sql = format!("SELECT * FROM log WHERE true{tests} ORDER BY sequence {order} LIMIT ?");
+        let mut links = self.rows(&sql, params_from_iter(values), read_link)?;
+        if query.newest {
+            links.reverse();
+        }
+        Ok(links)
+    }
+
+    fn remove_links(&self, lane: u32, through: i64) -> Result<usize, Error> {
+        self.execute("DELETE FROM log WHERE lane=? AND sequence<=?", (lane, through))
+    }
+
+    fn commit(self: Box<Self>, durability: Durability) -> Result<(), Error> {
+        self.execute("COMMIT", [])?;
+        let backend = self.backend;
+        drop(self);
+        match durability {
+            Durability::Process => Ok(()),
+            Durability::Disk => backend.sync(),
+        }
+    }
+}
+
+impl Drop for SqliteTables<'_> {
+    fn drop(&mut self) {
+        if !self.connection.is_autocommit() {
+            let _ = self.execute("ROLLBACK", []);
+        }
+    }
+}
+
+/// Reads whatever an editor left in a row, so that the seal, not a decoding error, is what reports the edit.
+fn read_link(row: &Row<'_>) -> rusqlite::Result<Link> {
+    let optional_text = |column: usize| -> rusqlite::Result<Option<String>> {
+        Ok(row.get_ref(column)?.as_bytes().ok().map(|bytes| String::from_utf8_lossy(bytes).into_owned()))
+    };
+    let text = |column| optional_text(column).map(Option::unwrap_or_default);
+    let heading =
+        Heading { conversation: text(2)?, door: text(3)?, kind: text(4)?, tool: text(5)?, decision: text(6)? };
+    Ok(Link {
+        entry: Entry { sequence: row.get(0)?, time: row.get(1)?, heading, content: optional_text(12)? },
+        lane: row.get(7).unwrap_or(u32::MAX),
+        previous: row.get(8)?,
+        previous_seal: row.get(9)?,
+        witness: row.get(10)?,
+        seal: row.get(11)?,
+    })
+}
