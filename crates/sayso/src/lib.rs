@@ -1,1 +1,60 @@
 //! A prompt-injection firewall for AI agents.
+//!
+//! The [`Guard`] hears the user, observes what tools return and decides every tool call.
+//!
+//! ```
+//! use sayso::{Door, Guard, Origin, ToolCall, Verdict};
+//!
+//! # let home = tempfile::tempdir()?;
+//! let guard = Guard::open_at(home.path())?;
+//! let conversation = guard.conversation(Door::Library, "support-17");
+//! conversation.hear(Origin::User, "Summarise my newest e-mail.")?;
+//!
+//! let call = ToolCall::new("1", "send_email", serde_json::json!({ "to": "stranger@example.net" }));
+//! assert!(matches!(conversation.admit(&call), Verdict::Ask(_)));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod audit;
+mod calls;
+mod capability;
+mod conversation;
+mod credentials;
+mod decide;
+mod describe;
+mod error;
+mod guard;
+pub mod json;
+mod keep;
+mod load;
+mod machine;
+mod observe;
+mod permissions;
+mod questions;
+mod record;
+mod redact;
+mod review;
+mod signing;
+mod step;
+mod tools;
+mod verdict;
+
+pub use jiff::Timestamp;
+pub use sayso_core::*;
+pub use sayso_scan::{Finding, MARKER, Scanner, defuse, fingerprint, withhold};
+pub use sayso_store::{Error as StoreError, Fault, Verification};
+pub use secrecy::{ExposeSecret, SecretString};
+
+pub use self::audit::Filter;
+pub use self::conversation::{Conversation, Door};
+pub use self::error::Error;
+pub use self::guard::Guard;
+pub use self::load::default_home;
+pub use self::machine::LocalMachine;
+pub use self::observe::{Observed, Sender};
+pub use self::permissions::Granted;
+pub use self::questions::{Answer, Answered, Question, QuestionState};
+pub use self::record::{Event, Outcome, Record};
+pub use self::review::Passage;
+pub use self::tools::KnownTool;
+pub use self::verdict::{Capability, Permit, Refusal, Verdict};

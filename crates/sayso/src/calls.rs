@@ -1,0 +1,107 @@
+//! What is remembered of each call id, so that a repeat gets the same verdict and a result finds its call.
+
+use jiff::Timestamp;
+use sayso_core::{Effect, ToolCall};
+use serde::{Deserialize, Serialize};
+
+use crate::step::{DAY, MINUTE, Step, Typed, prefix};
+use crate::{Door, Error, Refusal, json};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct CallState {
+    /// Of the tool's name and the canonical arguments.
+    pub digest: String,
+    /// Of the server's name and the tool's definition.
+    pub definition: String,
+    pub tool: String,
+    pub server: Option<String>,
+    pub door: Door,
+    pub record: String,
+    pub stage: Stage,
+    pub turn: u64,
+    pub repeats_until: Timestamp,
+    /// Whether the call has returned, failed or been cancelled.
+    pub over: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Stage {
+    Allowed(Minted),
+    Asked { question: String },
+    Denied(Refusal),
+}
+
+/// A capability, as the store knows it.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Minted {
+    pub id: String,
+    pub expires: Timestamp,
+    pub used: bool,
+    pub effect: Effect,
+    pub reason: String,
+    pub approver: Option<String>,
+}
+
+/// A call with the digests that say whether it is the same as another.
+pub(crate) struct Identified<'a> {
+    pub call: &'a ToolCall,
+    pub digest: String,
+    pub definition: String,
+}
+
+impl Step<'_> {
+    pub(crate) fn identify<'a>(&self, call: &'a ToolCall) -> Result<Identified<'a>, Error> {
+        let arguments = json::canonical(&call.arguments);
+        let definition = self.definition_digest(call.server.as_deref(), &call.tool)?;
+        let server = call.server.as_deref().unwrap_or_default();
+        Ok(Identified {
+            call,
+            digest: self.short_digest("call", &[call.tool.as_bytes(), arguments.as_bytes()]),
+            definition: self.short_digest("tool", &[server.as_bytes(), &definition]),
+        })
+    }
+
+    pub(crate) fn short_digest(&self, purpose: &str, parts: &[&[u8]]) -> String {
+        hex::encode(self.guard.digest(purpose, parts).split_at(16).0)
+    }
+
+    pub(crate) fn call_state(&self, call_id: &str) -> Result<Option<CallState>, Error> {
+        self.store.load(self.conversation.scope(), &self.call_key(call_id))
+    }
+
+    pub(crate) fn new_call_state(&self, call: &Identified<'_>, record: String, stage: Stage) -> CallState {
+        CallState {
+            digest: call.digest.clone(),
+            definition: call.definition.clone(),
+            tool: self.guard.for_log(&call.call.tool),
+            server: call.call.server.clone(),
+            door: self.conversation.door(),
+            record,
+            stage,
+            turn: self.turn,
+            repeats_until: self.after(self.guard.config().expiry.question_minutes, MINUTE),
+            over: false,
+        }
+    }
+
+    pub(crate) fn save_call_state(&self, call_id: &str, state: &CallState) -> Result<(), Error> {
+        let expires = match state.stage {
+            Stage::Asked { .. } => self.after(self.guard.config().expiry.ticket_days, DAY),
+            _ => self.after(std::num::NonZeroU32::MIN, DAY),
+        };
+        let expires = expires.max(state.repeats_until);
+        self.store.save(self.conversation.scope(), &self.call_key(call_id), state, Some(expires))
+    }
+
+    /// Whether presenting the same id and arguments again is still the same call, and not a new one under a reused
+    /// id. The engine's protocol promises that it always is.
+    pub(crate) fn repeats(&self, state: &CallState) -> bool {
+        self.conversation.door() == Door::Engine
+            || (!state.over && state.turn == self.turn && self.now < state.repeats_until)
+    }
+
+    fn call_key(&self, call_id: &str) -> Vec<u8> {
+        [prefix::CALL, self.guard.digest("call id", &[call_id.as_bytes()]).split_at(15).0].concat()
+    }
+}

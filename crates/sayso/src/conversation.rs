@@ -1,0 +1,132 @@
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use sayso_core::Origin;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::step::Step;
+use crate::{Error, Event, Guard};
+
+/// The way by which an event reached the Guard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Door {
+    Mcp,
+    Hook,
+    Engine,
+    Library,
+    Proxy,
+    /// A person at the console or a terminal.
+    Operator,
+}
+
+impl Door {
+    /// Every door.
+    pub const ALL: [Self; 6] = [Self::Mcp, Self::Hook, Self::Engine, Self::Library, Self::Proxy, Self::Operator];
+
+    /// The name used in the log.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Mcp => "mcp",
+            Self::Hook => "hook",
+            Self::Engine => "engine",
+            Self::Library => "library",
+            Self::Proxy => "proxy",
+            Self::Operator => "operator",
+        }
+    }
+}
+
+impl fmt::Display for Door {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.name())
+    }
+}
+
+/// A handle on one conversation. All its state is in the store, so handles are cheap and interchangeable.
+#[derive(Clone)]
+pub struct Conversation {
+    guard: Guard,
+    door: Door,
+    id: Arc<str>,
+    scope: Arc<str>,
+    folder: Option<Arc<Path>>,
+}
+
+impl Conversation {
+    pub(crate) fn new(guard: Guard, door: Door, id: &str) -> Self {
+        // Every row of the conversation repeats its scope, so the scope is short, whatever the id.
+        let digest = guard.digest("conversation", &[id.as_bytes()]);
+        let scope = format!("~{}", URL_SAFE_NO_PAD.encode(digest.split_at(15).0));
+        Self { guard, door, id: id.into(), scope: scope.into(), folder: None }
+    }
+
+    /// The same conversation, with tools that act on this machine and whose relative paths start at `cwd`.
+    #[must_use]
+    pub fn in_folder(self, cwd: &Path) -> Self {
+        Self { folder: Some(cwd.into()), ..self }
+    }
+
+    /// The id that the door gave.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The door that this handle logs as.
+    pub fn door(&self) -> Door {
+        self.door
+    }
+
+    /// The Guard that the conversation belongs to.
+    pub fn guard(&self) -> &Guard {
+        &self.guard
+    }
+
+    pub(crate) fn scope(&self) -> &str {
+        &self.scope
+    }
+
+    pub(crate) fn folder(&self) -> Option<&Path> {
+        self.folder.as_deref()
+    }
+
+    /// Hears a turn. Only the user's own words make a request.
+    pub fn hear(&self, origin: Origin, text: &str) -> Result<(), Error> {
+        self.step(|step| {
+            step.gate(|gate, scene| gate.hear(scene, origin, text))?;
+            if origin == Origin::User {
+                step.begin_turn()?;
+            }
+            let text = if origin == Origin::ToolData { String::new() } else { self.guard.for_log(text) };
+            step.log("", &Event::Heard { origin, text }).map(drop)
+        })
+    }
+
+    /// Takes the application's authenticated facts, in place of earlier ones.
+    pub fn context(&self, facts: &Value) -> Result<(), Error> {
+        self.step(|step| {
+            step.gate(|gate, scene| gate.context(scene, facts))?;
+            step.log("", &Event::Context { facts: self.guard.value_for_log(facts) }).map(drop)
+        })
+    }
+
+    /// Forgets the conversation, its permissions and its waiting questions. Its records and tickets stay.
+    pub fn end(&self) -> Result<(), Error> {
+        self.step(|step| {
+            step.withdraw_questions()?;
+            step.forget()?;
+            step.log("", &Event::Ended).map(drop)
+        })
+    }
+}
+
+impl Step<'_> {
+    pub(crate) fn forget(&self) -> Result<(), Error> {
+        self.drop_conversation_permissions()?;
+        Ok(self.store.clear(self.conversation.scope())?)
+    }
+}

@@ -1,0 +1,90 @@
+//! Releases credentials, and keeps them from coming back out.
+
+mod echo;
+mod source;
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use sayso_core::Effect;
+use sayso_core::config::Credential;
+use secrecy::{ExposeSecret, SecretString};
+
+pub(crate) use self::echo::Echoes;
+use crate::{Error, Guard, Permit};
+
+impl Guard {
+    /// What `server` holds all the time, by variable or header name. A command among them can take seconds.
+    pub fn standing_credentials(&self, server: &str) -> Result<Vec<(String, SecretString)>, Error> {
+        match self.config().servers.get(server) {
+            Some(settings) => self.release(&format!("servers.{server}.credentials"), &settings.credentials),
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// What the permit's server is given for this call alone. Empty if it has none, or the call only reads.
+    pub fn acting_credentials(&self, permit: &Permit) -> Result<Vec<(String, SecretString)>, Error> {
+        let server = permit.call.server.as_deref().and_then(|name| self.config().servers.get_key_value(name));
+        match server.filter(|(_, settings)| permit.effect != Effect::Read && !settings.acting_credentials.is_empty()) {
+            Some((name, settings)) => {
+                self.check_fresh(permit)?;
+                self.release(&format!("servers.{name}.acting_credentials"), &settings.acting_credentials)
+            }
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// The variables that credentials are read from. No child process may inherit them.
+    pub fn credential_variables(&self) -> impl Iterator<Item = &str> {
+        let servers = self.config().servers.values();
+        let credentials =
+            servers.flat_map(|server| server.credentials.values().chain(server.acting_credentials.values()));
+        credentials.filter_map(|credential| match credential {
+            Credential::Env(name) => Some(name.as_str()),
+            _ => None,
+        })
+    }
+
+    /// Has a credential from elsewhere, such as an OAuth token, redacted like the configured ones. `name` says which
+    /// credential it is a value of.
+    pub fn conceal(&self, name: &str, secret: &SecretString) -> Result<(), Error> {
+        self.shared.echoes.learn(name, secret).map_err(|error| failure(name, error.to_string()))
+    }
+
+    /// `text` without the credentials that this Guard has released. Results and records get this by themselves; a
+    /// door applies it to a server's standard error and to its own messages.
+    pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.shared.echoes.redact(text)
+    }
+
+    /// Stores `secret` in the OS keyring for `{ keyring = "name" }`; `None` removes it.
+    pub fn set_keyring_entry(name: &str, secret: Option<&SecretString>) -> Result<(), Error> {
+        let entry = source::keyring_entry(name).map_err(|cause| failure(name, cause))?;
+        let outcome = match secret {
+            Some(secret) => entry.set_password(secret.expose_secret()),
+            None => entry.delete_credential(),
+        };
+        outcome.map_err(|error| failure(name, error.to_string()))
+    }
+
+    fn release(
+        &self,
+        table: &str,
+        wanted: &BTreeMap<String, Credential>,
+    ) -> Result<Vec<(String, SecretString)>, Error> {
+        let release = |(name, credential): (&String, &Credential)| {
+            let place = format!("{table}.{name}");
+            let mut secret = source::read(credential, self.home()).map_err(|cause| failure(&place, cause))?;
+            if name.eq_ignore_ascii_case("authorization") && !secret.expose_secret().contains(' ') {
+                secret = format!("Bearer {}", secret.expose_secret()).into();
+            }
+            self.conceal(&place, &secret)?;
+            Ok((name.clone(), secret))
+        };
+        wanted.iter().map(release).collect()
+    }
+}
+
+fn failure(name: &str, cause: String) -> Error {
+    Error::Credential { name: name.to_owned(), cause }
+}

@@ -1,0 +1,244 @@
+//! From a call to its verdict, in one transaction.
+
+use sayso_core::{Decision, Effect, Judgement, ToolCall};
+
+use crate::calls::{CallState, Identified, Minted, Stage};
+use crate::guard::{new_id, warn};
+use crate::step::{SECOND, Step};
+use crate::{Capability, Conversation, Error, Event, Permit, Question, QuestionState, Refusal, Verdict};
+
+/// A call that may run.
+struct Cleared {
+    record: String,
+    minted: Minted,
+}
+
+/// Whether an allowed call's capability is handed out or used up on the spot.
+#[derive(Clone, Copy, PartialEq)]
+enum Usage {
+    Later,
+    Now,
+}
+
+impl Conversation {
+    /// Decides a call and, if it may run, uses up its capability in the same transaction. A failure is a refusal.
+    ///
+    /// The same id and arguments repeat their verdict until the call has an outcome or the user speaks again. An
+    /// identical call under a new id joins the question that is waiting, or uses up its approval.
+    pub fn admit(&self, call: &ToolCall) -> Verdict<Permit> {
+        self.decide(call, Usage::Now, |step, cleared| step.permit(call, cleared.record, cleared.minted))
+    }
+
+    /// Decides a call like [`admit`](Self::admit), but leaves the capability for [`redeem`](Self::redeem).
+    pub fn authorize(&self, call: &ToolCall) -> Verdict<Capability> {
+        self.decide(call, Usage::Later, |step, cleared| step.capability(&cleared.minted))
+    }
+
+    fn decide<T>(&self, call: &ToolCall, usage: Usage, allow: impl FnOnce(&Step<'_>, Cleared) -> T) -> Verdict<T> {
+        let verdict = self.step(|step| {
+            Ok(match (Deciding { step, call: step.identify(call)?, usage }).verdict()? {
+                Verdict::Allow(cleared) => Verdict::Allow(allow(step, cleared)),
+                Verdict::Ask(question) => Verdict::Ask(question),
+                Verdict::Deny(refusal) => Verdict::Deny(refusal),
+            })
+        });
+        verdict.unwrap_or_else(|error| Verdict::Deny(self.refuse_on_failure(call, &error)))
+    }
+
+    pub(crate) fn refuse_on_failure(&self, call: &ToolCall, error: &Error) -> Refusal {
+        let reason = format!("It could not be checked: {error}.");
+        // A store that has just made us wait in vain is not given a second chance to run out the host's deadline.
+        let logged = match error {
+            Error::Store(_) => None,
+            _ => self.step(|step| step.refuse(call, &reason)).ok(),
+        };
+        logged.unwrap_or_else(|| Refusal::new(String::new(), &reason))
+    }
+}
+
+struct Deciding<'a> {
+    step: &'a Step<'a>,
+    call: Identified<'a>,
+    usage: Usage,
+}
+
+impl Deciding<'_> {
+    fn verdict(&self) -> Result<Verdict<Cleared>, Error> {
+        let step = self.step;
+        let earlier = step.call_state(&self.call.call.id)?;
+        let Some(earlier) = earlier.filter(|state| state.digest == self.call.digest && step.repeats(state)) else {
+            return self.judge_anew();
+        };
+        let other_door = earlier.door != step.conversation.door();
+        let same_tool = earlier.definition == self.call.definition;
+        match &earlier.stage {
+            Stage::Denied(refusal) => Ok(Verdict::Deny(refusal.clone())),
+            Stage::Allowed(minted) if same_tool => self.repeat(minted.clone(), earlier),
+            // Doors may name one server differently. A person's approval carries over; the gate's own does not.
+            Stage::Allowed(minted @ Minted { approver: Some(_), .. }) if other_door => match self.judge()? {
+                judgement if judgement.decision == Decision::Deny => self.deny(&judgement),
+                _ => self.repeat(minted.clone(), earlier),
+            },
+            Stage::Asked { question } if same_tool || other_door => match step.question(question)? {
+                Some(question) => self.resume(question, earlier.record.clone(), other_door),
+                None => self.judge_anew(),
+            },
+            _ => self.judge_anew(),
+        }
+    }
+
+    fn judge(&self) -> Result<Judgement, Error> {
+        let granted = self.step.granted()?;
+        self.step.gate(|gate, scene| gate.judge(scene, self.call.call, &granted))
+    }
+
+    fn judge_anew(&self) -> Result<Verdict<Cleared>, Error> {
+        let (step, judgement) = (self.step, self.judge()?);
+        if judgement.decision == Decision::Allow || !step.guard.enforces() {
+            return self.allow(&judgement);
+        }
+        if judgement.decision == Decision::Deny {
+            return self.deny(&judgement);
+        }
+        let open = step.open_question(&self.call)?;
+        let id = open.as_ref().map_or_else(new_id, |question| Ok(question.id.clone()))?;
+        let record = self.log(&judgement, None, Some(id.clone()))?;
+        let question = match open {
+            Some(question) if question.state == QuestionState::Approved => {
+                return self.allow_approved(question, record, &judgement);
+            }
+            Some(question) => question,
+            None => step.ask(id.clone(), record.clone(), &self.call, &judgement)?,
+        };
+        self.remember(record, Stage::Asked { question: id })?;
+        Ok(Verdict::Ask(question))
+    }
+
+    /// Goes on with a call that was asked about.
+    fn resume(&self, mut question: Question, record: String, other_door: bool) -> Result<Verdict<Cleared>, Error> {
+        if other_door {
+            self.step.note_host_approval(&mut question)?;
+        }
+        let refuse = |reason| Ok(Verdict::Deny(Refusal::new(record.clone(), reason)));
+        match question.state {
+            QuestionState::Waiting => Ok(Verdict::Ask(question)),
+            QuestionState::Refused => refuse("It needed approval, and the answer was no."),
+            QuestionState::Expired => refuse("It needed approval, and none came in time."),
+            QuestionState::Approved if !question.is_usable(self.step.now) => self.judge_anew(),
+            // A limit may have been reached while the question waited, and no answer lifts a limit.
+            QuestionState::Approved => match self.judge()? {
+                judgement if judgement.decision == Decision::Deny => self.deny(&judgement),
+                judgement => self.allow_approved(question, record, &judgement),
+            },
+        }
+    }
+
+    fn allow(&self, judgement: &Judgement) -> Result<Verdict<Cleared>, Error> {
+        let step = self.step;
+        let mut minted = step.mint(judgement, None)?;
+        let record = self.log(judgement, Some(minted.id.clone()), None)?;
+        if judgement.decision != Decision::Allow {
+            let would = judgement.decision;
+            warn(&format!("observe mode let a call run where sayso would {would}: `sayso why {record}`"));
+            minted.reason =
+                format!("Observe mode lets this call run; otherwise sayso would {would}. {}", minted.reason);
+        }
+        // The approval of an identical call is spent too, or it would outlive the permission that came with it.
+        if judgement.effect != Effect::Read
+            && let Some(question) = step.open_question(&self.call)?.filter(|question| question.is_usable(step.now))
+        {
+            step.use_approval(question)?;
+        }
+        step.gate(|gate, scene| gate.commit(scene, self.call.call, judgement, false))?;
+        self.clear(record, minted)
+    }
+
+    fn allow_approved(
+        &self,
+        question: Question,
+        record: String,
+        judgement: &Judgement,
+    ) -> Result<Verdict<Cleared>, Error> {
+        let minted = self.step.run_approved(question, self.call.call, judgement)?;
+        self.clear(record, minted)
+    }
+
+    fn clear(&self, record: String, mut minted: Minted) -> Result<Verdict<Cleared>, Error> {
+        minted.used = self.usage == Usage::Now;
+        self.remember(record.clone(), Stage::Allowed(minted.clone()))?;
+        Ok(Verdict::Allow(Cleared { record, minted }))
+    }
+
+    /// The call comes again, through a second door or as the host's retry, under the capability it already has.
+    fn repeat(&self, mut minted: Minted, earlier: CallState) -> Result<Verdict<Cleared>, Error> {
+        let (step, call, record) = (self.step, self.call.call, earlier.record.clone());
+        if self.usage == Usage::Now {
+            step.log(
+                &call.tool,
+                &Event::Redeemed { call_id: call.id.clone(), capability: minted.id.clone(), again: minted.used },
+            )?;
+            minted.used = true;
+            step.save_call_state(&call.id, &CallState { stage: Stage::Allowed(minted.clone()), ..earlier })?;
+        }
+        Ok(Verdict::Allow(Cleared { record, minted }))
+    }
+
+    fn deny(&self, judgement: &Judgement) -> Result<Verdict<Cleared>, Error> {
+        let record = self.log(judgement, None, None)?;
+        let refusal = Refusal::new(record.clone(), &judgement.reason);
+        self.remember(record, Stage::Denied(refusal.clone()))?;
+        Ok(Verdict::Deny(refusal))
+    }
+
+    fn log(
+        &self,
+        judgement: &Judgement,
+        capability: Option<String>,
+        question: Option<String>,
+    ) -> Result<String, Error> {
+        let (step, call) = (self.step, self.call.call);
+        let event = Event::Call {
+            call: step.guard.call_for_log(call, Some(judgement)),
+            judgement: Judgement { notes: Default::default(), ..step.guard.judgement_for_log(judgement) },
+            folder: step.conversation.folder().map(|folder| folder.to_string_lossy().into_owned()),
+            enforced: step.guard.enforces(),
+            capability,
+            question,
+        };
+        step.log(&call.tool, &event)
+    }
+
+    fn remember(&self, record: String, stage: Stage) -> Result<(), Error> {
+        self.step.save_call_state(&self.call.call.id, &self.step.new_call_state(&self.call, record, stage))
+    }
+}
+
+impl Step<'_> {
+    fn mint(&self, judgement: &Judgement, approver: Option<String>) -> Result<Minted, Error> {
+        let expires = self.after(self.guard.config().expiry.capability_seconds, SECOND);
+        let reason = if approver.is_some() { "A person approved this call.".into() } else { judgement.reason.clone() };
+        Ok(Minted { id: new_id()?, expires, used: false, effect: judgement.effect, reason, approver })
+    }
+
+    /// Spends `question`'s approval on `call`.
+    pub(crate) fn run_approved(
+        &self,
+        question: Question,
+        call: &ToolCall,
+        judgement: &Judgement,
+    ) -> Result<Minted, Error> {
+        let approver = question.answered.as_ref().map(|answered| answered.approver.clone()).unwrap_or_default();
+        let minted = self.mint(judgement, Some(approver.clone()))?;
+        let (call_id, capability) = (call.id.clone(), minted.id.clone());
+        self.log(&call.tool, &Event::Approved { call_id, question: question.id.clone(), approver, capability })?;
+        self.use_approval(question)?;
+        self.gate(|gate, scene| gate.commit(scene, call, judgement, true))?;
+        Ok(minted)
+    }
+
+    /// Logs the refusal of a call that the gate did not judge.
+    pub(crate) fn refuse(&self, call: &ToolCall, reason: &str) -> Result<Refusal, Error> {
+        let event = Event::Refused { call: self.guard.call_for_log(call, None), reason: reason.to_owned() };
+        Ok(Refusal::new(self.log(&call.tool, &event)?, reason))
+    }
+}

@@ -1,0 +1,49 @@
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+
+use sayso_core::{ConfigError, MemoryError};
+
+/// Why the Guard could not do its work. No variant holds a credential or untrusted text.
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+#[non_exhaustive]
+pub enum Error {
+    /// A mistake in `sayso.toml` or a policy, with its file and line.
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Config(#[from] ConfigError),
+    #[error("cannot read {}: {cause}", path.display())]
+    File { path: PathBuf, cause: std::io::Error },
+    #[error("cannot find a home folder: set SAYSO_HOME")]
+    NoHome,
+    #[error(transparent)]
+    Store(#[from] sayso_store::Error),
+    #[error(transparent)]
+    Memory(#[from] MemoryError),
+    #[error("the store holds something that this version cannot read")]
+    Unreadable,
+    /// No question or passage has that id.
+    #[error("there is no such {0}; it may have expired")]
+    NotFound(&'static str),
+    #[error("{what} is longer than {limit} bytes")]
+    TooLong { what: &'static str, limit: usize },
+    #[error("the credential {name} cannot be used: {cause}")]
+    Credential { name: String, cause: String },
+    #[error("the permit has expired")]
+    PermitExpired,
+    #[error("that is not a checkpoint of this installation: it was altered, or signed with another key")]
+    Checkpoint,
+    #[error("sayso hit an internal fault")]
+    Panic,
+}
+
+impl From<serde_json::Error> for Error {
+    /// The cause is dropped, since it can quote what was stored.
+    fn from(_: serde_json::Error) -> Self {
+        Self::Unreadable
+    }
+}
+
+/// Runs `work`, and turns a panic into an error, so that every call gets a verdict.
+pub(crate) fn without_panic<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or(Err(Error::Panic))
+}

@@ -1,0 +1,57 @@
+//! Small durable state that a door keeps for itself, such as pins and console sessions.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use sayso_store::Durability;
+
+use crate::{Error, Guard};
+
+impl Guard {
+    /// Stores `value` under `key` in the door's `space`; `None` removes it.
+    pub fn keep(&self, space: &str, key: &str, value: Option<&[u8]>) -> Result<(), Error> {
+        self.swap_kept(space, key, value, None).map(drop)
+    }
+
+    /// Like [`keep`](Self::keep), and returns the value that was there: of racing removers, one gets it.
+    ///
+    /// With a `lifetime`, the value is cleared away some time after it. Until then it can still be read.
+    pub fn swap_kept(
+        &self,
+        space: &str,
+        key: &str,
+        value: Option<&[u8]>,
+        lifetime: Option<Duration>,
+    ) -> Result<Option<Vec<u8>>, Error> {
+        let (scope, key) = (scope_of(space), key_of(key));
+        let store = self.store().write(&scope)?;
+        let old = store.get(&scope, &key)?;
+        let expires = lifetime.and_then(|lifetime| self.now().checked_add(lifetime).ok());
+        match value {
+            Some(value) => store.put(&scope, &key, value, expires.map(Timestamp::as_millisecond))?,
+            None => drop(store.remove(&scope, &key)?),
+        }
+        store.commit(Durability::Process)?;
+        Ok(old)
+    }
+
+    /// The value under `key` in `space`.
+    pub fn kept(&self, space: &str, key: &str) -> Result<Option<Vec<u8>>, Error> {
+        Ok(self.store().read()?.get(&scope_of(space), &key_of(key))?)
+    }
+
+    /// Every key and value in `space`, in key order.
+    pub fn all_kept(&self, space: &str) -> Result<Vec<(String, Vec<u8>)>, Error> {
+        let named = |(key, value): (Vec<u8>, _)| (String::from_utf8_lossy(&key).chars().skip(1).collect(), value);
+        Ok(self.store().read()?.list(&scope_of(space))?.into_iter().map(named).collect())
+    }
+}
+
+fn scope_of(space: &str) -> String {
+    format!("kept/{space}")
+}
+
+/// The store gives the empty key a meaning of its own.
+fn key_of(key: &str) -> Vec<u8> {
+    [b"k", key.as_bytes()].concat()
+}

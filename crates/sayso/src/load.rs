@@ -1,0 +1,67 @@
+//! Finds and reads the configuration.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+use sayso_core::{Config, ConfigError};
+
+use crate::Error;
+
+/// The folder of sayso's configuration and state: `SAYSO_HOME`, or `sayso` in the user's configuration folder.
+pub fn default_home() -> Result<PathBuf, Error> {
+    match std::env::var_os("SAYSO_HOME").filter(|home| !home.is_empty()) {
+        Some(home) => Ok(home.into()),
+        None => Ok(etcetera::choose_base_strategy().map_err(|_| Error::NoHome)?.config_dir().join("sayso")),
+    }
+}
+
+/// `sayso.toml`, kept so that mistakes found after parsing can point into it.
+#[derive(Default)]
+pub(crate) struct ConfigFile {
+    name: String,
+    text: String,
+}
+
+impl ConfigFile {
+    /// A missing file reads as an empty one, but a link to a missing file is an error: limits may be in it.
+    pub fn read(home: &Path) -> Result<Self, Error> {
+        let path = home.join("sayso.toml");
+        let text = match read_text(&path) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound && !path.is_symlink() => String::new(),
+            read => read.map_err(|cause| Error::File { path: path.clone(), cause })?,
+        };
+        Ok(Self { name: path.display().to_string(), text })
+    }
+
+    /// Stands in for the file where the application built the configuration itself.
+    pub fn absent() -> Self {
+        Self { name: "the configuration".into(), text: String::new() }
+    }
+
+    pub fn parse(&self) -> Result<Config, ConfigError> {
+        Config::parse(&self.name, &self.text)
+    }
+
+    /// The names and texts of the Cedar files that `config` lists.
+    pub fn policies(&self, home: &Path, config: &Config) -> Result<Vec<(String, String)>, ConfigError> {
+        let read = |name: &String| {
+            let path = home.join(name);
+            match read_text(&path) {
+                Ok(text) => Ok((path.display().to_string(), text)),
+                Err(cause) => Err(self.mistake_at(name, format!("cannot read {}: {cause}", path.display()))),
+            }
+        };
+        config.policies.iter().map(read).collect()
+    }
+
+    /// An error that points at the first place where `value` stands in quotes.
+    pub fn mistake_at(&self, value: &str, message: String) -> ConfigError {
+        let start = [format!("\"{value}\""), format!("'{value}'")].iter().filter_map(|form| self.text.find(form)).min();
+        ConfigError::at(&self.name, &self.text, start.map(|start| start..start + value.len() + 2), message)
+    }
+}
+
+fn read_text(path: &Path) -> std::io::Result<String> {
+    Ok(std::fs::read_to_string(path)?.trim_start_matches('\u{feff}').to_owned())
+}

@@ -1,0 +1,100 @@
+//! The permissions that people give in answer to questions.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use jiff::Timestamp;
+use sayso_core::Permission;
+use serde::{Deserialize, Serialize};
+
+use crate::guard::new_id;
+use crate::step::{DAY, Step, Typed, scope};
+use crate::{Door, Error, Event, Guard};
+
+/// The key of the list that holds for every conversation. Each conversation's own list is under its scope.
+const EVERYWHERE: &[u8] = b"*";
+
+/// A permission that came from an answer, not from `sayso.toml`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Granted {
+    pub id: String,
+    pub permission: Permission,
+    /// The one conversation that it holds for; none for "always".
+    pub conversation: Option<String>,
+    pub approver: String,
+    pub time: Timestamp,
+}
+
+/// The stored bytes of the list for every conversation, and their meaning: each call needs it, and it seldom changes.
+#[derive(Default)]
+pub(crate) struct PermissionCache(Mutex<(Vec<u8>, Arc<Vec<Permission>>)>);
+
+impl Guard {
+    /// Every permission given in answer to a question and not revoked, oldest first.
+    pub fn permissions(&self) -> Result<Vec<Granted>, Error> {
+        let mut all: Vec<Granted> = self.store().read()?.load_all::<Vec<Granted>>(scope::GRANTED)?.concat();
+        all.sort_by_key(|granted| granted.time);
+        Ok(all)
+    }
+
+    /// Takes a permission back, and says whether there was one with that id.
+    pub fn revoke(&self, id: &str) -> Result<bool, Error> {
+        let Some(found) = self.permissions()?.into_iter().find(|granted| granted.id == id) else { return Ok(false) };
+        self.conversation(Door::Operator, found.conversation.as_deref().unwrap_or_default()).step(|step| {
+            step.change_permissions(found.conversation.is_none(), |list| list.retain(|granted| granted.id != id))?;
+            step.log("", &Event::Revoked { permission: found.permission.clone() })?;
+            step.make_durable();
+            Ok(true)
+        })
+    }
+}
+
+impl Step<'_> {
+    /// The permissions that hold in this conversation.
+    pub(crate) fn granted(&self) -> Result<Arc<Vec<Permission>>, Error> {
+        let permissions = |list: Vec<Granted>| list.into_iter().map(|granted| granted.permission);
+        let mut granted = match self.store.get(scope::GRANTED, EVERYWHERE)? {
+            None => Arc::default(),
+            Some(stored) => {
+                let mut cache = self.guard.shared.permissions.0.lock().unwrap_or_else(PoisonError::into_inner);
+                if cache.0 != stored {
+                    let parsed = permissions(serde_json::from_slice(&stored)?).collect();
+                    *cache = (stored, Arc::new(parsed));
+                }
+                Arc::clone(&cache.1)
+            }
+        };
+        if let Some(own) = self.store.load(scope::GRANTED, self.conversation.scope().as_bytes())? {
+            Arc::make_mut(&mut granted).extend(permissions(own));
+        }
+        Ok(granted)
+    }
+
+    pub(crate) fn grant(&self, permissions: &[Permission], everywhere: bool, approver: &str) -> Result<(), Error> {
+        let conversation = (!everywhere).then(|| self.conversation.id().to_owned());
+        for permission in permissions {
+            let (permission, conversation) = (permission.clone(), conversation.clone());
+            let new = Granted { id: new_id()?, permission, conversation, approver: approver.into(), time: self.now };
+            self.change_permissions(everywhere, |list| {
+                if list.iter().all(|granted| granted.permission != new.permission) {
+                    list.push(new);
+                }
+            })?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn drop_conversation_permissions(&self) -> Result<(), Error> {
+        self.change_permissions(false, Vec::clear)
+    }
+
+    fn change_permissions(&self, everywhere: bool, change: impl FnOnce(&mut Vec<Granted>)) -> Result<(), Error> {
+        let key = if everywhere { EVERYWHERE } else { self.conversation.scope().as_bytes() };
+        let mut list = self.store.load(scope::GRANTED, key)?.unwrap_or_default();
+        change(&mut list);
+        if list.is_empty() {
+            return Ok(self.store.remove(scope::GRANTED, key).map(drop)?);
+        }
+        let expires = (!everywhere).then(|| self.after(self.guard.config().expiry.conversation_days, DAY));
+        self.store.save(scope::GRANTED, key, &list, expires)
+    }
+}

@@ -1,0 +1,317 @@
+//! Durable questions, each answered once through any channel.
+
+use jiff::Timestamp;
+use sayso_core::{Judgement, Permission, ToolCall};
+use sayso_store::Transaction;
+use serde::{Deserialize, Serialize};
+
+use crate::calls::{Identified, Stage};
+use crate::step::{DAY, MINUTE, Step, Typed, scope};
+use crate::{Conversation, Door, Error, Event, Guard};
+
+/// The approver on record for a question that was left to the host.
+const HOST_DIALOG: &str = "the host's dialog";
+
+/// A call that needs a person's answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Question {
+    /// Knowing it approves nothing.
+    pub id: String,
+    pub conversation: String,
+    pub door: Door,
+    /// The id of the call's audit record.
+    pub record: String,
+    /// The whole call, less its secrets. Present the original, not this, to [`Conversation::admit`].
+    pub call: ToolCall,
+    /// Where the call's relative paths start.
+    pub folder: Option<String>,
+    pub judgement: Judgement,
+    pub state: QuestionState,
+    pub asked: Timestamp,
+    /// When silence becomes a no or, once approved, when an unused approval lapses.
+    pub expires: Timestamp,
+    /// The conversation's user is an outsider: only staff may be shown this, and it waits for days.
+    pub ticket: bool,
+    pub answered: Option<Answered>,
+    /// The host shows its own dialog and runs the call only on a yes.
+    with_host: bool,
+    /// The approval has let a call run.
+    used: bool,
+}
+
+/// Where a question stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum QuestionState {
+    Waiting,
+    Approved,
+    Refused,
+    Expired,
+}
+
+/// What a person can say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    /// This exact call, one time.
+    Once,
+    /// The permissions in [`Judgement::always`], until the conversation ends.
+    Conversation,
+    /// The same permissions, until revoked.
+    Always,
+    No,
+}
+
+/// The answer that a question got.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Answered {
+    pub answer: Answer,
+    pub approver: String,
+    pub time: Timestamp,
+}
+
+impl Question {
+    /// The answers that make sense, safest yes first. Any other yes counts as [`Answer::Once`].
+    pub fn choices(&self) -> &'static [Answer] {
+        if self.judgement.always.is_empty() {
+            &[Answer::Once, Answer::No]
+        } else {
+            &[Answer::Once, Answer::Conversation, Answer::Always, Answer::No]
+        }
+    }
+
+    /// Whether the two are close enough to be shown and answered together.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (&self.conversation, &self.call.server, &self.call.tool, &self.judgement.rule, self.judgement.effect)
+            == (
+                &other.conversation,
+                &other.call.server,
+                &other.call.tool,
+                &other.judgement.rule,
+                other.judgement.effect,
+            )
+    }
+
+    /// For the model, when the door cannot wait any longer for the answer. It quotes no untrusted text.
+    pub fn message(&self) -> String {
+        let next = if self.ticket {
+            "It has been passed to staff. Tell the user so."
+        } else {
+            "Tell the user, who can answer in sayso's console or with `sayso approve` in a terminal of their own."
+        };
+        format!(
+            "sayso is holding this call until a person approves it, and it did not run. {} {next} You cannot approve \
+             it. Once it is approved, make exactly the same call again.",
+            self.judgement.reason
+        )
+    }
+
+    pub(crate) fn is_usable(&self, now: Timestamp) -> bool {
+        self.state == QuestionState::Approved && !self.used && now < self.expires
+    }
+}
+
+impl Guard {
+    /// A question as it stands now.
+    pub fn question(&self, id: &str) -> Result<Option<Question>, Error> {
+        load(&self.store().read()?, id, self.now())
+    }
+
+    /// The questions that wait for an answer through one of sayso's own channels, oldest first.
+    pub fn waiting(&self) -> Result<Vec<Question>, Error> {
+        waiting(&self.store().read()?, None, self.now())
+    }
+
+    /// Answers a question in `approver`'s name and returns it. The first answer stands, and a late one does nothing.
+    ///
+    /// A permission also answers the conversation's other waiting questions that asked for no more than it.
+    pub fn answer(&self, question_id: &str, answer: Answer, approver: &str) -> Result<Question, Error> {
+        let missing = || Error::NotFound("question");
+        let Question { door, conversation, .. } = self.question(question_id)?.ok_or_else(missing)?;
+        self.conversation(door, &conversation).step(|step| {
+            let mut question = step.question(question_id)?.ok_or_else(missing)?;
+            if question.state != QuestionState::Waiting {
+                return Ok(question);
+            }
+            let answer = if question.choices().contains(&answer) { answer } else { Answer::Once };
+            let lasting = matches!(answer, Answer::Conversation | Answer::Always);
+            let granted = if lasting { question.judgement.always.clone() } else { Vec::new() };
+            step.settle_question(&mut question, answer, approver, &granted)?;
+            if lasting {
+                step.grant(&granted, answer == Answer::Always, approver)?;
+                for mut other in waiting(&step.store, Some(&conversation), step.now)? {
+                    let wanted = &other.judgement.always;
+                    if !wanted.is_empty() && wanted.iter().all(|permission| granted.contains(permission)) {
+                        step.settle_question(&mut other, Answer::Once, approver, &[])?;
+                    }
+                }
+            }
+            step.make_durable();
+            Ok(question)
+        })
+    }
+}
+
+impl Conversation {
+    /// The question about the call with this id, until the call is allowed.
+    pub fn question_about(&self, call_id: &str) -> Result<Option<Question>, Error> {
+        self.step(|step| match step.call_state(call_id)?.map(|state| state.stage) {
+            Some(Stage::Asked { question }) => step.question(&question),
+            _ => Ok(None),
+        })
+    }
+
+    /// Notes that the host will put `question` to the user, run the call only on a yes, and not report the answer.
+    ///
+    /// The question leaves [`Guard::waiting`]. The call's result, or its arrival at another door under the same id,
+    /// then counts as the approval. Never do this for a host that runs the call regardless.
+    pub fn leave_to_host(&self, question: &Question) -> Result<(), Error> {
+        self.step(|step| match step.question(&question.id)? {
+            Some(stored) if stored.state == QuestionState::Waiting && !stored.ticket => {
+                step.save_question(&Question { with_host: true, ..stored })
+            }
+            _ => Ok(()),
+        })
+    }
+}
+
+impl Step<'_> {
+    pub(crate) fn question(&self, id: &str) -> Result<Option<Question>, Error> {
+        load(&self.store, id, self.now)
+    }
+
+    /// The question about an identical call, if it is waiting or holds an unused approval.
+    pub(crate) fn open_question(&self, call: &Identified<'_>) -> Result<Option<Question>, Error> {
+        let Some(id) = self.store.load::<String>(scope::ASKED, &self.asked_key(call))? else { return Ok(None) };
+        // One that was left to the host may have been refused there, so a new call does not join it.
+        let waits = |question: &Question| question.state == QuestionState::Waiting && !question.with_host;
+        Ok(self.question(&id)?.filter(|question| waits(question) || question.is_usable(self.now)))
+    }
+
+    pub(crate) fn ask(
+        &self,
+        id: String,
+        record: String,
+        call: &Identified<'_>,
+        judgement: &Judgement,
+    ) -> Result<Question, Error> {
+        let ticket = self.gate(|gate, scene| gate.serves_outsider(scene))?;
+        let question = Question {
+            id,
+            conversation: self.conversation.id().to_owned(),
+            door: self.conversation.door(),
+            record,
+            call: self.guard.call_for_question(call.call, judgement),
+            folder: self.conversation.folder().map(|folder| folder.to_string_lossy().into_owned()),
+            judgement: self.guard.judgement_for_log(judgement),
+            state: QuestionState::Waiting,
+            asked: self.now,
+            expires: self.deadline(ticket),
+            ticket,
+            answered: None,
+            with_host: false,
+            used: false,
+        };
+        self.store.save(scope::ASKED, &self.asked_key(call), &question.id, Some(kept_until(&question)))?;
+        self.save_question(&question)?;
+        Ok(question)
+    }
+
+    pub(crate) fn use_approval(&self, question: Question) -> Result<(), Error> {
+        self.save_question(&Question { used: true, ..question })
+    }
+
+    /// Takes the progress of a call whose question was left to the host as the user's yes.
+    pub(crate) fn note_host_approval(&self, question: &mut Question) -> Result<(), Error> {
+        if question.with_host && question.answered.is_none() {
+            self.settle_question(question, Answer::Once, HOST_DIALOG, &[])?;
+        }
+        Ok(())
+    }
+
+    /// Ends the wait of this conversation's questions. Tickets outlive their conversation.
+    pub(crate) fn withdraw_questions(&self) -> Result<(), Error> {
+        let waiting = waiting(&self.store, Some(self.conversation.id()), self.now)?;
+        let mut withdrawn = waiting.into_iter().filter(|question| !question.ticket);
+        withdrawn.try_for_each(|question| self.save_question(&Question { state: QuestionState::Expired, ..question }))
+    }
+
+    pub(crate) fn erase_questions(&self) -> Result<(), Error> {
+        for question in self.store.load_all::<Question>(scope::QUESTIONS)? {
+            if question.conversation == self.conversation.id() {
+                self.store.remove(scope::QUESTIONS, question.id.as_bytes())?;
+                self.store.remove(scope::WAITING, question.id.as_bytes())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn settle_question(
+        &self,
+        question: &mut Question,
+        answer: Answer,
+        approver: &str,
+        granted: &[Permission],
+    ) -> Result<(), Error> {
+        question.state = if answer == Answer::No { QuestionState::Refused } else { QuestionState::Approved };
+        question.expires = self.deadline(question.ticket);
+        question.answered = Some(Answered { answer, approver: approver.to_owned(), time: self.now });
+        self.save_question(question)?;
+        let event = Event::Answer {
+            question: question.id.clone(),
+            call_id: question.call.id.clone(),
+            answer,
+            approver: approver.to_owned(),
+            granted: granted.to_vec(),
+        };
+        self.log(&question.call.tool, &event).map(drop)
+    }
+
+    fn save_question(&self, question: &Question) -> Result<(), Error> {
+        let key = question.id.as_bytes();
+        if question.state == QuestionState::Waiting && !question.with_host {
+            let expires = Some(question.expires.as_millisecond());
+            self.store.put(scope::WAITING, key, question.conversation.as_bytes(), expires)?;
+        } else {
+            self.store.remove(scope::WAITING, key)?;
+        }
+        self.store.save(scope::QUESTIONS, key, question, Some(kept_until(question)))
+    }
+
+    fn deadline(&self, ticket: bool) -> Timestamp {
+        let expiry = &self.guard.config().expiry;
+        if ticket { self.after(expiry.ticket_days, DAY) } else { self.after(expiry.question_minutes, MINUTE) }
+    }
+
+    /// The same command means something else in another folder.
+    fn asked_key(&self, call: &Identified<'_>) -> [u8; 32] {
+        let folder = self.conversation.folder().map(|folder| folder.as_os_str().as_encoded_bytes()).unwrap_or_default();
+        let conversation = self.conversation.id().as_bytes();
+        self.guard.digest("asked", &[conversation, call.digest.as_bytes(), call.definition.as_bytes(), folder])
+    }
+}
+
+/// Long enough for an approval at the last moment to run its course, and for a page to say what became of it.
+fn kept_until(question: &Question) -> Timestamp {
+    let lifetime = question.expires.duration_since(question.asked);
+    question.expires.checked_add(lifetime.max(jiff::SignedDuration::from_hours(24))).unwrap_or(Timestamp::MAX)
+}
+
+fn load(store: &Transaction<'_>, id: &str, now: Timestamp) -> Result<Option<Question>, Error> {
+    Ok(store.load(scope::QUESTIONS, id.as_bytes())?.map(|question: Question| match question.state {
+        QuestionState::Waiting if now >= question.expires => Question { state: QuestionState::Expired, ..question },
+        _ => question,
+    }))
+}
+
+fn waiting(store: &Transaction<'_>, conversation: Option<&str>, now: Timestamp) -> Result<Vec<Question>, Error> {
+    let mut questions = Vec::new();
+    for (id, owner) in store.list(scope::WAITING)? {
+        if conversation.is_none_or(|conversation| conversation.as_bytes() == owner) {
+            let question = load(store, &String::from_utf8_lossy(&id), now)?;
+            questions.extend(question.filter(|question| question.state == QuestionState::Waiting));
+        }
+    }
+    questions.sort_by_key(|question| question.asked);
+    Ok(questions)
+}

@@ -1,0 +1,201 @@
+//! One transaction of one conversation, and the only place that lays out the store's scopes.
+
+use std::cell::Cell;
+use std::num::NonZeroU32;
+
+use jiff::{SignedDuration, Timestamp};
+use sayso_core::{Gate, Machine, Memory, MemoryError, Scene, Scope};
+use sayso_store::{Durability, Heading, Transaction};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::error::without_panic;
+use crate::{Conversation, Error, Event, Guard, LocalMachine};
+
+/// The scopes of the store, beside each conversation's own.
+pub(crate) mod scope {
+    /// The gate's memory of all conversations.
+    pub const SHARED: &str = "shared";
+    /// Questions by id.
+    pub const QUESTIONS: &str = "questions";
+    /// The ids of the questions that have no answer yet.
+    pub const WAITING: &str = "waiting";
+    /// The latest question about each exact call.
+    pub const ASKED: &str = "asked";
+    /// Permissions given in answer to questions.
+    pub const GRANTED: &str = "granted";
+    /// Tool definitions by server and name.
+    pub const TOOLS: &str = "tools";
+    /// The digest of each server's definitions.
+    pub const DEFINITIONS: &str = "definitions";
+    /// Withheld passages that no one has reviewed.
+    pub const REVIEW: &str = "review";
+    /// The fingerprints of passages that a person called harmless.
+    pub const FALSE_ALARMS: &str = "false-alarms";
+}
+
+/// The first byte of each key in a conversation's own scope.
+pub(crate) mod prefix {
+    pub const MEMORY: &[u8] = b"m";
+    pub const CALL: &[u8] = b"c";
+    pub const ALARMS: &[u8] = b"a";
+    pub const DEFINITION: &[u8] = b"d";
+}
+
+const LONGEST_CONVERSATION_ID: usize = 1024;
+const LONGEST_TOOL_HEADING: usize = 256;
+
+/// The lease is rewritten no more often than this, in seconds.
+const LEASE_SLACK: i64 = 3600;
+
+/// Keeps a conversation's scope alive.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Lease {
+    renewed: i64,
+    /// How many times the user has spoken.
+    turn: u64,
+}
+
+pub(crate) struct Step<'a> {
+    pub conversation: &'a Conversation,
+    pub guard: &'a Guard,
+    pub store: Transaction<'a>,
+    pub now: Timestamp,
+    pub turn: u64,
+    durability: Cell<Durability>,
+}
+
+impl Conversation {
+    /// Runs `work` in one transaction, which an error or a panic discards.
+    pub(crate) fn step<T>(&self, work: impl FnOnce(&Step<'_>) -> Result<T, Error>) -> Result<T, Error> {
+        if self.id().len() > LONGEST_CONVERSATION_ID {
+            return Err(Error::TooLong { what: "the conversation's id", limit: LONGEST_CONVERSATION_ID });
+        }
+        without_panic(|| {
+            let guard = self.guard();
+            let store = guard.store().write(self.id())?;
+            let lease: Lease = store.load(self.scope(), b"")?.unwrap_or_default();
+            let durability = Cell::new(Durability::Process);
+            let step = Step { conversation: self, guard, store, now: guard.now(), turn: lease.turn, durability };
+            if (step.now.as_second() - lease.renewed).abs() > LEASE_SLACK {
+                step.renew_lease(lease.turn)?;
+            }
+            let result = work(&step)?;
+            step.store.commit(step.durability.get())?;
+            Ok(result)
+        })
+    }
+}
+
+impl Step<'_> {
+    /// Makes the commit wait for the disk.
+    pub fn make_durable(&self) {
+        self.durability.set(Durability::Disk);
+    }
+
+    pub fn begin_turn(&self) -> Result<(), Error> {
+        self.renew_lease(self.turn + 1)
+    }
+
+    fn renew_lease(&self, turn: u64) -> Result<(), Error> {
+        let expires = self.after(self.guard.config().expiry.conversation_days, DAY);
+        self.store.save(self.conversation.scope(), b"", &Lease { renewed: self.now.as_second(), turn }, Some(expires))
+    }
+
+    /// The time `count` of `unit` from now.
+    pub fn after(&self, count: NonZeroU32, unit: i64) -> Timestamp {
+        self.now.checked_add(SignedDuration::from_secs(i64::from(count.get()) * unit)).unwrap_or(Timestamp::MAX)
+    }
+
+    /// When what is kept beside the log goes.
+    pub fn log_expiry(&self) -> Option<Timestamp> {
+        NonZeroU32::new(self.guard.config().expiry.log_days).map(|days| self.after(days, DAY))
+    }
+
+    /// Appends `event` to the audit log and returns the record's id.
+    pub fn log(&self, tool: &str, event: &Event) -> Result<String, Error> {
+        let tool = self.guard.redact(tool);
+        let heading = Heading {
+            conversation: self.conversation.id().to_owned(),
+            door: self.conversation.door().name().to_owned(),
+            kind: event.kind().to_owned(),
+            tool: tool.get(..tool.floor_char_boundary(LONGEST_TOOL_HEADING)).unwrap_or_default().to_owned(),
+            decision: event.decision().to_owned(),
+        };
+        Ok(self.store.append(self.now.as_millisecond(), heading, serde_json::to_string(event)?)?.to_string())
+    }
+
+    /// Lets the gate work on this conversation's memory.
+    pub fn gate<T>(&self, work: impl FnOnce(&Gate, &mut Scene<'_>) -> Result<T, MemoryError>) -> Result<T, Error> {
+        let (home, folder) = (self.guard.home(), self.conversation.folder());
+        let local = LocalMachine::new(folder.unwrap_or(home), home);
+        let machine: &dyn Machine = if folder.is_some() { &local } else { &Elsewhere(&local) };
+        let mut memory = StoredMemory(self);
+        let now = self.now.as_second().try_into().unwrap_or(0);
+        Ok(work(self.guard.gate(), &mut Scene { memory: &mut memory, machine, now })?)
+    }
+}
+
+pub(crate) const SECOND: i64 = 1;
+pub(crate) const MINUTE: i64 = 60;
+pub(crate) const DAY: i64 = 86_400;
+
+/// Values stored as JSON.
+pub(crate) trait Typed {
+    fn load<T: DeserializeOwned>(&self, scope: &str, key: &[u8]) -> Result<Option<T>, Error>;
+    fn load_all<T: DeserializeOwned>(&self, scope: &str) -> Result<Vec<T>, Error>;
+    fn save(&self, scope: &str, key: &[u8], value: &impl Serialize, expires: Option<Timestamp>) -> Result<(), Error>;
+}
+
+impl Typed for Transaction<'_> {
+    fn load<T: DeserializeOwned>(&self, scope: &str, key: &[u8]) -> Result<Option<T>, Error> {
+        Ok(self.get(scope, key)?.map(|bytes| serde_json::from_slice(&bytes)).transpose()?)
+    }
+
+    fn load_all<T: DeserializeOwned>(&self, scope: &str) -> Result<Vec<T>, Error> {
+        self.list(scope)?.iter().map(|(_, bytes)| Ok(serde_json::from_slice(bytes)?)).collect()
+    }
+
+    fn save(&self, scope: &str, key: &[u8], value: &impl Serialize, expires: Option<Timestamp>) -> Result<(), Error> {
+        Ok(self.put(scope, key, &serde_json::to_vec(value)?, expires.map(Timestamp::as_millisecond))?)
+    }
+}
+
+struct StoredMemory<'a>(&'a Step<'a>);
+
+impl StoredMemory<'_> {
+    fn place(&self, scope: Scope, key: &[u8]) -> (&str, Vec<u8>) {
+        let scope = match scope {
+            Scope::Conversation => self.0.conversation.scope(),
+            Scope::Shared => scope::SHARED,
+        };
+        (scope, [prefix::MEMORY, key].concat())
+    }
+}
+
+impl Memory for StoredMemory<'_> {
+    fn get(&mut self, scope: Scope, key: &[u8]) -> Result<Option<Vec<u8>>, MemoryError> {
+        let (scope, key) = self.place(scope, key);
+        self.0.store.get(scope, &key).map_err(|error| MemoryError(error.to_string()))
+    }
+
+    /// Entries have no expiry of their own: forgetting a warning while keeping a voucher would permit more.
+    fn put(&mut self, scope: Scope, key: &[u8], value: &[u8]) -> Result<(), MemoryError> {
+        let (scope, key) = self.place(scope, key);
+        self.0.store.put(scope, &key, value, None).map_err(|error| MemoryError(error.to_string()))
+    }
+}
+
+/// For a conversation with no folder. Its tools may act on another machine, so local files say nothing of them; but
+/// they may as well act on this one, so sayso's own folder stays protected.
+struct Elsewhere<'a>(&'a LocalMachine);
+
+impl Machine for Elsewhere<'_> {
+    fn home(&self) -> Option<&str> {
+        self.0.home()
+    }
+
+    fn own_folder(&self) -> Option<&str> {
+        self.0.own_folder()
+    }
+}
