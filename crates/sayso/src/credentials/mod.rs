@@ -57,6 +57,14 @@ impl Guard {
         self.shared.echoes.redact(text)
     }
 
+    /// What the OS keyring holds for `{ keyring = "name" }`.
+    pub fn keyring_entry(name: &str) -> Result<Option<SecretString>, Error> {
+        match source::keyring_entry(name).map_err(|cause| failure(name, cause))?.get_password() {
+            Err(keyring::Error::NoEntry) => Ok(None),
+            secret => secret.map(|secret| Some(secret.into())).map_err(|error| failure(name, error.to_string())),
+        }
+    }
+
     /// Stores `secret` in the OS keyring for `{ keyring = "name" }`; `None` removes it.
     pub fn set_keyring_entry(name: &str, secret: Option<&SecretString>) -> Result<(), Error> {
         let entry = source::keyring_entry(name).map_err(|cause| failure(name, cause))?;
