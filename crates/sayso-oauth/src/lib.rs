@@ -1,1 +1,22 @@
-//! OAuth towards servers, and tokens from clients.
+//! OAuth on both sides of the gateway.
+//!
+//! Towards a remote server, [`SignIn`] obtains the user's tokens and [`Upstream`] hands them out. Towards clients,
+//! [`Callers`] checks keys and tokens. The two sides share nothing, so a client's token cannot travel upstream.
+
+mod callers;
+mod discovery;
+mod error;
+mod http;
+mod jwt;
+mod logins;
+mod redirect;
+mod scopes;
+mod sign_in;
+mod tokens;
+mod upstream;
+
+pub use callers::{Caller, Callers, Rejection};
+pub use error::Error;
+pub use http::{http_client, http_client_builder};
+pub use sign_in::{SignIn, SignInOptions, SignedIn, sign_out};
+pub use upstream::Upstream;

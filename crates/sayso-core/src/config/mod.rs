@@ -1,5 +1,6 @@
 //! `sayso.toml`. Every setting is optional.
 
+mod callers;
 mod credentials;
 mod error;
 mod expiry;
@@ -11,6 +12,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub use self::callers::{CallerKey, CallerRule, CallerSettings};
 pub use self::credentials::Credential;
 pub use self::error::ConfigError;
 pub use self::expiry::Expiry;
@@ -36,6 +38,7 @@ pub struct Config {
     pub tools: BTreeMap<String, ToolSettings>,
     /// MCP servers, by name.
     pub servers: BTreeMap<String, Server>,
+    pub callers: CallerSettings,
     pub expiry: Expiry,
     pub scanner: sayso_scan::Settings,
 }

@@ -1,0 +1,145 @@
+//! From a server's URL to its issuer's endpoints (RFC 9728, RFC 8414 and OpenID Connect Discovery).
+
+use std::collections::HashMap;
+
+use regex::Regex;
+use reqwest::Client;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use url::Url;
+
+use crate::Error;
+use crate::error::quoted;
+use crate::http::{fetch, follow, send};
+
+pub(crate) const RESOURCE_METADATA: &str = "oauth-protected-resource";
+
+/// What a server says about the tokens that it takes.
+#[derive(Deserialize)]
+pub(crate) struct Resource {
+    pub resource: String,
+    pub authorization_servers: Vec<String>,
+    #[serde(default)]
+    pub scopes_supported: Vec<String>,
+}
+
+/// What an issuer says about itself.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Issuer {
+    pub issuer: String,
+    pub authorization_endpoint: String,
+    pub token_endpoint: String,
+    pub registration_endpoint: Option<String>,
+    pub revocation_endpoint: Option<String>,
+    pub jwks_uri: Option<String>,
+    pub scopes_supported: Vec<String>,
+    pub grant_types_supported: Vec<String>,
+    pub code_challenge_methods_supported: Vec<String>,
+    pub token_endpoint_auth_methods_supported: Vec<String>,
+    pub authorization_response_iss_parameter_supported: bool,
+}
+
+impl Resource {
+    pub async fn discover(http: &Client, server: &Url) -> Result<Self, Error> {
+        let probe = http.post(server.clone()).header("accept", "application/json, text/event-stream");
+        let response = send(probe.json(&json!({"jsonrpc": "2.0", "id": 0, "method": "ping"}))).await?;
+        let headers = response.headers().get_all("www-authenticate");
+        let challenge: Vec<_> = headers.iter().filter_map(|header| header.to_str().ok()).collect();
+        let challenge = parameters(&challenge.join(", "))?;
+
+        let places = match challenge.get("resource_metadata") {
+            Some(address) => vec![follow(address, server)?],
+            None => {
+                vec![well_known(server, RESOURCE_METADATA, server.path()), well_known(server, RESOURCE_METADATA, "")]
+            }
+        };
+        // Under revision 2025-03-26 a server has no such document, and is its own issuer.
+        let mut found = first_document(http, places).await?.unwrap_or_else(|| Self {
+            resource: format!("{}{}", server.origin().ascii_serialization(), server.path().trim_end_matches('/')),
+            authorization_servers: vec![server.origin().ascii_serialization()],
+            scopes_supported: Vec::new(),
+        });
+        if !covers(&found.resource, server) {
+            let resource = quoted(&found.resource);
+            return Err(Error::Protocol(format!("the server asks for a token that is meant for another: {resource}")));
+        }
+        if let Some(scope) = challenge.get("scope") {
+            found.scopes_supported = scope.split_whitespace().map(str::to_owned).collect();
+        }
+        Ok(found)
+    }
+}
+
+impl Issuer {
+    /// The metadata of the issuer called `name`, which is at `url`.
+    pub async fn discover(http: &Client, name: &str, url: &Url) -> Result<Self, Error> {
+        let mut appended = url.clone();
+        appended.set_path(&format!("{}/.well-known/openid-configuration", url.path().trim_end_matches('/')));
+        let inserted = |document| well_known(url, document, url.path());
+        let places = vec![inserted("oauth-authorization-server"), inserted("openid-configuration"), appended];
+        let found: Self = first_document(http, places)
+            .await?
+            .ok_or_else(|| Error::Protocol(format!("{url} publishes no OAuth metadata")))?;
+        // With and without its final slash, an issuer has the same metadata URL.
+        if found.issuer.trim_end_matches('/') != name.trim_end_matches('/') {
+            let other = quoted(&found.issuer);
+            return Err(Error::Protocol(format!("the metadata of {url} names another issuer: {other}")));
+        }
+        Ok(found)
+    }
+}
+
+pub(crate) fn well_known(origin: &Url, document: &str, path: &str) -> Url {
+    let mut url = origin.clone();
+    url.set_path(&format!("/.well-known/{document}{}", path.trim_end_matches('/')));
+    url.set_query(None);
+    url.set_fragment(None);
+    url
+}
+
+async fn first_document<T: DeserializeOwned>(http: &Client, mut places: Vec<Url>) -> Result<Option<T>, Error> {
+    places.dedup();
+    for url in places {
+        let (status, mut body) = fetch(http.get(url.clone())).await?;
+        if let Some(fields) = body.as_object_mut().filter(|_| status.is_success()) {
+            fields.retain(|_, value| !value.is_null());
+            let malformed =
+                |error: serde_json::Error| Error::Protocol(format!("{url}: {}", quoted(&error.to_string())));
+            return serde_json::from_value(body).map_err(malformed);
+        }
+    }
+    Ok(None)
+}
+
+/// Whether `resource` names `server` or a part of its site that holds it.
+fn covers(resource: &str, server: &Url) -> bool {
+    let folder = |url: &Url| format!("{}/", url.path().trim_end_matches('/'));
+    Url::parse(resource).is_ok_and(|url| url.origin() == server.origin() && folder(server).starts_with(&folder(&url)))
+}
+
+/// The `name=value` pairs of a `WWW-Authenticate` header.
+fn parameters(challenge: &str) -> Result<HashMap<String, String>, Error> {
+    let pair = Regex::new(r#"([\w-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]+))"#).map_err(Error::system)?;
+    let pairs = pair.captures_iter(challenge).map(|found| found.extract());
+    Ok(pairs.map(|(_, [name, value])| (name.to_ascii_lowercase(), value.replace('\\', ""))).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_challenge_is_read_with_its_quoting() {
+        let found = parameters(r#"Bearer error_description="no \"scope=x\", sorry", Scope="a b",realm=mcp"#).unwrap();
+        assert_eq!((found["scope"].as_str(), found["realm"].as_str()), ("a b", "mcp"));
+    }
+
+    #[test]
+    fn a_server_may_only_name_itself_as_the_resource() {
+        let server = Url::parse("https://mcp.example/team/mcp?x=1").unwrap();
+        assert!(covers("https://MCP.example", &server) && covers("https://mcp.example/team/mcp/", &server));
+        assert!(!covers("https://mcp.example/tea", &server) && !covers("https://bank.example/team/mcp", &server));
+    }
+}
