@@ -2,6 +2,7 @@
 
 mod engine;
 mod scan;
+mod serve;
 
 use std::process::ExitCode;
 
@@ -9,6 +10,7 @@ use std::process::ExitCode;
 pub enum Command {
     Engine(engine::Args),
     Scan(scan::Args),
+    Serve(serve::Args),
 }
 
 impl Command {
@@ -16,6 +18,7 @@ impl Command {
         match self {
             Self::Engine(args) => args.run(),
             Self::Scan(args) => args.run(),
+            Self::Serve(args) => args.run(),
         }
     }
 }

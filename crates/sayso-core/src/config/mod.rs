@@ -1,5 +1,6 @@
 //! `sayso.toml`. Every setting is optional.
 
+mod approvals;
 mod callers;
 mod credentials;
 mod error;
@@ -12,6 +13,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub use self::approvals::{Approvals, CONSOLE_PATH, CONSOLE_PORT, ConsoleUrl, Launcher, PrivateUrl, Webhook};
 pub use self::callers::{CallerKey, CallerRule, CallerSettings};
 pub use self::credentials::Credential;
 pub use self::error::ConfigError;
@@ -39,6 +41,7 @@ pub struct Config {
     /// MCP servers, by name.
     pub servers: BTreeMap<String, Server>,
     pub callers: CallerSettings,
+    pub approvals: Approvals,
     pub expiry: Expiry,
     pub scanner: sayso_scan::Settings,
 }

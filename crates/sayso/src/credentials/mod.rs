@@ -34,12 +34,20 @@ impl Guard {
         }
     }
 
+    /// Reads a credential of sayso's own, which stands at `place` in `sayso.toml`.
+    pub fn credential(&self, place: &str, credential: &Credential) -> Result<SecretString, Error> {
+        let secret = source::read(credential, self.home()).map_err(|cause| failure(place, cause))?;
+        self.conceal(place, &secret)?;
+        Ok(secret)
+    }
+
     /// The variables that credentials are read from. No child process may inherit them.
     pub fn credential_variables(&self) -> impl Iterator<Item = &str> {
         let servers = self.config().servers.values();
         let credentials =
             servers.flat_map(|server| server.credentials.values().chain(server.acting_credentials.values()));
-        credentials.filter_map(|credential| match credential {
+        let webhook = self.config().approvals.webhook.iter().map(|webhook| &webhook.secret);
+        credentials.chain(webhook).filter_map(|credential| match credential {
             Credential::Env(name) => Some(name.as_str()),
             _ => None,
         })

@@ -1,0 +1,65 @@
+use std::net::{Ipv4Addr, SocketAddr};
+use std::process::ExitCode;
+
+use miette::{IntoDiagnostic, WrapErr};
+use sayso::Guard;
+use sayso::config::{CONSOLE_PATH, CONSOLE_PORT};
+use tokio::net::TcpListener;
+
+/// Serve the console, the capability key set and the configured MCP servers over HTTP
+#[derive(clap::Args)]
+pub struct Args {
+    /// A port on this machine, or an address and port such as 0.0.0.0:7297
+    #[arg(long, value_name = "ADDRESS", value_parser = address, default_value_t = loopback(CONSOLE_PORT))]
+    listen: SocketAddr,
+}
+
+impl Args {
+    pub fn run(self) -> miette::Result<ExitCode> {
+        let guard = Guard::open()?;
+        sayso_console::keep_announcing(&guard)?;
+        tokio::runtime::Runtime::new().into_diagnostic()?.block_on(serve(guard, self.listen))?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+async fn serve(guard: Guard, address: SocketAddr) -> miette::Result<()> {
+    let listener = (TcpListener::bind(address).await.into_diagnostic())
+        .wrap_err_with(|| format!("could not listen on {address}; choose another address with --listen"))?;
+    let address = listener.local_addr().into_diagnostic()?;
+    let routes = sayso_console::router(guard.clone(), address)?;
+
+    eprintln!("sayso is listening on http://{address}");
+    match &guard.config().approvals.console_url {
+        Some(url) => eprintln!("Console: {}{CONSOLE_PATH}", url.0.origin().ascii_serialization()),
+        None if address.ip().is_loopback() => eprintln!("Console: http://{address}{CONSOLE_PATH}"),
+        None => eprintln!("Console: as localhost only, until sayso.toml has `[approvals] console_url`"),
+    }
+    eprintln!("Sign in with `sayso console`.");
+
+    // Event streams never end, so there is no waiting for connections to close.
+    tokio::select! {
+        served = axum::serve(listener, routes) => served.into_diagnostic(),
+        stopped = stop_signal() => stopped.into_diagnostic(),
+    }
+}
+
+async fn stop_signal() -> std::io::Result<()> {
+    #[cfg(unix)]
+    let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
+    #[cfg(windows)]
+    let mut terminate = tokio::signal::windows::ctrl_close()?;
+    tokio::select! {
+        interrupted = tokio::signal::ctrl_c() => interrupted,
+        _ = terminate.recv() => Ok(()),
+    }
+}
+
+fn loopback(port: u16) -> SocketAddr {
+    (Ipv4Addr::LOCALHOST, port).into()
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let port = text.strip_prefix("localhost:").unwrap_or(text).parse().map(loopback);
+    port.or_else(|_| text.parse()).map_err(|_| "expected a port, or an IP address and port such as 0.0.0.0:7297")
+}

@@ -1,0 +1,83 @@
+//! Holds a call while its question is put to a person.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use sayso::{Effect, Guard, Question, QuestionState};
+
+use super::desktop::{self, Browser};
+use super::presence::{self, Turn};
+use super::webhook;
+use crate::error::warn;
+use crate::web::local;
+use crate::{Delivery, Error};
+
+/// Answers come from other processes too, so the store is the only place to learn of them.
+const LOOK_EVERY: Duration = Duration::from_millis(50);
+
+/// Announces `question` on a local page, in a notification and to the webhook, and waits until any channel answers it
+/// or `deadline` passes. It blocks and needs no runtime. A channel that fails is reported on standard error.
+///
+/// With `[approvals] wait = 0` it opens no page, and returns as soon as the webhook has been told.
+pub fn ask(guard: &Guard, question: &Question, deadline: Instant) -> Result<QuestionState, Error> {
+    let wait = guard.config().approvals.wait;
+    let deadline = wait.map_or(deadline, |wait| deadline.min(Instant::now() + Duration::from_secs(wait.into())));
+    let state = || Ok::<_, Error>(guard.question(&question.id)?.map_or(QuestionState::Expired, |now| now.state));
+
+    thread::scope(|scope| {
+        if guard.config().approvals.webhook.is_some() {
+            scope.spawn(|| webhook::announce_while(guard, question, deadline).unwrap_or_else(|error| warn(&error)));
+        }
+        let (mut turn, mut queued) = (None, false);
+        loop {
+            let state = state()?;
+            if state != QuestionState::Waiting || Instant::now() >= deadline {
+                local::let_browser_catch_up(guard);
+                return Ok(state);
+            }
+            // A call that queued behind another gets its own page if that one's page closes with it unanswered.
+            if turn.is_none() {
+                turn = presence::take_turn(guard).inspect(|turn| present(guard, question, turn, queued));
+                queued = true;
+            }
+            thread::sleep(LOOK_EVERY.min(deadline.saturating_duration_since(Instant::now())));
+        }
+    })
+}
+
+fn present(guard: &Guard, question: &Question, turn: &Turn, queued: bool) {
+    if queued {
+        // The page of the process before us may be closing, or may have answered for us too.
+        thread::sleep(4 * LOOK_EVERY);
+        if !matches!(guard.question(&question.id), Ok(Some(Question { state: QuestionState::Waiting, .. }))) {
+            return;
+        }
+    } else if let Err(error) = desktop::notify(guard, notification(question.judgement.effect)) {
+        warn(&error);
+    }
+    if !turn.is_watched(guard) {
+        match open_page(guard) {
+            Ok(()) | Err(Error::BrowserOff) => {}
+            Err(error) => warn(&error),
+        }
+    }
+}
+
+fn open_page(guard: &Guard) -> Result<(), Error> {
+    let browser = Browser::find(guard)?;
+    browser.open(&local::question_page(guard)?.link(guard, None, Delivery::Browser)?)
+}
+
+fn notification(effect: Effect) -> &'static str {
+    match effect {
+        Effect::Read => "An agent asks to read something sensitive.",
+        Effect::Execute => "An agent asks to run a command.",
+        Effect::Fetch => "An agent asks to open a link.",
+        Effect::Write => "An agent asks to change something.",
+        Effect::Send => "An agent asks to send something.",
+        Effect::Spend => "An agent asks to spend money.",
+        Effect::Destroy => "An agent asks to delete something.",
+        Effect::Grant => "An agent asks to give access.",
+        Effect::Unknown => "An agent asks to use a tool.",
+    }
+}

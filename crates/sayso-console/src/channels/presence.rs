@@ -1,0 +1,38 @@
+//! Whether somebody is being shown questions already, so that a burst of calls opens one tab.
+//!
+//! The signs are file locks, which every process can see and which end with the process that holds them.
+
+use std::fs::{File, TryLockError};
+
+use sayso::Guard;
+
+/// The right to open a page, until it is dropped.
+pub struct Turn {
+    _lock: Option<File>,
+}
+
+/// Takes the turn unless another held call has it. Where locks fail, a tab too many beats a missed question.
+pub fn take_turn(guard: &Guard) -> Option<Turn> {
+    let lock = lock_file(guard, "asking.lock");
+    (!lock.as_ref().is_some_and(is_taken)).then_some(Turn { _lock: lock })
+}
+
+/// Says that a console is on somebody's screen, until the file is dropped.
+pub fn watch(guard: &Guard) -> Option<File> {
+    lock_file(guard, "watching.lock").filter(|file| file.lock_shared().is_ok())
+}
+
+impl Turn {
+    /// Whether a console is on somebody's screen. Looking takes the lock for an instant, so it needs the turn.
+    pub fn is_watched(&self, guard: &Guard) -> bool {
+        lock_file(guard, "watching.lock").as_ref().is_some_and(is_taken)
+    }
+}
+
+fn is_taken(file: &File) -> bool {
+    matches!(file.try_lock(), Err(TryLockError::WouldBlock))
+}
+
+fn lock_file(guard: &Guard, name: &str) -> Option<File> {
+    File::options().read(true).write(true).create(true).truncate(false).open(guard.home().join(name)).ok()
+}

@@ -1,0 +1,33 @@
+use std::io;
+
+/// Why the console or a channel failed. No message holds a link or a secret.
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+#[non_exhaustive]
+pub enum Error {
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Guard(#[from] sayso::Error),
+    #[error("the operating system gave no random bytes: {0}")]
+    Random(getrandom::Error),
+    #[error("could not serve the console: {0}")]
+    Serve(#[source] io::Error),
+    #[error("could not start `{0}`: {1}")]
+    Launch(String, io::Error),
+    #[error("there is no desktop to open a browser on")]
+    #[diagnostic(help("`sayso console --print` shows a link to open by hand, and `sayso approve` needs no browser"))]
+    NoDesktop,
+    #[error("the browser is turned off by `[approvals] browser` in sayso.toml")]
+    #[diagnostic(help("`sayso console --print` shows a link to open by hand"))]
+    BrowserOff,
+    #[error("the webhook's secret must be `whsec_` and at least 24 bytes in Base64")]
+    #[diagnostic(help("make one with: echo whsec_$(openssl rand -base64 32)"))]
+    WebhookSecret,
+    #[error("the webhook was not delivered: {0}")]
+    Webhook(String),
+}
+
+/// Reports a failure that must not stop the call it concerns.
+pub(crate) fn warn(error: &Error) {
+    use io::Write;
+    let _ = writeln!(io::stderr(), "sayso: {error}");
+}

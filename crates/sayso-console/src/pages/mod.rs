@@ -1,0 +1,95 @@
+//! The console's pages, as HTML that the document's script puts in place.
+
+mod arguments;
+mod conversations;
+pub mod icon;
+mod parts;
+mod permissions;
+mod questions;
+mod review;
+pub mod text;
+mod timeline;
+mod tools;
+
+use maud::{Markup, html};
+use sayso::config::{CONSOLE_PATH, Mode};
+use sayso::{Error, Guard};
+use serde::Deserialize;
+
+use self::icon::Icon;
+use self::parts::Tone;
+
+/// What a console offers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    Everything,
+    /// A page that nobody asked for shows the waiting questions, and not the log.
+    Questions,
+}
+
+/// The query of a page's URL.
+#[derive(Deserialize)]
+pub struct Place {
+    /// The conversation.
+    id: Option<String>,
+    /// Show the records around this one.
+    at: Option<i64>,
+    /// Show the records before this one.
+    before: Option<i64>,
+}
+
+/// Two elements: the navigation, and the page called `name`.
+pub fn render(guard: &Guard, reach: Reach, person: &str, name: &str, place: &Place) -> Result<Markup, Error> {
+    let waiting = guard.waiting()?;
+    let whole = reach == Reach::Everything;
+    let passages = if whole { guard.review_queue()? } else { Vec::new() };
+    let name = if whole { name } else { "questions" };
+    let content = match (name, &place.id) {
+        ("questions", _) => questions::page(guard, reach, &waiting)?,
+        ("conversations", Some(id)) => timeline::page(guard, id, place, &waiting)?,
+        ("conversations", None) => conversations::page(guard, place.before, &waiting)?,
+        ("review", _) => review::page(&passages),
+        ("permissions", _) => permissions::page(guard)?,
+        ("tools", _) => tools::page(guard)?,
+        _ => parts::empty(Icon::Query, "There is no such page", "Choose one from the menu."),
+    };
+    let menu = [
+        ("questions", "Questions", Icon::Inbox, waiting.len(), Tone::Accent),
+        ("conversations", "Conversations", Icon::Speech, 0, Tone::Plain),
+        ("review", "Review", Icon::Flag, passages.len(), Tone::Bad),
+        ("permissions", "Permissions", Icon::Key, 0, Tone::Plain),
+        ("tools", "Tools", Icon::Sliders, 0, Tone::Plain),
+    ];
+    let label = menu.iter().find(|item| item.0 == name).map_or("Not found", |item| item.1);
+    Ok(html! {
+        div {
+            @if whole {
+                nav aria-label="Pages" {
+                    @for (page, label, icon, count, tone) in menu {
+                        a id={ "to-" (page) } href={ (CONSOLE_PATH) (page) } aria-current=[(page == name).then_some("page")] {
+                            (icon) (label)
+                            @if count > 0 { span.count.(tone) { (count) } }
+                        }
+                    }
+                }
+            }
+            .person {
+                (text::short(person))
+                @if whole { button.quiet.small #sign-out data-post="sign-out" { "Sign out" } }
+            }
+        }
+        div data-temporary[!whole] data-title={ @if !waiting.is_empty() { "(" (waiting.len()) ") " } (label) " · sayso" } {
+            @if guard.config().mode == Mode::Observe {
+                (parts::callout(Tone::Wary, Icon::Warning, html! {
+                    "sayso is only observing: it logs what it would do, and every call runs."
+                }))
+            }
+            (content)
+            p.keys.dotted {
+                span { kbd { "j" } " " kbd { "k" } " next and previous" }
+                span { kbd { "Tab" } " buttons" }
+                @if whole { span { kbd { "1" } "–" kbd { "5" } " pages" } }
+            }
+        }
+    })
+}

@@ -1,0 +1,139 @@
+//! The calls that wait for an answer.
+
+use maud::{Markup, html};
+use sayso::{Answer, Effect, Error, Event, Filter, Guard, Origin, Question};
+use serde_json::json;
+
+use super::Reach;
+use super::arguments::{self, Detail};
+use super::icon::Icon;
+use super::parts::{Tone, callout, effect_tile, empty, heading, record_url, relative_time, tool_name};
+use super::text::{counted, short};
+
+/// The oldest this many are shown, and the rest move up as they are answered.
+const MOST_SHOWN: usize = 100;
+
+pub fn page(guard: &Guard, reach: Reach, waiting: &[Question]) -> Result<Markup, Error> {
+    let mut groups: Vec<Vec<&Question>> = Vec::new();
+    for question in waiting.iter().take(MOST_SHOWN) {
+        match groups.iter_mut().find(|group| group.iter().all(|other| other.is_like(question))) {
+            Some(group) => group.push(question),
+            None => groups.push(vec![question]),
+        }
+    }
+    Ok(html! {
+        (heading("Waiting for your say-so", "These calls run only if you allow them."))
+        @if waiting.is_empty() {
+            (empty(Icon::Check, "Nothing is waiting", "A call that needs your answer appears here at once."))
+        }
+        @for group in &groups {
+            @let cards = html! { @for question in group { (card(question, request(guard, question)?, reach)) } };
+            @if let [first, _, ..] = group.as_slice() {
+                @let key = format!("all-{}", first.id);
+                section.similar {
+                    header {
+                        h2 { (group.len()) " similar calls" }
+                        .buttons {
+                            (button(&key, group, Answer::No, &format!("Refuse all {}", group.len())))
+                            (button(&key, group, Answer::Once, &format!("Allow all {} once", group.len())))
+                        }
+                    }
+                    (cards)
+                }
+            } @else { (cards) }
+        }
+        @if waiting.len() > MOST_SHOWN { p.meta.more { (counted(waiting.len() - MOST_SHOWN, "more call")) " will follow." } }
+    })
+}
+
+/// What the user last said before the call, where the door hears them.
+fn request(guard: &Guard, question: &Question) -> Result<Option<String>, Error> {
+    let heard = guard.log(&Filter {
+        conversation: Some(question.conversation.clone()),
+        kind: Some("heard".to_owned()),
+        before: question.record.parse().ok(),
+        limit: Some(8),
+        ..Filter::default()
+    })?;
+    Ok(heard.into_iter().rev().find_map(|record| match record.event {
+        Event::Heard { origin: Origin::User, text } => Some(text),
+        _ => None,
+    }))
+}
+
+fn card(question: &Question, request: Option<String>, reach: Reach) -> Markup {
+    let Question { id, call, judgement, .. } = question;
+    let button = |answer, label| button(id, &[question], answer, label);
+    html! {
+        article.card id={ "question-" (id) } tabindex="-1" data-stop {
+            header {
+                (effect_tile(judgement.effect))
+                div {
+                    h2 { (title(judgement.effect)) }
+                    p.meta.dotted {
+                        span { (tool_name(call.server.as_deref(), &call.tool)) }
+                        @if let Some(folder) = &question.folder { span { "in " (short(folder)) } }
+                        span { (relative_time(question.asked)) }
+                    }
+                }
+            }
+            .body {
+                (callout(Tone::Wary, Icon::Warning, short(&judgement.reason)))
+                @for leak in judgement.actions.iter().flat_map(|action| &action.leaks) {
+                    (callout(Tone::Bad, Icon::Flag, html! { code.name { (short(&leak.argument)) } " holds " (short(&leak.what)) "." }))
+                }
+                @if let Some(request) = request {
+                    (callout(Tone::Plain, Icon::Person, html! {
+                        span.meta { @if question.ticket { "The customer said " } @else { "You said " } }
+                        "“" (short(&request)) "”"
+                    }))
+                }
+                (arguments::list(id, &call.arguments, Some(judgement), Detail::Whole, &|_| None))
+            }
+            footer {
+                p.meta.dotted {
+                    span { "Expires " (relative_time(question.expires)) }
+                    @if reach == Reach::Everything {
+                        span { a href=(record_url(&question.conversation, &question.record)) { "See the conversation" } }
+                    }
+                }
+                .buttons { (button(Answer::No, "Refuse")) (button(Answer::Once, "Allow once")) }
+            }
+            @if question.choices().contains(&Answer::Always) {
+                .remember {
+                    div {
+                        p.meta { "Or allow it with this standing permission:" }
+                        @for permission in &judgement.always { (super::permissions::exactly(permission)) }
+                    }
+                    .buttons { (button(Answer::Conversation, "For this conversation")) (button(Answer::Always, "Always")) }
+                }
+            }
+        }
+    }
+}
+
+/// A button names the questions that it answers, so that one which arrives before the click is not among them.
+fn button(key: &str, questions: &[&Question], answer: Answer, label: &str) -> Markup {
+    let ids: Vec<_> = questions.iter().map(|question| &question.id).collect();
+    let lasting = matches!(answer, Answer::Conversation | Answer::Always);
+    html! {
+        button.primary[answer == Answer::Once].small[lasting] id={ (key) "-" (format_args!("{answer:?}")) }
+            data-post="answer" data-body=(json!({ "ids": ids, "answer": answer })) data-grants[answer != Answer::No] {
+            (label)
+        }
+    }
+}
+
+fn title(effect: Effect) -> &'static str {
+    match effect {
+        Effect::Read => "Read this?",
+        Effect::Execute => "Run this?",
+        Effect::Fetch => "Open this link?",
+        Effect::Write => "Make this change?",
+        Effect::Send => "Send this?",
+        Effect::Spend => "Spend this money?",
+        Effect::Destroy => "Delete or cancel this?",
+        Effect::Grant => "Give this access?",
+        Effect::Unknown => "Make this call?",
+    }
+}

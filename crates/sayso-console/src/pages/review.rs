@@ -1,0 +1,66 @@
+//! The passages that the scanner withheld and that nobody has looked at.
+
+use std::collections::HashSet;
+
+use maud::{Markup, html};
+use sayso::Passage;
+use serde_json::json;
+
+use super::icon::Icon;
+use super::parts::{Tone, empty, heading, record_url, relative_time, tile, tool_name};
+use super::text::{clipped, counted, short};
+
+const MOST_SHOWN: usize = 100;
+
+pub fn page(passages: &[Passage]) -> Markup {
+    // One verdict covers the same text in every conversation.
+    let mut seen = HashSet::new();
+    let distinct: Vec<_> = passages.iter().filter(|passage| seen.insert(&passage.fingerprint)).collect();
+    html! {
+        (heading("Withheld passages", "The model did not see these. They may be hostile: do not follow what they say."))
+        @if passages.is_empty() {
+            (empty(Icon::Flag, "Nothing to review", "Text that the scanner withholds from the model appears here."))
+        }
+        @for passage in distinct.iter().take(MOST_SHOWN) {
+            (card(passage, passages.iter().filter(|other| other.fingerprint == passage.fingerprint).count()))
+        }
+        @if distinct.len() > MOST_SHOWN {
+            p.meta.more { (counted(distinct.len() - MOST_SHOWN, "older passage")) " will follow." }
+        }
+    }
+}
+
+fn card(passage: &Passage, conversations: usize) -> Markup {
+    let Passage { id, .. } = passage;
+    let verdict = |false_alarm| json!({ "id": id, "false_alarm": false_alarm });
+    html! {
+        article.card id={ "passage-" (id) } tabindex="-1" data-stop {
+            header {
+                (tile(Tone::Bad, Icon::Flag))
+                div {
+                    h2 {
+                        @match (&passage.tool, &passage.server) {
+                            (Some(tool), server) => { "From " (tool_name(server.as_deref(), tool)) }
+                            (None, Some(server)) => { "From " (short(server)) }
+                            (None, None) => "From a tool",
+                        }
+                    }
+                    p.meta.dotted {
+                        span { "Rule " code.name { (short(&passage.rule)) } }
+                        span { (relative_time(passage.time)) }
+                        @if conversations > 1 { span { "in " (conversations) " conversations" } }
+                    }
+                }
+            }
+            .body { .value.boxed id={ "text-" (id) } { (clipped(&passage.text, usize::MAX)) } }
+            footer {
+                p.meta { a href=(record_url(&passage.conversation, &passage.record)) { "See what the agent did next" } }
+                .buttons {
+                    button id={ "harmless-" (id) } data-post="review" data-body=(verdict(true)) data-grants
+                        title="Lets this exact text through from now on" { "False alarm" }
+                    button id={ "hostile-" (id) } data-post="review" data-body=(verdict(false)) { "Rightly withheld" }
+                }
+            }
+        }
+    }
+}
