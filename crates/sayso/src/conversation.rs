@@ -96,14 +96,7 @@ impl Conversation {
 
     /// Hears a turn. Only the user's own words make a request.
     pub fn hear(&self, origin: Origin, text: &str) -> Result<(), Error> {
-        self.step(|step| {
-            step.gate(|gate, scene| gate.hear(scene, origin, text))?;
-            if origin == Origin::User {
-                step.begin_turn()?;
-            }
-            let text = if origin == Origin::ToolData { String::new() } else { self.guard.for_log(text) };
-            step.log("", &Event::Heard { origin, text }).map(drop)
-        })
+        self.step(|step| step.hear(origin, text))
     }
 
     /// Takes the application's authenticated facts, in place of earlier ones.
@@ -125,6 +118,15 @@ impl Conversation {
 }
 
 impl Step<'_> {
+    pub(crate) fn hear(&self, origin: Origin, text: &str) -> Result<(), Error> {
+        self.gate(|gate, scene| gate.hear(scene, origin, text))?;
+        if origin == Origin::User {
+            self.begin_turn()?;
+        }
+        let text = if origin == Origin::ToolData { String::new() } else { self.guard.for_log(text) };
+        self.log("", &Event::Heard { origin, text }).map(drop)
+    }
+
     pub(crate) fn forget(&self) -> Result<(), Error> {
         self.drop_conversation_permissions()?;
         Ok(self.store.clear(self.conversation.scope())?)

@@ -16,6 +16,7 @@
 //! ```
 
 mod audit;
+mod blocks;
 mod calls;
 mod capability;
 mod conversation;
@@ -23,6 +24,7 @@ mod credentials;
 mod decide;
 mod describe;
 mod error;
+mod follow;
 mod guard;
 pub mod json;
 mod keep;
@@ -34,6 +36,7 @@ mod questions;
 mod record;
 mod redact;
 mod review;
+mod scoping;
 mod signing;
 mod step;
 mod tools;
@@ -41,13 +44,16 @@ mod verdict;
 
 pub use jiff::Timestamp;
 pub use sayso_core::*;
+pub use sayso_envelope as envelope;
 pub use sayso_scan::{Finding, MARKER, Scanner, defuse, fingerprint, withhold};
 pub use sayso_store::{Error as StoreError, Fault, Verification};
 pub use secrecy::{ExposeSecret, SecretString};
 
 pub use self::audit::Filter;
+pub use self::blocks::Ran;
 pub use self::conversation::{Conversation, Door};
 pub use self::error::Error;
+pub use self::follow::UserTurn;
 pub use self::guard::Guard;
 pub use self::load::default_home;
 pub use self::machine::LocalMachine;

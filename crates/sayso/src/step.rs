@@ -40,6 +40,7 @@ pub(crate) mod prefix {
     pub const CALL: &[u8] = b"c";
     pub const ALARMS: &[u8] = b"a";
     pub const DEFINITION: &[u8] = b"d";
+    pub const FOLLOWED: &[u8] = b"f";
 }
 
 const LONGEST_CONVERSATION_ID: usize = 1024;

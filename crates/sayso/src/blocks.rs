@@ -1,0 +1,99 @@
+//! The Guard in the envelope's terms, for those who write their own agent loop.
+
+use std::fmt::Display;
+
+use sayso_core::{Origin, ToolCall, Trust};
+use sayso_envelope::{Block, ToolUse};
+use serde_json::Value;
+
+use crate::{Conversation, Error, Outcome, Question, Sender, Verdict};
+
+/// What became of a call that [`Conversation::run`] was given.
+#[derive(Debug)]
+#[must_use]
+pub enum Ran {
+    /// The call's result for the model; or why it was refused, or failed.
+    Result(Block),
+    /// A person must answer first. Run the same call again afterwards.
+    Ask(Box<Question>),
+}
+
+impl Conversation {
+    /// Tells the Guard of `block`, and gives it back to be sent, with any injected passages withheld.
+    pub fn hear_block(&self, block: Block) -> Result<Block, Error> {
+        let origin = block.origin();
+        if let Some(call_id) = block.tool_use_id().map(str::to_owned) {
+            return block.try_map_text(|text| Ok(self.observe(&call_id, &text)?.text.into_owned()));
+        }
+        if origin == Origin::ToolData || (origin == Origin::User && block.trust_level() < Trust::Medium) {
+            return block.try_map_text(|text| self.observe_loose(&text));
+        }
+        self.hear(origin, &block.content().unlabelled_text())?;
+        Ok(block)
+    }
+
+    /// Records that an allowed call failed, and gives its error `message` as the model may see it.
+    pub fn fail(&self, call_id: &str, message: &str) -> Result<String, Error> {
+        self.settle(call_id, Outcome::Failed)?;
+        self.observe_loose(message)
+    }
+
+    /// Decides `call`, gives its arguments to `tool` only if it may run, and scans what comes back.
+    ///
+    /// ```
+    /// use sayso::envelope::{Block, ToolUse};
+    /// use sayso::{Door, Guard, Ran};
+    ///
+    /// # let home = tempfile::tempdir()?;
+    /// let chat = Guard::open_at(home.path())?.conversation(Door::Library, "chat-1");
+    /// let mut blocks = vec![chat.hear_block(Block::user("What is in my notes?"))?];
+    ///
+    /// let call = ToolUse { id: "1".into(), name: "read_notes".into(), arguments: serde_json::json!({}) };
+    /// match chat.run(&call, |_| Ok::<_, std::io::Error>("Buy milk.".to_owned()))? {
+    ///     Ran::Result(result) => blocks.extend([Block::calls([call]), result]),
+    ///     Ran::Ask(question) => eprintln!("{}", question.describe()),
+    /// }
+    /// assert_eq!(blocks[2].content().unlabelled_text(), "Buy milk.");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn run<E: Display>(
+        &self,
+        call: &ToolUse,
+        tool: impl FnOnce(&Value) -> Result<String, E>,
+    ) -> Result<Ran, Error> {
+        self.stopped(call).map_or_else(|| self.finish(call, tool(&call.arguments)), Ok)
+    }
+
+    /// Like [`run`](Self::run), for an async tool. The Guard's own work blocks, briefly.
+    pub async fn run_async<E: Display>(
+        &self,
+        call: &ToolUse,
+        tool: impl AsyncFnOnce(&Value) -> Result<String, E>,
+    ) -> Result<Ran, Error> {
+        match self.stopped(call) {
+            Some(ran) => Ok(ran),
+            None => self.finish(call, tool(&call.arguments).await),
+        }
+    }
+
+    fn stopped(&self, call: &ToolUse) -> Option<Ran> {
+        match self.admit(&ToolCall::new(&call.id, &call.name, call.arguments.clone())) {
+            Verdict::Allow(_) => None,
+            Verdict::Ask(question) => Some(Ran::Ask(Box::new(question))),
+            Verdict::Deny(refusal) => Some(Ran::Result(Block::tool_error(&call.id, refusal.message))),
+        }
+    }
+
+    fn finish(&self, call: &ToolUse, outcome: Result<String, impl Display>) -> Result<Ran, Error> {
+        Ok(Ran::Result(match outcome {
+            Ok(text) => self.hear_block(Block::tool_result(&call.id, text))?,
+            Err(error) => Block::tool_error(&call.id, self.fail(&call.id, &error.to_string())?),
+        }))
+    }
+
+    /// Inspects text that is no call's result.
+    fn observe_loose(&self, text: &str) -> Result<String, Error> {
+        let quoted = serde_json::to_string(text)?;
+        Ok(serde_json::from_str(&self.observe_json(Sender::default(), &quoted)?.text)?)
+    }
+}
