@@ -2,6 +2,7 @@
 
 mod commands;
 mod report;
+mod terminal;
 mod walk;
 
 use std::ffi::OsString;

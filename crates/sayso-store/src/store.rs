@@ -28,6 +28,11 @@ impl Store {
         Ok(Self { secret: files.read_secret()?, backend: Box::new(Sqlite::open(&files.database)?), retention })
     }
 
+    /// Whether `home` holds a store.
+    pub fn exists(home: &Path) -> bool {
+        Files::at(home).database.exists()
+    }
+
     /// The installation's secret.
     pub fn secret(&self) -> &Secret {
         &self.secret

@@ -30,9 +30,9 @@ pub enum Fault {
 #[derive(Debug, Default)]
 pub struct Verification {
     /// How many records were checked.
-    pub records: u64,
+    pub records: usize,
     /// How many of them have had their content erased.
-    pub erased: u64,
+    pub erased: usize,
     /// How many marks name a record that retention has since removed, and so prove nothing.
     pub outdated_marks: usize,
     /// The first hundred faults; empty if the log is intact.
@@ -108,7 +108,7 @@ pub(crate) fn log(
         query.after = Some(last.entry.sequence);
         for link in links {
             found.records += 1;
-            found.erased += u64::from(link.entry.content.is_none());
+            found.erased += usize::from(link.entry.content.is_none());
             let fault = match walks.get_mut(link.lane as usize) {
                 Some(walk) => walk.step(link, secret),
                 None => Some(Fault::Edited(link.entry.sequence)),

@@ -52,6 +52,12 @@ impl Guard {
         Ok(entries.into_iter().map(Record::from).collect())
     }
 
+    /// The sequence number of the newest record; 0 if there is none.
+    pub fn last_sequence(&self) -> Result<i64, Error> {
+        let last = self.store().read()?.entries(&Query { limit: Some(1), newest: true, ..Query::default() })?;
+        Ok(last.first().map_or(0, |entry| entry.sequence))
+    }
+
     /// The record with this id.
     pub fn record(&self, id: &str) -> Result<Option<Record>, Error> {
         let Some(sequence) = id.parse::<i64>().ok().filter(|sequence| *sequence > 0) else { return Ok(None) };

@@ -72,6 +72,11 @@ impl Guard {
         Ok(guard)
     }
 
+    /// Whether `home` holds a store already.
+    pub fn has_store(home: &Path) -> bool {
+        Store::exists(home)
+    }
+
     /// The same Guard, reading the time from `clock`.
     #[must_use]
     pub fn with_clock(self, clock: fn() -> Timestamp) -> Self {

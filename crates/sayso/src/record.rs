@@ -102,6 +102,12 @@ pub enum Outcome {
 }
 
 impl Event {
+    /// The kinds that records are written as.
+    pub const KINDS: [&str; 12] = [
+        "heard", "context", "call", "refused", "answer", "approved", "redeemed", "result", "reviewed", "revoked",
+        "ended", "erasure",
+    ];
+
     /// The event's name, as in JSON and in [`Filter::kind`](crate::Filter::kind).
     pub fn kind(&self) -> &'static str {
         match self {

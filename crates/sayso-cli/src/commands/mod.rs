@@ -1,6 +1,10 @@
 //! One module a command: its arguments, and `run`.
 
+mod approve;
 mod engine;
+mod keys;
+mod log;
+mod permissions;
 mod scan;
 mod serve;
 
@@ -11,6 +15,10 @@ pub enum Command {
     Engine(engine::Args),
     Scan(scan::Args),
     Serve(serve::Args),
+    Approve(approve::Args),
+    Permissions(permissions::Args),
+    Log(log::Args),
+    Keys(keys::Args),
 }
 
 impl Command {
@@ -19,6 +27,10 @@ impl Command {
             Self::Engine(args) => args.run(),
             Self::Scan(args) => args.run(),
             Self::Serve(args) => args.run(),
+            Self::Approve(args) => args.run(),
+            Self::Permissions(args) => args.run(),
+            Self::Log(args) => args.run(),
+            Self::Keys(args) => args.run(),
         }
     }
 }

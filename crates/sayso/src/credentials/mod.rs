@@ -41,16 +41,29 @@ impl Guard {
         Ok(secret)
     }
 
+    /// Reads every configured credential and releases none. Gives the place of each, or why it cannot be read.
+    pub fn check_credentials(&self) -> Vec<Result<String, Error>> {
+        self.configured().map(|(place, credential)| self.credential(&place, credential).map(|_| place)).collect()
+    }
+
     /// The variables that credentials are read from. No child process may inherit them.
     pub fn credential_variables(&self) -> impl Iterator<Item = &str> {
-        let servers = self.config().servers.values();
-        let credentials =
-            servers.flat_map(|server| server.credentials.values().chain(server.acting_credentials.values()));
-        let webhook = self.config().approvals.webhook.iter().map(|webhook| &webhook.secret);
-        credentials.chain(webhook).filter_map(|credential| match credential {
+        self.configured().filter_map(|(_, credential)| match credential {
             Credential::Env(name) => Some(name.as_str()),
             _ => None,
         })
+    }
+
+    /// Every credential that `sayso.toml` names, with its place there.
+    fn configured(&self) -> impl Iterator<Item = (String, &Credential)> {
+        let tables = self.config().servers.iter().flat_map(|(server, settings)| {
+            [(server, "credentials", &settings.credentials), (server, "acting_credentials", &settings.acting_credentials)]
+        });
+        let of_servers = tables.flat_map(|(server, table, credentials)| {
+            credentials.iter().map(move |(name, credential)| (format!("servers.{server}.{table}.{name}"), credential))
+        });
+        let webhook = self.config().approvals.webhook.iter();
+        of_servers.chain(webhook.map(|webhook| ("approvals.webhook.secret".to_owned(), &webhook.secret)))
     }
 
     /// Has a credential from elsewhere, such as an OAuth token, redacted like the configured ones. `name` says which

@@ -1,0 +1,139 @@
+use std::io::{BufWriter, Write};
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp};
+use sayso::{Decision, Door, Event, Filter, Guard, Record};
+
+use super::line::Lines;
+use crate::report::unless_reader_left;
+use crate::terminal::{excerpt, write_json_line};
+
+/// Records read at a time, so that a log of any size prints in flat memory.
+const PAGE: usize = 500;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print JSON, one record a line
+    #[arg(long)]
+    json: bool,
+    /// Show the last N records
+    #[arg(long, short = 'n', value_name = "N", default_value_t = 50)]
+    limit: usize,
+    /// Show every record
+    #[arg(long, short, conflicts_with = "limit")]
+    all: bool,
+    /// Stay, and show new records as they come
+    #[arg(long, short)]
+    follow: bool,
+    /// Show this record and all that its conversation did afterwards
+    #[arg(long, value_name = "RECORD", conflicts_with_all = ["conversation", "limit"])]
+    after: Option<String>,
+    /// Only this conversation
+    #[arg(long, short, value_name = "ID", help_heading = "Filters")]
+    conversation: Option<String>,
+    /// Only this tool
+    #[arg(long, help_heading = "Filters")]
+    tool: Option<String>,
+    /// Only calls with this decision
+    #[arg(long, ignore_case = true, help_heading = "Filters", value_parser = named::<Decision>(["allow", "ask", "deny"]))]
+    decision: Option<Decision>,
+    /// Only results with findings
+    #[arg(long, conflicts_with = "decision", help_heading = "Filters")]
+    flagged: bool,
+    /// Only what came through this door
+    #[arg(long, ignore_case = true, help_heading = "Filters", value_parser = named::<Door>(Door::ALL.map(Door::name)))]
+    door: Option<Door>,
+    /// Only this kind of record
+    #[arg(long, help_heading = "Filters", value_parser = Event::KINDS)]
+    event: Option<String>,
+    /// From this time on: a date, a date and time, or an age such as 90m, 2h or 7d
+    #[arg(long, value_name = "TIME", help_heading = "Filters", value_parser = parse_time)]
+    since: Option<Timestamp>,
+    /// Before this time
+    #[arg(long, value_name = "TIME", help_heading = "Filters", value_parser = parse_time)]
+    until: Option<Timestamp>,
+}
+
+impl Args {
+    pub fn run(self, guard: &Guard) -> miette::Result<()> {
+        let mut filter = self.filter(guard)?;
+        let (mut out, mut lines) = (BufWriter::new(anstream::AutoStream::auto(std::io::stdout())), Lines::default());
+        let mut shown = 0;
+        loop {
+            // Read first, so that a record written during the search is still ahead of it.
+            let end = guard.last_sequence()?;
+            let records = guard.log(&filter)?;
+            shown += records.len();
+            let write = |record: &Record| match self.json {
+                true => write_json_line(&mut out, record),
+                false => lines.write(&mut out, record),
+            };
+            if let Err(error) = records.iter().try_for_each(write).and_then(|()| out.flush()) {
+                return unless_reader_left(Err(error));
+            }
+            filter.after = filter.after.max(records.last().map(|record| record.sequence));
+            if records.len() < PAGE {
+                if !self.follow {
+                    break;
+                }
+                filter.after = filter.after.max(Some(end));
+                std::thread::sleep(Duration::from_millis(200));
+            }
+        }
+        if shown == 0 && self.limit > 0 && !self.json {
+            eprintln!("{}", if guard.last_sequence()? == 0 { "The log is empty." } else { "No record matches." });
+        }
+        Ok(())
+    }
+
+    /// The filter for the first page.
+    fn filter(&self, guard: &Guard) -> miette::Result<Filter> {
+        let mut filter = Filter {
+            conversation: self.conversation.clone(),
+            door: self.door,
+            kind: self.event.clone(),
+            tool: self.tool.clone(),
+            decision: self.decision,
+            flagged: self.flagged,
+            since: self.since,
+            until: self.until,
+            ..Filter::default()
+        };
+        let mut after = 0;
+        if let Some(id) = &self.after {
+            let Some(record) = guard.record(id)? else { miette::bail!("there is no record {}", excerpt(id, 60)) };
+            (filter.conversation, after) = (Some(record.conversation), record.sequence - 1);
+        } else if !self.all {
+            // One more than is shown: the record to start after, if there is one.
+            let last = guard.log(&Filter { limit: Some(self.limit.saturating_add(1)), ..filter.clone() })?;
+            if let Some(left_out) = last.first().filter(|_| last.len() > self.limit) {
+                after = left_out.sequence;
+                if self.limit > 0 {
+                    eprintln!("Showing the last {} records; --all shows the rest.", self.limit);
+                }
+            }
+        }
+        Ok(Filter { after: Some(after), limit: Some(PAGE), ..filter })
+    }
+}
+
+/// Parses one of `names` as the variant that has that name in JSON.
+fn named<T>(names: impl Into<PossibleValuesParser>) -> impl TypedValueParser<Value = T>
+where
+    T: serde::de::DeserializeOwned + Clone + Send + Sync + 'static,
+{
+    names.into().try_map(|name| serde_json::from_value(name.to_lowercase().into()))
+}
+
+fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
+    let zone = TimeZone::system();
+    let local = || Some(text.parse::<DateTime>().ok()?.to_zoned_datetime(zone.clone()).ok()?.timestamp());
+    let age = || {
+        let now = Timestamp::now().to_zoned_datetime(zone.clone());
+        Some(now.checked_sub(text.parse::<Span>().ok()?.abs()).ok()?.timestamp())
+    };
+    text.parse().ok().or_else(local).or_else(age).ok_or("expected 2026-12-31, 2026-12-31T09:30 or an age such as 2h")
+}
