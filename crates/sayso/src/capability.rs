@@ -38,12 +38,14 @@ impl Step<'_> {
             return refuse("Its server or the tool's definition changed after it was authorised.");
         } else if minted.used {
             return refuse("Its capability has been used already.");
-        } else if self.now >= minted.expires {
-            return refuse("Its capability has expired.");
         }
+        // An expired one is used up too, so that a clock set back does not revive it.
         minted.used = true;
         let minted = minted.clone();
         self.save_call_state(&call.id, &state)?;
+        if self.now >= minted.expires {
+            return refuse("Its capability has expired.");
+        }
         self.log(
             &call.tool,
             &Event::Redeemed { call_id: call.id.clone(), capability: minted.id.clone(), again: false },

@@ -4,6 +4,8 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
+use miette::Diagnostic;
+use sayso_core::config::Credential;
 use sayso_core::{Config, ConfigError};
 
 use crate::Error;
@@ -40,7 +42,14 @@ impl ConfigFile {
     }
 
     pub fn parse(&self) -> Result<Config, ConfigError> {
-        Config::parse(&self.name, &self.text)
+        Config::parse(&self.name, &self.text).map_err(|error| {
+            let label = error.labels().and_then(|mut labels| labels.next());
+            let Some(label) = label.filter(|_| error.to_string().contains(Credential::EXPECTED)) else { return error };
+            // The usual excerpt would print a pasted credential into the host's log.
+            let lines_before: String = self.text.get(..label.offset()).unwrap_or_default().matches('\n').collect();
+            let text = lines_before.clone() + "(not shown)";
+            ConfigError::at(&self.name, &text, Some(lines_before.len()..text.len()), Credential::EXPECTED)
+        })
     }
 
     /// The names and texts of the Cedar files that `config` lists.

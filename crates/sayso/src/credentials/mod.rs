@@ -57,7 +57,10 @@ impl Guard {
     /// Every credential that `sayso.toml` names, with its place there.
     fn configured(&self) -> impl Iterator<Item = (String, &Credential)> {
         let tables = self.config().servers.iter().flat_map(|(server, settings)| {
-            [(server, "credentials", &settings.credentials), (server, "acting_credentials", &settings.acting_credentials)]
+            [
+                (server, "credentials", &settings.credentials),
+                (server, "acting_credentials", &settings.acting_credentials),
+            ]
         });
         let of_servers = tables.flat_map(|(server, table, credentials)| {
             credentials.iter().map(move |(name, credential)| (format!("servers.{server}.{table}.{name}"), credential))
