@@ -5,6 +5,7 @@ mod engine;
 mod keys;
 mod log;
 mod permissions;
+mod lint;
 mod scan;
 mod serve;
 
@@ -13,6 +14,7 @@ use std::process::ExitCode;
 #[derive(clap::Subcommand)]
 pub enum Command {
     Engine(engine::Args),
+    Lint(lint::Args),
     Scan(scan::Args),
     Serve(serve::Args),
     Approve(approve::Args),
@@ -25,6 +27,7 @@ impl Command {
     pub fn run(self) -> miette::Result<ExitCode> {
         match self {
             Self::Engine(args) => args.run(),
+            Self::Lint(args) => args.run(),
             Self::Scan(args) => args.run(),
             Self::Serve(args) => args.run(),
             Self::Approve(args) => args.run(),
