@@ -31,6 +31,26 @@ pub trait Machine {
     fn restorable(&self, _path: &str) -> bool {
         false
     }
+
+    /// Whether a folder is known to be at the path.
+    fn is_folder(&self, _path: &str) -> bool {
+        false
+    }
+
+    /// The names in a folder.
+    fn list(&self, _folder: &str) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The text of a small file.
+    fn read(&self, _path: &str) -> Option<String> {
+        None
+    }
+
+    /// A variable of the environment that the agent's commands start with.
+    fn variable(&self, _name: &str) -> Option<String> {
+        None
+    }
 }
 
 /// For tools that act somewhere the gate cannot look.

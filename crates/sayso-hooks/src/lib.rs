@@ -1,1 +1,15 @@
-//! Hooks for coding agents.
+//! Hooks for coding agents: one event in, at most one objection out.
+//!
+//! A host's event is translated (`event`), put to the Guard (`handle`) and answered in the host's own shape (`reply`).
+
+mod event;
+mod handle;
+mod host;
+mod process;
+mod prompt;
+mod reply;
+mod tool;
+
+pub use self::handle::Asker;
+pub use self::host::{Host, UnknownHost};
+pub use self::process::run;

@@ -6,6 +6,7 @@ mod keys;
 mod log;
 mod permissions;
 mod lint;
+mod hook;
 mod scan;
 mod serve;
 
@@ -15,6 +16,7 @@ use std::process::ExitCode;
 pub enum Command {
     Engine(engine::Args),
     Lint(lint::Args),
+    Hook(hook::Args),
     Scan(scan::Args),
     Serve(serve::Args),
     Approve(approve::Args),
@@ -28,6 +30,7 @@ impl Command {
         match self {
             Self::Engine(args) => args.run(),
             Self::Lint(args) => args.run(),
+            Self::Hook(args) => args.run(),
             Self::Scan(args) => args.run(),
             Self::Serve(args) => args.run(),
             Self::Approve(args) => args.run(),

@@ -1,0 +1,25 @@
+use std::process::ExitCode;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use sayso_hooks::Host;
+
+/// Answer one hook event of a coding agent, read from standard input
+///
+/// `sayso init` installs this in the agent's settings. With no objection it prints nothing.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The agent that sends the event
+    #[arg(value_parser = PossibleValuesParser::new(Host::ALL.map(Host::name)).try_map(|name| name.parse::<Host>()))]
+    host: Host,
+}
+
+impl Args {
+    pub fn run(self) -> miette::Result<ExitCode> {
+        // A question that could not be put stays unanswered, and the call is refused.
+        Ok(sayso_hooks::run(self.host, &|guard, question, deadline| {
+            if let Err(error) = sayso_console::ask(guard, question, deadline) {
+                eprintln!("sayso: {error}");
+            }
+        }))
+    }
+}

@@ -1,0 +1,102 @@
+//! One hook event, with the fields of all hosts under common names.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::host::{Host, Moment};
+
+/// Why an event could not be handled. The host is told to stop.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error("the event could not be read: {0}")]
+    Input(#[from] std::io::Error),
+    #[error("the event is larger than {0} MiB")]
+    TooLarge(u64),
+    #[error("the event is not what the host's hooks send: {0}")]
+    Json(#[from] serde_json::Error),
+    #[error("the event has no `{0}`")]
+    Missing(&'static str),
+    #[error("the event is one of {0}'s, so its hook should be `sayso hook {name}`", name = .0.name())]
+    OtherHost(Host),
+    #[error(transparent)]
+    Guard(#[from] sayso::Error),
+    #[error("it took too long")]
+    Late,
+    #[error("sayso has a bug")]
+    Panic,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Event<'a> {
+    pub hook_event_name: String,
+    session_id: Option<String>,
+    conversation_id: Option<String>,
+    cwd: Option<PathBuf>,
+    workspace_roots: Option<Vec<PathBuf>>,
+    cursor_version: Option<String>,
+
+    pub prompt: Option<String>,
+    /// Who wrote the prompt, or why the session starts.
+    pub source: Option<String>,
+    /// Present inside a sub-agent that shares its parent's session.
+    pub agent_id: Option<String>,
+    pub subagent_id: Option<String>,
+    pub parent_conversation_id: Option<String>,
+
+    pub tool_name: Option<String>,
+    #[serde(borrow)]
+    pub tool_input: Option<&'a RawValue>,
+    pub tool_use_id: Option<String>,
+    #[serde(alias = "mcp_context")]
+    pub mcp_server: Option<Server>,
+    pub command: Option<String>,
+
+    #[serde(borrow, alias = "tool_output")]
+    pub tool_response: Option<&'a RawValue>,
+    #[serde(borrow, alias = "error_message")]
+    pub error: Option<&'a RawValue>,
+    pub failure_type: Option<String>,
+    #[serde(borrow)]
+    pub content: Option<&'a RawValue>,
+}
+
+/// The MCP server that offers a tool.
+#[derive(Deserialize)]
+pub(crate) struct Server {
+    #[serde(alias = "server_name")]
+    pub name: String,
+    pub tool_name: Option<String>,
+}
+
+impl<'a> Event<'a> {
+    pub fn parse(text: &'a str) -> Result<Self, Failure> {
+        Ok(serde_json::from_str(text.trim_start_matches('\u{feff}'))?)
+    }
+
+    /// Cursor also runs the hooks in Claude Code's settings.
+    pub fn sender(&self, installed_for: Host) -> Host {
+        if self.cursor_version.is_some() { Host::Cursor } else { installed_for }
+    }
+
+    /// None for an event that sayso has no use for. Ignoring another host's calls would leave that host unguarded.
+    pub fn moment(&self, host: Host) -> Result<Option<Moment>, Failure> {
+        let name = self.hook_event_name.as_str();
+        let own = host.moment_of(name);
+        match Host::ALL.into_iter().find(|other| other.moment_of(name) == Some(Moment::Call)) {
+            Some(other) if own.is_none() => Err(Failure::OtherHost(other)),
+            _ => Ok(own),
+        }
+    }
+
+    pub fn conversation(&self) -> Result<&str, Failure> {
+        let mut ids = [&self.conversation_id, &self.session_id].into_iter().flatten();
+        ids.find(|id| !id.is_empty()).map(String::as_str).ok_or(Failure::Missing("session_id"))
+    }
+
+    pub fn folder(&self) -> Result<PathBuf, Failure> {
+        let given = self.cwd.iter().chain(self.workspace_roots.iter().flatten()).find(|folder| folder.is_absolute());
+        Ok(given.cloned().map_or_else(std::env::current_dir, Ok)?)
+    }
+}

@@ -1,0 +1,246 @@
+//! Puts one event to the Guard.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use sayso::{
+    Conversation, Door, Guard, Observed, Origin, Outcome, Question, Sender, Timestamp, ToolCall, Verdict, json,
+};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::event::{Event, Failure};
+use crate::host::{Host, Moment};
+use crate::reply::Reply;
+use crate::{prompt, tool};
+
+/// Puts a question to the user through sayso's own channels, and returns once it is answered or the time is up.
+pub type Asker<'a> = &'a dyn Fn(&Guard, &Question, std::time::Instant);
+
+/// The ids that sayso gave to running calls, for hosts that give none.
+const CALL_IDS: &str = "hook call ids";
+/// Lines of prompts that the model has scheduled.
+const SCHEDULED: &str = "hook scheduled prompts";
+/// The conversation that each sub-agent with an id of its own belongs to.
+const PARENTS: &str = "hook parents";
+
+const DAY: Duration = Duration::from_secs(86_400);
+const MONTH: Duration = Duration::from_secs(31 * 86_400);
+
+pub(crate) struct Handler<'a> {
+    host: Host,
+    event: &'a Event<'a>,
+    conversation: Conversation,
+    /// The event comes from a sub-agent with an id of its own.
+    delegated: bool,
+}
+
+impl<'a> Handler<'a> {
+    pub fn new(guard: &Guard, host: Host, event: &'a Event<'a>) -> Result<Self, Failure> {
+        let own_id = event.conversation()?;
+        let parent = if host == Host::Cursor { guard.kept(PARENTS, own_id)? } else { None };
+        let id = parent.as_deref().map_or(own_id.into(), String::from_utf8_lossy);
+        let conversation = guard.conversation(Door::Hook, &id).in_folder(&event.folder()?);
+        Ok(Self { host, event, conversation, delegated: parent.is_some() })
+    }
+
+    pub fn handle(&self, moment: Moment, ask: &dyn Fn(&Guard, &Question)) -> Result<Reply, Failure> {
+        match moment {
+            Moment::Start => self.start(),
+            Moment::Prompt => self.prompt(),
+            Moment::Call => self.call(ask),
+            Moment::Result => self.result(),
+            Moment::Failure => self.failure(),
+            Moment::FileRead => self.file_read(),
+            Moment::Delegation => self.delegation(),
+        }
+    }
+
+    fn guard(&self) -> &Guard {
+        self.conversation.guard()
+    }
+
+    /// The gate notes the project as it is on a conversation's first event. A compacted or resumed one goes on as it was.
+    fn start(&self) -> Result<Reply, Failure> {
+        let how = self.event.source.as_deref().unwrap_or("startup");
+        self.conversation.hear(Origin::AgentInternal, &format!("{} session: {how}", self.host))?;
+        Ok(Reply::NoObjection)
+    }
+
+    fn prompt(&self) -> Result<Reply, Failure> {
+        let text = self.event.prompt.as_deref().ok_or(Failure::Missing("prompt"))?;
+        let turn = match self.delegated || prompt::is_machine_made(self.event, text) || self.was_scheduled(text)? {
+            true => prompt::Turn { typed: String::new(), inserted: text },
+            false => prompt::split(text),
+        };
+        if !turn.typed.is_empty() {
+            self.conversation.hear(Origin::User, &turn.typed)?;
+        }
+        if turn.inserted.is_empty() {
+            return Ok(Reply::NoObjection);
+        }
+        let inserted = Value::from(turn.inserted).to_string();
+        let observed = self.conversation.observe_json(Sender::default(), &inserted)?;
+        Ok(if withholds(&observed) && self.host != Host::Cursor { Reply::Warn } else { Reply::NoObjection })
+    }
+
+    /// Claude Code does not always say that a prompt is one that the model scheduled.
+    fn was_scheduled(&self, text: &str) -> Result<bool, Failure> {
+        if self.host != Host::ClaudeCode || self.event.source.is_some() {
+            return Ok(false);
+        }
+        for line in text.lines().filter(|line| !line.trim().is_empty()).take(8) {
+            if self.guard().kept(SCHEDULED, &self.digest(line.trim()))?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn call(&self, ask: &dyn Fn(&Guard, &Question)) -> Result<Reply, Failure> {
+        let mut call = tool::call(self.host, self.event)?;
+        if call.id.is_empty() {
+            call.id = format!("{}-{}", Timestamp::now().as_microsecond(), std::process::id());
+            self.guard().swap_kept(CALL_IDS, &self.likeness(&call), Some(call.id.as_bytes()), Some(DAY))?;
+        }
+        if let Some(line) = prompt::scheduled_by(&call).and_then(|prompt| prompt.trim().lines().next()) {
+            self.guard().swap_kept(SCHEDULED, &self.digest(line.trim()), Some(&[]), Some(MONTH))?;
+        }
+
+        let mut verdict = self.conversation.admit(&call);
+        if let Verdict::Ask(question) = &verdict
+            && !question.ticket
+        {
+            if self.host_asks() {
+                self.conversation.leave_to_host(question)?;
+                self.hand_over(&call)?;
+                return Ok(Reply::Ask(format!("sayso: {}", question.describe())));
+            }
+            ask(self.guard(), question);
+            verdict = self.conversation.admit(&call);
+        }
+        Ok(match verdict {
+            Verdict::Allow(_) => self.hand_over(&call).map(|()| Reply::NoObjection)?,
+            Verdict::Ask(question) => Reply::Deny(question.message()),
+            Verdict::Deny(refusal) => Reply::Deny(refusal.message),
+        })
+    }
+
+    /// Told to ask, Codex and Cursor's `preToolUse` run the tool, and a headless Gemini CLI hangs.
+    fn host_asks(&self) -> bool {
+        match self.host {
+            Host::ClaudeCode => true,
+            Host::Codex | Host::Gemini => false,
+            Host::Cursor => self.event.hook_event_name != "preToolUse",
+        }
+    }
+
+    fn hand_over(&self, call: &ToolCall) -> Result<(), Failure> {
+        if call.server.is_some() {
+            self.conversation.hand_over(call)?;
+        }
+        Ok(())
+    }
+
+    fn result(&self) -> Result<Reply, Failure> {
+        let call = self.finished_call()?;
+        let Some(response) = self.event.tool_response.filter(|_| !tool::echoes(&call)) else {
+            self.conversation.observe(&call.id, "")?;
+            return Ok(Reply::NoObjection);
+        };
+        let shown = self.shown_part(response)?;
+        let from = Sender { server: call.server.as_deref(), call_id: Some(&call.id), structured: structured(&shown) };
+        Ok(match self.conversation.observe_json(from, &shown)?.text {
+            Cow::Borrowed(_) => Reply::NoObjection,
+            Cow::Owned(text) => {
+                Reply::Replace { result: serde_json::from_str(&text)?, of_mcp_tool: call.server.is_some() }
+            }
+        })
+    }
+
+    /// The JSON of what the model gets to see of a result.
+    fn shown_part(&self, response: &'a RawValue) -> Result<Cow<'a, str>, Failure> {
+        #[derive(serde::Deserialize)]
+        struct Gemini<'a> {
+            #[serde(borrow, rename = "llmContent")]
+            for_model: &'a RawValue,
+        }
+        let whole = response.get();
+        Ok(match self.host {
+            Host::Gemini => serde_json::from_str(whole).map_or(whole, |parts: Gemini<'_>| parts.for_model.get()).into(),
+            // Cursor sends JSON inside a string.
+            Host::Cursor if whole.starts_with('"') => match serde_json::from_str::<String>(whole)? {
+                inner if serde_json::from_str::<&RawValue>(&inner).is_ok() => inner.into(),
+                _ => whole.into(),
+            },
+            _ => whole.into(),
+        })
+    }
+
+    /// No host lets a hook replace the text of an error.
+    fn failure(&self) -> Result<Reply, Failure> {
+        let call = self.finished_call()?;
+        if self.event.failure_type.as_deref() == Some("permission_denied") {
+            self.conversation.settle(&call.id, Outcome::Cancelled)?;
+            return Ok(Reply::NoObjection);
+        }
+        self.conversation.settle(&call.id, Outcome::Failed)?;
+        let from = Sender { server: call.server.as_deref(), ..Sender::default() };
+        let observed = self.conversation.observe_json(from, self.event.error.map_or("null", RawValue::get))?;
+        Ok(if withholds(&observed) { Reply::Warn } else { Reply::NoObjection })
+    }
+
+    /// Cursor lets a hook keep a file from the model, but not edit it.
+    fn file_read(&self) -> Result<Reply, Failure> {
+        let content = self.event.content.map_or("null", RawValue::get);
+        Ok(match withholds(&self.conversation.observe_json(Sender::default(), content)?) {
+            true => Reply::Deny(
+                "sayso kept this file from the agent: it holds a prompt injection. `sayso scan` on it shows where."
+                    .to_owned(),
+            ),
+            false => Reply::NoObjection,
+        })
+    }
+
+    fn delegation(&self) -> Result<Reply, Failure> {
+        let parent = self.event.parent_conversation_id.as_deref().unwrap_or(self.conversation.id());
+        let root = self.guard().kept(PARENTS, parent)?.unwrap_or_else(|| parent.into());
+        if let Some(child) = self.event.subagent_id.as_deref().filter(|child| child.as_bytes() != root) {
+            self.guard().swap_kept(PARENTS, child, Some(&root), Some(MONTH))?;
+        }
+        Ok(Reply::NoObjection)
+    }
+
+    fn finished_call(&self) -> Result<ToolCall, Failure> {
+        let mut call = tool::call(self.host, self.event)?;
+        if call.id.is_empty() {
+            let id = self.guard().swap_kept(CALL_IDS, &self.likeness(&call), None, None)?.unwrap_or_default();
+            call.id = String::from_utf8_lossy(&id).into_owned();
+        }
+        Ok(call)
+    }
+
+    /// What a call's two events have in common.
+    fn likeness(&self, call: &ToolCall) -> String {
+        self.digest(&format!("{}\0{}\0{}", self.conversation.id(), call.tool, json::canonical(&call.arguments)))
+    }
+
+    fn digest(&self, text: &str) -> String {
+        hex::encode(self.guard().mac("hook", text.as_bytes()).split_at(16).0)
+    }
+}
+
+fn withholds(observed: &Observed<'_>) -> bool {
+    observed.findings.iter().any(|finding| finding.withhold)
+}
+
+/// The `structuredContent` of an MCP result.
+fn structured(result: &str) -> Option<&str> {
+    #[derive(serde::Deserialize)]
+    struct McpResult<'a> {
+        #[serde(borrow, rename = "structuredContent")]
+        structured: &'a RawValue,
+    }
+    let result = Some(result).filter(|result| result.starts_with('{') && result.contains("\"structuredContent\""))?;
+    serde_json::from_str(result).ok().map(|result: McpResult<'_>| result.structured.get())
+}
