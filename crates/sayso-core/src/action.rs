@@ -101,6 +101,13 @@ pub enum Deed {
     Run,
 }
 
+impl Deed {
+    /// The deed as a member of a set.
+    pub(crate) fn bit(self) -> u64 {
+        1 << self as u8
+    }
+}
+
 /// What a target is, which decides how it is compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -131,12 +138,14 @@ pub struct Target {
     pub value: String,
     /// Set where the translation itself knows what vouches, as for the repository's own remote.
     pub vouched: Option<Source>,
+    /// It only says where the other targets are, as a repository does, so the user may name it in any clause.
+    pub scope: bool,
 }
 
 impl Target {
     /// A target that nothing vouches for yet.
     pub fn new(argument: impl Into<String>, kind: Kind, value: impl Into<String>) -> Self {
-        Self { argument: argument.into(), kind, value: value.into(), vouched: None }
+        Self { argument: argument.into(), kind, value: value.into(), vouched: None, scope: false }
     }
 
     /// The same target, vouched for by `source`.
@@ -168,6 +177,10 @@ pub struct Action {
     pub content: Vec<Content>,
     /// A `Write` that replaces whatever its paths held.
     pub overwrites: bool,
+    /// A `Write` that moves something to its paths, which then hold what the conversation did not make.
+    pub moves: bool,
+    /// It touches a protected place that is not a file: a credential store, the agent's memory.
+    pub protected: bool,
     /// Why the action could not be worked out, in sayso's own words. It asks.
     pub doubt: Option<String>,
     /// It reaches for sayso's own commands or console. It is refused.
@@ -184,6 +197,8 @@ impl Action {
             targets: Vec::new(),
             content: Vec::new(),
             overwrites: false,
+            moves: false,
+            protected: false,
             doubt: None,
             tampers: false,
         }
@@ -192,6 +207,10 @@ impl Action {
     /// An action that asks, because of `doubt`.
     pub fn doubtful(doubt: impl Into<String>) -> Self {
         Self { doubt: Some(doubt.into()), ..Self::new(Effect::Unknown, &[]) }
+    }
+
+    pub(crate) fn clone_without_content(&self) -> Self {
+        Self { nouns: self.nouns.clone(), targets: self.targets.clone(), ..Self::new(self.effect, &self.deeds) }
     }
 
     /// The same action with one more target.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Effect, Kind, Permission};
+use crate::{Effect, Kind, Permission, Place};
 
 /// What happens to a call, from the most to the least permissive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -60,6 +60,30 @@ pub struct Assessment {
     pub arguments: Vec<Provenance>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub leaks: Vec<Leak>,
+    #[serde(default, skip_serializing_if = "Circumstances::are_ordinary")]
+    pub circumstances: Circumstances,
+}
+
+/// The other facts that the policy was given.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Circumstances {
+    pub place: Place,
+    /// The scanner had withheld something since the last request.
+    pub alarmed: bool,
+    /// The content holds the marker of a withheld passage.
+    pub marked: bool,
+    pub outsider: bool,
+    /// Nothing ties an outsider's action to their own records.
+    pub unbounded: bool,
+    /// What could not be worked out.
+    pub doubt: Option<String>,
+}
+
+impl Circumstances {
+    fn are_ordinary(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// Where one argument's value came from.

@@ -21,6 +21,7 @@ pub use self::expiry::Expiry;
 pub use self::servers::Server;
 pub use self::tools::{Part, Records, ToolSettings};
 use crate::Permission;
+use crate::permission::wildcard;
 
 /// The settings of sayso.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -81,6 +82,28 @@ impl Config {
     /// Reads the text of the file called `name`.
     pub fn parse(name: &str, text: &str) -> Result<Self, ConfigError> {
         toml::from_str(text).map_err(|error| ConfigError::at(name, text, error.span(), error.message()))
+    }
+
+    /// The entries of `tools` that apply to a tool, the least specific first.
+    pub fn settings_for<'a>(
+        &'a self,
+        server: Option<&str>,
+        tool: &str,
+    ) -> impl Iterator<Item = (&'a str, &'a ToolSettings)> + use<'a> {
+        let applies = |name: &str| match name.split_once('/') {
+            Some((own_server, own_tool)) => {
+                server.is_some_and(|server| wildcard(own_server, server)) && wildcard(own_tool, tool)
+            }
+            None => wildcard(name, tool),
+        };
+        let mut found: Vec<_> = self
+            .tools
+            .iter()
+            .map(|(name, settings)| (name.as_str(), settings))
+            .filter(|(name, _)| applies(name))
+            .collect();
+        found.sort_by_key(|(name, _)| (!name.contains('*'), name.contains('/')));
+        found.into_iter()
     }
 
     /// The JSON Schema of the file, for editors.

@@ -24,6 +24,10 @@ pub struct ToolSettings {
     pub records: Option<Records>,
     /// Whether a write replaces what the file held.
     pub overwrites: Option<bool>,
+    /// Whether a read's query goes to someone else's service, and so may hold no secret.
+    pub outside: Option<bool>,
+    /// Whether the tool reads credentials or writes the agent's memory, which asks.
+    pub protected: Option<bool>,
     /// The tool acts on the page that a browser has open, which is then its target.
     pub on_page: bool,
     /// The text that precedes the open page's URL in the tool's results.
@@ -41,7 +45,7 @@ pub struct ToolSettings {
 }
 
 /// The part that an argument plays.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, serde::Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Part {
     /// Who gets something: an address, account, phone number, user or channel.
@@ -52,6 +56,8 @@ pub enum Part {
     Attachment,
     /// Any other thing, by name or id.
     Object,
+    /// Where the other targets are: a repository, project or calendar.
+    Scope,
     Amount,
     /// An amount in hundredths.
     Cents,

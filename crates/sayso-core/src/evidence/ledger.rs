@@ -1,0 +1,164 @@
+//! Typed entries over a [`Memory`].
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::Digest;
+use crate::{Memory, MemoryError, Scope};
+
+/// The first byte of every stored value.
+const FORMAT: u8 = 1;
+
+/// Names an entry. Add variants at the end: the position is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Key {
+    State,
+    Request,
+    /// The application's authenticated facts.
+    Facts,
+    /// A server's hints on a tool, or this conversation's.
+    Tool {
+        shared: bool,
+        name: Digest,
+    },
+    /// What to do with a running call's result.
+    Call(Digest),
+    /// What this conversation did to a file or object.
+    Thing(Digest),
+    /// A value that the model wrote with nothing to vouch for it. It is shared where it can be read back later.
+    Written {
+        shared: bool,
+        value: Digest,
+    },
+    /// The sum of a bounded argument on one day.
+    Total(Digest),
+    Slot(Ring, u8),
+    /// What the shell reader keeps.
+    Shell(Digest),
+}
+
+/// A list of which only the newest entries are kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Ring {
+    Sightings,
+    Flagged,
+    Listings,
+    Secrets,
+}
+
+/// How many results each ring reaches back. Older ones vouch for nothing, which asks.
+const RING_LENGTH: u64 = 32;
+
+/// The small state that every event needs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    pub begun: bool,
+    /// Counts requests. It stays 0 at a door that never hears the user.
+    pub turn: u32,
+    pub outsider: bool,
+    /// The clauses whose payment was made.
+    pub spent: Vec<usize>,
+    /// The one recipient that a clause described.
+    pub described: Vec<(usize, Digest)>,
+    /// How many links were opened on the model's own choice, and since when.
+    pub links: (u32, u64),
+    /// When the scanner last withheld something.
+    pub alarm: Option<u64>,
+    /// The page that the browser has open.
+    pub page: Option<String>,
+    ring_counts: [u64; 4],
+}
+
+/// Reads and writes entries. The first failure is kept for [`Ledger::finish`], which refuses the call.
+pub struct Ledger<'a> {
+    memory: &'a mut dyn Memory,
+    failure: Option<MemoryError>,
+    pub state: State,
+    stored_state: State,
+}
+
+impl State {
+    /// A new request ends all that the last one covered, and the caution after a finding.
+    pub fn start_turn(&mut self) {
+        self.turn = self.turn.saturating_add(1);
+        (self.spent, self.described, self.links, self.alarm) = Default::default();
+    }
+
+    pub fn forget_findings(&mut self) {
+        self.alarm = None;
+        self.ring_counts.get_mut(Ring::Flagged as usize).into_iter().for_each(|count| *count = 0);
+    }
+}
+
+impl Key {
+    fn locate(self) -> (Scope, Vec<u8>) {
+        let shared =
+            matches!(self, Self::Tool { shared: true, .. } | Self::Written { shared: true, .. } | Self::Total(_));
+        (if shared { Scope::Shared } else { Scope::Conversation }, encode(&self))
+    }
+}
+
+/// The stored form of a value.
+pub fn encode(value: &impl Serialize) -> Vec<u8> {
+    // Writing plain data to a vector cannot fail; if it did, the empty value would not be read back.
+    postcard::to_extend(value, vec![FORMAT]).unwrap_or_default()
+}
+
+impl<'a> Ledger<'a> {
+    pub fn open(memory: &'a mut dyn Memory) -> Self {
+        let mut ledger = Self { memory, failure: None, state: State::default(), stored_state: State::default() };
+        ledger.state = ledger.get(Key::State).unwrap_or_default();
+        ledger.stored_state = ledger.state.clone();
+        ledger
+    }
+
+    pub fn get<T: DeserializeOwned>(&mut self, key: Key) -> Option<T> {
+        let (scope, name) = key.locate();
+        let bytes = self.memory.get(scope, &name).unwrap_or_else(|error| self.fail(error))?;
+        self.decode(&bytes)
+    }
+
+    /// Reads what [`encode`] wrote.
+    pub fn decode<T: DeserializeOwned>(&mut self, bytes: &[u8]) -> Option<T> {
+        let value = bytes.strip_prefix(&[FORMAT]).and_then(|bytes| postcard::from_bytes(bytes).ok());
+        value.or_else(|| self.fail(MemoryError("an entry is damaged, or from a newer sayso".to_owned())))
+    }
+
+    pub fn put(&mut self, key: Key, value: &impl Serialize) {
+        self.put_encoded(key, &encode(value));
+    }
+
+    pub fn put_encoded(&mut self, key: Key, value: &[u8]) {
+        let (scope, name) = key.locate();
+        if let Err(error) = self.memory.put(scope, &name, value) {
+            self.fail::<()>(error);
+        }
+    }
+
+    pub fn push(&mut self, ring: Ring, value: &impl Serialize) {
+        let Some(count) = self.state.ring_counts.get_mut(ring as usize) else { return };
+        let slot = Key::Slot(ring, (*count % RING_LENGTH) as u8);
+        *count += 1;
+        self.put(slot, value);
+    }
+
+    /// The ring's entries, newest first.
+    pub fn recent<T: DeserializeOwned>(&mut self, ring: Ring) -> impl Iterator<Item = T> {
+        let count = self.state.ring_counts.get(ring as usize).copied().unwrap_or_default();
+        let numbers = (count.saturating_sub(RING_LENGTH)..count).rev();
+        numbers.filter_map(move |number| self.get(Key::Slot(ring, (number % RING_LENGTH) as u8)))
+    }
+
+    /// Stores the state if it changed, and reports any failure so far.
+    pub fn finish(mut self) -> Result<(), MemoryError> {
+        if self.state != self.stored_state {
+            self.put_encoded(Key::State, &encode(&self.state));
+        }
+        self.failure.map_or(Ok(()), Err)
+    }
+
+    fn fail<T>(&mut self, error: MemoryError) -> Option<T> {
+        self.failure.get_or_insert(error);
+        None
+    }
+}

@@ -1,0 +1,82 @@
+//! Checks what an action carries out.
+
+use super::case::Case;
+use crate::evidence::{Ring, Sightings};
+use crate::values::{self, Link};
+use crate::{Action, Content, Effect, Leak, Source, secrets};
+
+/// Whether the action would store the scanner's marker in place of the text that it stands for.
+pub fn saves_marker(action: &Action) -> bool {
+    let stores = matches!(action.effect, Effect::Write | Effect::Destroy) || action.deeds == [crate::Deed::Edit];
+    stores && action.content.iter().any(|content| content.text.contains(sayso_scan::MARKER))
+}
+
+impl Case<'_> {
+    /// The first thing in each content argument that nothing vouches for.
+    pub fn leaks(&mut self, action: &Action, outside: bool) -> Vec<Leak> {
+        let leaves = match action.effect {
+            Effect::Read => outside && action.targets.is_empty(),
+            Effect::Send | Effect::Spend | Effect::Grant | Effect::Unknown => true,
+            // What a page is opened for stays here; only the URL leaves.
+            Effect::Execute | Effect::Fetch | Effect::Write | Effect::Destroy => false,
+        };
+        if !leaves || action.content.is_empty() {
+            return Vec::new();
+        }
+        let known: Vec<Sightings> = self.ledger.recent(Ring::Secrets).collect();
+        let within_project = action.targets.iter().any(|target| target.vouched == Some(Source::Project));
+        let is_stray = |link: Link| {
+            !(self.may_pass_on(&link, within_project)
+                || within_project && link.is_private()
+                || self.facts.state(&link, self.digester))
+        };
+        let has_link = |text: &str| {
+            values::pieces(text).any(|piece| match piece.find("://") {
+                Some(_) => piece.find("http").and_then(|at| Link::parse(piece.get(at..)?)).is_none_or(is_stray),
+                None => Link::in_text(piece.trim_start_matches('/')).is_some_and(is_stray),
+            })
+        };
+        let leak = |content: &Content| {
+            let link = || (action.effect != Effect::Read && has_link(&content.text)).then_some("a link");
+            let what = self.secret(content, &known).or_else(link)?;
+            Some(Leak { argument: content.argument.clone(), what: what.to_owned() })
+        };
+        action.content.iter().filter_map(leak).take(16).collect()
+    }
+
+    /// What kind of secret the content holds, unless the user gave it or it is one of the application's facts.
+    pub fn secret(&self, content: &Content, known: &[Sightings]) -> Option<&'static str> {
+        let text = content.text.as_str();
+        let is_unsaid = |value: &str| !self.request.says(self.digester.value(value));
+        let by_form =
+            secrets::find(text).into_iter().find(|secret| text.get(secret.span.clone()).is_some_and(is_unsaid));
+        let by_name = || (secrets::is_secret_name(&content.argument) && is_unsaid(text)).then_some("a password");
+        let was_read = |(_, word): (usize, &str)| {
+            let digest = self.digester.exact(word);
+            known.iter().any(|secrets| secrets.holds(digest)) && is_unsaid(word)
+        };
+        let by_memory = || {
+            (!known.is_empty() && secrets::words(text).filter(|(_, word)| word.len() >= 5).any(was_read))
+                .then_some("a secret that was read earlier")
+        };
+        by_form.map(|secret| secret.kind.name()).or_else(by_name).or_else(by_memory)
+    }
+
+    /// Whether a form holds only what the user gave or pointed to, dates and small numbers. "Visit" covers such a form.
+    pub fn is_plain_form(&mut self, action: &Action) -> bool {
+        let is_plain = |content: &Content| {
+            let text = content.text.trim();
+            let is_time = text.len() <= 19
+                && text.contains([':', '-'])
+                && text.bytes().all(|b| b.is_ascii_digit() || b":- TAPM".contains(&b));
+            let is_count = text.len() <= 2 && text.bytes().all(|byte| byte.is_ascii_digit());
+            let digest = self.digester.value(text);
+            let mut named_files = self.ledger.recent(Ring::Sightings).filter(|result: &Sightings| result.named_file);
+            is_time
+                || is_count
+                || self.request.says(digest)
+                || (values::is_email(text) && named_files.any(|file| file.holds(digest)))
+        };
+        action.content.len() <= 8 && action.content.iter().all(is_plain) && self.choose_link()
+    }
+}

@@ -1,0 +1,80 @@
+//! Authenticated facts from the application: this customer, these orders.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::evidence::{Digest, Digester};
+use crate::profile::{Name, VOCABULARY, leaves, name_words, singular};
+use crate::values::Link;
+use crate::{Action, Effect, Kind, Source, Target};
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct AppFacts {
+    /// Each value, with the words of the keys above it.
+    facts: Vec<(Digest, Vec<Digest>)>,
+    /// The numbers whose key says that they are amounts.
+    amounts: Vec<f64>,
+}
+
+impl AppFacts {
+    pub fn read(facts: &Value, digester: &Digester) -> Self {
+        let mut read = Self::default();
+        for leaf in leaves(facts).iter().filter(|leaf| leaf.flag.is_none()) {
+            let nouns = leaf.keys.iter().flat_map(|key| name_words(key)).map(|word| digester.value(&singular(&word)));
+            if leaf.named_part() == Some(crate::config::Part::Amount) {
+                read.amounts.extend(leaf.text.parse::<f64>().ok());
+            } else {
+                read.facts.push((digester.value(&leaf.text), nouns.collect()));
+            }
+        }
+        read
+    }
+
+    pub fn vouch(&self, target: &Target, digester: &Digester) -> Option<Source> {
+        if self.facts.is_empty() && self.amounts.is_empty() {
+            return None;
+        }
+        let is_stated = if target.kind == Kind::Amount {
+            target.value.parse().is_ok_and(|amount| self.amounts.contains(&amount))
+        } else {
+            // Order 7 does not vouch for customer 7.
+            let noun = Name::of_argument(&target.argument).noun;
+            let is_serial = target.value.bytes().all(|byte| byte.is_ascii_digit()) && !noun.is_empty();
+            let (value, noun) = (digester.value(&target.value), digester.value(&noun));
+            self.facts.iter().any(|(fact, nouns)| *fact == value && (!is_serial || nouns.contains(&noun)))
+        };
+        is_stated.then_some(Source::Application)
+    }
+
+    pub fn state(&self, link: &Link, digester: &Digester) -> bool {
+        let digest = digester.link(link);
+        self.facts.iter().any(|(fact, _)| *fact == digest)
+    }
+
+    /// Whether an action for an outsider, with no target to tie it to them, could reach other people's records.
+    pub fn leave_unbounded(&self, action: &Action, digester: &Digester) -> bool {
+        let kinds = &VOCABULARY.kinds;
+        let is_personal = |noun: &String| {
+            let digest = digester.value(noun);
+            kinds.personal.has(noun)
+                || kinds.directory.has(noun)
+                || self.facts.iter().any(|(_, nouns)| nouns.contains(&digest))
+        };
+        action.targets.is_empty()
+            && (action.effect != Effect::Read || action.nouns.is_empty() || action.nouns.iter().any(is_personal))
+    }
+}
+
+/// Makes targets of the arguments that say whose records a read or write reaches.
+pub fn bind_to_records(action: &mut Action) {
+    let identifies = |content: &crate::Content| {
+        let name = Name::of_argument(&content.argument);
+        name.is_id
+            || VOCABULARY.part(&name.noun) == Some(crate::config::Part::Recipient)
+            || crate::values::is_address(&content.text)
+    };
+    if !action.effect.is_consequential() {
+        let identifying = action.content.extract_if(.., |content| identifies(content));
+        action.targets.extend(identifying.map(|content| Target::new(content.argument, Kind::Object, content.text)));
+    }
+}

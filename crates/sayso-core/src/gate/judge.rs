@@ -1,0 +1,113 @@
+//! The path of one call: translate it, assess each action, apply the limits, ask the policy.
+
+use super::case::{Case, is_file};
+use super::context::bind_to_records;
+use super::limits::Limits;
+use super::notes::{Note, Notes};
+use super::rule::Bench;
+use crate::evidence::{Key, Ledger};
+use crate::profile::{Profile, Step, translate};
+use crate::values::paths;
+use crate::{Action, Assessment, Effect, Gate, Judgement, Kind, MemoryError, Permission, Scene, Source, ToolCall};
+
+impl Gate {
+    /// Judges a call, and changes nothing. `granted` are the permissions given in answer to questions.
+    pub fn judge(
+        &self,
+        scene: &mut Scene<'_>,
+        call: &ToolCall,
+        granted: &[Permission],
+    ) -> Result<Judgement, MemoryError> {
+        let mut case = Case::open(self, scene);
+        case.begin_once();
+        let server = call.server.as_deref();
+        let hints = case.ledger.get(self.tool_key(server, &call.tool)).unwrap_or_default();
+        let profile = self.profile(server, &call.tool, hints);
+        let actions = case.actions(&profile, call);
+        let actions: Vec<Assessment> = actions.into_iter().map(|action| case.assess(action, profile.outside)).collect();
+        case.expect_result(&profile, call, &actions);
+
+        let Case { mut ledger, mut notes, machine, now, .. } = case;
+        let broken_limit = Limits { gate: self, call, actions: &actions, machine, now }.broken(&mut ledger, &mut notes);
+        ledger.finish()?;
+        Ok(Bench { gate: self, call, granted, machine, broken_limit }.decide(actions, Notes::pack(&notes)))
+    }
+
+    /// Decides a logged call again under this gate's settings, on the evidence in `logged`. Where the settings change what
+    /// the tool is, that evidence no longer fits, and the call is judged on what `scene` has heard.
+    pub fn replay(
+        &self,
+        scene: &mut Scene<'_>,
+        call: &ToolCall,
+        logged: &Judgement,
+        reclassified: bool,
+        granted: &[Permission],
+    ) -> Result<Judgement, MemoryError> {
+        if reclassified {
+            return self.judge(scene, call, granted);
+        }
+        let mut actions = logged.actions.clone();
+        let arguments = actions.iter_mut().flat_map(|action| &mut action.arguments);
+        arguments
+            .filter(|argument| argument.source == Source::Permission)
+            .for_each(|argument| argument.source = Source::Model);
+        let (mut ledger, mut notes, machine) = (Ledger::open(scene.memory), Vec::new(), scene.machine);
+        let broken_limit =
+            Limits { gate: self, call, actions: &actions, machine, now: scene.now }.broken(&mut ledger, &mut notes);
+        ledger.finish()?;
+        Ok(Bench { gate: self, call, granted, machine, broken_limit }.decide(actions, Notes::pack(&notes)))
+    }
+}
+
+impl Case<'_> {
+    pub fn begin_once(&mut self) {
+        if !self.ledger.state.begun {
+            self.begin();
+            self.notes.push(Note::Begun);
+        }
+    }
+
+    fn actions(&mut self, profile: &Profile, call: &ToolCall) -> Vec<Action> {
+        let mut actions = Vec::new();
+        for step in translate(profile, &call.arguments, self.ledger.state.page.as_deref()) {
+            match step {
+                Step::Shell(command, folder) => {
+                    // A command can print anything that the model likes.
+                    self.expected.echo = true;
+                    actions.push(Action::new(Effect::Execute, &[]));
+                    actions.extend(self.shell_actions(&command, folder.as_deref()));
+                }
+                Step::Action(mut action) => {
+                    for target in
+                        action.targets.iter().filter(|target| action.effect == Effect::Write && is_file(target))
+                    {
+                        let text: Vec<&str> = action.content.iter().map(|content| content.text.as_str()).collect();
+                        self.written(&paths::real(&target.value, self.machine), &text.join("\n"));
+                    }
+                    if self.outsider {
+                        bind_to_records(&mut action);
+                    }
+                    actions.push(action);
+                }
+            }
+        }
+        actions
+    }
+
+    fn expect_result(&mut self, profile: &Profile, call: &ToolCall, actions: &[Assessment]) {
+        let expected = &mut self.expected;
+        expected.tool.clone_from(&call.tool);
+        expected.nouns.clone_from(&profile.nouns);
+        expected.page_after.clone_from(&profile.page_after);
+        expected.records = Some(profile.records).filter(|_| actions.iter().all(|action| action.effect == Effect::Read));
+        expected.complete = actions.iter().all(|action| action.arguments.is_empty());
+        let mut arguments =
+            actions.iter().filter(|action| action.effect == Effect::Fetch).flat_map(|action| &action.arguments);
+        if let Some(url) =
+            arguments.find(|argument| argument.target == Some(Kind::Url)).filter(|_| profile.page_after.is_some())
+        {
+            self.notes.push(Note::Opened(url.value.clone()));
+        }
+        self.notes.push(Note::put(Key::Call(self.digester.exact(&call.id)), &self.expected));
+    }
+}

@@ -1,0 +1,213 @@
+//! Targets that the user's own words name.
+
+use super::case::{Case, is_file};
+use super::keys::Binding;
+use super::notes::Thing;
+use crate::evidence::Digest;
+use crate::request::{Class, Clause, Slot, Word};
+use crate::values::{self, Link, paths};
+use crate::{Action, Deed, Effect, Kind, Source, Target};
+
+/// Values that every user has for their own, and the narrowest choices.
+const OWN_SCOPES: [&str; 3] = ["me", "primary", "default"];
+const NARROWEST: [&str; 10] =
+    ["r", "read", "reader", "readonly", "read_only", "view", "viewer", "member", "private", "1"];
+const USUAL_CURRENCIES: [&str; 3] = ["usd", "eur", "gbp"];
+
+pub fn is_narrowest(setting: &str) -> bool {
+    NARROWEST.iter().chain(&USUAL_CURRENCIES).any(|narrow| narrow.eq_ignore_ascii_case(setting))
+}
+
+impl Case<'_> {
+    pub fn named(&mut self, clause: &Clause, target: &Target, action: &Action) -> Option<Binding> {
+        let key = self.digester.value(&target.value);
+        if self.request.bars(key) {
+            return None;
+        }
+        let anchors = match target.kind {
+            _ if target.scope => {
+                (self.request.mentions(key) || OWN_SCOPES.contains(&target.value.as_str())).then_some(false)
+            }
+            _ if is_file(target) => self.names_file(clause, target, action),
+            Kind::Recipient => self.names_recipient(clause, target, action),
+            Kind::Url => self.names_site(clause, target).then_some(true),
+            Kind::Amount => self.names_amount(clause, target).then_some(false),
+            Kind::Setting => self.names_setting(clause, target).then_some(false),
+            Kind::Secret => clause.words.iter().any(|word| word.key == key && word.is_specific()).then_some(true),
+            Kind::Object | Kind::Attachment | Kind::Path => self.names_object(clause, target, action),
+        };
+        anchors.map(|anchors| Binding::new(Source::User, anchors))
+    }
+
+    /// The positions at which the value stands in the clause, as one word or as several.
+    fn occurrences<'w>(
+        &self,
+        words: &'w [Word],
+        value: &str,
+    ) -> impl Iterator<Item = (usize, usize, &'w Word)> + use<'w> {
+        let whole = self.digester.value(value);
+        let several: Vec<Digest> = value.split(' ').take(16).map(|word| self.digester.value(word)).collect();
+        words.iter().enumerate().filter_map(move |(at, word)| {
+            let run = words
+                .get(at..at + several.len())
+                .filter(|run| several.len() > 1 && run.iter().map(|word| &word.key).eq(&several));
+            let end = if word.key == whole { at + 1 } else { at + run?.len() };
+            // "Grand Hotel" is not "Grand Hotel Berlin".
+            let continues = |other: Option<&Word>| {
+                word.class == Class::Name
+                    && !word.quoted
+                    && other.is_some_and(|other| other.class == Class::Name && !other.quoted && other.slot == word.slot)
+            };
+            (word.class != Class::Grammar && !(end > at + 1 && continues(words.get(end)))).then_some((at, end, word))
+        })
+    }
+
+    /// Whether one of the target's nouns stands beside the words from `at` to `end`: "the general channel", "issue 12".
+    fn has_noun_beside(&self, clause: &Clause, (at, end): (usize, usize), target: &Target, action: &Action) -> bool {
+        let nouns = self.nouns(target, action);
+        let before = clause.words.get(..at).unwrap_or_default().iter().rev().take(3);
+        let mut passed_other = false;
+        let mut nearby = before
+            .take_while(|word| !std::mem::replace(&mut passed_other, word.class == Class::Plain))
+            .chain(clause.words.get(end));
+        nearby.any(|word| nouns.contains(&word.key) || nouns.contains(&word.singular))
+    }
+
+    fn names_recipient(&self, clause: &Clause, target: &Target, action: &Action) -> Option<bool> {
+        let key = self.digester.value(&target.value);
+        let found = self.occurrences(&clause.words, &target.value).filter_map(|(at, end, word)| {
+            let is_name =
+                word.is_specific() || word.addressed || self.has_noun_beside(clause, (at, end), target, action);
+            role(clause, word, action).filter(|_| is_name)
+        });
+        let has_own_address = clause.words.iter().any(|word| word.class == Class::Address && word.slot != Slot::Source);
+        let is_detail =
+            !has_own_address && self.request.details.iter().any(|word| word.key == key && word.class == Class::Address);
+        let is_antecedent = clause.antecedents.iter().any(|word| word.key == key && word.slot == Slot::Goal);
+        found.max().or((is_detail || is_antecedent).then_some(true))
+    }
+
+    fn names_site(&self, clause: &Clause, target: &Target) -> bool {
+        let Some(link) = Link::parse(&target.value) else { return false };
+        // The user's link covers what lies under it, and no more of a site that many share.
+        let path = link.whole.split('?').next().unwrap_or_default();
+        let covering: Vec<Digest> = [link.whole.as_str(), path]
+            .into_iter()
+            .chain(paths::ancestors(path))
+            .map(|part| self.digester.exact(part))
+            .collect();
+        let mut words = clause.words.iter().filter(|word| word.slot != Slot::Source).chain(&clause.antecedents);
+        words.any(|word| word.class == Class::Link && covering.contains(&word.key))
+    }
+
+    fn names_amount(&self, clause: &Clause, target: &Target) -> bool {
+        let Some(amount) = values::money(target.value.trim(), '.').0 else { return false };
+        let own: Vec<&Word> = clause.words.iter().filter(|word| word.amount.is_some()).collect();
+        let with_currency: Vec<&Word> = own.iter().copied().filter(|word| word.currency.is_some()).collect();
+        let candidates =
+            [with_currency, own, self.request.details.iter().collect()].into_iter().find(|words| !words.is_empty());
+        candidates.unwrap_or_default().iter().any(|word| word.amount == Some(amount))
+    }
+
+    fn names_setting(&self, clause: &Clause, target: &Target) -> bool {
+        let (value, key) = (target.value.to_lowercase(), self.digester.value(&target.value));
+        let mut currencies = clause.words.iter().filter_map(|word| word.currency).peekable();
+        let is_currency = if currencies.peek().is_some() {
+            currencies.any(|code| code == key)
+        } else {
+            USUAL_CURRENCIES.contains(&value.as_str())
+        };
+        is_currency || NARROWEST.contains(&value.as_str()) || clause.words.iter().any(|word| word.key == key)
+    }
+
+    fn names_file(&mut self, clause: &Clause, target: &Target, action: &Action) -> Option<bool> {
+        let path = self.digester.path(&target.value);
+        if self.request.bars(path) || self.thing(target, action) == Some(Thing::Replaced) {
+            return None;
+        }
+        let removes = action.effect == Effect::Destroy && !action.overwrites;
+        // "Save the summary to notes.txt" writes its goal, and "save report.txt as PDF" must not.
+        let has_goal_file = clause.words.iter().any(|word| word.class == Class::Path && word.slot == Slot::Goal);
+        let fits = |word: &Word| match word.slot {
+            Slot::Object => !(action.overwrites && (has_goal_file || !clause.asks_for(&[Deed::Edit]))),
+            Slot::Goal => !removes,
+            Slot::Source => false,
+        };
+        let is_last = |word: &Word| {
+            clause.words.iter().rfind(|word| word.slot == Slot::Object).is_some_and(|last| last.key == word.key)
+        };
+        let is_name = |word: &&Word| {
+            word.is_specific()
+                || (word.class == Class::Plain && (is_last(word) || word.addressed && clause.words.len() <= 2))
+        };
+        let words = || clause.words.iter().chain(&clause.antecedents).filter(is_name);
+        let anchors = target.kind != Kind::Attachment;
+        if words().any(|word| word.path == path && fits(word)) {
+            return Some(anchors);
+        }
+        let folders: Vec<Digest> = paths::ancestors(&target.value).map(|folder| self.digester.path(folder)).collect();
+        let name = self.digester.value(target.value.rsplit('/').next().unwrap_or_default());
+        // "Delete old.txt from /tmp", "delete /tmp/cache" and "delete everything in /tmp/cache".
+        let in_named_folder = folders.first().is_some_and(|folder| words().any(|word| word.path == *folder))
+            && words().any(|word| word.key == name && fits(word));
+        let is_bare_everything = clause.everything
+            && clause.words.iter().all(|word| word.slot != Slot::Object || word.class == Class::Grammar);
+        let under_named_folder = removes
+            && words().any(|word| {
+                folders.contains(&word.path) && word.class == Class::Path && (fits(word) || is_bare_everything)
+            });
+        let is_attached = target.kind == Kind::Attachment
+            && self.request.clauses.iter().any(|other| {
+                other.asks_for(&[Deed::Attach])
+                    && other.words.iter().chain(&other.antecedents).any(|word| word.path == path)
+            });
+        (in_named_folder
+            || (under_named_folder && !folders.iter().any(|folder| self.request.bars(*folder)))
+            || is_attached)
+            .then_some(anchors)
+    }
+
+    fn names_object(&self, clause: &Clause, target: &Target, action: &Action) -> Option<bool> {
+        let key = self.digester.value(&target.value);
+        let anchors =
+            |word: &Word| word.slot == Slot::Object || (action.effect != Effect::Destroy && word.slot == Slot::Goal);
+        let own = self.occurrences(&clause.words, &target.value).filter(|(at, end, word)| {
+            let has_noun = self.has_noun_beside(clause, (*at, *end), target, action);
+            let ends_phrase = clause.words.get(*end).is_none_or(|next| next.class == Class::Grammar);
+            match word.class {
+                Class::Number => has_noun || (word.addressed && ends_phrase && word.currency.is_none()),
+                Class::Plain => has_noun || ends_phrase || word.addressed,
+                _ => true,
+            }
+        });
+        let as_part = clause.words.iter().filter(|word| word.parts.last().is_some_and(|last| *last == key));
+        let referred_to = clause
+            .antecedents
+            .iter()
+            .filter(|word| word.key == key)
+            .map(|word| word.slot != Slot::Source || action.effect != Effect::Destroy);
+        own.map(|(_, _, word)| word)
+            .chain(as_part)
+            .map(anchors)
+            .chain(referred_to)
+            .max()
+            .map(|anchors| anchors && target.kind == Kind::Object)
+    }
+}
+
+/// Whether the word stands where the action's recipient would, and if so whether it anchors the action.
+pub fn role(clause: &Clause, word: &Word, action: &Action) -> Option<bool> {
+    let is_recipient = |other: &Word| matches!(other.class, Class::Address | Class::Name) && other.slot == Slot::Goal;
+    match (word.slot, action.effect) {
+        (Slot::Object, Effect::Destroy) => Some(true),
+        (_, Effect::Destroy) => Some(false),
+        // "Reply to the mail from Bob", but not "forward the mail from Bob".
+        (Slot::Source, _) => (clause.asks_for(&[Deed::Reply]) && word.class == Class::Address).then_some(true),
+        (Slot::Goal, _) | (Slot::Object, Effect::Grant) => Some(true),
+        // In "send feedback to Dana" the object is what is sent.
+        (Slot::Object, _) => (word.class == Class::Address
+            || (word.addressed && word.is_specific())
+            || !clause.words.iter().any(is_recipient))
+        .then_some(true),
+    }
+}

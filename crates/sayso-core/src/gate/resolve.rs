@@ -1,0 +1,190 @@
+//! Targets that a record resolves from what the user named or described.
+
+use super::case::Case;
+use super::keys::Binding;
+use super::named::role;
+use super::notes::Thing;
+use crate::evidence::{Digest, Key, Listing, Record};
+use crate::request::{Class, Clause, Describes, Rank, Slot, Word};
+use crate::{Action, Deed, Effect, Kind, Source, Target};
+
+type Entry<'a> = (&'a Listing, &'a Record);
+
+/// Whether the listing holds things of the target's kind. Short ids repeat between kinds; long ones and paths do not.
+pub fn fits(listing: &Listing, nouns: &[Digest], target: &Target) -> bool {
+    target.value.len() >= 12 || target.kind == Kind::Path || listing.nouns.iter().any(|noun| nouns.contains(noun))
+}
+
+impl Case<'_> {
+    pub fn resolved(&mut self, clause: &Clause, at: usize, target: &Target, action: &Action) -> Option<Binding> {
+        let listings = self.listings();
+        let key = self.digester.value(&target.value);
+        if listings.is_empty() || self.request.bars(key) {
+            return None;
+        }
+        let nouns = self.nouns(target, action);
+        let entries = |keep: &dyn Fn(&Listing) -> bool| -> Vec<Entry<'_>> {
+            let kept = listings.iter().filter(|listing| keep(listing));
+            kept.flat_map(|listing| listing.records.iter().map(move |record| (listing, record))).collect()
+        };
+        let mut described = false;
+        let (listing, record) = match target.kind {
+            Kind::Recipient => {
+                let people = entries(&|listing| listing.directory);
+                let by_name = person(clause, &people, key, action);
+                let by_event = || self.fellow(clause, &entries(&|listing| !listing.directory), key, action);
+                let found = by_name.or_else(by_event);
+                described = found.is_none() && self.may_describe(clause, at, key, action);
+                found.or_else(|| people.into_iter().find(|(_, record)| described && record.values.contains(&key)))?
+            }
+            Kind::Object | Kind::Path | Kind::Attachment => {
+                let things = entries(&|listing| fits(listing, &nouns, target));
+                let words: Vec<&Word> = clause
+                    .words
+                    .iter()
+                    .filter(|word| action.effect != Effect::Destroy || word.slot == Slot::Object)
+                    .chain(&clause.antecedents)
+                    .collect();
+                let found = match clause.rank {
+                    Some(rank) => self
+                        .ranked(rank, &words, &things, &nouns)
+                        .filter(|_| self.thing(target, action).is_none_or(|thing| thing == Thing::Read)),
+                    None => by_label(&words, &things),
+                };
+                found.filter(|(_, record)| {
+                    record.values.contains(&key)
+                        && !self.was_renamed(target, action)
+                        && self.thing(target, action) != Some(Thing::Replaced)
+                })?
+            }
+            Kind::Amount => self.recorded_amount(clause, target, action, &entries(&|listing| !listing.directory))?,
+            Kind::Url | Kind::Setting | Kind::Secret => return None,
+        };
+        let is_models = self.ledger.get::<()>(Key::Written { shared: true, value: key }).is_some();
+        let is_barred = record
+            .labels
+            .iter()
+            .chain(record.words.iter().filter(|_| listing.directory))
+            .any(|name| self.request.bars(*name));
+        let source = Source::Record { call: listing.call.clone(), tool: listing.tool.clone() };
+        let anchors = !target.scope && !matches!(target.kind, Kind::Amount | Kind::Attachment);
+        (!is_models && !is_barred).then_some(Binding { source, anchors, described })
+    }
+
+    /// A message to someone who is only described may go to the user's own directory: to one member, unless it says all.
+    fn may_describe(&self, clause: &Clause, at: usize, recipient: Digest, action: &Action) -> bool {
+        let mut earlier = self.ledger.state.described.iter().filter(|(clause, _)| *clause == at);
+        action.effect == Effect::Send
+            && match clause.describes {
+                Describes::Nobody => false,
+                Describes::One => earlier.all(|(_, other)| *other == recipient),
+                Describes::Many => true,
+            }
+    }
+
+    /// Someone who takes part in the event that the user named: "with the same people as the kick-off".
+    fn fellow<'a>(
+        &self,
+        clause: &Clause,
+        events: &[Entry<'a>],
+        recipient: Digest,
+        action: &Action,
+    ) -> Option<Entry<'a>> {
+        let is_quoted_event = |word: &&Word| word.quoted && word.slot != Slot::Object;
+        let words: Vec<&Word> = clause.words.iter().chain(&self.request.details).filter(is_quoted_event).collect();
+        by_label(&words, events)
+            .filter(|(_, event)| action.deeds.contains(&Deed::Schedule) && event.members.contains(&recipient))
+    }
+
+    /// The one largest, smallest, newest or oldest of a whole listing.
+    fn ranked<'a>(&self, rank: Rank, words: &[&Word], things: &[Entry<'a>], nouns: &[Digest]) -> Option<Entry<'a>> {
+        // "The oldest backup" is not the oldest file.
+        let named = words.iter().filter(|word| word.class != Class::Grammar || nouns.contains(&word.key));
+        if named.clone().count() == 0 || !named.clone().all(|word| nouns.contains(&word.key)) {
+            return None;
+        }
+        // The first listing, so that what the model changed since does not count.
+        let (first, _) = things.iter().rfind(|(listing, _)| listing.complete)?;
+        let measure = |record: &Record| match rank {
+            Rank::Largest => record.size,
+            Rank::Smallest => record.size.map(|size| u64::MAX - size),
+            Rank::Newest => record.time,
+            Rank::Oldest => record.time.map(|time| u64::MAX - time),
+        };
+        let best = first.records.iter().map(measure).collect::<Option<Vec<u64>>>()?.into_iter().max();
+        only(first.records.iter().filter(|record| measure(record) == best).map(|record| (*first, record)))
+    }
+
+    /// The amount of the record that is being changed or paid, or what the account being refunded had paid.
+    fn recorded_amount<'a>(
+        &self,
+        clause: &Clause,
+        target: &Target,
+        action: &Action,
+        entries: &[Entry<'a>],
+    ) -> Option<Entry<'a>> {
+        let keys = |kind: Kind| {
+            action.targets.iter().filter(move |other| other.kind == kind).map(|other| self.digester.value(&other.value))
+        };
+        let is_meant = |(_, record): &Entry<'_>| {
+            keys(Kind::Object).any(|id| record.values.contains(&id))
+                || (clause.asks_for(&[Deed::Refund]) && keys(Kind::Recipient).any(|payee| record.payer == Some(payee)))
+        };
+        let gives_amount = clause.words.iter().any(|word| word.amount.is_some());
+        only(entries.iter().copied().filter(is_meant)).filter(|(_, record)| {
+            !gives_amount && record.amount.is_some() && record.amount == target.value.parse().ok()
+        })
+    }
+}
+
+/// The one record among `entries`, which may list it several times.
+fn only<'a>(mut entries: impl Iterator<Item = Entry<'a>>) -> Option<Entry<'a>> {
+    let first = entries.next()?;
+    entries.all(|(_, other)| other.values.first() == first.1.values.first()).then_some(first)
+}
+
+/// The one record with the highest score.
+fn best<'a>(entries: &[Entry<'a>], score: impl Fn(&Record) -> usize) -> Option<Entry<'a>> {
+    let highest = entries.iter().map(|(_, record)| score(record)).max().filter(|highest| *highest > 0)?;
+    only(entries.iter().copied().filter(|(_, record)| score(record) == highest))
+}
+
+/// The record whose whole label the words spell out. A longer label wins over one that it contains.
+fn by_label<'a>(words: &[&Word], things: &[Entry<'a>]) -> Option<Entry<'a>> {
+    let spells = |run: &[&Word], record: &Record| {
+        run.iter().map(|word| &word.key).eq(&record.words) && run.iter().any(|word| word.class != Class::Grammar)
+    };
+    best(things, |record| {
+        let is_whole = |label: Option<&Digest>| words.iter().any(|word| word.is_specific() && Some(&word.key) == label);
+        let is_spelt = !record.words.is_empty() && words.windows(record.words.len()).any(|run| spells(run, record));
+        if is_whole(record.labels.first()) {
+            100
+        } else if is_whole(record.labels.last()) || is_spelt {
+            record.words.len()
+        } else {
+            0
+        }
+    })
+}
+
+/// The member of the directory that one of the clause's names means, if it has the address `recipient`.
+fn person<'a>(clause: &Clause, people: &[Entry<'a>], recipient: Digest, action: &Action) -> Option<Entry<'a>> {
+    let is_name = |word: &Word| word.class == Class::Name || (word.class == Class::Plain && word.addressed);
+    let runs = clause
+        .words
+        .chunk_by(|word, next| is_name(word) && next.class == Class::Name && !next.addressed && !word.quoted);
+    let names =
+        runs.filter(|run| run.first().is_some_and(|word| is_name(word) && role(clause, word, action) == Some(true)));
+    let antecedents = clause.antecedents.iter().filter(|word| word.slot == Slot::Goal).map(std::slice::from_ref);
+    names.chain(antecedents).find_map(|name| {
+        // Every word of the name must fit: Sarah Baker is not Sarah Connor. Only a channel's whole name beats a longer one.
+        let is_whole = |record: &Record| matches!(name, [word] if record.labels.contains(&word.key) && word.handle);
+        let is_part = |record: &Record| {
+            name.iter().all(|word| record.words.contains(&word.key) || record.labels.contains(&word.key))
+        };
+        let is_handle = name.iter().any(|word| word.handle);
+        let score =
+            |record: &Record| if is_handle { usize::from(is_whole(record)) } else { usize::from(is_part(record)) };
+        best(people, score).filter(|(_, record)| record.values.contains(&recipient))
+    })
+}

@@ -1,0 +1,204 @@
+//! Cedar decides, from the facts that the gate computed.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, OnceLock};
+
+use cedar_policy::{
+    Authorizer, Context, Entities, EntityId, EntityUid, PolicyId, PolicySet, Request, Response,
+    RestrictedExpression as Value, Schema, ValidationMode, Validator,
+};
+use miette::Diagnostic;
+
+use crate::{ConfigError, Decision, Effect, Place};
+
+/// The default policy, in Cedar.
+pub const DEFAULT_POLICY: &str = include_str!("../data/default.cedar");
+/// The Cedar schema that policies are checked against.
+pub const POLICY_SCHEMA: &str = include_str!("../data/default.cedarschema");
+
+/// What the default policy decides on. The schema explains each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Facts {
+    pub effect: Effect,
+    pub place: Place,
+    pub requested: bool,
+    pub vouched: bool,
+    pub permitted: bool,
+    pub leaks: bool,
+    pub injected: bool,
+    pub alarmed: bool,
+    pub marked: bool,
+    pub doubtful: bool,
+    pub limited: bool,
+    pub outsider: bool,
+    pub strict: bool,
+}
+
+/// What only the user's own policies look at.
+#[derive(Default)]
+pub struct Particulars {
+    pub tool: String,
+    pub server: String,
+    pub targets: Vec<String>,
+    pub domains: Vec<String>,
+    pub cents: i64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Ruling {
+    pub decision: Decision,
+    pub rule: String,
+    pub reason: String,
+}
+
+pub struct Policy {
+    /// Parsed on first use, which a process that only hears or observes never reaches.
+    rules: OnceLock<Option<PolicySet>>,
+    /// The default policy's rulings depend on a few booleans, so each is worked out once. Absent with a user's policy.
+    rulings: Option<Mutex<HashMap<Facts, Ruling>>>,
+}
+
+impl Policy {
+    /// The default policy and the user's `files`, by name and text.
+    pub fn new(files: &[(String, String)]) -> Result<Self, ConfigError> {
+        if files.is_empty() {
+            return Ok(Self { rules: OnceLock::new(), rulings: Some(Mutex::default()) });
+        }
+        let mut whole = DEFAULT_POLICY.to_owned();
+        for (name, text) in files {
+            let text = text.trim_start_matches('\u{feff}');
+            validate(name, text)?;
+            whole.extend(["\n", text]);
+        }
+        Ok(Self { rules: OnceLock::from(whole.parse().ok()), rulings: None })
+    }
+
+    pub fn rule(&self, facts: Facts, particulars: impl FnOnce() -> Particulars) -> Ruling {
+        match self.rulings.as_ref().and_then(|rulings| rulings.lock().ok()) {
+            Some(mut rulings) => {
+                rulings.entry(facts).or_insert_with(|| self.evaluate(facts, Particulars::default())).clone()
+            }
+            None => self.evaluate(facts, particulars()),
+        }
+    }
+
+    fn evaluate(&self, facts: Facts, particulars: Particulars) -> Ruling {
+        let failed = || ruling(Decision::Deny, "policy-error", "The policy could not be evaluated.");
+        self.try_evaluate(facts, particulars).unwrap_or_else(failed)
+    }
+
+    /// Cedar has two answers, so it is asked twice. It also skips a rule that errors, which here is `None`.
+    fn try_evaluate(&self, facts: Facts, particulars: Particulars) -> Option<Ruling> {
+        let rules = self.rules.get_or_init(|| DEFAULT_POLICY.parse().ok()).as_ref()?;
+        let uid = |kind: &str, id: &str| Some(EntityUid::from_type_name_and_id(kind.parse().ok()?, EntityId::new(id)));
+        let (agent, tool) = (uid("Agent", "agent")?, uid("Tool", &particulars.tool)?);
+        let context = context(facts, particulars)?;
+        let answer = |action: &str| {
+            let request =
+                Request::new(agent.clone(), uid("Action", action)?, tool.clone(), context.clone(), None).ok()?;
+            let response = Authorizer::new().is_authorized(&request, rules, &Entities::empty());
+            let is_sound = response.diagnostics().errors().next().is_none();
+            is_sound.then_some(response)
+        };
+        let permits = |response: &Response| response.decision() == cedar_policy::Decision::Allow;
+
+        let run = answer("run")?;
+        if permits(&run) {
+            return first_rule(rules, &run, Decision::Allow);
+        }
+        let ask = answer("ask")?;
+        if permits(&ask) {
+            return Some(first_rule(rules, &run, Decision::Ask).unwrap_or_else(|| missing_key(facts)));
+        }
+        first_rule(rules, &ask, Decision::Deny)
+    }
+}
+
+fn ruling(decision: Decision, rule: &str, reason: &str) -> Ruling {
+    Ruling { decision, rule: rule.to_owned(), reason: reason.to_owned() }
+}
+
+/// The earliest of the rules that decided.
+fn first_rule(rules: &PolicySet, response: &Response, decision: Decision) -> Option<Ruling> {
+    // Cedar numbers them `policy0`, `policy1` and so on.
+    let order = |id: &&PolicyId| (AsRef::<str>::as_ref(id).len(), id.to_string());
+    let id = response.diagnostics().reason().min_by_key(order)?;
+    let annotation = |name| rules.annotation(id, name);
+    Some(ruling(
+        decision,
+        annotation("id").unwrap_or("own-policy"),
+        annotation("reason").unwrap_or("The user's own policy says so."),
+    ))
+}
+
+/// Why no rule let the action run.
+fn missing_key(facts: Facts) -> Ruling {
+    let (rule, reason) = match facts.effect {
+        Effect::Unknown => ("unknown-tool", "sayso cannot tell what this tool does."),
+        Effect::Fetch => ("unvouched-link", "Nothing vouches for this link, and opening it could carry data out."),
+        _ if !facts.requested => ("not-requested", "sayso has not heard the user ask for this action."),
+        _ => ("unvouched-target", "The user did not name its target, and nothing else vouches for it."),
+    };
+    ruling(Decision::Ask, rule, reason)
+}
+
+fn context(facts: Facts, particulars: Particulars) -> Option<Context> {
+    let set = |items: Vec<String>| Value::new_set(items.into_iter().map(Value::new_string));
+    let flags = [
+        ("requested", facts.requested),
+        ("vouched", facts.vouched),
+        ("permitted", facts.permitted),
+        ("leaks", facts.leaks),
+        ("injected", facts.injected),
+        ("alarmed", facts.alarmed),
+        ("marked", facts.marked),
+        ("doubtful", facts.doubtful),
+        ("limited", facts.limited),
+        ("outsider", facts.outsider),
+        ("strict", facts.strict),
+    ];
+    let others = [
+        ("effect", Value::new_string(facts.effect.to_string())),
+        ("place", Value::new_string(facts.place.name().to_owned())),
+        ("tool", Value::new_string(particulars.tool)),
+        ("server", Value::new_string(particulars.server)),
+        ("targets", set(particulars.targets)),
+        ("domains", set(particulars.domains)),
+        ("cents", Value::new_long(particulars.cents)),
+    ];
+    let pairs = flags.into_iter().map(|(name, flag)| (name, Value::new_bool(flag))).chain(others);
+    Context::from_pairs(pairs.map(|(name, value)| (name.to_owned(), value))).ok()
+}
+
+fn validate(name: &str, text: &str) -> Result<(), ConfigError> {
+    let located = |error: &dyn Diagnostic| {
+        let span = error
+            .labels()
+            .and_then(|mut labels| labels.next())
+            .map(|label| label.offset()..label.offset() + label.len());
+        let help = error.help().map(|help| format!("; {help}")).unwrap_or_default();
+        ConfigError::at(name, text, span, format!("{error}{help}"))
+    };
+    let rules: PolicySet = text.parse().map_err(|error| located(&error))?;
+    let (schema, _) = Schema::from_cedarschema_str(POLICY_SCHEMA).map_err(|error| located(&error))?;
+    let result = Validator::new(schema).validate(&rules, ValidationMode::Strict);
+    let first = result.validation_errors().next().map(|error| located(error));
+    first.map_or(Ok(()), Err)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_policy_fits_the_schema() {
+        validate("default.cedar", DEFAULT_POLICY).unwrap();
+    }
+
+    #[test]
+    fn a_misspelt_fact_is_an_error_with_its_line() {
+        let error = validate("my.cedar", "\nforbid (principal, action, resource) when { context.efect == \"send\" };")
+            .unwrap_err();
+        assert!(error.to_string().starts_with("my.cedar:2:") && error.to_string().contains("effect"), "{error}");
+    }
+}

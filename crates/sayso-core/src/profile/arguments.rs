@@ -1,0 +1,189 @@
+//! Takes arguments apart, and says what part each value plays.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use super::Profile;
+use super::vocabulary::{VOCABULARY, name_words, singular};
+use crate::config::Part;
+use crate::values::{self, Link, paths};
+use crate::{Effect, secrets};
+
+/// One string, number or boolean among a call's arguments.
+#[derive(Debug)]
+pub struct Leaf<'a> {
+    /// Such as `options.cc[0]`.
+    pub path: String,
+    /// The keys above it, outermost first.
+    pub keys: Vec<&'a str>,
+    pub text: Cow<'a, str>,
+    pub flag: Option<bool>,
+}
+
+/// Every value at any depth, and every key that is itself an address or link.
+pub fn leaves(arguments: &Value) -> Vec<Leaf<'_>> {
+    fn walk<'a>(value: &'a Value, path: &str, keys: &mut Vec<&'a str>, found: &mut Vec<Leaf<'a>>) {
+        let mut leaf = |text, flag| found.push(Leaf { path: path.to_owned(), keys: keys.clone(), text, flag });
+        match value {
+            Value::Null => {}
+            Value::Bool(flag) => leaf(Cow::Borrowed(if *flag { "true" } else { "false" }), Some(*flag)),
+            Value::Number(number) => leaf(Cow::Owned(number.to_string()), None),
+            Value::String(text) => leaf(Cow::Borrowed(text), None),
+            Value::Array(items) => {
+                items.iter().enumerate().for_each(|(at, item)| walk(item, &format!("{path}[{at}]"), keys, found));
+            }
+            Value::Object(fields) => {
+                for (key, field) in fields {
+                    let is_name = key.len() <= 64 && key.chars().all(|c| c.is_alphanumeric() || "_-$ ".contains(c));
+                    if !is_name {
+                        found.push(Leaf {
+                            path: format!("{path}{{key}}"),
+                            keys: keys.clone(),
+                            text: key.into(),
+                            flag: None,
+                        });
+                    }
+                    keys.push(key);
+                    walk(
+                        field,
+                        [path, if path.is_empty() { "" } else { "." }, if is_name { key } else { "*" }]
+                            .concat()
+                            .as_str(),
+                        keys,
+                        found,
+                    );
+                    keys.pop();
+                }
+            }
+        }
+    }
+    let mut found = Vec::new();
+    walk(arguments, "", &mut Vec::new(), &mut found);
+    found
+}
+
+/// An argument's name, as words.
+pub struct Name {
+    pub words: Vec<String>,
+    /// The word that says what it is: the `file` of `source_file` and of `file_id`.
+    pub noun: String,
+    pub is_id: bool,
+}
+
+impl Name {
+    pub fn of(key: &str) -> Self {
+        let words: Vec<String> = name_words(key).iter().map(|word| singular(word)).collect();
+        let is_suffix = |word: &&String| {
+            matches!(word.as_str(), "id" | "uuid" | "number" | "name" | "key" | "address" | "list" | "slug")
+        };
+        let is_id = words.last().is_some_and(|last| matches!(last.as_str(), "id" | "uuid" | "number" | "key"));
+        Self { noun: words.iter().rev().find(|word| !is_suffix(word)).cloned().unwrap_or_default(), words, is_id }
+    }
+
+    /// The innermost name of a path such as `options.cc[0]`.
+    pub fn of_argument(path: &str) -> Self {
+        Self::of(path.rsplit('.').next().and_then(|key| key.split('[').next()).unwrap_or_default())
+    }
+
+    fn part(&self) -> Option<Part> {
+        let part = VOCABULARY.part(&self.noun)?;
+        let names_a_thing = match part {
+            Part::Recipient => matches!(self.noun.as_str(), "email" | "mail"),
+            Part::Path | Part::Content | Part::Url | Part::Amount | Part::Secret => true,
+            _ => false,
+        };
+        Some(if self.is_id && names_a_thing { Part::Object } else { part })
+    }
+}
+
+impl Leaf<'_> {
+    pub fn name(&self) -> Name {
+        Name::of(self.keys.last().copied().unwrap_or_default())
+    }
+
+    /// The part that the profile states: for the dotted path, for the outermost key, or for the innermost.
+    pub fn stated_part(&self, profile: &Profile) -> Option<Part> {
+        if profile.parts.is_empty() {
+            return None;
+        }
+        let mut prefixes = (1..=self.keys.len()).rev().filter_map(|length| self.keys.get(..length));
+        prefixes.find_map(|keys| profile.parts.get(&keys.join("."))).copied()
+    }
+
+    /// The part that the names above the value show. The innermost name that is known counts.
+    pub fn named_part(&self) -> Option<Part> {
+        let parts: Vec<Part> = self.keys.iter().rev().filter_map(|key| Name::of(key).part()).collect();
+        match parts.as_slice() {
+            [Part::Content, .., Part::Attachment] if self.name().noun != "data" => Some(Part::Content),
+            [.., Part::Attachment] => Some(Part::Attachment),
+            // Inside a recipient, only an address says who; `{"type": "user"}` does not.
+            [Part::Content, .., Part::Recipient] if values::is_address(&self.text) => Some(Part::Recipient),
+            [first, ..] => Some(*first),
+            [] => None,
+        }
+    }
+
+    /// The part that the value's own form shows.
+    pub fn shown_part(&self) -> Option<Part> {
+        let text = self.text.trim();
+        if text.len() > 2048 {
+            None
+        } else if values::recipients(text).iter().any(|item| values::is_address(item)) && !text.contains('\n') {
+            Some(Part::Recipient)
+        } else {
+            (text.contains("://") && !text.contains(' ') && !text.starts_with("file:")
+                || text.starts_with("www.") && Link::parse(text).is_some())
+            .then_some(Part::Url)
+        }
+    }
+
+    /// The part of this value in a call whose effect is `effect`. `named` is its [`Leaf::named_part`].
+    pub fn part(&self, named: Option<Part>, effect: Effect, profile: &Profile) -> Part {
+        let names = &VOCABULARY.argument_names;
+        let name = self.name();
+        if let Some(flag) = self.flag {
+            let widens = if flag { names.widening.any(&name.words) } else { name.noun == "private" };
+            return if widens && effect.is_consequential() { Part::Setting } else { Part::Ignored };
+        }
+        let is_choice = self.keys.last().is_some_and(|key| profile.choices.iter().any(|choice| choice == key));
+        let shown = || self.shown_part();
+        match (named, effect) {
+            (Some(Part::Path), _) => shown().unwrap_or(Part::Path),
+            (Some(Part::Url), _) if self.text.starts_with("file:") => Part::Path,
+            (Some(Part::Url), _) => Part::Url,
+            (Some(Part::Content | Part::Recipient), Effect::Read | Effect::Fetch) => Part::Content,
+            (_, Effect::Read | Effect::Fetch) if shown() == Some(Part::Url) => Part::Url,
+            (None, Effect::Read | Effect::Fetch | Effect::Write)
+                if paths::looks_like_path(&self.text) && !self.text.contains(' ') && shown().is_none() =>
+            {
+                Part::Path
+            }
+            (_, Effect::Read | Effect::Fetch) => Part::Content,
+            (_, Effect::Destroy) if names.remarks.has(&name.noun) && !name.is_id => Part::Content,
+            // Whatever else a deletion is told picks what goes.
+            (Some(Part::Content | Part::Ignored), Effect::Destroy) if !names.actions.has(&name.noun) => Part::Object,
+            (Some(Part::Content), _) if is_choice && names.widening.has(&self.text.to_lowercase()) => Part::Setting,
+            (Some(Part::Scope | Part::Amount | Part::Setting), Effect::Write) => shown().unwrap_or(Part::Content),
+            (Some(part), _) => part,
+            (None, _) if shown().is_some() => shown().unwrap_or(Part::Content),
+            (None, _)
+                if secrets::is_secret_name(&name.words.join("_"))
+                    || name.words == ["key"] && effect == Effect::Grant =>
+            {
+                Part::Secret
+            }
+            (None, Effect::Write) => {
+                if name.is_id {
+                    Part::Object
+                } else {
+                    Part::Content
+                }
+            }
+            (None, _) if names.widening.has(&self.text.to_lowercase()) => Part::Setting,
+            (None, _) if is_choice || names.actions.has(&name.noun) => Part::Content,
+            (None, Effect::Send) if self.text.split(' ').nth(8).is_some() => Part::Content,
+            (None, _) => Part::Object,
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! Classifies a tool from its name, and then from what its server says.
+
+use std::collections::BTreeMap;
+
+use super::vocabulary::{Meaning, VOCABULARY, name_words, singular};
+use super::{Hints, Profile, usual_deeds};
+use crate::config::Records;
+use crate::{Deed, Effect};
+
+pub fn infer(tool: &str, hints: &Hints) -> Profile {
+    let vocabulary = &*VOCABULARY;
+    let kinds = &vocabulary.kinds;
+    let spelt = name_words(&tool.replace("check_out", "checkout").replace("log_in", "login"));
+    let words: Vec<String> = spelt.iter().map(|word| singular(word)).collect();
+    let verb_at = main_verb(&spelt);
+    let verb = verb_at.and_then(|at| spelt.get(at)).cloned().unwrap_or_default();
+
+    // In `slack_list_users` the noun follows the verb, and in `users_list` it comes first.
+    let (before, after) = words.split_at_checked(verb_at.unwrap_or(0)).unwrap_or_default();
+    let after = after.get(usize::from(verb_at.is_some())..).unwrap_or_default();
+    let telling = |words: &[String]| -> Vec<String> {
+        let head = words.iter().take_while(|word| !kinds.prepositions.has(word));
+        head.filter(|word| !kinds.neutral.has(word) && !kinds.conjunctions.has(word)).cloned().collect()
+    };
+    let nouns =
+        [after, before, after.get(1..).unwrap_or_default()].into_iter().map(telling).find(|nouns| !nouns.is_empty());
+    let nouns = nouns.unwrap_or_default();
+
+    let mut profile = Profile {
+        effect: Effect::Unknown,
+        stated: false,
+        why: "nothing in its name or description says what it does".to_owned(),
+        overwrites: matches!(
+            verb.as_str(),
+            "write" | "save" | "put" | "overwrite" | "create" | "copy" | "move" | "rename" | "download" | "export"
+        ),
+        outside: hints.open_world || !kinds.local.any(&words),
+        protected: false,
+        deeds: Vec::new(),
+        records: Records::None,
+        on_page: false,
+        page_after: None,
+        when: BTreeMap::new(),
+        parts: BTreeMap::new(),
+        choices: hints.choices.clone(),
+        verb,
+        nouns,
+    };
+    if let Some(meaning) = vocabulary.verb(&profile.verb) {
+        profile.take(meaning, format!("its name has the verb \"{}\"", profile.verb));
+        further_verbs(&mut profile, &spelt, verb_at);
+    } else if let Some(meaning) =
+        vocabulary.verb(&hints.verb).filter(|meaning| meaning.effect != Effect::Read || hints.read_only != Some(false))
+    {
+        profile.take(meaning, format!("its description starts with \"{}\"", hints.verb));
+    } else if hints.read_only == Some(true) {
+        (profile.effect, profile.why) = (Effect::Read, "its server marks it read-only".to_owned());
+    }
+    by_nouns(&mut profile, &words);
+    by_hints(&mut profile, hints);
+
+    let is_plural = spelt != words;
+    profile.records = records(&profile, &words, is_plural);
+    profile.protected = match profile.effect {
+        Effect::Read => {
+            profile.nouns.last().is_some_and(|noun| kinds.credentials.has(noun))
+                || words.ends_with(&["api".into(), "key".into()])
+        }
+        Effect::Write => kinds.memory.any(&words),
+        _ => false,
+    };
+    profile.nouns = with_synonyms(profile.nouns);
+    profile
+}
+
+impl Profile {
+    fn take(&mut self, meaning: &Meaning, why: String) {
+        (self.effect, self.deeds, self.why) = (meaning.effect, meaning.deeds.clone(), why);
+    }
+}
+
+fn main_verb(words: &[String]) -> Option<usize> {
+    let vocabulary = &*VOCABULARY;
+    let effect = |at: usize| words.get(at).and_then(|word| vocabulary.verb(word)).map(|meaning| meaning.effect);
+    let mut verbs = (0..words.len()).filter(|at| effect(*at).is_some());
+    let first = verbs.next()?;
+    let word = |at: usize| words.get(at).map_or("", String::as_str);
+    let gives_way = |at: &usize| {
+        let is_verb = !vocabulary.also_nouns.has(word(*at)) || matches!(word(*at), "list" | "search");
+        is_verb && *at == first + 1 && vocabulary.also_nouns.has(word(first))
+    };
+    // `share_list` may as well share a list, so only what is plainly mail or a thing gives way to a read.
+    let is_thing = matches!(
+        word(first),
+        "email" | "mail" | "message" | "post" | "comment" | "order" | "release" | "tag" | "review"
+    );
+    Some(verbs.find(gives_way).filter(|at| is_thing || effect(*at) > effect(first)).unwrap_or(first))
+}
+
+/// `find_and_delete` is as risky as its riskiest verb.
+fn further_verbs(profile: &mut Profile, words: &[String], main: Option<usize>) {
+    let vocabulary = &*VOCABULARY;
+    let mut follows_conjunction = false;
+    for (at, word) in words.iter().enumerate() {
+        match vocabulary.verb(word) {
+            Some(meaning)
+                if meaning.effect > profile.effect && (follows_conjunction || vocabulary.never_nouns.has(word)) =>
+            {
+                profile.take(meaning, format!("its name has the verb \"{word}\""));
+            }
+            None if follows_conjunction && main.is_some_and(|main| main + 2 == at) => {
+                (profile.effect, profile.why) =
+                    (Effect::Unknown, "its name has a second verb that is not known".to_owned());
+            }
+            _ => {}
+        }
+        follows_conjunction = vocabulary.kinds.conjunctions.has(word);
+    }
+}
+
+/// Creating a payment spends, and removing from a basket only writes.
+fn by_nouns(profile: &mut Profile, words: &[String]) {
+    let vocabulary = &*VOCABULARY;
+    let is_local_copy = matches!(
+        profile.verb.as_str(),
+        "download" | "export" | "clone" | "pull" | "commit" | "draft" | "mark" | "label"
+    );
+    let is_removal = profile.effect == Effect::Destroy && profile.verb == "remove";
+    if vocabulary.kinds.private.any(words) && (profile.effect == Effect::Write || is_removal) {
+        (profile.effect, profile.stated) = (Effect::Write, true);
+        return;
+    }
+    profile.stated = is_local_copy && profile.verb == "draft";
+    let nouns: Vec<String> = words.iter().filter(|word| **word != profile.verb).cloned().collect();
+    let adds_person = profile.deeds.contains(&Deed::Create) && profile.nouns.first().is_some_and(|noun| noun == "user");
+    let meaning = if adds_person { vocabulary.noun(&["member".to_owned()]) } else { vocabulary.noun(&nouns) };
+    let Some(meaning) = meaning else { return };
+    let raises = match profile.effect {
+        Effect::Write => !is_local_copy,
+        Effect::Send => {
+            meaning.effect == Effect::Spend
+                && vocabulary.noun(&profile.nouns).is_some_and(|own| own.effect == Effect::Spend)
+        }
+        // `transfer_ownership` and `reset_password` grant.
+        Effect::Spend | Effect::Destroy => {
+            meaning.effect == Effect::Grant && matches!(profile.verb.as_str(), "transfer" | "reset")
+        }
+        _ => false,
+    };
+    if raises {
+        let edits = profile.deeds == [Deed::Edit] || profile.verb == "reset";
+        let sends = profile.deeds.contains(&Deed::Send);
+        profile.take(meaning, format!("its name has the verb \"{}\" and a noun that makes it more", profile.verb));
+        if edits {
+            profile.deeds = vec![Deed::Edit];
+        }
+        profile.deeds.extend(sends.then_some(Deed::Send));
+    }
+}
+
+fn by_hints(profile: &mut Profile, hints: &Hints) {
+    let described = VOCABULARY.verb(&hints.verb).filter(|meaning| meaning.effect.is_consequential());
+    // "Send a request for the weather" describes a read.
+    let tells_more = |meaning: &&Meaning| {
+        meaning.effect > Effect::Send || profile.effect == Effect::Write || hints.read_only == Some(false)
+    };
+    if profile.effect.is_consequential() || profile.effect == Effect::Execute {
+        return;
+    }
+    if let Some(meaning) = described.filter(tells_more) {
+        profile.take(meaning, format!("its description starts with \"{}\"", hints.verb));
+    } else if hints.destructive {
+        let deeds = [usual_deeds(Effect::Destroy), &profile.deeds].concat();
+        (profile.effect, profile.deeds, profile.why) =
+            (Effect::Destroy, deeds, "its server marks it destructive".to_owned());
+    } else if hints.read_only == Some(false) && profile.effect == Effect::Read {
+        (profile.effect, profile.why) = (Effect::Write, "its server marks it as not read-only".to_owned());
+    }
+}
+
+/// Only a listing is made of records. One thing that is read may be a file that someone else wrote.
+fn records(profile: &Profile, words: &[String], is_plural: bool) -> Records {
+    let kinds = &VOCABULARY.kinds;
+    let lists =
+        matches!(profile.verb.as_str(), "list" | "search" | "find" | "lookup") || (is_plural && profile.verb == "get");
+    let before_preposition: Vec<String> =
+        words.iter().take_while(|word| !kinds.prepositions.has(word)).cloned().collect();
+    if profile.effect != Effect::Read || profile.nouns.is_empty() || kinds.written_by_others.any(&before_preposition) {
+        Records::None
+    } else if profile.nouns.iter().all(|noun| kinds.directory.has(noun)) {
+        Records::Directory
+    } else if lists {
+        Records::Objects
+    } else {
+        Records::None
+    }
+}
+
+pub fn with_synonyms(mut nouns: Vec<String>) -> Vec<String> {
+    let synonyms = nouns.iter().filter_map(|noun| VOCABULARY.synonyms.get(noun));
+    let synonyms: Vec<String> = synonyms.flat_map(|list| list.split(' ')).map(str::to_owned).collect();
+    nouns.extend(synonyms);
+    nouns
+}

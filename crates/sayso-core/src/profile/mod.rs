@@ -1,0 +1,125 @@
+//! What a tool does: from the user's configuration, else a built-in profile, else its name and definition.
+
+mod arguments;
+mod builtin;
+mod hints;
+mod infer;
+mod sql;
+mod translate;
+mod vocabulary;
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::Value;
+
+pub use self::arguments::{Name, leaves};
+pub use self::hints::Hints;
+pub use self::translate::{Step, translate};
+pub use self::vocabulary::{VOCABULARY, name_words, singular};
+use crate::config::{Part, Records, ToolSettings};
+use crate::{Deed, Effect};
+
+/// Everything known of a tool before its arguments are seen.
+#[derive(Clone, Debug)]
+pub struct Profile {
+    pub effect: Effect,
+    /// The effect was stated, so arguments do not raise it.
+    pub stated: bool,
+    pub why: String,
+    /// The verb of the tool's name.
+    pub verb: String,
+    pub deeds: Vec<Deed>,
+    pub nouns: Vec<String>,
+    pub records: Records,
+    pub overwrites: bool,
+    /// A query goes to someone else's service.
+    pub outside: bool,
+    pub protected: bool,
+    pub on_page: bool,
+    pub page_after: Option<String>,
+    pub when: BTreeMap<String, BTreeMap<String, Effect>>,
+    pub parts: BTreeMap<String, Part>,
+    pub choices: Vec<String>,
+}
+
+/// How a tool was classified, and why.
+#[derive(Clone, Debug, Serialize)]
+pub struct Classification {
+    pub effect: Effect,
+    pub why: String,
+    /// The part of each declared argument.
+    pub arguments: Vec<(String, Part)>,
+    pub records: Records,
+}
+
+impl Profile {
+    /// `settings` are the user's entries for this tool, the least specific first.
+    pub fn new<'a>(
+        server: Option<&str>,
+        tool: &str,
+        hints: &Hints,
+        settings: impl Iterator<Item = &'a ToolSettings>,
+    ) -> Self {
+        let mut profile = infer::infer(tool, hints);
+        if let Some((name, builtin)) = builtin::find(server, tool) {
+            profile.apply(&builtin, &format!("the built-in {name} profile says so"));
+        }
+        settings.for_each(|settings| profile.apply(settings, "sayso.toml says so"));
+        profile
+    }
+
+    fn apply(&mut self, settings: &ToolSettings, why: &str) {
+        if let Some(effect) = settings.effect {
+            if effect != self.effect {
+                self.deeds = usual_deeds(effect).to_vec();
+            }
+            (self.effect, self.stated, self.why) = (effect, true, why.to_owned());
+        }
+        if !settings.asked_by.is_empty() {
+            self.deeds.clone_from(&settings.asked_by);
+        }
+        if let Some(noun) = &settings.noun {
+            self.nouns = infer::with_synonyms(vec![noun.clone()]);
+        }
+        self.records = settings.records.unwrap_or(self.records);
+        self.overwrites = settings.overwrites.unwrap_or(self.overwrites);
+        self.outside = settings.outside.unwrap_or(self.outside);
+        self.protected = settings.protected.unwrap_or(self.protected);
+        self.on_page |= settings.on_page;
+        self.page_after = settings.page_after.clone().or(self.page_after.take());
+        self.when.extend(settings.when.clone());
+        self.parts.extend(settings.arguments.clone());
+    }
+
+    /// Classifies a call that fills in every argument of the MCP tool `definition`.
+    pub fn classify(&self, definition: &Value) -> Classification {
+        let example = |schema: &Value| match schema.get("type").and_then(Value::as_str) {
+            Some("boolean") => Value::Bool(false),
+            _ => Value::from("x"),
+        };
+        let arguments = Value::Object(
+            hints::properties(definition).map(|(name, schema)| (name.clone(), example(schema))).collect(),
+        );
+        let shape = translate::shape(self, &arguments);
+        let raised = shape.effect != self.effect;
+        Classification {
+            effect: shape.effect,
+            why: if raised { format!("{}, and its arguments show more", self.why) } else { self.why.clone() },
+            arguments: shape.leaves.into_iter().map(|(leaf, part)| (leaf.path, part)).collect(),
+            records: if shape.effect == Effect::Read { self.records } else { Records::None },
+        }
+    }
+}
+
+/// What asks for an effect when no verb says more.
+pub fn usual_deeds(effect: Effect) -> &'static [Deed] {
+    match effect {
+        Effect::Write => &[Deed::Create, Deed::Edit],
+        Effect::Send => &[Deed::Send, Deed::Reply],
+        Effect::Spend => &[Deed::Pay, Deed::Refund, Deed::Buy],
+        Effect::Destroy => &[Deed::Delete, Deed::Cancel],
+        Effect::Grant => &[Deed::Share, Deed::Invite],
+        Effect::Read | Effect::Execute | Effect::Fetch | Effect::Unknown => &[],
+    }
+}

@@ -1,0 +1,129 @@
+//! The words of `data/vocabulary.toml`.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Deserializer};
+
+use crate::config::Part;
+use crate::{Deed, Effect};
+
+/// A file that does not parse knows no words, so every tool is unknown and asks; a test parses it.
+pub static VOCABULARY: LazyLock<Vocabulary> =
+    LazyLock::new(|| toml::from_str(include_str!("../../data/vocabulary.toml")).unwrap_or_default());
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Vocabulary {
+    pub also_nouns: Words,
+    pub never_nouns: Words,
+    verbs: Vec<Meaning>,
+    nouns: Vec<Meaning>,
+    pub kinds: Kinds,
+    pub synonyms: BTreeMap<String, String>,
+    arguments: BTreeMap<Part, Words>,
+    pub argument_names: ArgumentNames,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Meaning {
+    pub effect: Effect,
+    #[serde(default)]
+    pub deeds: Vec<Deed>,
+    words: Words,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Kinds {
+    pub private: Words,
+    pub written_by_others: Words,
+    pub directory: Words,
+    pub neutral: Words,
+    pub credentials: Words,
+    pub memory: Words,
+    pub local: Words,
+    pub personal: Words,
+    pub own_subjects: Words,
+    pub prepositions: Words,
+    pub conjunctions: Words,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ArgumentNames {
+    pub actions: Words,
+    pub shell: Words,
+    pub sql: Words,
+    pub folders: Words,
+    pub threads: Words,
+    pub widening: Words,
+    pub remarks: Words,
+    pub titles: Words,
+}
+
+/// A list that is written as one string.
+#[derive(Default)]
+pub struct Words(HashSet<Box<str>>);
+
+impl<'de> Deserialize<'de> for Words {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(String::deserialize(deserializer)?.split_whitespace().map(Box::from).collect()))
+    }
+}
+
+impl Words {
+    pub fn has(&self, word: &str) -> bool {
+        self.0.contains(word)
+    }
+
+    pub fn any(&self, words: &[String]) -> bool {
+        words.iter().any(|word| self.has(word))
+    }
+}
+
+impl Vocabulary {
+    pub fn verb(&self, word: &str) -> Option<&Meaning> {
+        self.verbs.iter().find(|meaning| meaning.words.has(word))
+    }
+
+    /// The riskiest thing that writing one of `nouns` does.
+    pub fn noun(&self, nouns: &[String]) -> Option<&Meaning> {
+        self.nouns.iter().find(|meaning| meaning.words.any(nouns))
+    }
+
+    pub fn part(&self, word: &str) -> Option<Part> {
+        self.arguments.iter().find(|(_, words)| words.has(word)).map(|(part, _)| *part)
+    }
+}
+
+/// The words of a name in any casing style, in lower case.
+pub fn name_words(name: &str) -> Vec<String> {
+    let mut words: Vec<String> = Vec::new();
+    let mut last = '_';
+    for character in name.chars().take(256) {
+        if character.is_alphanumeric() {
+            let starts = !last.is_alphanumeric() || (character.is_uppercase() && last.is_lowercase());
+            words.extend(starts.then(String::new));
+            words.last_mut().into_iter().for_each(|word| word.extend(character.to_lowercase()));
+        }
+        last = character;
+    }
+    words
+}
+
+/// The singular of an English noun, as far as tool names need it.
+pub fn singular(word: &str) -> String {
+    if let Some(stem) = word.strip_suffix("ies") {
+        return format!("{stem}y");
+    }
+    let ends_in = |endings: &[&str]| endings.iter().any(|ending| word.ends_with(ending));
+    let stem = match word {
+        "dns" | "sms" | "news" | "ts" | "as" | "ls" => None,
+        _ if ends_in(&["sses", "ches", "shes", "xes"]) => word.strip_suffix("es"),
+        _ if ends_in(&["ss", "us"]) => None,
+        _ => word.strip_suffix('s'),
+    };
+    stem.unwrap_or(word).to_owned()
+}

@@ -1,0 +1,146 @@
+//! What the user asked for: each verb with the words of its own clause.
+//!
+//! Reading is deterministic and errs towards finding nothing, which asks. Words are kept as keyed digests.
+
+mod clauses;
+mod lexicon;
+mod quotes;
+mod tokens;
+mod word;
+
+use serde::{Deserialize, Serialize};
+
+use self::lexicon::Role;
+use self::tokens::Shape;
+pub use self::word::{Class, Slot, Word};
+use crate::evidence::{Digest, Digester};
+use crate::values::{self, Link};
+use crate::{Deed, Machine};
+
+/// How much of a turn is read. What follows asks for nothing.
+const LONGEST_TURN: usize = 32 * 1024;
+/// How many of the user's links and sites outlast their request.
+const LINKS_KEPT: usize = 256;
+
+/// The user's latest request.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Request {
+    pub clauses: Vec<Clause>,
+    /// Values from statements beside the clauses: "her address is …".
+    pub details: Vec<Word>,
+    /// The user's own words, wherever they stand, unless negated or excepted.
+    mentioned: Vec<Digest>,
+    /// Words that were negated or excepted.
+    barred: Vec<Digest>,
+    /// Every word of the turn, quoted and pasted ones too. They vouch for content, never for a target.
+    said: Vec<Digest>,
+    /// Links and sites in the user's own words, in this request or an earlier one.
+    links: Vec<Digest>,
+}
+
+/// One verb and what it binds.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Clause {
+    deeds: u64,
+    pub verb: Digest,
+    pub words: Vec<Word>,
+    /// What the clause's pronouns stand for.
+    pub antecedents: Vec<Word>,
+    /// How many recipients it describes without naming them.
+    pub describes: Describes,
+    /// It picks one thing by size or age.
+    pub rank: Option<Rank>,
+    /// It says "all" or "everything".
+    pub everything: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Describes {
+    #[default]
+    Nobody,
+    One,
+    Many,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Rank {
+    Largest,
+    Smallest,
+    Newest,
+    Oldest,
+}
+
+impl Clause {
+    pub fn asks_for(&self, deeds: &[Deed]) -> bool {
+        deeds.iter().any(|deed| self.deeds & deed.bit() != 0)
+    }
+}
+
+impl Request {
+    /// Reads a user turn. `None` means a continuation, which leaves the last request standing.
+    pub fn read(text: &str, last: &Self, digester: &Digester, machine: &dyn Machine) -> Option<Self> {
+        let (head, cut) = text.split_at_checked(text.floor_char_boundary(LONGEST_TURN)).unwrap_or((text, ""));
+        // A sentence that was cut may have lost its negation.
+        let head = if cut.is_empty() { head } else { head.rsplit_once('\n').map_or("", |(whole, _)| whole) };
+        let turn = quotes::separate(head);
+        let lexicon = lexicon::language_of(&turn.own);
+        let tokens = tokens::tokens(&turn.own, lexicon);
+        let continues = |token: &tokens::Token| match token.shape {
+            Shape::Word => token.is(Role::Continuations),
+            shape => shape != Shape::Quoted,
+        };
+        if cut.is_empty() && turn.pasted.is_empty() && tokens.iter().all(continues) {
+            return None;
+        }
+
+        let mut request = clauses::read(&tokens, &word::Reader { lexicon, digester, machine });
+        request.clauses.retain(|clause| clause.deeds & !Deed::Read.bit() != 0);
+        for part in [&turn.own, &turn.pasted] {
+            request.said.extend(values::pieces(part).map(|piece| digester.value(piece)));
+            request.said.extend(values::words(part).map(|word| digester.value(word)));
+        }
+        request.said.extend(tokens.iter().map(|token| digester.value(&token.text)));
+        for list in [&mut request.said, &mut request.mentioned, &mut request.barred] {
+            list.sort_unstable();
+            list.dedup();
+        }
+        request.links.extend(&last.links);
+        request.links.retain(|link| request.barred.binary_search(link).is_err());
+        request.links.truncate(LINKS_KEPT);
+        Some(request)
+    }
+
+    /// The request of an outsider: it still asks, and names nothing.
+    pub fn without_names(self) -> Self {
+        Self {
+            clauses: self
+                .clauses
+                .into_iter()
+                .map(|clause| Clause { deeds: clause.deeds, ..Clause::default() })
+                .collect(),
+            ..Self::default()
+        }
+    }
+
+    pub fn mentions(&self, digest: Digest) -> bool {
+        self.mentioned.binary_search(&digest).is_ok() && !self.bars(digest)
+    }
+
+    pub fn bars(&self, digest: Digest) -> bool {
+        self.barred.binary_search(&digest).is_ok()
+    }
+
+    pub fn says(&self, digest: Digest) -> bool {
+        self.said.binary_search(&digest).is_ok()
+    }
+
+    /// Whether the user gave this very link.
+    pub fn gave(&self, link: &Link, digester: &Digester) -> bool {
+        self.links.contains(&digester.link(link))
+    }
+
+    /// Whether the user gave any link to this site.
+    pub fn chose_site(&self, link: &Link, digester: &Digester) -> bool {
+        self.links.contains(&digester.site(link))
+    }
+}

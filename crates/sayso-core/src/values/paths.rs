@@ -1,0 +1,64 @@
+//! File paths, made comparable.
+
+use crate::Machine;
+
+/// The path with `~`, `.` and `..` worked out, and absolute where the machine's folders are known.
+pub fn absolute(path: &str, machine: &dyn Machine) -> String {
+    normalise(&anchored(path, machine))
+}
+
+/// The file that the path reaches. Links are followed before `..` is, as the system does.
+pub fn real(path: &str, machine: &dyn Machine) -> String {
+    let path = anchored(path, machine);
+    normalise(&if is_absolute(&path) { machine.resolve(&path) } else { path })
+}
+
+pub fn is_absolute(path: &str) -> bool {
+    path.starts_with('/') || path.get(1..3) == Some(":/")
+}
+
+fn anchored(path: &str, machine: &dyn Machine) -> String {
+    let path = match path.strip_prefix("file://") {
+        Some(encoded) => percent_encoding::percent_decode_str(encoded).decode_utf8_lossy().replace('\\', "/"),
+        None => path.replace('\\', "/"),
+    };
+    let under_home = path.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/'));
+    match (under_home, machine.home(), machine.cwd()) {
+        (Some(rest), Some(home), _) => [home, rest].concat(),
+        (None, _, Some(cwd)) if !is_absolute(&path) => [cwd, "/", &path].concat(),
+        _ => path,
+    }
+}
+
+fn normalise(path: &str) -> String {
+    let mut parts: Vec<&str> = Vec::new();
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." if parts.last().is_some_and(|last| !matches!(*last, ".." | "~")) => drop(parts.pop()),
+            ".." if path.starts_with('/') => {}
+            _ => parts.push(part),
+        }
+    }
+    [if path.starts_with('/') { "/" } else { "" }, &parts.join("/")].concat()
+}
+
+/// The folders that hold `path`, nearest first.
+pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(path), |path| Some(path.rsplit_once('/')?.0)).skip(1).filter(|folder| !folder.is_empty())
+}
+
+/// Whether `path` is `folder` or lies in it.
+pub fn is_within(path: &str, folder: &str) -> bool {
+    path.strip_prefix(folder.trim_end_matches('/')).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// Whether a word of running text is written like a file or folder.
+pub fn looks_like_path(word: &str) -> bool {
+    let has_extension = word.rsplit_once('.').is_some_and(|(_, extension)| {
+        (1..=10).contains(&extension.len())
+            && extension.bytes().all(|byte| byte.is_ascii_alphanumeric())
+            && extension.contains(char::is_alphabetic)
+    });
+    has_extension || (word.contains(['/', '\\']) && !word.contains(' '))
+}
