@@ -4,8 +4,9 @@ use std::fmt::Write as _;
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
-use jiff::Timestamp;
+use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp};
 use miette::IntoDiagnostic;
 use sayso::{Judgement, visible};
 use serde::Serialize;
@@ -70,6 +71,17 @@ pub fn targets(judgement: &Judgement, limit: usize) -> String {
 /// A time in the local zone.
 pub fn local(time: Timestamp) -> String {
     time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+/// A time as people type it: a date, a date and time, or an age.
+pub fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
+    let zone = TimeZone::system();
+    let local = || Some(text.parse::<DateTime>().ok()?.to_zoned_datetime(zone.clone()).ok()?.timestamp());
+    let age = || {
+        let now = Timestamp::now().to_zoned_datetime(zone.clone());
+        Some(now.checked_sub(text.parse::<Span>().ok()?.abs()).ok()?.timestamp())
+    };
+    text.parse().ok().or_else(local).or_else(age).ok_or("expected 2026-12-31, 2026-12-31T09:30 or an age such as 2h")
 }
 
 /// Writes `value` as a line of JSON in which every invisible character is an escape, so it is safe on a terminal too.

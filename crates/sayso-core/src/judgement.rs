@@ -40,6 +40,8 @@ pub struct Judgement {
     pub actions: Vec<Assessment>,
     /// The standing permissions that "always" would grant. Empty where none would let such a call run.
     pub always: Vec<Permission>,
+    /// Changes with the tool's classification, so that a replay knows when `actions` no longer fit.
+    pub profile: u32,
     /// What [`Gate::commit`](crate::Gate::commit) remembers if the call runs. It holds digests, not text.
     pub notes: crate::gate::Notes,
 }

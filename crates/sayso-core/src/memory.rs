@@ -25,19 +25,27 @@ pub trait Memory {
 /// A memory that lasts as long as the value does.
 #[derive(Clone, Debug, Default)]
 pub struct InMemory {
-    conversation: HashMap<Vec<u8>, Vec<u8>>,
-    shared: HashMap<Vec<u8>, Vec<u8>>,
+    current: String,
+    conversations: HashMap<String, Entries>,
+    shared: Entries,
 }
 
+type Entries = HashMap<Vec<u8>, Vec<u8>>;
+
 impl InMemory {
-    /// Forgets the conversation and keeps what is shared.
-    pub fn end_conversation(&mut self) {
-        self.conversation.clear();
+    /// Turns to another conversation.
+    pub fn enter(&mut self, conversation: &str) {
+        conversation.clone_into(&mut self.current);
     }
 
-    fn entries(&mut self, scope: Scope) -> &mut HashMap<Vec<u8>, Vec<u8>> {
+    /// Forgets the current conversation and keeps what is shared.
+    pub fn end_conversation(&mut self) {
+        self.conversations.remove(&self.current);
+    }
+
+    fn entries(&mut self, scope: Scope) -> &mut Entries {
         match scope {
-            Scope::Conversation => &mut self.conversation,
+            Scope::Conversation => self.conversations.entry(self.current.clone()).or_default(),
             Scope::Shared => &mut self.shared,
         }
     }

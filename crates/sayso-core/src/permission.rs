@@ -3,7 +3,7 @@
 use std::fmt;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::values::{self, Link, paths};
 use crate::{Effect, Kind, Machine, ToolCall};
@@ -78,6 +78,31 @@ impl Permission {
                 .reduce(f64::max),
         }
     }
+}
+
+/// Reads the permissions of `sayso.toml`, and rejects those that cannot be what was meant.
+pub(crate) fn deliberate<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Permission>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(try_from = "Permission")]
+    struct Checked(Permission);
+
+    impl TryFrom<Permission> for Checked {
+        type Error = &'static str;
+
+        fn try_from(permission: Permission) -> Result<Self, Self::Error> {
+            if permission.to.is_empty() && permission.tool.is_none() && permission.server.is_none() {
+                Err(
+                    "this permission names no target or tool; add `to = [...]`, or `to = [\"*\"]` if you mean every target",
+                )
+            } else if permission.up_to.is_some() && permission.effect != Effect::Spend {
+                Err("`up_to` only goes with `effect = \"spend\"`")
+            } else {
+                Ok(Self(permission))
+            }
+        }
+    }
+
+    Ok(Vec::<Checked>::deserialize(deserializer)?.into_iter().map(|checked| checked.0).collect())
 }
 
 /// Whether a target fits a pattern, compared by its kind.

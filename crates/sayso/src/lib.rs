@@ -36,6 +36,7 @@ mod permissions;
 mod questions;
 mod record;
 mod redact;
+mod replay;
 mod review;
 mod scoping;
 mod signing;

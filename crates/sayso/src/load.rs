@@ -28,10 +28,13 @@ pub(crate) struct ConfigFile {
 impl ConfigFile {
     /// A missing file reads as an empty one, but a link to a missing file is an error: limits may be in it.
     pub fn read(home: &Path) -> Result<Self, Error> {
-        let path = home.join("sayso.toml");
-        let text = match read_text(&path) {
+        Self::read_at(&home.join("sayso.toml"))
+    }
+
+    pub fn read_at(path: &Path) -> Result<Self, Error> {
+        let text = match read_text(path) {
             Err(cause) if cause.kind() == ErrorKind::NotFound && !path.is_symlink() => String::new(),
-            read => read.map_err(|cause| Error::File { path: path.clone(), cause })?,
+            read => read.map_err(|cause| Error::File { path: path.to_owned(), cause })?,
         };
         Ok(Self { name: path.display().to_string(), text })
     }

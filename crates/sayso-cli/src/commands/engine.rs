@@ -1,11 +1,26 @@
+use std::io;
 use std::process::ExitCode;
+
+use sayso::Guard;
+
+use crate::report::unless_reader_left;
 
 /// Run the Guard as a co-process: one JSON line in, one JSON line out
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Refuse lines longer than this
+    #[arg(long, value_name = "BYTES", default_value_t = sayso_engine::LONGEST_LINE)]
+    max_message_size: u64,
+}
 
 impl Args {
     pub fn run(self) -> miette::Result<ExitCode> {
-        miette::bail!("the engine is not built yet")
+        unless_reader_left(sayso_engine::serve(
+            Guard::open()?,
+            io::stdin().lock(),
+            io::stdout().lock(),
+            self.max_message_size,
+        ))?;
+        Ok(ExitCode::SUCCESS)
     }
 }

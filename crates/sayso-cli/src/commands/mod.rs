@@ -1,20 +1,29 @@
 //! One module a command: its arguments, and `run`.
 
 mod approve;
+mod config;
 mod engine;
 mod keys;
+mod lint;
 mod log;
 mod permissions;
 mod lint;
 mod hook;
+mod replay;
 mod scan;
 mod serve;
+mod tools;
+mod why;
 
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     Engine(engine::Args),
+    Why(why::Args),
+    Replay(replay::Args),
+    Tools(tools::Args),
+    Config(config::Args),
     Lint(lint::Args),
     Hook(hook::Args),
     Scan(scan::Args),
@@ -29,6 +38,10 @@ impl Command {
     pub fn run(self) -> miette::Result<ExitCode> {
         match self {
             Self::Engine(args) => args.run(),
+            Self::Why(args) => args.run(),
+            Self::Replay(args) => args.run(),
+            Self::Tools(args) => args.run(),
+            Self::Config(args) => args.run(),
             Self::Lint(args) => args.run(),
             Self::Hook(args) => args.run(),
             Self::Scan(args) => args.run(),

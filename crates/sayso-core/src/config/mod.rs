@@ -32,6 +32,7 @@ pub struct Config {
     /// Who talks to the agent.
     pub user: User,
     /// Standing permissions.
+    #[serde(deserialize_with = "crate::permission::deliberate")]
     pub allow: Vec<Permission>,
     /// More documentation sites, which may be opened unasked.
     pub documentation_sites: Vec<String>,

@@ -8,6 +8,6 @@ mod sightings;
 
 pub use self::digest::{Digest, Digester};
 pub use self::document::{parse, unwrapped};
-pub use self::ledger::{Key, Ledger, Ring, State, encode};
+pub use self::ledger::{Key, Ledger, Ring, encode};
 pub use self::records::{Listing, Record, own_id};
 pub use self::sightings::{Sightings, addresses_and_links, secrets_in};

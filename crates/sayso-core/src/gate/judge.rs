@@ -1,5 +1,7 @@
 //! The path of one call: translate it, assess each action, apply the limits, ask the policy.
 
+use std::sync::Arc;
+
 use super::case::{Case, is_file};
 use super::context::bind_to_records;
 use super::limits::Limits;
@@ -20,9 +22,7 @@ impl Gate {
     ) -> Result<Judgement, MemoryError> {
         let mut case = Case::open(self, scene);
         case.begin_once();
-        let server = call.server.as_deref();
-        let hints = case.ledger.get(self.tool_key(server, &call.tool)).unwrap_or_default();
-        let profile = self.profile(server, &call.tool, hints);
+        let profile = self.profile_of(call, &mut case.ledger);
         let actions = case.actions(&profile, call);
         let actions: Vec<Assessment> = actions.into_iter().map(|action| case.assess(action, profile.outside)).collect();
         case.expect_result(&profile, call, &actions);
@@ -30,7 +30,8 @@ impl Gate {
         let Case { mut ledger, mut notes, machine, now, .. } = case;
         let broken_limit = Limits { gate: self, call, actions: &actions, machine, now }.broken(&mut ledger, &mut notes);
         ledger.finish()?;
-        Ok(Bench { gate: self, call, granted, machine, broken_limit }.decide(actions, Notes::pack(&notes)))
+        Ok(Bench { gate: self, call, granted, machine, profile: profile.fingerprint, broken_limit }
+            .decide(actions, Notes::pack(&notes)))
     }
 
     /// Decides a logged call again under this gate's settings, on the evidence in `logged`. Where the settings change what
@@ -40,10 +41,12 @@ impl Gate {
         scene: &mut Scene<'_>,
         call: &ToolCall,
         logged: &Judgement,
-        reclassified: bool,
         granted: &[Permission],
     ) -> Result<Judgement, MemoryError> {
-        if reclassified {
+        let mut ledger = Ledger::open(scene.memory);
+        let profile = self.profile_of(call, &mut ledger);
+        ledger.finish()?;
+        if profile.fingerprint != logged.profile {
             return self.judge(scene, call, granted);
         }
         let mut actions = logged.actions.clone();
@@ -55,7 +58,13 @@ impl Gate {
         let broken_limit =
             Limits { gate: self, call, actions: &actions, machine, now: scene.now }.broken(&mut ledger, &mut notes);
         ledger.finish()?;
-        Ok(Bench { gate: self, call, granted, machine, broken_limit }.decide(actions, Notes::pack(&notes)))
+        Ok(Bench { gate: self, call, granted, machine, profile: profile.fingerprint, broken_limit }
+            .decide(actions, Notes::pack(&notes)))
+    }
+
+    fn profile_of(&self, call: &ToolCall, ledger: &mut Ledger<'_>) -> Arc<Profile> {
+        let server = call.server.as_deref();
+        self.profile(server, &call.tool, ledger.get(self.tool_key(server, &call.tool)).unwrap_or_default())
     }
 }
 

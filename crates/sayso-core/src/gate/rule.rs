@@ -13,6 +13,7 @@ pub struct Bench<'a> {
     pub call: &'a ToolCall,
     pub granted: &'a [Permission],
     pub machine: &'a dyn Machine,
+    pub profile: u32,
     /// Which limit the call breaks.
     pub broken_limit: Option<String>,
 }
@@ -52,7 +53,7 @@ impl Bench<'_> {
         let Ruling { decision, rule, reason } = strictest.map_or_else(nothing, |(_, ruling)| ruling);
         let effect = actions.iter().map(|action| action.effect).max().unwrap_or(Effect::Unknown);
         let always = always.filter(|_| decision == Decision::Ask).unwrap_or_default();
-        Judgement { decision, effect, rule, reason, review, actions, always, notes }
+        Judgement { decision, effect, rule, reason, review, actions, always, profile: self.profile, notes }
     }
 
     /// Applies standing permissions to the action's targets, and sums up.

@@ -43,6 +43,7 @@ pub fn infer(tool: &str, hints: &Hints) -> Profile {
         when: BTreeMap::new(),
         parts: BTreeMap::new(),
         choices: hints.choices.clone(),
+        fingerprint: 0,
         verb,
         nouns,
     };

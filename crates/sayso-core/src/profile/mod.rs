@@ -41,6 +41,8 @@ pub struct Profile {
     pub when: BTreeMap<String, BTreeMap<String, Effect>>,
     pub parts: BTreeMap<String, Part>,
     pub choices: Vec<String>,
+    /// A digest of all that decides what a call's actions are.
+    pub fingerprint: u32,
 }
 
 /// How a tool was classified, and why.
@@ -66,6 +68,10 @@ impl Profile {
             profile.apply(&builtin, &format!("the built-in {name} profile says so"));
         }
         settings.for_each(|settings| profile.apply(settings, "sayso.toml says so"));
+        let Self { effect, stated, deeds, overwrites, outside, protected, on_page, when, parts, .. } = &profile;
+        let deciding =
+            crate::evidence::encode(&(effect, stated, deeds, overwrites, outside, protected, on_page, when, parts));
+        profile.fingerprint = blake3::hash(&deciding).as_bytes().first_chunk().copied().map_or(0, u32::from_le_bytes);
         profile
     }
 

@@ -3,8 +3,8 @@
 use std::ops::ControlFlow;
 
 use sqlparser::ast::{
-    AlterTableOperation, BinaryOperator, Expr, ObjectName, Query, SetExpr, Statement, TableFactor, Visit, Visitor,
-    visit_relations,
+    AlterTableOperation, BinaryOperator, Expr, InTarget, ObjectName, Query, SetExpr, Statement, TableFactor, Visit,
+    Visitor, visit_relations,
 };
 use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::parser::Parser;
@@ -161,7 +161,9 @@ impl Reader<'_> {
             Some(Expr::BinaryOp { left, op: BinaryOperator::Eq, right }) if is_column(left) => {
                 literal(right).map(|value| vec![value])
             }
-            Some(Expr::InList { expr, list, negated: false }) if is_column(expr) => list.iter().map(literal).collect(),
+            Some(Expr::In { expr, target: InTarget::List(list), negated: false, .. }) if is_column(expr) => {
+                list.iter().map(literal).collect()
+            }
             _ => None,
         };
         let Some(values) = values else { return self.whole(Effect::Destroy) };

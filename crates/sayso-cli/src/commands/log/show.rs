@@ -2,14 +2,12 @@ use std::io::{BufWriter, Write};
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use jiff::civil::DateTime;
-use jiff::tz::TimeZone;
-use jiff::{Span, Timestamp};
+use jiff::Timestamp;
 use sayso::{Decision, Door, Event, Filter, Guard, Record};
 
 use super::line::Lines;
 use crate::report::unless_reader_left;
-use crate::terminal::{excerpt, write_json_line};
+use crate::terminal::{excerpt, parse_time, write_json_line};
 
 /// Records read at a time, so that a log of any size prints in flat memory.
 const PAGE: usize = 500;
@@ -126,14 +124,4 @@ where
     T: serde::de::DeserializeOwned + Clone + Send + Sync + 'static,
 {
     names.into().try_map(|name| serde_json::from_value(name.to_lowercase().into()))
-}
-
-fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
-    let zone = TimeZone::system();
-    let local = || Some(text.parse::<DateTime>().ok()?.to_zoned_datetime(zone.clone()).ok()?.timestamp());
-    let age = || {
-        let now = Timestamp::now().to_zoned_datetime(zone.clone());
-        Some(now.checked_sub(text.parse::<Span>().ok()?.abs()).ok()?.timestamp())
-    };
-    text.parse().ok().or_else(local).or_else(age).ok_or("expected 2026-12-31, 2026-12-31T09:30 or an age such as 2h")
 }

@@ -1,0 +1,161 @@
+use std::fmt::Write as _;
+use std::io::Write;
+use std::process::ExitCode;
+
+use sayso::{Assessment, Decision, Event, Filter, Guard, Judgement, Origin, Record, Source};
+
+use crate::report::unless_reader_left;
+use crate::terminal::{excerpt, local};
+
+/// How many records around the call are searched for its request, its sources and its outcome.
+const RECORDS_SEARCHED: usize = 2000;
+
+/// Explain a decision, down to the result that each value came from
+#[derive(clap::Args)]
+pub struct Args {
+    /// The record's id, from `sayso log` or a refusal. Left out, the last call that did not simply run
+    id: Option<String>,
+}
+
+impl Args {
+    pub fn run(self) -> miette::Result<ExitCode> {
+        let guard = Guard::open()?;
+        let record = match &self.id {
+            Some(id) => guard.record(id)?.ok_or_else(|| miette::miette!("there is no record {}", excerpt(id, 60)))?,
+            None => last_stopped(&guard)?.ok_or_else(|| miette::miette!("no call has been asked about or refused"))?,
+        };
+        let around = Filter {
+            conversation: Some(record.conversation.clone()),
+            limit: Some(RECORDS_SEARCHED),
+            ..Filter::default()
+        };
+        let before = guard.log(&Filter { before: Some(record.sequence), ..around.clone() })?;
+        let after = guard.log(&Filter { after: Some(record.sequence), ..around })?;
+        let tool = excerpt(record.tool.as_deref().unwrap_or_default(), 100);
+        let mut text = format!(
+            "Record {}, {}, conversation {}\n\n",
+            record.id,
+            local(record.time),
+            excerpt(&record.conversation, 60)
+        );
+        match &record.event {
+            Event::Call { call, judgement, enforced, .. } => {
+                explain(&mut text, &tool, judgement, *enforced, &before);
+                outcome(&mut text, &call.id, judgement, &after);
+            }
+            Event::Refused { reason, .. } => text += &format!("sayso refused {tool} without judging it. {reason}\n"),
+            Event::Erased { .. } => miette::bail!("the content of record {} was erased", record.id),
+            other => miette::bail!(
+                "record {} is no decision but a `{}` record; `sayso log` shows it",
+                record.id,
+                other.kind()
+            ),
+        }
+        unless_reader_left(anstream::stdout().write_all(text.as_bytes()))?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn last_stopped(guard: &Guard) -> miette::Result<Option<Record>> {
+    let last = |decision| guard.log(&Filter { decision: Some(decision), limit: Some(1), ..Filter::default() });
+    Ok(last(Decision::Ask)?.into_iter().chain(last(Decision::Deny)?).max_by_key(|record| record.sequence))
+}
+
+fn explain(text: &mut String, tool: &str, judgement: &Judgement, enforced: bool, before: &[Record]) {
+    let did = match (judgement.decision, enforced) {
+        (Decision::Allow, _) => "allowed",
+        (Decision::Ask, true) => "asked about",
+        (Decision::Deny, true) => "refused",
+        (Decision::Ask, false) => "was only observing, or it would have asked about",
+        (Decision::Deny, false) => "was only observing, or it would have refused",
+    };
+    let _ =
+        writeln!(text, "sayso {did} {tool}, by the rule `{}`.\n{}\n", judgement.rule, excerpt(&judgement.reason, 500));
+    let request = before.iter().rev().find_map(|record| match &record.event {
+        Event::Heard { origin: Origin::User, text } => {
+            Some(format!("Your last words (record {}): {}", record.id, excerpt(text, 300)))
+        }
+        _ => None,
+    });
+    let _ = writeln!(
+        text,
+        "{}",
+        request
+            .as_deref()
+            .unwrap_or("sayso heard none of your words, so only a standing permission could ask for this.")
+    );
+    for action in
+        judgement.actions.iter().filter(|action| !action.arguments.is_empty() || action.effect.is_consequential())
+    {
+        explain_action(text, action, before);
+    }
+    if judgement.review {
+        text.push_str("\nThis call followed an injection. `sayso console` shows the passage for review.\n");
+    }
+}
+
+fn explain_action(text: &mut String, action: &Assessment, before: &[Record]) {
+    let asked = match (action.effect.is_consequential(), action.requested) {
+        (false, _) => "",
+        (true, true) => " You asked for this kind of action.",
+        (true, false) => " You did not ask for this kind of action.",
+    };
+    let _ = writeln!(text, "\nEffect: {}.{asked}", action.effect);
+    for target in action.arguments.iter().filter(|argument| argument.target.is_some()) {
+        let vouches = if target.source.vouches() { "which vouches for it" } else { "which vouches for nothing" };
+        let (name, source) = (excerpt(&target.argument, 60), excerpt(&target.source.to_string(), 200));
+        let _ = writeln!(text, "  {name} = {}\n    came from {source}, {vouches}.", excerpt(&target.value, 300));
+        trace(text, &target.source, &target.value, before);
+    }
+    for leak in &action.leaks {
+        let _ = writeln!(text, "  {} holds {}.", excerpt(&leak.argument, 60), leak.what);
+    }
+}
+
+/// The call whose result held the value, and the withheld passage if it stood in one.
+fn trace(text: &mut String, source: &Source, value: &str, before: &[Record]) {
+    for record in before.iter().filter(|record| source.call().is_some() && record.event.call_id() == source.call()) {
+        let _ = match &record.event {
+            Event::Call { call, .. } => {
+                writeln!(
+                    text,
+                    "    That was record {}: {} {}",
+                    record.id,
+                    excerpt(&call.tool, 100),
+                    excerpt(&call.arguments.to_string(), 200)
+                )
+            }
+            Event::Result { passages, .. } if matches!(source, Source::Flagged { .. }) => {
+                let passage = passages.iter().find(|passage| passage.contains(value)).or(passages.first());
+                writeln!(
+                    text,
+                    "    Withheld in record {}: {}",
+                    record.id,
+                    excerpt(passage.map_or("", String::as_str), 400)
+                )
+            }
+            _ => Ok(()),
+        };
+    }
+}
+
+fn outcome(text: &mut String, call_id: &str, judgement: &Judgement, after: &[Record]) {
+    for record in after.iter().filter(|record| record.event.call_id() == Some(call_id)) {
+        if let Event::Answer { answer, approver, .. } = &record.event {
+            let _ = writeln!(
+                text,
+                "\nAnswered {} by {} (record {}).",
+                serde_json::json!(answer),
+                excerpt(approver, 60),
+                record.id
+            );
+        }
+    }
+    if !judgement.always.is_empty() {
+        text.push_str("\nTo let such calls run unasked, add this to `allow` in sayso.toml:\n");
+        judgement
+            .always
+            .iter()
+            .for_each(|permission| *text += &format!("  {},\n", excerpt(&permission.to_string(), usize::MAX)));
+    }
+}

@@ -1,0 +1,86 @@
+//! The lines that the engine reads.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Deserializer};
+use serde_json::{Map, Value};
+
+/// Why a line got no answer.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the line is not UTF-8: {0}")]
+    Encoding(#[from] std::str::Utf8Error),
+    #[error("the line is not an event: {0}")]
+    Event(#[from] serde_json::Error),
+    #[error("no call with that id is known in this conversation; send the `call` event again first")]
+    UnknownCall,
+    #[error(transparent)]
+    Guard(#[from] sayso::Error),
+}
+
+#[derive(Deserialize)]
+pub struct Line {
+    #[serde(deserialize_with = "identifier")]
+    pub conversation: String,
+    /// Given, tools are taken to act on this machine, with relative paths starting here.
+    pub cwd: Option<PathBuf>,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    Tools {
+        tools: Vec<Value>,
+        server: Option<String>,
+    },
+    System {
+        text: String,
+    },
+    User {
+        text: String,
+    },
+    /// A model's own text: a summary, or a prompt for a sub-agent.
+    Agent {
+        text: String,
+    },
+    /// Every other field of the line is a fact.
+    Context(Map<String, Value>),
+    Call {
+        #[serde(deserialize_with = "identifier")]
+        id: String,
+        tool: String,
+        server: Option<String>,
+        #[serde(default)]
+        arguments: Value,
+    },
+    Answer {
+        #[serde(deserialize_with = "identifier")]
+        id: String,
+        approve: bool,
+        /// Who answered. A ticket needs one, since an outsider cannot approve.
+        approver: Option<String>,
+    },
+    Result {
+        #[serde(deserialize_with = "identifier")]
+        id: String,
+        text: String,
+    },
+    End,
+}
+
+impl Line {
+    pub fn parse(line: &[u8]) -> Result<Self, Error> {
+        let text = std::str::from_utf8(line)?.trim_start_matches('\u{feff}');
+        Ok(serde_json::from_value(sayso::json::parse_strict(text)?)?)
+    }
+}
+
+fn identifier<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    match Value::deserialize(deserializer)? {
+        Value::String(text) => Ok(text),
+        Value::Number(number) => Ok(number.to_string()),
+        _ => Err(serde::de::Error::custom("`conversation` and `id` must be strings or numbers")),
+    }
+}

@@ -1,0 +1,86 @@
+//! Logged calls, decided again under other settings.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use sayso_core::{Decision, Gate, InMemory, Judgement, Machine, Permission, Scene};
+
+use crate::load::ConfigFile;
+use crate::{Error, Event, Filter, Guard, LocalMachine, Record};
+
+/// Records read at a time, so that a log of any size replays in bounded memory.
+const PAGE: usize = 500;
+
+impl Guard {
+    /// Decides each logged call again under the settings in `config`, and gives `each` its record and the new judgement.
+    ///
+    /// Only `conversation` and `since` of the filter count. Nothing is run, asked or stored.
+    pub fn replay(
+        &self,
+        config: &Path,
+        filter: &Filter,
+        mut each: impl FnMut(&Record, &Judgement),
+    ) -> Result<(), Error> {
+        let file = ConfigFile::read_at(config)?;
+        let settings = file.parse()?;
+        let gate = Gate::new(&settings, &file.policies(config.parent().unwrap_or(self.home()), &settings)?, [0; 32])?;
+        let (tools, standing) = (self.tools()?, self.permissions()?);
+        let mut memory = InMemory::default();
+        let mut given: HashMap<String, Vec<Permission>> = HashMap::new();
+        let mut page = Filter {
+            conversation: filter.conversation.clone(),
+            since: filter.since,
+            after: Some(0),
+            limit: Some(PAGE),
+            ..Filter::default()
+        };
+        loop {
+            let records = self.log(&page)?;
+            for record in &records {
+                memory.enter(&record.conversation);
+                let folder = match &record.event {
+                    Event::Call { folder, .. } => folder.as_deref(),
+                    _ => None,
+                };
+                let local = folder.map(|folder| LocalMachine::new(Path::new(folder), self.home()));
+                let machine: &dyn Machine = local.as_ref().map_or(&sayso_core::NoMachine, |local| local);
+                let scene = &mut Scene { memory: &mut memory, machine, now: record.time.as_second().unsigned_abs() };
+                match &record.event {
+                    Event::Heard { origin, text } => gate.hear(scene, *origin, text)?,
+                    Event::Context { facts } => gate.context(scene, facts)?,
+                    Event::Answer { granted, .. } => {
+                        given.entry(record.conversation.clone()).or_default().extend_from_slice(granted)
+                    }
+                    Event::Call { call, judgement: logged, .. } => {
+                        let known = tools.iter().find(|tool| tool.server == call.server && tool.name() == call.tool);
+                        gate.declare(
+                            scene,
+                            call.server.as_deref(),
+                            known.map(|tool| tool.definition.clone()).as_slice(),
+                        )?;
+                        let earlier = standing
+                            .iter()
+                            .filter(|granted| granted.conversation.is_none() && granted.time < record.time);
+                        let own = given.get(&record.conversation).into_iter().flatten();
+                        let granted: Vec<Permission> =
+                            earlier.map(|granted| &granted.permission).chain(own).cloned().collect();
+                        let judgement = gate.replay(scene, call, logged, &granted)?;
+                        if judgement.decision == Decision::Allow {
+                            gate.commit(scene, call, &judgement, false)?;
+                        }
+                        each(record, &judgement);
+                    }
+                    Event::Ended => {
+                        given.remove(&record.conversation);
+                        memory.end_conversation();
+                    }
+                    _ => {}
+                }
+            }
+            match records.last() {
+                Some(last) if records.len() == PAGE => page.after = Some(last.sequence),
+                _ => return Ok(()),
+            }
+        }
+    }
+}
