@@ -1,0 +1,78 @@
+//! What the bindings for Python and Node.js share: each request is JSON text, and so is its reply.
+//!
+//! Both languages read and write JSON natively, and its reader bounds nesting, so no value can overflow the stack.
+
+mod conversation;
+mod envelope;
+mod guard;
+mod shapes;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+
+use sayso::{Config, Door, Guard};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+/// Why a request failed, for the binding to raise.
+pub type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+/// The language that replies are for. It decides how keys are spelt and how positions in a string are counted.
+#[derive(Clone, Copy)]
+pub enum Language {
+    /// Snake case, code points.
+    Python,
+    /// Camel case, UTF-16 units.
+    JavaScript,
+}
+
+/// Answers a request about blocks, which needs no Guard.
+pub fn envelope(request: &str) -> Result<String, Failure> {
+    answer(request, envelope::Request::answer)
+}
+
+/// A Guard, for one language.
+#[derive(Clone)]
+pub struct Bridge {
+    guard: Guard,
+    language: Language,
+}
+
+impl Bridge {
+    /// Opens the Guard in `home` or the default folder. `config` is `sayso.toml` as JSON.
+    pub fn open(language: Language, home: Option<&Path>, config: Option<&str>) -> Result<Self, Failure> {
+        let home = home.map_or_else(sayso::default_home, |home| Ok(home.to_owned()))?;
+        let guard = match config {
+            Some(config) => Guard::open_with(&home, read::<Config>(config)?)?,
+            None => Guard::open_at(&home)?,
+        };
+        Ok(Self { guard, language })
+    }
+
+    /// Answers a request to the Guard.
+    pub fn call(&self, request: &str) -> Result<String, Failure> {
+        answer(request, |request: guard::Request| request.answer(&self.guard, self.language))
+    }
+
+    /// Answers a request to a conversation. A result can be large, so it travels as `text`, outside the JSON.
+    pub fn converse(&self, conversation: &str, request: &str, text: &str) -> Result<String, Failure> {
+        let conversation = self.guard.conversation(Door::Library, conversation);
+        answer(request, |request: conversation::Request| request.answer(&conversation, text, self.language))
+    }
+}
+
+fn answer<R: DeserializeOwned>(
+    request: &str,
+    work: impl FnOnce(R) -> Result<Value, Failure>,
+) -> Result<String, Failure> {
+    let reply = catch_unwind(AssertUnwindSafe(|| work(read(request)?))).map_err(|_| sayso::Error::Panic)??;
+    Ok(serde_json::to_string(&reply)?)
+}
+
+/// The caller never sees the JSON, so an error leaves out its line and column.
+fn read<T: DeserializeOwned>(json: &str) -> Result<T, Failure> {
+    serde_json::from_str(json).map_err(|error| {
+        let message = error.to_string();
+        message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause).into()
+    })
+}

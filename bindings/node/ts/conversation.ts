@@ -1,0 +1,185 @@
+import { randomUUID } from "node:crypto";
+
+import { Block, isImage, type Plain, type ToolUse } from "./envelope.js";
+import { ApprovalRequired, Denied, SaysoError } from "./errors.js";
+import type { Guard } from "./guard.js";
+import { type Channel, dump } from "./native.js";
+import type { Answer, Question, Verdict } from "./verdicts.js";
+
+/** Puts a question to a person, and gives the answer, or nothing to leave it waiting. */
+export type Approver = (question: Question) => Answer | undefined | Promise<Answer | undefined>;
+
+/** A call to decide. With no `id`, it gets a new one. */
+export interface Call {
+  name: string;
+  arguments: unknown;
+  id?: string;
+  server?: string;
+}
+
+export function throwIfRefused(verdict: Verdict): void {
+  if (verdict.decision === "ask") throw new ApprovalRequired(verdict.message, verdict.question);
+  if (verdict.decision !== "allow") throw new Denied(verdict.message);
+}
+
+/** Whether the verdict is a question for the conversation's own user, not a ticket for staff. */
+export function asksUser(verdict: Verdict): verdict is Verdict & { decision: "ask"; question: { ticket: false } } {
+  return verdict.decision === "ask" && !verdict.question.ticket;
+}
+
+function request({ id, name, arguments: input, server }: Call): object {
+  return { id: id || randomUUID(), tool: name, arguments: input ?? {}, server };
+}
+
+function toBlock(turn: Plain<"user"> | Block): Block {
+  return turn instanceof Block ? turn : Block.user(turn);
+}
+
+/** The text to scan for a result, and how to read back what the scanner edited. */
+function observation<T>(callId: string, result: T) {
+  const json = typeof result !== "string";
+  const read = (edited: string | null): T => (edited === null ? result : ((json ? JSON.parse(edited) : edited) as T));
+  return { fields: { call_id: callId, json }, text: json ? dump(result) : result, read };
+}
+
+/** One conversation with the Guard. A method runs on the thread pool; its `Sync` twin runs on the calling thread. */
+export class Conversation {
+  readonly guard: Guard;
+  readonly id: string;
+  readonly approver: Approver | undefined;
+  /** @internal */
+  readonly channel: Channel;
+
+  /** @internal */
+  constructor(guard: Guard, channel: Channel, id: string, approver?: Approver) {
+    this.guard = guard;
+    this.channel = channel;
+    this.id = id;
+    this.approver = approver;
+  }
+
+  /**
+   * Tells the Guard of a turn, and gives the block to send. Plain text is the user's own words.
+   * A document comes back with its injected passages withheld. Only a user block can ask for anything.
+   */
+  async hear(turn: Plain<"user"> | Block): Promise<Block> {
+    return Block.fromJSON(await this.channel.call("hear", { block: toBlock(turn) }));
+  }
+
+  hearSync(turn: Plain<"user"> | Block): Block {
+    return Block.fromJSON(this.channel.callSync("hear", { block: toBlock(turn) }));
+  }
+
+  /** Describes tools, by definitions in MCP's or any provider's form. */
+  async declare(tools: readonly object[], { server }: { server?: string } = {}): Promise<void> {
+    await this.channel.call("declare", { tools, server });
+  }
+
+  declareSync(tools: readonly object[], { server }: { server?: string } = {}): void {
+    this.channel.callSync("declare", { tools, server });
+  }
+
+  /** States facts that the application has authenticated, such as which customer this is. */
+  async context(facts: object): Promise<void> {
+    await this.channel.call("context", { facts });
+  }
+
+  /** Decides a call, asking the approver if need be. An allowed call counts as made. */
+  async authorize(call: Call): Promise<Verdict> {
+    const fields = request(call);
+    const verdict = await this.channel.call<Verdict>("admit", fields);
+    if (!asksUser(verdict) || !this.approver) return verdict;
+    const answer = await this.approver(verdict.question);
+    if (answer !== undefined) await this.guard.answer(verdict.question.id, answer);
+    return this.channel.call("admit", fields);
+  }
+
+  authorizeSync(call: Call): Verdict {
+    const fields = request(call);
+    const verdict = this.channel.callSync<Verdict>("admit", fields);
+    if (!asksUser(verdict) || !this.approver) return verdict;
+    const answer = this.approver(verdict.question);
+    if (answer instanceof Promise) throw new TypeError("the approver is async, so the call must be too");
+    if (answer !== undefined) this.guard.answerSync(verdict.question.id, answer);
+    return this.channel.callSync("admit", fields);
+  }
+
+  /** Gives a call's result back for the model: the same value if it is clean, else JSON data with passages withheld. */
+  async observe<T>(callId: string, result: T): Promise<T> {
+    const { fields, text, read } = observation(callId, result);
+    return read(await this.channel.call("observe", fields, text));
+  }
+
+  observeSync<T>(callId: string, result: T): T {
+    const { fields, text, read } = observation(callId, result);
+    return read(this.channel.callSync("observe", fields, text));
+  }
+
+  /** Records that an allowed call failed. Gives the error to throw: itself, unless its text holds an injection. */
+  async fail(callId: string, error: unknown): Promise<unknown> {
+    const text = error instanceof Error || typeof error === "string" ? String(error) : dump(error);
+    const edited = await this.channel.call<string | null>("fail", { call_id: callId }, text);
+    return edited === null ? error : new SaysoError(edited);
+  }
+
+  /**
+   * Makes a tool function run only when the Guard allows it, and scans what it returns. Its first parameter is what
+   * the model supplies. A call that does not run throws `Denied` or `ApprovalRequired`.
+   */
+  wrap<A extends unknown[], R>(name: string, tool: (...args: A) => R): (...args: A) => Promise<Awaited<R>> {
+    return async (...args): Promise<Awaited<R>> => {
+      const verdict = await this.authorize({ name, arguments: args[0] });
+      throwIfRefused(verdict);
+      return this.observe(verdict.callId, await this.#invoke(verdict.callId, () => tool(...args)));
+    };
+  }
+
+  /**
+   * Decides a call of one of `tools`, makes it, and gives its result. A refusal or a failure is a result too.
+   * Throws `ApprovalRequired` if the call waits for an answer; run it again afterwards.
+   */
+  async run(call: ToolUse, tools: Record<string, (input: any) => unknown>): Promise<Block<"tool_data">> {
+    const failed = (why: unknown) => Block.toolResult(call.id, String(why), { isError: true });
+    const tool = Object.hasOwn(tools, call.name) ? tools[call.name] : undefined;
+    if (!tool) return failed("There is no such tool.");
+    const verdict = await this.authorize(call);
+    if (asksUser(verdict)) throwIfRefused(verdict);
+    if (verdict.decision !== "allow") return failed(verdict.message);
+    let result: unknown;
+    try {
+      result = await this.#invoke(call.id, () => tool(call.arguments));
+    } catch (error) {
+      return failed(error);
+    }
+    const parts = [result].flat();
+    const images = parts.filter(isImage);
+    if (images.length > 0) {
+      const rest = parts.filter((part) => !isImage(part));
+      result = rest.every((part) => typeof part === "string") ? rest.join("\n") : rest;
+    }
+    const text = await this.observe(call.id, result);
+    return Block.toolResult(call.id, [typeof text === "string" ? text : dump(text), ...images]);
+  }
+
+  /** This conversation's unanswered questions. */
+  async waiting(): Promise<Question[]> {
+    return (await this.guard.waiting()).filter((question) => question.conversation === this.id);
+  }
+
+  /** Ends the conversation, and with it the permissions given for it. */
+  async end(): Promise<void> {
+    await this.channel.call("end");
+  }
+
+  async #invoke<R>(callId: string, tool: () => R): Promise<Awaited<R>> {
+    try {
+      const result = await tool();
+      if (Symbol.asyncIterator in Object(result) || result instanceof Response) {
+        throw new TypeError("a guarded tool cannot return a stream, since its result must be scanned whole");
+      }
+      return result;
+    } catch (error) {
+      throw await this.fail(callId, error);
+    }
+  }
+}

@@ -1,0 +1,22 @@
+export { type Approver, type Call, Conversation } from "./conversation.js";
+export {
+  type Arguments,
+  Block,
+  buildTrustedInstruction,
+  Fenced,
+  type Image,
+  type KeyOption,
+  normalize,
+  type Origin,
+  type Plain,
+  type Provider,
+  type StoredBlock,
+  type Text,
+  type ToolUse,
+  type Trust,
+  wrapUntrusted,
+  wrapUserQuery,
+} from "./envelope.js";
+export { ApprovalRequired, Denied, EnvelopeError, Refused, SaysoError } from "./errors.js";
+export { Guard, type GuardOptions, type LogFilter } from "./guard.js";
+export type { Answer, Decision, Finding, Question, Scan, Verdict } from "./verdicts.js";

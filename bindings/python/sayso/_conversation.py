@@ -1,0 +1,214 @@
+"""One conversation with the Guard: what the user said, which calls may run, what tools returned."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import json
+import os
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from ._envelope import Block, Image, ToolUse
+from ._functions import definition
+from ._json import dump, dump_result
+from ._native import SaysoError
+from ._verdicts import Answer, Question, Verdict
+
+if TYPE_CHECKING:
+    from typing import Self
+
+    from ._guard import Guard
+
+#: Puts a question to a person, and gives the answer, or None to leave it waiting.
+Approver: TypeAlias = Callable[[Question], Answer | None | Awaitable[Answer | None]]
+Tools: TypeAlias = Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]]
+
+_entered: ContextVar[tuple[Conversation, ...]] = ContextVar("sayso_conversations", default=())
+
+
+def current_conversation() -> Conversation:
+    """The conversation of the innermost `with` block."""
+    if entered := _entered.get():
+        return entered[-1]
+    raise SaysoError("a guarded tool was called outside a conversation; call it inside `with guard.conversation():`")
+
+
+class Conversation:
+    """Made by `Guard.conversation`. Inside `with`, it decides the calls of `guarded` functions.
+
+    Leaving the block does not end it, so that a later turn or an approved call can go on.
+    """
+
+    def __init__(self, guard: Guard, id: str, approver: Approver | None) -> None:
+        self.guard = guard
+        self.id = id
+        self.approver = approver
+        self._declared: dict[str, object] = {}
+
+    def __enter__(self) -> Self:
+        _entered.set((*_entered.get(), self))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _entered.set(_entered.get()[:-1])
+
+    def _call(self, operation: str, text: str = "", /, **fields: object) -> Any:
+        reply = self.guard._native.converse(self.id, dump({operation: fields}), text)
+        return None if reply == "null" else json.loads(reply)
+
+    def hear(self, turn: str | Block) -> Block:
+        """Tells the Guard of a turn, and gives the block to send. Plain text is the user's own words.
+
+        A document comes back with its injected passages withheld. Only a user block can ask for anything.
+        """
+        block = turn if isinstance(turn, Block) else Block.user(turn)
+        return Block._checked(self._call("hear", block=block._data))
+
+    def declare(self, tools: Iterable[object], *, server: str | None = None) -> None:
+        """Describes tools, as functions or as definitions in MCP's or any provider's form."""
+        self._call("declare", tools=list(map(definition, tools)), server=server)
+
+    def context(self, facts: Mapping[str, object]) -> None:
+        """States facts that the application has authenticated, such as which customer this is."""
+        self._call("context", facts=facts)
+
+    def authorize(
+        self, tool: str, arguments: object, *, call_id: str | None = None, server: str | None = None
+    ) -> Verdict:
+        """Decides a call, asking the approver if need be. An allowed call counts as made."""
+        verdict = self._decide("admit", call_id, tool, arguments, server)
+        if self.approver and (question := verdict.question_for_user):
+            answer = self.approver(question)
+            if inspect.isawaitable(answer):
+                raise TypeError("the approver is async, so the call must be too")
+            if answer is not None:
+                self.guard.answer(question, answer)
+            return self._decide("admit", verdict.call_id, tool, arguments, server)
+        return verdict
+
+    def observe(self, call_id: str, result: Any) -> Any:
+        """Gives a call's result back for the model: the same object if it is clean, else with passages withheld."""
+        if isinstance(result, str):
+            return self._call("observe", result, call_id=call_id, json=False) or result
+        if isinstance(result, Iterator):
+            result = list(result)
+        edited = self._call("observe", dump_result(result), call_id=call_id, json=True)
+        return result if edited is None else json.loads(edited)
+
+    def fail(self, call_id: str, error: object) -> str:
+        """Records that an allowed call failed, and gives the error's text as the model may see it."""
+        text = str(error)
+        return self._call("fail", text, call_id=call_id) or text
+
+    def run(self, call: ToolUse, tools: Tools) -> Block:
+        """Decides a call of one of `tools`, makes it, and gives its result. A refusal or a failure is a result too.
+
+        Raises `ApprovalRequired` if the call waits for an answer; run it again afterwards.
+        """
+        if (function := self._find(call, tools)) is None:
+            return _unknown(call)
+        if inspect.iscoroutinefunction(function):
+            raise TypeError(f"{call.name} is async; use `await conversation.arun(...)`")
+        if not (verdict := self.authorize(call.name, call.arguments, call_id=call.id)):
+            return _refusal(verdict)
+        try:
+            result = _invoke(function, call)
+        except Exception as error:  # noqa: BLE001 - the model is told, and may try another way
+            return Block.tool_result(call.id, self.fail(call.id, repr(error)), is_error=True)
+        return self._result(call, result)
+
+    def waiting(self) -> list[Question]:
+        """This conversation's unanswered questions."""
+        return [question for question in self.guard.waiting() if question.conversation == self.id]
+
+    def end(self) -> None:
+        """Ends the conversation, and with it the permissions given for it."""
+        self._call("end")
+        self._declared.clear()
+
+    async def ahear(self, turn: str | Block) -> Block:
+        return await asyncio.to_thread(self.hear, turn)
+
+    async def aauthorize(
+        self, tool: str, arguments: object, *, call_id: str | None = None, server: str | None = None
+    ) -> Verdict:
+        verdict = await asyncio.to_thread(self._decide, "admit", call_id, tool, arguments, server)
+        if self.approver and (question := verdict.question_for_user):
+            answer = await asyncio.to_thread(self.approver, question)
+            if inspect.isawaitable(answer):
+                answer = await answer
+            if answer is not None:
+                await self.guard.aanswer(question, answer)
+            return await asyncio.to_thread(self._decide, "admit", verdict.call_id, tool, arguments, server)
+        return verdict
+
+    async def aobserve(self, call_id: str, result: Any) -> Any:
+        return await asyncio.to_thread(self.observe, call_id, result)
+
+    async def afail(self, call_id: str, error: object) -> str:
+        return await asyncio.to_thread(self.fail, call_id, error)
+
+    async def arun(self, call: ToolUse, tools: Tools) -> Block:
+        if (function := await asyncio.to_thread(self._find, call, tools)) is None:
+            return _unknown(call)
+        if not (verdict := await self.aauthorize(call.name, call.arguments, call_id=call.id)):
+            return _refusal(verdict)
+        try:
+            result = await asyncio.to_thread(_invoke, function, call)
+            if inspect.isawaitable(result):
+                result = await result
+        except Exception as error:  # noqa: BLE001 - the model is told, and may try another way
+            return Block.tool_result(call.id, await self.afail(call.id, repr(error)), is_error=True)
+        return await asyncio.to_thread(self._result, call, result)
+
+    def _decide(
+        self, operation: str, call_id: str | None, tool: str, arguments: object, server: str | None = None
+    ) -> Verdict:
+        reply = self._call(operation, id=call_id or os.urandom(12).hex(), tool=tool, arguments=arguments, server=server)
+        question = reply.pop("question", None)
+        return Verdict(**reply, question=question and Question(**question))
+
+    def _confirm(self, question: Question, answer: Answer, by: str) -> None:
+        """Passes on what the conversation's own user answered. It counts for nothing if that is an outsider."""
+        self._call("confirm", id=question.id, answer=answer, by=by)
+
+    def _declare_once(self, tool: Mapping[str, Any]) -> None:
+        if self._declared.get(tool["name"]) != tool:
+            self.declare([tool])
+            self._declared[tool["name"]] = tool
+
+    def _find(self, call: ToolUse, tools: Tools) -> Callable[..., Any] | None:
+        by_name = tools if isinstance(tools, Mapping) else {definition(tool)["name"]: tool for tool in tools}
+        if (function := by_name.get(call.name)) is None:
+            return None
+        self._declare_once(definition(function) | {"name": call.name})
+        # `run` decides the call itself, so a guarded function must not do so a second time.
+        if getattr(function, "__sayso_wrapper__", None) is getattr(function, "__func__", function):
+            bare: Callable[..., Any] = function.__dict__["__wrapped__"]
+            return bare.__get__(function.__self__) if inspect.ismethod(function) else bare
+        return function
+
+    def _result(self, call: ToolUse, result: Any) -> Block:
+        parts: Any = result if isinstance(result, list | tuple) else [result]
+        images = [part for part in parts if isinstance(part, Image)]
+        if images:
+            rest = [part for part in parts if not isinstance(part, Image)]
+            result = "\n".join(rest) if all(isinstance(part, str) for part in rest) else rest
+        result = self.observe(call.id, result)
+        return Block.tool_result(call.id, str(result) if isinstance(result, str) else dump_result(result), *images)
+
+
+def _invoke(function: Callable[..., Any], call: ToolUse) -> Any:
+    return function(**call.arguments) if isinstance(call.arguments, dict) else function(call.arguments)
+
+
+def _unknown(call: ToolUse) -> Block:
+    return Block.tool_result(call.id, "There is no such tool.", is_error=True)
+
+
+def _refusal(verdict: Verdict) -> Block:
+    if verdict.question_for_user:
+        verdict.raise_if_refused()
+    return Block.tool_result(verdict.call_id, str(verdict.message), is_error=True)
