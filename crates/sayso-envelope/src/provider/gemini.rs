@@ -56,15 +56,21 @@ impl Format for GenerateContent {
         functions.into_iter().chain(others).collect()
     }
 
-    fn read_reply(&self, mut response: Value) -> Result<Reply, Error> {
-        let candidate =
-            response.pointer_mut("/candidates/0").ok_or_else(|| PROVIDER.not_a_reply("it has no candidate"))?;
-        let mut reply = Reply {
-            // A candidate that was cut off or blocked has no parts.
-            items: PROVIDER.take_list(candidate, "/content/parts").unwrap_or_default(),
-            used_hosted_tool: field(candidate, &HOSTED_TOOL_TRACES).is_some(),
-            ..Reply::default()
+    fn read_reply(&self, response: Value) -> Result<Reply, Error> {
+        // The SDKs do not join a stream, so a list of its chunks is a reply too.
+        let mut chunks = match response {
+            Value::Array(chunks) => chunks,
+            whole => vec![whole],
         };
+        let mut candidates = chunks.iter_mut().filter_map(|chunk| chunk.pointer_mut("/candidates/0")).peekable();
+        candidates.peek().ok_or_else(|| PROVIDER.not_a_reply("it has no candidate"))?;
+        let mut reply = Reply::default();
+        for candidate in candidates {
+            reply.used_hosted_tool |= field(candidate, &HOSTED_TOOL_TRACES).is_some();
+            // A candidate that was cut off or blocked has no parts.
+            reply.items.extend(PROVIDER.take_list(candidate, "/content/parts").unwrap_or_default());
+        }
+        reply.items.retain(|part| *part != json!({"text": ""}));
         for part in &reply.items {
             reply.used_hosted_tool |= field(part, &HOSTED_TOOL_PARTS).is_some();
             if let Some(call) = field(part, &["functionCall", "function_call"]) {
