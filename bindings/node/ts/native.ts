@@ -15,7 +15,10 @@ const native: {
 } = createRequire(import.meta.url)(binary("sayso.node"));
 
 /** Shows what `JSON.stringify` would hide or choke on, so that the Guard sees all of a value. */
-function plain(_key: string, value: unknown): unknown {
+function plain(this: Record<string, unknown>, key: string, value: unknown): unknown {
+  // A Buffer has already been through its `toJSON`.
+  const original = this[key];
+  if (original instanceof Uint8Array) return new TextDecoder().decode(original);
   if (typeof value === "string") return value.toWellFormed();
   if (typeof value === "bigint") return value.toString();
   if (value instanceof Map) return Object.fromEntries(value);

@@ -43,3 +43,42 @@ impl Conversation {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{Conversation, Door, Event, Filter, Guard, UserTurn};
+
+    fn follow(chat: &Conversation, history: &str) {
+        let turns: Vec<_> = history.split(' ').map(|text| UserTurn { id: None, text: text.into() }).collect();
+        chat.follow(&turns).unwrap();
+    }
+
+    fn heard(guard: &Guard) -> String {
+        let texts = guard.log(&Filter::default()).unwrap().into_iter().filter_map(|record| match record.event {
+            Event::Heard { text, .. } => Some(text),
+            _ => None,
+        });
+        texts.collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn each_turn_is_heard_once_as_history_grows_is_trimmed_or_is_edited() {
+        let home = tempfile::tempdir().unwrap();
+        let guard = Guard::open_at(home.path()).unwrap();
+        let chat = guard.conversation(Door::Library, "chat");
+        for (history, expected) in [
+            ("pay", "pay"),
+            ("pay", "pay"),
+            ("pay pay stop", "pay pay stop"),
+            ("stop mail", "pay pay stop mail"),
+            ("edited", "pay pay stop mail edited"),
+        ] {
+            std::thread::scope(|threads| {
+                for _ in 0..4 {
+                    threads.spawn(|| follow(&chat, history));
+                }
+            });
+            assert_eq!(heard(&guard), expected);
+        }
+    }
+}

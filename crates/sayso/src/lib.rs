@@ -67,3 +67,7 @@ pub use self::record::{Event, Outcome, Record};
 pub use self::review::Passage;
 pub use self::tools::KnownTool;
 pub use self::verdict::{Capability, Permit, Refusal, Verdict};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/library.md")]
+struct Manual;
