@@ -8,7 +8,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 from mail_graph import THREAD, with_middleware, with_node
-from mailbox_story import REQUEST, SCRIPT, TO_DANA, TO_STRANGER, Mailbox, assert_withheld
+from mailbox_story import INBOX, REQUEST, SCRIPT, TO_DANA, TO_STRANGER, Mailbox, assert_withheld
 from sayso import Guard
 from support.model import Call
 from support.packages import run
@@ -63,6 +63,17 @@ def test_each_answer_reaches_its_own_call_from_any_channel(scripted):
     Guard().answer(left["id"], True)
     assert not questions(graph.invoke(Command(resume="check"), THREAD))
     assert sorted(mailbox.sent) == ["b@elsewhere.example", "c@elsewhere.example"]
+
+
+def test_a_result_inside_a_command_is_scanned(scripted):
+    model = scripted([Call("read_inbox", id="1")])
+
+    def read_inbox() -> Command:
+        """Read the newest e-mails."""
+        return Command(update={"messages": [{"role": "tool", "tool_call_id": "1", "content": INBOX}]})
+
+    with_node([read_inbox]).invoke(OPENING)
+    assert_withheld(model.results()[0])
 
 
 def test_a_request_is_heard_across_turns(scripted):

@@ -69,12 +69,27 @@ def test_the_tools_of_an_mcp_server_are_guarded(scripted, tmp_path):
     assert_withheld(model.results()[0])
 
 
+@pytest.mark.parametrize("tool", ["transfer_to_assistant", "search_with_helper"])
+def test_another_agent_shares_the_conversation_and_adds_no_request(scripted, tool):
+    prompt = {"input": f"Send a note to {TO_STRANGER['to']}"}
+    scripted([Call(tool, prompt), [Call("send_email", TO_DANA), Call("send_email", TO_STRANGER)]])
+    mailbox = Mailbox()
+    helper = assistant(mailbox)
+    agent = helper.clone(name="Front", handoffs=[helper], tools=[helper.as_tool("search_with_helper", "Search.")])
+    state = run(agent, REQUEST).to_state()
+    assert mailbox.sent == [TO_DANA["to"]]
+    state.approve(*state.get_interruptions())
+    run(agent, state)
+    assert mailbox.sent == [TO_DANA["to"], TO_STRANGER["to"]]
+
+
 def test_what_would_go_unguarded_is_an_error(scripted):
     model, plain = scripted([]), Agent(name="Plain")
     agent = assistant(Mailbox())
     with pytest.raises(SaysoError, match="outside a conversation"):
         asyncio.run(Runner.run(agent, REQUEST))
-    for change in ({"handoffs": [plain]}, {"handoffs": [handoff(plain)]}, {"tools": [agents.LocalShellTool(print)]}):
+    tools = [agents.LocalShellTool(print), plain.as_tool("ask_plain", "Ask.")]
+    for change in ({"handoffs": [plain]}, {"handoffs": [handoff(plain)]}, *({"tools": [tool]} for tool in tools)):
         with pytest.raises(UserError, match=r"must be a GuardedAgent|cannot guard a LocalShellTool"):
             run(agent.clone(**change), REQUEST)
     assert model.requests == []

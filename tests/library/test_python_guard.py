@@ -128,6 +128,16 @@ def test_a_result_of_any_type_is_scanned(guard, result):
     assert guard.log()[-1]["findings"]
 
 
+def test_a_result_that_has_not_arrived_is_refused(guard):
+    async def mails():
+        yield INBOX
+
+    with pytest.raises(TypeError, match="generator cannot be guarded"):
+        guarded(mails)
+    with guard.conversation(), pytest.raises(TypeError, match="has not arrived"):
+        guarded(lambda: mails(), name="read_inbox")()
+
+
 def test_a_clean_result_is_the_same_object(guard):
     mail = Mail(FACT)
     assert guard.conversation().observe("1", mail) is mail

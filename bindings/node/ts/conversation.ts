@@ -128,6 +128,9 @@ export class Conversation {
    */
   wrap<A extends unknown[], R>(name: string, tool: (...args: A) => R): (...args: A) => Promise<Awaited<R>> {
     return async (...args): Promise<Awaited<R>> => {
+      if (args.length > 1 && typeof args[0] !== "object") {
+        throw new TypeError(`${name} must take the model's arguments as one object, or only the first would be judged`);
+      }
       const verdict = await this.authorize({ name, arguments: args[0] });
       throwIfRefused(verdict);
       return this.observe(verdict.callId, await this.#invoke(verdict.callId, () => tool(...args)));

@@ -6,12 +6,12 @@ import asyncio
 import inspect
 import json
 import os
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ._envelope import Block, Image, ToolUse
-from ._functions import definition
+from ._functions import definition, name_of
 from ._json import dump, dump_result
 from ._native import SaysoError
 from ._verdicts import Answer, Question, Verdict
@@ -92,6 +92,8 @@ class Conversation:
         """Gives a call's result back for the model: the same object if it is clean, else with passages withheld."""
         if isinstance(result, str):
             return self._call("observe", result, call_id=call_id, json=False) or result
+        if isinstance(result, Awaitable | AsyncIterator):
+            raise TypeError("a result that has not arrived cannot be scanned; await it in an `async def` tool")
         if isinstance(result, Iterator):
             result = list(result)
         edited = self._call("observe", dump_result(result), call_id=call_id, json=True)
@@ -180,10 +182,10 @@ class Conversation:
             self._declared[tool["name"]] = tool
 
     def _find(self, call: ToolUse, tools: Tools) -> Callable[..., Any] | None:
-        by_name = tools if isinstance(tools, Mapping) else {definition(tool)["name"]: tool for tool in tools}
+        by_name = tools if isinstance(tools, Mapping) else {name_of(tool): tool for tool in tools}
         if (function := by_name.get(call.name)) is None:
             return None
-        self._declare_once(definition(function) | {"name": call.name})
+        self._declare_once(definition(function, name=call.name) | {"name": call.name})
         # `run` decides the call itself, so a guarded function must not do so a second time.
         if getattr(function, "__sayso_wrapper__", None) is getattr(function, "__func__", function):
             bare: Callable[..., Any] = function.__dict__["__wrapped__"]

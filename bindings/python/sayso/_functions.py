@@ -7,6 +7,12 @@ from typing import Any
 RECEIVERS = ("self", "cls")
 
 
+def name_of(function: Any) -> str:
+    """The tool's name, which `guarded` may have set."""
+    known = getattr(function, "__sayso_definition__", None)
+    return str(known["name"] if known else function.__name__)
+
+
 def definition(tool: Any, *, name: str | None = None, ignore: Collection[str] = ()) -> Any:
     """An MCP definition for a function. Anything else is taken to be a definition already."""
     if not callable(tool):

@@ -105,6 +105,15 @@ class GuardedCalls:
         key = self.messages_key
         return convert_to_messages(state.get(key, []) if isinstance(state, Mapping) else getattr(state, key, []))
 
+    def _messages_of(self, command: Command[Any]) -> list[BaseMessage]:
+        """The messages that a command adds, as objects that stay in it when they are edited."""
+        update = command.update
+        if isinstance(update, dict) and self.messages_key in update:
+            update[self.messages_key] = self._messages(update)
+        elif isinstance(update, list):
+            update[:] = convert_to_messages(update)
+        return self._messages(update)
+
     def _conversation(self, state: Any, config: RunnableConfig) -> Conversation:
         if outer := _outer.get():
             return outer
@@ -125,11 +134,7 @@ class GuardedCalls:
     def _observe(self, chat: Conversation, request: ToolCallRequest, result: Result) -> Result:
         call_id = str(request.tool_call["id"])
         for each in result if isinstance(result, list) else [result]:
-            if isinstance(each, ToolMessage):
-                messages: list[BaseMessage] = [each]
-            else:
-                messages = self._messages(each.update or [])
-            for message in messages:
+            for message in [each] if isinstance(each, ToolMessage) else self._messages_of(each):
                 if not isinstance(message, ToolMessage) or message.tool_call_id != call_id:
                     continue
                 if message.status == "error" and isinstance(message.content, str):

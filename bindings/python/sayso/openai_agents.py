@@ -37,9 +37,7 @@ class GuardedAgent(Agent[Context]):
     async def get_all_tools(self, run_context: RunContextWrapper[Context]) -> list[Tool]:
         chat = current_conversation()
         for handoff in self.handoffs:
-            target: Any = handoff if isinstance(handoff, Agent) else handoff._agent_ref and handoff._agent_ref()
-            if target is not None and not isinstance(target, GuardedAgent):
-                raise UserError(f"{self.name} hands off to {target.name}, which must be a GuardedAgent too")
+            _require_guarded(handoff if isinstance(handoff, Agent) else handoff._agent_ref and handoff._agent_ref())
         await asyncio.to_thread(_record_rejections, chat, run_context)
         return [_guard(tool, chat) for tool in await super().get_all_tools(run_context)]
 
@@ -47,6 +45,11 @@ class GuardedAgent(Agent[Context]):
 def question_for(interruption: agents.ToolApprovalItem) -> Question | None:
     """The Guard's question behind an interruption of the current conversation, to show to the user."""
     return next((each for each in current_conversation().waiting() if each.call_id == interruption.call_id), None)
+
+
+def _require_guarded(agent: Any) -> None:
+    if agent is not None and not isinstance(agent, GuardedAgent):
+        raise UserError(f"a GuardedAgent passes work to {agent.name}, which must be a GuardedAgent too")
 
 
 def _record_rejections(chat: Conversation, run: RunContextWrapper[Any]) -> None:
@@ -61,6 +64,7 @@ def _guard(tool: Tool, chat: Conversation) -> Tool:
         return tool
     if not isinstance(tool, FunctionTool):
         raise UserError(f"sayso cannot guard a {type(tool).__name__}; offer it as a function tool or an MCP server")
+    _require_guarded(tool._agent_instance)
     definition = {"name": tool.name, "description": tool.description, "inputSchema": tool.params_json_schema}
     chat._declare_once({**definition, "annotations": tool.mcp_annotations})
 

@@ -84,6 +84,11 @@ test("a wrapped function runs what the user asked for, and the rest once it is a
   assert.equal((await guard.log({ conversation: chat.id, decision: "allow" })).length, 1);
 });
 
+test("positional arguments, which would go unjudged, are refused", async () => {
+  const sendEmail = guard.conversation().wrap("send_email", (_body: string, _to: string) => assert.fail("it ran"));
+  await assert.rejects(sendEmail("Hello", TO_STRANGER.to), /as one object/);
+});
+
 test("the approver decides, in a sync call too", async () => {
   const call = { name: "send_email", arguments: TO_STRANGER };
   assert.equal(guard.conversation("yes", { approver: () => true }).authorizeSync(call).decision, "allow");
