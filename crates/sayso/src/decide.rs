@@ -5,7 +5,7 @@ use sayso_core::{Decision, Effect, Judgement, ToolCall};
 use crate::calls::{CallState, Identified, Minted, Stage};
 use crate::guard::{new_id, warn};
 use crate::step::{SECOND, Step};
-use crate::{Capability, Conversation, Error, Event, Permit, Question, QuestionState, Refusal, Verdict};
+use crate::{Capability, Conversation, Door, Error, Event, Permit, Question, QuestionState, Refusal, Verdict};
 
 /// A call that may run.
 struct Cleared {
@@ -116,7 +116,8 @@ impl Deciding<'_> {
 
     /// Goes on with a call that was asked about.
     fn resume(&self, mut question: Question, record: String, other_door: bool) -> Result<Verdict<Cleared>, Error> {
-        if other_door {
+        // Only the gateway stands after the host's dialog.
+        if other_door && self.step.conversation.door() == Door::Mcp {
             self.step.note_host_approval(&mut question)?;
         }
         let refuse = |reason| Ok(Verdict::Deny(Refusal::new(record.clone(), reason)));

@@ -1,5 +1,6 @@
 //! A question as plain text that its own content cannot disguise.
 
+use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
 use sayso_core::{Effect, Provenance, visible};
@@ -14,7 +15,8 @@ const CONTENT_IN_DIALOGS: usize = 2000;
 impl Question {
     /// The concrete call, with where each value came from, for a dialog. Long content is cut, and says so.
     pub fn describe(&self) -> String {
-        self.describe_up_to(CONTENT_IN_DIALOGS)
+        // In a call that sayso does not understand, any part could be what matters.
+        self.describe_up_to(if self.judgement.effect == Effect::Unknown { usize::MAX } else { CONTENT_IN_DIALOGS })
     }
 
     /// Like [`describe`](Self::describe), with nothing cut.
@@ -35,11 +37,12 @@ impl Question {
         }
 
         // Targets come first: long content must not push a recipient out of sight.
-        let mut targets: Vec<&Provenance> = Vec::new();
-        for target in judgement.arguments().filter(|provenance| provenance.target.is_some()) {
-            if !targets.contains(&target) {
-                targets.push(target);
-                write_value(&mut text, &target.argument, Some(target), &target.value, usize::MAX);
+        let (mut targets, mut contents) = (HashMap::<_, HashSet<_>>::new(), HashMap::new());
+        for found in judgement.arguments() {
+            if found.target.is_none() {
+                contents.insert(found.argument.as_str(), found);
+            } else if targets.entry(found.argument.as_str()).or_default().insert(found.value.as_str()) {
+                write_value(&mut text, &found.argument, Some(found), &found.value, usize::MAX);
             }
         }
         each_leaf(&mut call.arguments.clone(), &mut String::new(), &mut |path, leaf| {
@@ -47,13 +50,11 @@ impl Question {
                 Value::String(text) => std::mem::take(text),
                 other => other.to_string(),
             };
-            let mut of_path = targets.iter().filter(|target| target.argument == path).peekable();
-            // An argument that holds targets, such as a command line, is shown whole.
-            let limit =
-                if of_path.peek().is_some() || judgement.effect == Effect::Unknown { usize::MAX } else { limit };
-            if !of_path.any(|target| target.value == value) {
-                let content = judgement.arguments().find(|found| found.target.is_none() && found.argument == path);
-                write_value(&mut text, path, content, &value, limit);
+            match targets.get(path) {
+                Some(shown) if shown.contains(value.as_str()) => {}
+                // An argument that holds targets, such as a command line, is shown whole.
+                Some(_) => write_value(&mut text, path, None, &value, usize::MAX),
+                None => write_value(&mut text, path, contents.get(path).copied(), &value, limit),
             }
         });
         for leak in judgement.actions.iter().flat_map(|action| &action.leaks) {

@@ -212,7 +212,10 @@ impl Step<'_> {
             && outcome != Outcome::Cancelled
             && let Some(mut question) = self.question(question)?
         {
-            self.note_host_approval(&mut question)?;
+            // Another door may be seeing the host's word to the model that the user said no.
+            if question.door == self.conversation.door() {
+                self.note_host_approval(&mut question)?;
+            }
             if question.is_usable(self.now) {
                 let (mut call, judgement) = (question.call.clone(), question.judgement.clone());
                 call.id = call_id.to_owned();

@@ -163,8 +163,9 @@ impl Conversation {
 
     /// Notes that the host will put `question` to the user, run the call only on a yes, and not report the answer.
     ///
-    /// The question leaves [`Guard::waiting`]. The call's result, or its arrival at another door under the same id,
-    /// then counts as the approval. Never do this for a host that runs the call regardless.
+    /// The question leaves [`Guard::waiting`]. Any outcome but `Cancelled` at this door, or the call's arrival at
+    /// the MCP gateway under the same id, then counts as the approval. Never do this for a host that runs the call
+    /// regardless.
     pub fn leave_to_host(&self, question: &Question) -> Result<(), Error> {
         self.step(|step| match step.question(&question.id)? {
             Some(stored) if stored.state == QuestionState::Waiting && !stored.ticket => {

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use sayso_core::{Judgement, Kind, ToolCall, secrets};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::Guard;
 
@@ -54,6 +54,10 @@ impl Guard {
             let secret = found.target == Some(Kind::Secret);
             found.value = if secret { SECRET.into() } else { self.redact(&found.value).into_owned() };
         }
+        // A permission is stored and shown as it is, so none is offered whose target is a credential.
+        if judgement.always.iter().flat_map(|permission| &permission.to).any(|target| self.redact(target) != *target) {
+            judgement.always.clear();
+        }
         judgement
     }
 
@@ -84,14 +88,18 @@ impl Guard {
             Value::Array(_) | Value::Object(_) if depth >= DEEPEST => self.clean(&value.to_string(), limit).into(),
             Value::Array(items) => items.iter().map(|item| self.clean_value(item, limit, depth + 1)).collect(),
             Value::Object(fields) => {
-                let field = |(name, value): (&String, &Value)| {
+                let mut cleaned = Map::with_capacity(fields.len());
+                for (number, (name, value)) in fields.iter().enumerate() {
                     let hidden = (value.is_string() || value.is_number()) && names_secret(name);
-                    (
-                        self.clean(name, limit),
-                        if hidden { SECRET.into() } else { self.clean_value(value, limit, depth + 1) },
-                    )
-                };
-                fields.iter().map(field).collect()
+                    let value = if hidden { SECRET.into() } else { self.clean_value(value, limit, depth + 1) };
+                    // Names that redaction makes equal must not hide one another's values.
+                    let mut name = self.clean(name, limit);
+                    while cleaned.contains_key(&name) {
+                        let _ = write!(name, " {number}");
+                    }
+                    cleaned.insert(name, value);
+                }
+                cleaned.into()
             }
             other => other.clone(),
         }
