@@ -7,7 +7,6 @@ mod keys;
 mod lint;
 mod log;
 mod permissions;
-mod lint;
 mod hook;
 mod replay;
 mod scan;
