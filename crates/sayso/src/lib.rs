@@ -36,6 +36,7 @@ mod permissions;
 mod questions;
 mod record;
 mod redact;
+mod refuse;
 mod replay;
 mod review;
 mod scoping;
