@@ -1,1 +1,40 @@
-//! The MCP gateway.
+//! The MCP gateway: it stands between a client and its servers, and puts every call and result to the Guard.
+//!
+//! ```text
+//! client ── serve (stdio, HTTP) ── relay (gate, scan, ask, merge) ── upstream (process, HTTP) ── servers
+//! ```
+//!
+//! Messages stay the text they arrived as (`wire`), so what the gateway does not change passes byte for byte.
+
+mod error;
+mod log;
+pub mod pins;
+mod relay;
+mod serve;
+mod support;
+mod upstream;
+mod wire;
+
+use sayso::Guard;
+use sayso::config::McpSettings;
+
+pub use self::error::Error;
+use self::log::Log;
+pub use self::serve::{router, serve_stdio};
+use self::support::{OnDrop, blocking, random_id, stored};
+pub use self::upstream::Server;
+
+/// What all sessions of one process share.
+pub struct Gateway {
+    guard: Guard,
+    log: Log,
+    /// The limits, at first those of `[mcp]` in `sayso.toml`.
+    pub settings: McpSettings,
+}
+
+impl Gateway {
+    /// A gateway whose calls `guard` decides.
+    pub fn new(guard: Guard) -> Self {
+        Self { log: Log::start(guard.clone()), settings: guard.config().mcp.clone(), guard }
+    }
+}

@@ -5,6 +5,7 @@ mod callers;
 mod credentials;
 mod error;
 mod expiry;
+mod mcp;
 mod servers;
 mod tools;
 
@@ -18,6 +19,7 @@ pub use self::callers::{CallerKey, CallerRule, CallerSettings};
 pub use self::credentials::Credential;
 pub use self::error::ConfigError;
 pub use self::expiry::Expiry;
+pub use self::mcp::McpSettings;
 pub use self::servers::Server;
 pub use self::tools::{Part, Records, ToolSettings};
 use crate::Permission;
@@ -42,6 +44,7 @@ pub struct Config {
     pub tools: BTreeMap<String, ToolSettings>,
     /// MCP servers, by name.
     pub servers: BTreeMap<String, Server>,
+    pub mcp: McpSettings,
     pub callers: CallerSettings,
     pub approvals: Approvals,
     pub expiry: Expiry,

@@ -17,8 +17,12 @@ pub struct Server {
     pub url: Option<String>,
     /// Variables for the command that are not secret.
     pub env: BTreeMap<String, String>,
+    /// Headers for the URL that are not secret.
+    pub headers: BTreeMap<String, String>,
     /// What the server holds all the time, ideally read-only: by variable name, or by header name for a URL.
     pub credentials: BTreeMap<String, Credential>,
     /// What the server is given for one permitted call that does more than read.
     pub acting_credentials: BTreeMap<String, Credential>,
+    /// Send each call's capability as a signed JWT in `_meta["sayso/capability"]`, for the server to check.
+    pub send_capability: bool,
 }

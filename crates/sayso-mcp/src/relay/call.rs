@@ -1,0 +1,186 @@
+//! The requests that the gate decides: tool calls, and reads of resources.
+
+use std::sync::Arc;
+
+use sayso::{Conversation, Effect, Outcome, Permit, ToolCall};
+use serde_json::{Value, json};
+
+use super::approval::{self, Stopped};
+use super::backend::Backend;
+use super::catalog::{self, Entry, List};
+use super::dispatch::unknown_resource;
+use super::exchange::Exchange;
+use super::forward::forward;
+use super::screen::{Completes, screen};
+use super::tasks::{self, Task};
+use crate::OnDrop;
+use crate::upstream::{Connection, Terms, credential_headers};
+use crate::wire::revision::Era;
+use crate::wire::{Fault, Kind, Message, ambiguity, headers, raw};
+
+/// Where a server that asked for it finds the capability.
+const CAPABILITY: [&str; 2] = ["_meta", "sayso/capability"];
+
+/// Where Claude Code and Codex put the id that their hooks and the model know the call by.
+const HOSTS_CALL_IDS: [&str; 2] = ["claudecode/toolUseId", "callId"];
+
+/// The tool that a read of a resource counts as.
+const READ_RESOURCE: &str = "read_resource";
+
+pub async fn tool(exchange: &Arc<Exchange>) -> Result<Message, Fault> {
+    let (session, request) = (&exchange.session, &exchange.request);
+    let shown = request.string(&["name"]).ok_or_else(|| Fault::invalid_params("a call needs the name of a tool"))?;
+    let found = catalog::find(session, List::Tools, &shown).await;
+    let (backend, mut tool) = found.ok_or_else(|| Fault::invalid_params("Unknown tool"))?;
+    let conversation = conversation(exchange, &backend);
+    let (id, _in_flight) = call_id(exchange)?;
+
+    let input_schema = tool.definition.get("inputSchema");
+    let arguments = ambiguity::arguments(request, input_schema)?;
+    if let (Some(given), Some(schema)) = (&exchange.parameters, input_schema) {
+        headers::check_parameters(given, schema, &arguments)?;
+    }
+    let call = ToolCall::new(id, &tool.name, arguments).on(backend.name());
+    let permit = async {
+        if !session.client.caller.may_use(backend.name(), Some(&tool.name)) {
+            let reason = "This caller has not been given the tool.";
+            return Err(Stopped::Told(conversation.refuse(&call, reason).message));
+        }
+        if tool.held {
+            Box::pin(approval::of_change(exchange, &backend, &conversation, &call)).await?;
+            tool = catalog::find(session, List::Tools, &shown).await.map_or_else(|| tool.clone(), |(_, tool)| tool);
+        }
+        approval::of_call(exchange, &conversation, &call).await
+    };
+    let permit = match permit.await {
+        Ok(permit) => permit,
+        Err(Stopped::Failed(fault)) => return Err(fault),
+        // A call that asked to be a task has no result of its own to fail with.
+        Err(Stopped::Told(words)) if request.get(&["task"]).is_some() => return Err(Fault::new(Fault::REFUSED, words)),
+        Err(Stopped::Told(words)) => {
+            return Ok(Message::result("null", json!({"content": [{"type": "text", "text": words}], "isError": true})));
+        }
+    };
+    let request = if tool.name == shown { request.clone() } else { request.with(&["name"], raw::quote(&tool.name)) };
+    run(exchange, &backend, &conversation, permit, request, &tool).await
+}
+
+/// A resource's URI can carry data out or name a secret file, just as a tool's argument can.
+pub async fn resource(exchange: &Arc<Exchange>) -> Result<Message, Fault> {
+    let uri = exchange.request.string(&["uri"]).ok_or_else(|| Fault::invalid_params("a read needs a URI"))?;
+    let mut outcome = Err(unknown_resource(exchange, &uri));
+    for backend in catalog::holders(&exchange.session, &uri).await {
+        let conversation = conversation(exchange, &backend);
+        let (id, _in_flight) = call_id(exchange)?;
+        let call = ToolCall::new(id, READ_RESOURCE, json!({"uri": uri})).on(backend.name());
+        let permit = approval::of_call(exchange, &conversation, &call).await.map_err(|stopped| match stopped {
+            Stopped::Told(words) => Fault::new(Fault::REFUSED, words),
+            Stopped::Failed(fault) => fault,
+        })?;
+        let entry = Entry::unlisted(READ_RESOURCE);
+        outcome = run(exchange, &backend, &conversation, permit, exchange.request.clone(), &entry).await;
+        if outcome.as_ref().is_ok_and(|reply| reply.kind() == Kind::Result) {
+            break;
+        }
+    }
+    outcome
+}
+
+fn conversation(exchange: &Exchange, backend: &Backend) -> Conversation {
+    match backend.server().folder() {
+        Some(folder) => exchange.conversation.clone().in_folder(folder),
+        None => exchange.conversation.clone(),
+    }
+}
+
+/// The host's id for the call, unless one in flight has it: the Guard would take the two for one, approved once.
+fn call_id(exchange: &Exchange) -> Result<(String, impl Drop), Fault> {
+    let calls = &exchange.session.calls;
+    let hosts = HOSTS_CALL_IDS.iter().find_map(|key| exchange.request.string(&["_meta", key]));
+    let hosts = hosts.map(String::from).filter(|id| !id.is_empty() && calls.lock().insert(id.clone()));
+    let id = hosts.clone().map_or_else(crate::random_id, Ok)?;
+    Ok((id, OnDrop::new(move || hosts.into_iter().for_each(|id| _ = calls.lock().remove(&id)))))
+}
+
+/// Forwards the call that `permit` allows, and logs how it ended.
+async fn run(
+    exchange: &Arc<Exchange>,
+    backend: &Arc<Backend>,
+    conversation: &Conversation,
+    permit: Permit,
+    request: Message,
+    tool: &Entry,
+) -> Result<Message, Fault> {
+    let permit = Arc::new(permit);
+    let call_id = &permit.call().id;
+    let cancelled = OnDrop::new(|| drop(conversation.settle(call_id, Outcome::Cancelled)));
+    let sent = send(exchange, backend, &permit, request, tool).await;
+    cancelled.disarm();
+    let (reply, own_process) = sent.inspect_err(|_| drop(conversation.settle(call_id, Outcome::Failed)))?;
+    let output_schema = tool.definition.get("outputSchema");
+    let completes = match tasks::handle_in(&reply) {
+        Some(id) => {
+            let (conversation, call_id) = (conversation.clone(), call_id.clone());
+            backend.tasks.remember(Task {
+                id,
+                conversation,
+                call_id,
+                output_schema: output_schema.cloned(),
+                own_process,
+            });
+            None
+        }
+        None => Some(Completes { call_id, output_schema }),
+    };
+    screen(&exchange.session, conversation, backend, reply, completes)
+}
+
+/// Returns the reply, and the process if one was started for this call alone.
+async fn send(
+    exchange: &Arc<Exchange>,
+    backend: &Arc<Backend>,
+    permit: &Arc<Permit>,
+    mut request: Message,
+    tool: &Entry,
+) -> Result<(Message, Option<Connection>), Fault> {
+    let (guard, server) = (&exchange.session.guard, backend.server());
+    if server.wants_capability {
+        request = request.with(&CAPABILITY, raw::quote(&guard.capability_token(permit)?));
+    }
+    let mut acting = Vec::new();
+    let settings = guard.config().servers.get(server.name());
+    if permit.effect() != Effect::Read && settings.is_some_and(|settings| !settings.acting_credentials.is_empty()) {
+        let (guard, permit) = (guard.clone(), permit.clone());
+        acting = crate::blocking(move || guard.acting_credentials(&permit)).await??;
+    }
+
+    let standing = backend.upstream.connection().await?;
+    if backend.roots.are_wanted() {
+        Box::pin(backend.roots.supply(exchange, &standing)).await?;
+    }
+    let (mut terms, mut own_process) = (Terms::default(), None);
+    if server.is_remote() {
+        terms.headers = exchange.parameters.clone().unwrap_or_default();
+        if let (Era::Modern, Some(schema)) = (standing.era, tool.definition.get("inputSchema")) {
+            terms.headers.extend(headers::parameters(schema, &permit.call().arguments));
+        }
+        terms.headers.extend(credential_headers(&acting)?);
+        terms.permit = Some(permit.clone());
+    } else if !acting.is_empty() {
+        own_process = Some(Box::pin(backend.upstream.for_one_call(&standing, &acting)).await?);
+    }
+
+    // A modern client knows nothing of a legacy server's tasks, so the gateway waits for one in its place.
+    let awaits_task = (exchange.era, standing.era) == (Era::Modern, Era::Legacy)
+        && tool.definition.pointer("/execution/taskSupport").and_then(Value::as_str) == Some("required");
+    if awaits_task {
+        request = request.with(&["task"], "{}");
+    }
+    drop(standing);
+    let mut reply = forward(exchange, backend, own_process.as_ref(), request, terms).await?;
+    if let Some(id) = tasks::handle_in(&reply).filter(|_| awaits_task) {
+        let request = Message::request("null", "tasks/result", json!({"taskId": id}));
+        reply = Box::pin(forward(exchange, backend, own_process.as_ref(), request, Terms::default())).await?;
+    }
+    Ok((reply, own_process))
+}

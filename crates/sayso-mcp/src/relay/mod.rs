@@ -1,0 +1,23 @@
+//! The relay between one client and its servers, whatever the transport. All judging and scanning passes here.
+
+mod approval;
+mod backend;
+mod call;
+mod catalog;
+mod dialog;
+mod dispatch;
+mod exchange;
+mod forward;
+mod handshake;
+mod inbound;
+mod input;
+mod lists;
+mod names;
+mod roots;
+mod schema;
+mod screen;
+mod session;
+mod subscriptions;
+mod tasks;
+
+pub use session::{Client, Session, Sink, Transport};

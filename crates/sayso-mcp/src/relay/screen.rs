@@ -1,0 +1,110 @@
+//! The one way by which a server's message becomes fit for the client.
+
+use std::borrow::Cow;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT as BASE64;
+use sayso::{Conversation, Outcome, Sender};
+use serde_json::Value;
+
+use super::backend::Backend;
+use super::{Session, input, schema, tasks};
+use crate::wire::{Fault, Kind, Message, raw};
+
+/// The call that a message completes.
+#[derive(Clone, Copy)]
+pub struct Completes<'a> {
+    pub call_id: &'a str,
+    pub output_schema: Option<&'a Value>,
+}
+
+/// Scans every string of `message`, and withholds what the scanner finds. A clean message keeps its bytes.
+pub fn screen(
+    session: &Session,
+    conversation: &Conversation,
+    backend: &Backend,
+    message: Message,
+    completes: Option<Completes<'_>>,
+) -> Result<Message, Fault> {
+    let server = backend.name();
+    let mut message = tasks::qualify(session, backend, message);
+    // A finished task holds what the call would have returned.
+    let within: &[&str] = if message.get(&["taskId"]).is_some() { &["result"] } else { &[] };
+    let path = |key| [within, &[key]].concat();
+
+    let mut opaque = false;
+    for key in ["content", "contents", "messages"] {
+        if let Some(blocks) = message.get(&path(key)) {
+            let (edited, has_opaque) = screen_blobs(conversation, server, blocks)?;
+            opaque |= has_opaque;
+            if let Some(edited) = edited {
+                message = message.with(&path(key), edited);
+            }
+        }
+    }
+
+    let structured = message.get(&path("structuredContent"));
+    let from = Sender { server: Some(server), call_id: completes.map(|call| call.call_id), structured };
+    if let Cow::Owned(text) = conversation.observe_json(from, message.text())?.text {
+        let edited = Message::outline(text);
+        let schema = completes.and_then(|call| call.output_schema);
+        message = match (schema, edited.get(&path("structuredContent"))) {
+            (Some(schema), Some(new)) if Some(new) != structured => {
+                schema::keep_valid(edited, within, schema, structured)
+            }
+            _ => edited,
+        };
+    }
+
+    let failed = message.kind() == Kind::Error || message.get(&path("isError")) == Some("true");
+    let outcome = [(opaque, Outcome::NotInspected), (failed, Outcome::Failed)].into_iter().find(|(is, _)| *is);
+    if let (Some(call), Some((_, outcome))) = (completes, outcome) {
+        conversation.settle(call.call_id, outcome)?;
+    }
+    input::restrain(server, message)
+}
+
+/// Scans the text that `blocks` hold in base64, which hosts decode. Returns them if that changed any, and whether
+/// some are pictures, sound or other data that the scanner cannot read.
+fn screen_blobs(conversation: &Conversation, server: &str, blocks: &str) -> Result<(Option<String>, bool), Fault> {
+    let (mut edited, mut changed, mut opaque) = (Vec::new(), false, false);
+    for block in raw::items(blocks) {
+        let (blob, is_media) = find_blob(block, 0);
+        opaque |= is_media;
+        let Some((path, encoded)) = blob else {
+            edited.push(Cow::Borrowed(block));
+            continue;
+        };
+        let bytes = raw::string(encoded).and_then(|encoded| BASE64.decode(encoded.replace(['\r', '\n'], "")).ok());
+        let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
+        opaque |= text.is_none();
+        let quoted = raw::quote(&text.unwrap_or_default());
+        let from = Sender { server: Some(server), ..Sender::default() };
+        edited.push(match conversation.observe_json(from, &quoted)?.text {
+            Cow::Borrowed(_) => Cow::Borrowed(block),
+            Cow::Owned(safe) => {
+                changed = true;
+                let encoded = BASE64.encode(raw::string(&safe).unwrap_or_default().as_bytes());
+                raw::set(block, &path, &raw::quote(&encoded)).into()
+            }
+        });
+    }
+    Ok((changed.then(|| format!("[{}]", edited.join(","))), opaque))
+}
+
+/// The path and JSON of the blob in a resource, a content block or a prompt's message; and whether it is media.
+fn find_blob(block: &str, depth: usize) -> (Option<(Vec<&'static str>, &str)>, bool) {
+    let mut is_media = false;
+    for member in raw::members(block) {
+        let json = block.get(member.value).unwrap_or_default();
+        match ["blob", "resource", "content"].into_iter().find(|key| *key == member.key) {
+            Some(key @ "blob") => return (Some((vec![key], json)), false),
+            Some(key) if depth < 2 => {
+                let (blob, is_media) = find_blob(json, depth + 1);
+                return (blob.map(|(path, json)| ([&[key], &*path].concat(), json)), is_media);
+            }
+            _ => is_media |= member.key == "type" && matches!(json, "\"image\"" | "\"audio\""),
+        }
+    }
+    (None, is_media)
+}

@@ -1,0 +1,112 @@
+//! Calls whose output comes later. It is scanned and logged as the call's own.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use sayso::Conversation;
+use serde_json::Value;
+
+use super::Session;
+use super::backend::Backend;
+use super::exchange::Exchange;
+use super::forward::forward;
+use super::screen::{Completes, screen};
+use crate::upstream::{Connection, Terms};
+use crate::wire::{Fault, Message, raw};
+
+/// The output of an older task is still scanned, but no longer logged under its call.
+const MOST_REMEMBERED: usize = 256;
+
+const RELATED: [&str; 3] = ["_meta", "io.modelcontextprotocol/related-task", "taskId"];
+
+#[derive(Default)]
+pub struct Tasks(Mutex<VecDeque<Arc<Task>>>);
+
+pub struct Task {
+    pub id: String,
+    pub conversation: Conversation,
+    pub call_id: String,
+    pub output_schema: Option<Value>,
+    /// The process that was started for the call alone, which lives until its output is fetched.
+    pub own_process: Option<Connection>,
+}
+
+impl Tasks {
+    pub fn remember(&self, task: Task) {
+        let mut tasks = self.0.lock();
+        tasks.truncate(MOST_REMEMBERED - 1);
+        tasks.push_front(Arc::new(task));
+    }
+
+    fn get(&self, id: &str) -> Option<Arc<Task>> {
+        self.0.lock().iter().find(|task| task.id == id).cloned()
+    }
+
+    fn forget(&self, id: &str) {
+        self.0.lock().retain(|task| task.id != id);
+    }
+}
+
+/// The id of the task that `reply` hands out in place of a result.
+pub fn handle_in(reply: &Message) -> Option<String> {
+    let modern = || reply.string(&["taskId"]).filter(|_| reply.string(&["resultType"]).as_deref() == Some("task"));
+    reply.string(&["task", "taskId"]).or_else(modern).map(String::from)
+}
+
+/// Relays a request that names a task.
+pub async fn about_task(exchange: &Arc<Exchange>) -> Result<Message, Fault> {
+    let (session, mut request) = (&exchange.session, exchange.request.clone());
+    let mut id = request.string(&["taskId"]).unwrap_or_default().into_owned();
+    let backend = match session.only_backend() {
+        Some(backend) => backend,
+        None => {
+            let mut owners = session
+                .backends
+                .iter()
+                .filter_map(|backend| Some((backend, id.strip_prefix(backend.name())?.strip_prefix(':')?.to_owned())));
+            let (backend, own_id) = owners.next().ok_or_else(|| Fault::invalid_params("Unknown task"))?;
+            id = own_id;
+            request = request.with(&["taskId"], raw::quote(&id));
+            backend
+        }
+    };
+    let task = backend.tasks.get(&id);
+    if task.is_none() && !session.client.caller.may_use_all(backend.name()) {
+        return Err(Fault::invalid_params("Unknown task"));
+    }
+    let own_process = task.as_ref().and_then(|task| task.own_process.as_ref());
+    let reply = forward(exchange, backend, own_process, request, Terms::default()).await?;
+    let cancelled = reply.string(&["status"]).as_deref() == Some("cancelled");
+    let has_output = exchange.request.method() == "tasks/result"
+        || ["result", "error"].iter().any(|key| reply.get(&[key]).is_some());
+    let Some(task) = task.filter(|_| has_output || cancelled) else {
+        return screen(session, &exchange.conversation, backend, reply, None);
+    };
+    if task.own_process.is_some() {
+        backend.tasks.forget(&id);
+    }
+    if cancelled {
+        task.conversation.settle(&task.call_id, sayso::Outcome::Cancelled)?;
+    }
+    let completes = Completes { call_id: &task.call_id, output_schema: task.output_schema.as_ref() };
+    screen(session, &task.conversation, backend, reply, has_output.then_some(completes))
+}
+
+/// Among several servers, puts the server's name before each task id, since two servers may use the same.
+pub fn qualify(session: &Session, backend: &Backend, mut message: Message) -> Message {
+    if session.only_backend().is_some() {
+        return message;
+    }
+    for path in [&["taskId"][..], &["task", "taskId"], &RELATED] {
+        if let Some(id) = message.string(path) {
+            message = message.with(path, qualified(backend, &id));
+        }
+    }
+    message
+}
+
+/// A task's id among several servers, as JSON.
+pub fn qualified(backend: &Backend, id: &str) -> String {
+    raw::quote(&format!("{}:{id}", backend.name()))
+}

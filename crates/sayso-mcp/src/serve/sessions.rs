@@ -1,0 +1,95 @@
+//! The sessions of HTTP clients. Each has its own server processes, so unused ones are ended.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::mpsc;
+use tokio::time::Instant;
+
+use crate::relay::Session;
+use crate::wire::{Fault, Message};
+
+const IDLE: Duration = Duration::from_secs(30 * 60);
+
+/// Whose a session is. Knowing its id is not enough to use it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Key {
+    /// The caller, with all that it may use.
+    pub caller: String,
+    pub endpoint: Option<String>,
+    pub id: Id,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Id {
+    Legacy(String),
+    /// Modern requests have no session, so those of one caller's program share one.
+    Program(String),
+}
+
+pub struct Open {
+    pub session: Arc<Session>,
+    /// What belongs to no request. It is locked for as long as a stream delivers it.
+    pub standing: Arc<tokio::sync::Mutex<mpsc::Receiver<Message>>>,
+    /// Ends the stream that holds `standing`, when the client opens another.
+    pub stream: Mutex<Option<tokio_util::sync::DropGuard>>,
+    used: Mutex<Instant>,
+}
+
+#[derive(Clone, Default)]
+pub struct Sessions(Arc<Mutex<HashMap<Key, Arc<Open>>>>);
+
+impl Open {
+    fn idle_since(&self) -> Option<Instant> {
+        (self.session.is_idle() && self.standing.try_lock().is_ok()).then(|| *self.used.lock())
+    }
+}
+
+impl Sessions {
+    pub fn get(&self, key: &Key) -> Option<Arc<Open>> {
+        self.0.lock().get(key).inspect(|open| *open.used.lock() = Instant::now()).cloned()
+    }
+
+    /// The session under `key`, made if there is none. At `most` sessions, the longest unused makes room.
+    pub fn open(
+        &self,
+        key: &Key,
+        most: usize,
+        make: impl FnOnce() -> (Arc<Session>, mpsc::Receiver<Message>),
+    ) -> Result<Arc<Open>, Fault> {
+        let mut sessions = self.0.lock();
+        if let Some(open) = sessions.get(key) {
+            *open.used.lock() = Instant::now();
+            return Ok(open.clone());
+        }
+        if sessions.len() >= most {
+            let idle = sessions.iter().filter_map(|(key, open)| Some((open.idle_since()?, key)));
+            let oldest = idle.min_by_key(|(since, _)| *since).map(|(_, key)| key.clone());
+            let full =
+                || Fault::internal(format!("all {most} sessions are in use (max_sessions under [mcp] in sayso.toml)"));
+            oldest.and_then(|key| sessions.remove(&key)).ok_or_else(full)?.session.end();
+        }
+        let (session, standing) = make();
+        let standing = Arc::new(tokio::sync::Mutex::new(standing));
+        let open = Arc::new(Open { session, standing, stream: Mutex::default(), used: Mutex::new(Instant::now()) });
+        sessions.insert(key.clone(), open.clone());
+        tokio::spawn(self.clone().expire(key.clone(), open.clone()));
+        Ok(open)
+    }
+
+    pub fn end(&self, key: &Key) {
+        self.0.lock().remove(key).inspect(|open| open.session.end());
+    }
+
+    async fn expire(self, key: Key, open: Arc<Open>) {
+        while tokio::time::timeout(IDLE / 10, open.session.ending()).await.is_err() {
+            match open.idle_since() {
+                Some(since) if since.elapsed() > IDLE => self.end(&key),
+                Some(_) => {}
+                None => *open.used.lock() = Instant::now(),
+            }
+        }
+    }
+}

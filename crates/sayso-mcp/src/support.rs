@@ -1,0 +1,52 @@
+//! Small things that several modules need.
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::Error;
+use crate::wire::Fault;
+
+/// Runs work that may take seconds off the event loop.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Fault> {
+    tokio::task::spawn_blocking(work).await.map_err(Fault::internal)
+}
+
+/// 128 bits that cannot be guessed.
+pub fn random_id() -> Result<String, Fault> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(Fault::internal)?;
+    Ok(hex::encode(bytes))
+}
+
+/// Reads a kept value whose format is at most `version`.
+pub fn stored<T: DeserializeOwned + Default>(bytes: Option<Vec<u8>>, version: u32) -> Result<T, Error> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+
+    let Some(bytes) = bytes else { return Ok(T::default()) };
+    match serde_json::from_slice::<Versioned>(&bytes).map_err(Error::Stored)?.version {
+        newer if newer > version => Err(Error::Newer(newer)),
+        _ => serde_json::from_slice(&bytes).map_err(Error::Stored),
+    }
+}
+
+/// Runs a function when dropped, which is how a cancelled future cleans up.
+pub struct OnDrop<F: FnOnce()>(Option<F>);
+
+impl<F: FnOnce()> OnDrop<F> {
+    pub fn new(action: F) -> Self {
+        Self(Some(action))
+    }
+
+    pub fn disarm(mut self) {
+        self.0 = None;
+    }
+}
+
+impl<F: FnOnce()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        self.0.take().into_iter().for_each(|action| action());
+    }
+}

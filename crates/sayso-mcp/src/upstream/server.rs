@@ -1,0 +1,177 @@
+//! Which server to reach, and how.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use axum::http::{HeaderMap, HeaderName, HeaderValue};
+use sayso::Config;
+use url::Url;
+
+use crate::Error;
+
+/// Programs that run the real server, and their subcommands.
+const LAUNCHERS: [&str; 25] = [
+    "npx", "npm", "pnpm", "pnpx", "yarn", "bun", "bunx", "deno", "node", "tsx", "uv", "uvx", "pipx", "python", "py",
+    "java", "docker", "podman", "env", "sh", "bash", "cmd", "run", "exec", "dlx",
+];
+/// Launchers' options that take a value.
+const VALUED_OPTIONS: [&str; 12] = [
+    "-e",
+    "--env",
+    "--env-file",
+    "-v",
+    "--volume",
+    "--mount",
+    "--name",
+    "--network",
+    "--from",
+    "--with",
+    "--python",
+    "--package",
+];
+/// Names of files and folders that say nothing of the server.
+const COMMONPLACE: [&str; 12] =
+    ["index", "main", "__main__", "server", "cli", "app", "mcp", "dist", "build", "src", "lib", "bin"];
+
+/// An MCP server to guard. Its name keys its pins, its permissions and its entry under `[servers]`.
+#[derive(Clone, Debug)]
+pub struct Server {
+    pub(crate) name: String,
+    pub(super) address: Address,
+    pub(super) env: BTreeMap<String, String>,
+    pub(crate) wants_capability: bool,
+    folder: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Address {
+    Command(OsString, Vec<OsString>),
+    Url(Url, HeaderMap),
+}
+
+impl Server {
+    /// The stdio server that `command` starts. With no `name`, it is named for its program or package.
+    pub fn command(config: &Config, name: Option<String>, command: &[OsString]) -> Result<Self, Error> {
+        let name = name.unwrap_or_else(|| name_of(command));
+        let (program, arguments) = command.split_first().ok_or_else(|| Error::Address(name.clone()))?;
+        Ok(Self::new(config, name, Address::Command(program.clone(), arguments.to_vec())))
+    }
+
+    /// The HTTP server at `url`, to be sent `headers`. With no `name`, it is named for its host.
+    pub fn url<'a>(
+        config: &Config,
+        name: Option<String>,
+        url: &str,
+        headers: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Result<Self, Error> {
+        let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or_else(|| Error::Url(name.clone()))?;
+        let host = url.host_str().unwrap_or_default();
+        let name = name.unwrap_or_else(|| url.port().map_or_else(|| host.to_owned(), |port| format!("{host}-{port}")));
+        let headers = headers.into_iter().map(|(name, value)| header(name, value)).collect::<Result<_, _>>()?;
+        Ok(Self::new(config, name, Address::Url(url, headers)))
+    }
+
+    /// Every server under `[servers]` that has a command or a URL.
+    pub fn configured(config: &Config) -> Result<Vec<Self>, Error> {
+        let servers = config.servers.iter().filter_map(|(name, server)| match (&*server.command, &server.url) {
+            ([], None) => None,
+            ([], Some(url)) => {
+                let headers = server.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+                Some(Self::url(config, Some(name.clone()), url, headers))
+            }
+            (command, None) => {
+                Some(Self::command(config, Some(name.clone()), &command.iter().map(Into::into).collect::<Vec<_>>()))
+            }
+            (_, Some(_)) => Some(Err(Error::Address(name.clone()))),
+        });
+        servers.collect()
+    }
+
+    /// What the server is called in the log and in `sayso.toml`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Where a server on this machine starts.
+    pub(crate) fn folder(&self) -> Option<&Path> {
+        self.folder.as_deref()
+    }
+
+    pub(crate) fn is_remote(&self) -> bool {
+        matches!(self.address, Address::Url(..))
+    }
+
+    fn new(config: &Config, name: String, address: Address) -> Self {
+        let settings = config.servers.get(&name);
+        Self {
+            folder: std::env::current_dir().ok().filter(|_| matches!(address, Address::Command(..))),
+            address,
+            env: settings.map(|settings| settings.env.clone()).unwrap_or_default(),
+            wants_capability: settings.is_some_and(|settings| settings.send_capability),
+            name,
+        }
+    }
+}
+
+/// A header whose value is kept out of debug output.
+pub(super) fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), Error> {
+    match (name.trim().parse(), HeaderValue::from_str(value.trim())) {
+        (Ok(name), Ok(mut value)) => {
+            value.set_sensitive(true);
+            Ok((name, value))
+        }
+        _ => Err(Error::Header(name.to_owned())),
+    }
+}
+
+fn name_of(command: &[OsString]) -> String {
+    let words: Vec<_> = command.iter().map(|word| word.to_string_lossy()).collect();
+    let mut words = words.iter().flat_map(|word| {
+        // A shell's script is words too.
+        let is_script = !Path::new(&**word).exists();
+        word.split(move |letter: char| is_script && letter.is_whitespace())
+    });
+    while let Some(word) = words.next() {
+        if VALUED_OPTIONS.contains(&word) {
+            words.next();
+        } else if !word.starts_with('-') && !word.contains('=') && word != "/c" {
+            let mut parts = word.rsplit(['/', '\\']).map(stem).filter(|part| !part.is_empty()).peekable();
+            let Some(&last) = parts.peek() else { continue };
+            if !LAUNCHERS.contains(&last.trim_end_matches(|letter: char| letter.is_ascii_digit())) {
+                return parts.find(|part| !COMMONPLACE.contains(part)).unwrap_or(last).to_owned();
+            }
+        }
+    }
+    "server".to_owned()
+}
+
+/// `part` without a scope's mark, a version, a tag or an extension.
+fn stem(part: &str) -> &str {
+    part.trim_start_matches('@')
+        .split(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter))
+        .next()
+        .unwrap_or(part)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_is_named_for_what_it_runs() {
+        for (command, name) in [
+            ("npx -y @modelcontextprotocol/server-filesystem@latest /tmp", "server-filesystem"),
+            ("npx @playwright/mcp", "playwright"),
+            ("uvx --from git+https://example.com/x mcp-server-git --repository .", "mcp-server-git"),
+            ("/usr/bin/python3.12 -m notes", "notes"),
+            ("node /opt/weather/dist/index.js", "weather"),
+            ("docker run -i --rm -e TOKEN ghcr.io/github/github-mcp-server:v1", "github-mcp-server"),
+            ("env TOKEN=secret ./mail", "mail"),
+            ("python server.py", "server"),
+        ] {
+            assert_eq!(name_of(&command.split(' ').map(Into::into).collect::<Vec<_>>()), name);
+        }
+    }
+}

@@ -1,0 +1,301 @@
+//! One JSON-RPC message, kept as the text it arrived as.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::ops::Range;
+
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::salvage::Outline;
+use super::{Fault, ambiguity, raw};
+
+/// The deepest nesting accepted. Recursive parsers on either side fail soon after.
+const DEEPEST: usize = 120;
+
+const ENVELOPE: [&str; 6] = ["jsonrpc", "id", "method", "params", "result", "error"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Request,
+    Notification,
+    Result,
+    Error,
+}
+
+/// A valid message on one line. Paths start at its body: `params`, `result` or `error`.
+#[derive(Clone, Debug)]
+pub struct Message {
+    text: String,
+    kind: Kind,
+    method: String,
+    id: Option<Range<usize>>,
+    fields: Vec<(String, Range<usize>)>,
+}
+
+/// Bytes that are no valid message, and what could be learnt of whom to tell.
+#[derive(Debug)]
+pub struct Malformed {
+    pub fault: Fault,
+    pub id: Option<String>,
+    pub has_method: bool,
+    pub is_response: bool,
+    /// The start of the bytes, for diagnostics.
+    pub beginning: String,
+}
+
+impl Malformed {
+    pub(super) fn of(bytes: &[u8], fault: Fault) -> Box<Self> {
+        let mut outline = Outline::default();
+        outline.feed(bytes);
+        outline.into_malformed(fault)
+    }
+}
+
+impl Message {
+    /// Validates `bytes`. The messages of a batch come back one by one, marked `true`.
+    pub fn parse_all(bytes: Vec<u8>) -> (Vec<Result<Self, Box<Malformed>>>, bool) {
+        match validate(bytes) {
+            Ok(text) if raw::items(&text).next().is_some() => {
+                (raw::items(&text).map(|item| Self::checked(item.to_owned())).collect(), true)
+            }
+            other => (vec![other.and_then(Self::checked)], false),
+        }
+    }
+
+    pub fn request(id: &str, method: &str, params: impl Display) -> Self {
+        Self::outline(format!(r#"{{"jsonrpc":"2.0","id":{id},"method":{},"params":{params}}}"#, raw::quote(method)))
+    }
+
+    pub fn notification(method: &str, params: impl Display) -> Self {
+        Self::outline(format!(r#"{{"jsonrpc":"2.0","method":{},"params":{params}}}"#, raw::quote(method)))
+    }
+
+    pub fn result(id: &str, result: impl Display) -> Self {
+        Self::outline(format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#))
+    }
+
+    pub fn error(id: &str, fault: &Fault) -> Self {
+        Self::outline(format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{}}}"#, fault.to_json()))
+    }
+
+    /// Takes `text`, an edit of a valid message that left it valid.
+    pub fn outline(text: String) -> Self {
+        let members = members(&text);
+        Self::from_members(text, &members)
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    /// Empty for a response.
+    pub fn method(&self) -> &str {
+        &self.method
+    }
+
+    /// The id as JSON; `null` if there is none.
+    pub fn id(&self) -> &str {
+        self.id.clone().and_then(|id| self.text.get(id)).unwrap_or("null")
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn into_text(self) -> String {
+        self.text
+    }
+
+    /// The JSON at `path`.
+    pub fn get(&self, path: &[&str]) -> Option<&str> {
+        let Some((first, rest)) = path.split_first() else { return raw::get(&self.text, &[self.body_key()]) };
+        let (_, range) = self.fields.iter().find(|(key, _)| key == first)?;
+        raw::get(self.text.get(range.clone())?, rest)
+    }
+
+    pub fn string(&self, path: &[&str]) -> Option<Cow<'_, str>> {
+        raw::string(self.get(path)?)
+    }
+
+    /// The value at `path`; null if there is none, or if it has no single reading.
+    pub fn value(&self, path: &[&str]) -> Value {
+        self.get(path).and_then(|json| sayso::json::parse_strict(json).ok()).unwrap_or_default()
+    }
+
+    pub fn error_code(&self) -> Option<i64> {
+        (self.kind == Kind::Error).then(|| self.get(&["code"])?.parse().ok())?
+    }
+
+    #[must_use]
+    pub fn with(&self, path: &[&str], json: impl Display) -> Self {
+        Self::outline(raw::set(&self.text, &[&[self.body_key()], path].concat(), &json.to_string()))
+    }
+
+    #[must_use]
+    pub fn without(self, path: &[&str]) -> Self {
+        match self.get(path) {
+            Some(_) => Self::outline(raw::remove(&self.text, &[&[self.body_key()], path].concat())),
+            None => self,
+        }
+    }
+
+    #[must_use]
+    pub fn with_id(self, id: &str) -> Self {
+        match self.id.clone() {
+            _ if self.id() == id => self,
+            Some(range) => Self::outline(raw::splice(&self.text, range, id)),
+            None => Self::outline(raw::set(&self.text, &["id"], id)),
+        }
+    }
+
+    fn body_key(&self) -> &'static str {
+        match self.kind {
+            Kind::Request | Kind::Notification => "params",
+            Kind::Result => "result",
+            Kind::Error => "error",
+        }
+    }
+
+    fn from_members(text: String, members: &[(String, Range<usize>)]) -> Self {
+        let (mut method, mut id, mut fields, mut kind) = (None, None, Vec::new(), Kind::Error);
+        for (key, range) in members {
+            let json = text.get(range.clone()).unwrap_or_default();
+            match key.as_str() {
+                "id" => id = Some(range.clone()),
+                _ if json == "null" => {}
+                "method" => method = Some(raw::string(json).unwrap_or_default().into_owned()),
+                "params" | "result" | "error" => {
+                    let shift = |inner: Range<usize>| inner.start + range.start..inner.end + range.start;
+                    fields.extend(raw::members(json).map(|field| (field.key.into_owned(), shift(field.value))));
+                    if key == "result" {
+                        kind = Kind::Result;
+                    }
+                }
+                _ => {}
+            }
+        }
+        if method.is_some() {
+            kind = if id.is_some() { Kind::Request } else { Kind::Notification };
+        }
+        Self { text, kind, method: method.unwrap_or_default(), id, fields }
+    }
+
+    fn checked(text: String) -> Result<Self, Box<Malformed>> {
+        let members = members(&text);
+        let message = Self::from_members(text, &members);
+        match message.flaw(&members) {
+            Some(flaw) => Err(Malformed::of(message.text.as_bytes(), Fault::invalid_request(flaw))),
+            None => Ok(message),
+        }
+    }
+
+    fn flaw(&self, members: &[(String, Range<usize>)]) -> Option<&'static str> {
+        if ambiguity::repeats(members.iter().map(|(key, _)| key.as_str()), &ENVELOPE)
+            || ambiguity::repeats(self.fields.iter().map(|(key, _)| key.as_str()), &[])
+        {
+            return Some("the message has a duplicate key, or one that differs from another only by case");
+        }
+        // Some libraries write the members that a message lacks as null.
+        let member = |key: &str| {
+            let (_, range) = members.iter().find(|(other, _)| other == key)?;
+            self.text.get(range.clone()).filter(|json| *json != "null")
+        };
+        let is_object = |json: &str| json.starts_with('{');
+        let id_is_usable = self.id().starts_with(|first: char| matches!(first, '"' | '-' | '0'..='9'));
+        match (member("method"), member("params"), member("result"), member("error")) {
+            _ if matches!(self.kind, Kind::Request | Kind::Result) && !id_is_usable => {
+                Some("the message's id is neither a string nor a number")
+            }
+            (Some(_), body, None, None) if !self.method.is_empty() => {
+                body.is_some_and(|body| !is_object(body)).then_some("the message's params are not an object")
+            }
+            (None, None, Some(body), None) | (None, None, None, Some(body)) => {
+                (!is_object(body)).then_some("the message's result or error is not an object")
+            }
+            _ => Some("the message is not one JSON-RPC request, notification or response"),
+        }
+    }
+}
+
+fn members(text: &str) -> Vec<(String, Range<usize>)> {
+    raw::members(text).map(|member| (member.key.into_owned(), member.value)).collect()
+}
+
+/// The same for every spelling of an id: a peer may write it back with other escapes.
+pub fn id_key(id: &str) -> String {
+    if id.contains(['\\', '.', 'e', 'E']) {
+        match serde_json::from_str(id) {
+            Ok(Value::Number(number)) => return number.as_f64().unwrap_or_default().to_string(),
+            Ok(other) => return other.to_string(),
+            Err(_) => {}
+        }
+    }
+    id.to_owned()
+}
+
+fn validate(mut bytes: Vec<u8>) -> Result<String, Box<Malformed>> {
+    if bytes.starts_with("\u{feff}".as_bytes()) {
+        bytes.drain(..3);
+    }
+    let text = String::from_utf8(bytes).map_err(|error| {
+        let cause = format!("the message is not valid UTF-8 at byte {}", error.utf8_error().valid_up_to());
+        Malformed::of(error.as_bytes(), Fault::parse_error(cause))
+    })?;
+    let fault = match serde_json::from_str::<IgnoredAny>(&text) {
+        Err(error) => Fault::parse_error(format!("the message is not valid JSON: {error}")),
+        Ok(_) if raw::depth(&text) > DEEPEST => {
+            Fault::invalid_request(format!("the message is nested more than {DEEPEST} levels deep"))
+        }
+        // Line breaks here are white space, but a reader that splits at them would find other messages in between.
+        Ok(_) if memchr::memchr2(b'\r', b'\n', text.as_bytes()).is_some() => {
+            return Ok(text.trim().replace(['\r', '\n'], " "));
+        }
+        Ok(_) => return Ok(text),
+    };
+    Err(Malformed::of(text.as_bytes(), fault))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Result<Message, Box<Malformed>> {
+        Message::parse_all(text.into()).0.remove(0)
+    }
+
+    #[test]
+    fn a_message_with_two_readings_is_refused() {
+        for text in [
+            r#"{"id":1,"method":"ping","method":"tools/call"}"#,
+            r#"{"id":1,"method":"ping","m\u0065thod":"tools/call"}"#,
+            r#"{"id":1,"method":"ping","Method":"tools/call"}"#,
+            r#"{"id":1,"method":"tools/call","paramſ":{"name":"send"}}"#,
+            r#"{"id":1,"method":"tools/call","params":{"name":"read","NAME":"send"}}"#,
+            r#"{"id":1,"method":"tools/call","params":["send"]}"#,
+            r#"{"id":1,"method":"tools/call","params":null,"result":{"name":"read"}}"#,
+            r#"{"id":1,"result":{},"error":{"code":1}}"#,
+        ] {
+            assert_eq!(parse(text).expect_err(text).id.as_deref(), Some("1"), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_message_cannot_hide_behind_a_line_break() {
+        let message = parse("{\"id\":1,\"method\":\"ping\",\"x\":\r{\"id\":2,\"method\":\"tools/call\"}\r}").unwrap();
+        assert!(!message.text().contains('\r'));
+    }
+
+    #[test]
+    fn null_stands_for_a_missing_member() {
+        assert_eq!(parse(r#"{"id":1,"result":{},"error":null}"#).unwrap().kind(), Kind::Result);
+        assert_eq!(parse(r#"{"id":1,"method":"ping","params":null}"#).unwrap().kind(), Kind::Request);
+    }
+
+    #[test]
+    fn ids_match_whatever_their_spelling() {
+        assert_eq!(id_key(r#""\u00e9""#), id_key(r#""é""#));
+        assert_eq!(id_key("7.0"), id_key("7"));
+        assert_ne!(id_key("7"), id_key(r#""7""#));
+    }
+}
