@@ -2,12 +2,15 @@
 
 mod approve;
 mod config;
+mod demo;
 mod engine;
+mod hook;
 mod keys;
 mod lint;
 mod log;
+mod mcp;
 mod permissions;
-mod hook;
+mod pins;
 mod replay;
 mod scan;
 mod serve;
@@ -18,6 +21,8 @@ use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Demo(demo::Args),
+    Mcp(mcp::Args),
     Engine(engine::Args),
     Why(why::Args),
     Replay(replay::Args),
@@ -29,6 +34,7 @@ pub enum Command {
     Serve(serve::Args),
     Approve(approve::Args),
     Permissions(permissions::Args),
+    Pins(pins::Args),
     Log(log::Args),
     Keys(keys::Args),
 }
@@ -36,6 +42,8 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> miette::Result<ExitCode> {
         match self {
+            Self::Demo(args) => args.run(),
+            Self::Mcp(args) => args.run(),
             Self::Engine(args) => args.run(),
             Self::Why(args) => args.run(),
             Self::Replay(args) => args.run(),
@@ -47,6 +55,7 @@ impl Command {
             Self::Serve(args) => args.run(),
             Self::Approve(args) => args.run(),
             Self::Permissions(args) => args.run(),
+            Self::Pins(args) => args.run(),
             Self::Log(args) => args.run(),
             Self::Keys(args) => args.run(),
         }

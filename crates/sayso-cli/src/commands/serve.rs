@@ -27,7 +27,7 @@ async fn serve(guard: Guard, address: SocketAddr) -> miette::Result<()> {
     let listener = (TcpListener::bind(address).await.into_diagnostic())
         .wrap_err_with(|| format!("could not listen on {address}; choose another address with --listen"))?;
     let address = listener.local_addr().into_diagnostic()?;
-    let routes = sayso_console::router(guard.clone(), address)?;
+    let routes = sayso_console::router(guard.clone(), address)?.merge(sayso_mcp::router(guard.clone(), address)?);
 
     eprintln!("sayso is listening on http://{address}");
     match &guard.config().approvals.console_url {

@@ -1,0 +1,58 @@
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use sayso::Guard;
+use sayso_mcp::{Gateway, Server};
+
+/// Guard an MCP server, or all configured ones, for a client on standard input and output
+#[derive(clap::Args)]
+pub struct Args {
+    /// The server's name in the log and under [servers] in sayso.toml. Given alone, guards that configured server
+    #[arg(long)]
+    name: Option<String>,
+    /// Guard the HTTP server at this address
+    #[arg(long, conflicts_with = "command")]
+    url: Option<String>,
+    /// A header for the HTTP server; may be repeated
+    #[arg(long = "header", value_name = "NAME: VALUE", requires = "url")]
+    headers: Vec<String>,
+    /// The conversation of calls that name none [default: Claude Code's session, or one for this process]
+    #[arg(long, value_name = "ID", env = "SAYSO_CONVERSATION")]
+    conversation: Option<String>,
+    /// The largest message in either direction [default: 64 MiB, or as in sayso.toml]
+    #[arg(long, value_name = "BYTES")]
+    max_message_bytes: Option<usize>,
+    /// The program that is the server, and its arguments
+    #[arg(trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+impl Args {
+    pub fn run(self) -> miette::Result<ExitCode> {
+        let guard = Guard::open()?;
+        let server = self.server(&guard)?;
+        let mut gateway = Gateway::new(guard);
+        gateway.settings.max_message_bytes = self.max_message_bytes.unwrap_or(gateway.settings.max_message_bytes);
+        let named = self.conversation.into_iter().chain(std::env::var("CLAUDE_CODE_SESSION_ID"));
+        sayso_mcp::serve_stdio(&gateway, server, named.into_iter().find(|id| !id.is_empty()))?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn server(&self, guard: &Guard) -> miette::Result<Option<Server>> {
+        let (config, name) = (guard.config(), self.name.clone());
+        if let Some(url) = &self.url {
+            // Not clap's own check, whose error would quote the value.
+            let headers: Option<Vec<_>> = self.headers.iter().map(|header| header.split_once(':')).collect();
+            let headers = headers.ok_or_else(|| miette::miette!("a header is given as 'NAME: VALUE'"))?;
+            return Ok(Some(Server::url(config, name, url, headers)?));
+        }
+        match name {
+            _ if !self.command.is_empty() => Ok(Some(Server::command(config, name, &self.command)?)),
+            Some(name) => match Server::configured(config)?.into_iter().find(|server| server.name() == name) {
+                Some(server) => Ok(Some(server)),
+                None => miette::bail!("sayso.toml has no [servers.{name}] with a command or a URL"),
+            },
+            None => Ok(None),
+        }
+    }
+}
