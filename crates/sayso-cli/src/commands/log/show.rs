@@ -13,6 +13,7 @@ use crate::terminal::{excerpt, parse_time, write_json_line};
 const PAGE: usize = 500;
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Args {
     /// Print JSON, one record a line
     #[arg(long)]
