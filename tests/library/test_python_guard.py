@@ -191,16 +191,19 @@ def test_a_step_that_reads_untrusted_text_holds_only_reading_tools(guard, mailbo
         return {"type": "object", "properties": {"action": {"enum": values}, "id": {"type": "string"}}}
 
     others = [
-        {"type": "function", "function": {"name": "search_notes"}},
+        {"type": "function", "function": {"name": "search_notes", "parameters": {"properties": {"query": {}}}}},
+        {"name": "get_item", "inputSchema": action("get", "list")},
+        {"name": "get_mail", "inputSchema": {"properties": {"delete": {"type": "boolean"}}}},
+        {"name": "get_rows", "inputSchema": {"properties": {"sql": {"type": "string"}}}},
         {"name": "fetch_url", "input_schema": {"type": "object", "properties": {"url": {"type": "string"}}}},
-        {"name": "get_or_manage_item", "inputSchema": action("get", "delete")},
+        {"name": "get_entry", "inputSchema": action("get", "delete")},
         {"type": "bash_20250124", "name": "bash"},
     ]
     tools = [*mailbox.tools, *others]
     asked = [Block.system("Be brief."), Block.user(REQUEST)]
     assert guard.scope_tools(asked, tools) == tools
     for block in (Block.document("a"), Block.tool_result("1", "a"), Block.agent_internal("a summary")):
-        assert guard.scope_tools([*asked, block], tools) == [mailbox.read_inbox, others[0]]
+        assert guard.scope_tools([*asked, block], tools) == [mailbox.read_inbox, *others[:2]]
 
 
 def test_a_mistake_in_the_configuration_is_named(sayso_home):

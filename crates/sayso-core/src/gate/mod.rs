@@ -147,6 +147,12 @@ impl Gate {
         self.profile(server, tool, Hints::of(definition)).classify(definition)
     }
 
+    /// Whether no arguments can make the MCP tool `definition` do more than read.
+    pub fn only_reads(&self, server: Option<&str>, definition: &Value) -> bool {
+        let tool = definition.get("name").and_then(Value::as_str).unwrap_or_default();
+        self.profile(server, tool, Hints::of(definition)).only_reads(definition)
+    }
+
     fn tool_key(&self, server: Option<&str>, tool: &str) -> Key {
         Key::Tool {
             shared: server.is_some(),

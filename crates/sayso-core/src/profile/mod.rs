@@ -4,6 +4,7 @@ mod arguments;
 mod builtin;
 mod hints;
 mod infer;
+mod only_reads;
 mod sql;
 mod translate;
 mod vocabulary;
