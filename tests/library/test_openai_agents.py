@@ -7,7 +7,7 @@ from agents import Agent, Runner, RunState, UserError, function_tool, handoff
 from agents.mcp import MCPServerStdio
 from mailbox_story import INBOX, REQUEST, SCRIPT, TO_DANA, TO_STRANGER, Mailbox, assert_withheld
 from openai import AsyncOpenAI
-from sayso import Guard, SaysoError
+from sayso import Guard
 from sayso.openai_agents import GuardedAgent, question_for
 from support.model import Call
 
@@ -21,7 +21,7 @@ def run(agent, input, **options):
     with Guard().conversation("chat", **options) as chat:
         if isinstance(input, str):
             chat.hear(input)
-        return asyncio.run(Runner.run(agent, input))
+        return Runner.run_sync(agent, input)
 
 
 @pytest.mark.parametrize("approved", [True, False])
@@ -84,12 +84,12 @@ def test_another_agent_shares_the_conversation_and_adds_no_request(scripted, too
 
 
 def test_what_would_go_unguarded_is_an_error(scripted):
-    model, plain = scripted([]), Agent(name="Plain")
-    agent = assistant(Mailbox())
-    with pytest.raises(SaysoError, match="outside a conversation"):
-        asyncio.run(Runner.run(agent, REQUEST))
+    model, mailbox, plain = scripted(SCRIPT), Mailbox(), Agent(name="Plain")
+    agent = assistant(mailbox)
+    with pytest.raises(UserError, match="outside a conversation"):
+        Runner.run_sync(agent, REQUEST)
     tools = [agents.LocalShellTool(print), plain.as_tool("ask_plain", "Ask.")]
     for change in ({"handoffs": [plain]}, {"handoffs": [handoff(plain)]}, *({"tools": [tool]} for tool in tools)):
         with pytest.raises(UserError, match=r"must be a GuardedAgent|cannot guard a LocalShellTool"):
             run(agent.clone(**change), REQUEST)
-    assert model.requests == []
+    assert (len(model.requests), mailbox.reads) == (1, 0)

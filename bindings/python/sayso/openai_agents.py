@@ -12,7 +12,7 @@ import agents
 from agents import Agent, FunctionTool, RunContextWrapper, Tool, UserError
 from agents.tool_context import ToolContext
 
-from ._conversation import Conversation, current_conversation
+from ._conversation import Conversation, _entered, current_conversation
 from ._decorator import raise_if_withheld
 from ._verdicts import Question
 
@@ -35,11 +35,12 @@ class GuardedAgent(Agent[Context]):
     """An `Agent` whose function and MCP tools pass the Guard. Run it inside `with guard.conversation(...)`."""
 
     async def get_all_tools(self, run_context: RunContextWrapper[Context]) -> list[Tool]:
-        chat = current_conversation()
         for handoff in self.handoffs:
             _require_guarded(handoff if isinstance(handoff, Agent) else handoff._agent_ref and handoff._agent_ref())
-        await asyncio.to_thread(_record_rejections, chat, run_context)
-        return [_guard(tool, chat) for tool in await super().get_all_tools(run_context)]
+        # The SDK also lists tools to load a stored run, which needs no conversation.
+        if entered := _entered.get():
+            await asyncio.to_thread(_record_rejections, entered[-1], run_context)
+        return [_guard(tool) for tool in await super().get_all_tools(run_context)]
 
 
 def question_for(interruption: agents.ToolApprovalItem) -> Question | None:
@@ -59,16 +60,21 @@ def _record_rejections(chat: Conversation, run: RunContextWrapper[Any]) -> None:
             chat._confirm(question, False, _APPROVER)
 
 
-def _guard(tool: Tool, chat: Conversation) -> Tool:
+def _guard(tool: Tool) -> Tool:
     if isinstance(tool, _HOSTED):
         return tool
     if not isinstance(tool, FunctionTool):
         raise UserError(f"sayso cannot guard a {type(tool).__name__}; offer it as a function tool or an MCP server")
     _require_guarded(tool._agent_instance)
     definition = {"name": tool.name, "description": tool.description, "inputSchema": tool.params_json_schema}
-    chat._declare_once({**definition, "annotations": tool.mcp_annotations})
+
+    async def begin() -> Conversation:
+        chat = current_conversation()
+        await asyncio.to_thread(chat._declare_once, {**definition, "annotations": tool.mcp_annotations})
+        return chat
 
     async def needs_approval(run: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str) -> bool:
+        chat = await begin()
         verdict = await asyncio.to_thread(chat._decide, "check", call_id, tool.name, arguments)
         if verdict.question_for_user and not chat.approver:
             return True
@@ -76,7 +82,7 @@ def _guard(tool: Tool, chat: Conversation) -> Tool:
         return bool(await own if inspect.isawaitable(own) else own)
 
     async def invoke(run: ToolContext[Any], raw: str) -> Any:
-        call_id = run.tool_call_id
+        chat, call_id = await begin(), run.tool_call_id
         try:
             arguments = json.loads(raw or "{}")
         except ValueError:
