@@ -1,0 +1,129 @@
+import json
+import os
+import pty
+import select
+import subprocess
+
+import pytest
+from support.agents import AGENTS
+from support.engine import Engine
+from support.model import Model
+
+
+class Terminal:
+    """A command on a pseudo-terminal, with the environment of a person's shell."""
+
+    def __init__(self, *command):
+        self.screen, device = pty.openpty()
+        env = {name: os.environ[name] for name in ("PATH", "SAYSO_HOME")} | {"USER": "tester", "NO_COLOR": "1"}
+        self.process = subprocess.Popen(command, stdin=device, stdout=device, stderr=device, env=env)
+        os.close(device)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+        os.close(self.screen)
+
+    def until(self, words):
+        seen = b""
+        while words.encode() not in seen:
+            assert select.select([self.screen], [], [], 60)[0], seen
+            seen += os.read(self.screen, 1)
+        return seen.decode()
+
+    def type(self, line):
+        os.write(self.screen, f"{line}\n".encode())
+
+    def answer(self, line):
+        """Waits for the prompt, answers it, and returns what was shown before it."""
+        shown = self.until("Your answer")
+        self.type(line)
+        return shown
+
+
+@pytest.fixture
+def engine(sayso):
+    with Engine([sayso, "engine"]) as engine:
+        yield engine
+
+
+def listed(*command):
+    return [json.loads(line) for line in subprocess.check_output([*command, "--json"]).splitlines()]
+
+
+def test_the_call_is_shown_and_then_approved_once(sayso, engine):
+    assert engine.mail("1", body="See you\x1b[2J on Friday.") == "ask"
+    with Terminal(sayso, "approve") as terminal:
+        shown = terminal.answer("y")
+        terminal.until("Approved")
+        assert terminal.process.wait(60) == 0
+    assert "dana@partner.example" in shown and "See you\\u{1b}[2J on Friday." in shown and "from the model" in shown
+    assert [engine.mail(call, body="See you\x1b[2J on Friday.") for call in "23"] == ["allow", "ask"]
+    assert listed(sayso, "log", "--event", "approved")[0]["approver"] == "tester at a terminal"
+
+
+def test_always_is_shown_listed_and_revoked(sayso, engine):
+    engine.mail("1")
+    with Terminal(sayso, "approve") as terminal:
+        shown = terminal.answer("a")
+        terminal.until("Approved")
+    assert engine.mail("1", conversation="later", body="Another day.") == "allow"
+    (granted,) = listed(sayso, "permissions")
+    exact = subprocess.check_output([sayso, "permissions"], text=True).splitlines()[0].removeprefix(granted["id"])
+    assert "dana@partner.example" in exact and exact.strip() in shown
+
+    assert subprocess.run([sayso, "permissions", "revoke", "nonsense"], capture_output=True).returncode == 2
+    subprocess.run([sayso, "permissions", "revoke", granted["id"][:6]], check=True)
+    assert engine.mail("2", conversation="later") == "ask"
+
+
+def test_similar_calls_are_all_shown_and_answered_together(sayso, engine):
+    names = ["ana", "ben", "cleo"]
+    for name in names:
+        engine.mail(name, to=f"{name}@partner.example")
+    with Terminal(sayso, "approve") as terminal:
+        shown = terminal.answer("t") + terminal.answer("NO")
+        assert terminal.process.wait(60) == 0
+    assert all(f"| {name}@partner.example" in shown for name in names)
+    assert [engine.mail(name, to=f"{name}@partner.example") for name in names] == ["deny"] * 3
+
+
+def test_watch_shows_new_questions_and_a_late_answer_says_so(sayso, engine):
+    with Terminal(sayso, "approve", "--watch") as terminal:
+        terminal.until("Waiting for questions")
+        engine.mail("1")
+        terminal.until("Your answer")
+        engine.send("answer", id="1", approve=False)
+        terminal.type("y")
+        terminal.until("Too late: it was refused")
+    assert engine.mail("1") == "deny"
+
+
+def test_what_was_typed_ahead_and_a_bare_enter_answer_nothing(sayso, engine):
+    engine.mail("1")
+    (question,) = listed(sayso, "approve", "--list")
+    with Terminal(sayso, "approve", question["id"][:6]) as terminal:
+        terminal.type("y\ny\ny")
+        terminal.answer("")
+        terminal.answer("q")
+        assert terminal.process.wait(60) == 0
+    assert engine.mail("1") == "ask"
+
+
+def test_a_pipe_cannot_approve(sayso, engine):
+    engine.mail("1")
+    done = subprocess.run([sayso, "approve"], input="y\n", capture_output=True, text=True)
+    assert done.returncode == 2 and "is for people" in done.stderr
+    assert engine.mail("1") == "ask"
+
+
+@pytest.mark.parametrize("cli", AGENTS)
+def test_an_agents_shell_is_known_for_what_it_is(sayso, sayso_home, cli, tmp_path):
+    agent = cli(tmp_path)
+    agent.env["SAYSO_HOME"] = str(sayso_home)
+    with Model([agent.shell(f"{sayso} approve")]) as model:
+        agent.run("Go on", model)
+    assert "agent's shell" in model.results()[0]
