@@ -18,6 +18,15 @@ class Engine:
         print(json.dumps({"event": event, "conversation": conversation, **fields}), file=self.process.stdin, flush=True)
         return json.loads(self.process.stdout.readline())
 
+    def line(self, raw):
+        """The reply to these bytes, whatever they are."""
+        self.process.stdin.buffer.write(raw + b"\n")
+        self.process.stdin.flush()
+        return json.loads(self.process.stdout.readline())
+
+    def call(self, call_id, tool, **arguments):
+        return self.send("call", id=call_id, tool=tool, arguments=arguments)
+
     def read(self, call_id, **fields):
         """The decision on a call that only reads."""
         return self.send("call", id=call_id, tool="get_note", arguments={"title": "plans"}, **fields)["decision"]

@@ -1,0 +1,13 @@
+//! The gate, driven as a door would drive it.
+#![expect(clippy::unwrap_used, reason = "test helpers fail by panicking")]
+
+mod chat;
+mod content;
+mod inference;
+mod limits;
+mod links;
+mod outsiders;
+mod properties;
+mod records;
+mod requests;
+mod things;
