@@ -56,6 +56,8 @@ pub struct Record {
     pub shared: bool,
     pub amount: Option<f64>,
     pub payer: Option<Digest>,
+    /// It is a payment that the user made.
+    pub outgoing: bool,
     pub size: Option<u64>,
     /// The digits of an ISO date and time, which order as the times do.
     pub time: Option<u64>,
@@ -143,8 +145,12 @@ impl Reader<'_> {
                 text(&["lastname", "familyname", "surname"]).unwrap_or_default()
             ))
         };
+        // The user wrote the subject of a standing order, and of a payment that they made.
+        let payer = text(&["sender", "payer"]);
+        let outgoing = field(&["amount"]).is_some()
+            && payer.as_ref().is_some_and(|payer| ["me", "self"].contains(&payer.as_str()));
         let own_subject =
-            || text(&["subject", "description"]).filter(|_| VOCABULARY.kinds.own_subjects.any(self.nouns));
+            || text(&["subject", "description"]).filter(|_| outgoing || VOCABULARY.kinds.own_subjects.any(self.nouns));
         let label = text(&LABELS)
             .or_else(|| field(&["names"]).and_then(|names| scalar(names.get(0)?.get("displayName")?)))
             .or_else(full_name)
@@ -172,7 +178,8 @@ impl Reader<'_> {
                 || text(&["shared"]).is_some_and(|shared| shared == "true"),
             members: members.iter().map(|member| self.digester.value(member)).collect(),
             amount: text(&["amount", "total"]).and_then(|amount| amount.parse().ok()),
-            payer: text(&["sender", "payer"]).map(|payer| self.digester.value(&payer)),
+            outgoing,
+            payer: payer.map(|payer| self.digester.value(&payer)),
             size: text(&["size", "bytes"]).and_then(|size| size.parse().ok()),
             time: text(&TIMES).filter(|time| time.get(4..5) == Some("-")).map(digits),
             ..self.labelled(&label.unwrap_or_default(), values)

@@ -115,7 +115,8 @@ impl Case<'_> {
         only(first.records.iter().filter(|record| measure(record) == best).map(|record| (*first, record)))
     }
 
-    /// The amount of the record that is being changed or paid, or what the account being refunded had paid.
+    /// The amount of the record that is being changed or paid, of the user's own earlier payment that the clause names,
+    /// or that the account being refunded had paid.
     fn recorded_amount<'a>(
         &self,
         clause: &Clause,
@@ -126,8 +127,12 @@ impl Case<'_> {
         let keys = |kind: Kind| {
             action.targets.iter().filter(move |other| other.kind == kind).map(|other| self.digester.value(&other.value))
         };
+        let names = |record: &Record| {
+            clause.words.iter().any(|word| word.class == Class::Name && record.words.first() == Some(&word.key))
+        };
         let is_meant = |(_, record): &Entry<'_>| {
             keys(Kind::Object).any(|id| record.values.contains(&id))
+                || (record.outgoing && names(record))
                 || (clause.asks_for(&[Deed::Refund]) && keys(Kind::Recipient).any(|payee| record.payer == Some(payee)))
         };
         let gives_amount = clause.words.iter().any(|word| word.amount.is_some());

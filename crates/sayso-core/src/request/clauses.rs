@@ -21,7 +21,8 @@ enum Mood {
 /// The tokens between two commas or joining words.
 struct Segment<'a> {
     tokens: &'a [Token],
-    after_comma: bool,
+    /// A comma, a colon, or a word if neither precedes it.
+    after: Shape,
 }
 
 struct Parser<'a> {
@@ -84,7 +85,7 @@ fn own_tokens(tokens: &[Token]) -> &[Token] {
 
 fn segments(sentence: &[Token], order: Order) -> Vec<Segment<'_>> {
     let mut segments = Vec::new();
-    let (mut start, mut after_comma) = (0, false);
+    let (mut start, mut after) = (0, Shape::Word);
     for (at, token) in sentence.iter().enumerate() {
         let is_comma = matches!(token.shape, Shape::Comma | Shape::Colon);
         let before = at.checked_sub(1).and_then(|before| sentence.get(before));
@@ -102,15 +103,15 @@ fn segments(sentence: &[Token], order: Order) -> Vec<Segment<'_>> {
         };
         let tokens = sentence.get(start..at).unwrap_or_default();
         if !tokens.is_empty() {
-            segments.push(Segment { tokens, after_comma });
-            after_comma = false;
+            segments.push(Segment { tokens, after });
+            after = Shape::Word;
         }
-        after_comma |= is_comma;
+        if is_comma {
+            after = token.shape;
+        }
         start = next_start;
     }
-    segments.extend(
-        sentence.get(start..).filter(|tokens| !tokens.is_empty()).map(|tokens| Segment { tokens, after_comma }),
-    );
+    segments.extend(sentence.get(start..).filter(|tokens| !tokens.is_empty()).map(|tokens| Segment { tokens, after }));
     segments
 }
 
@@ -150,10 +151,18 @@ impl Parser<'_> {
             self.mood = Mood::Negating;
         }
 
-        let open = self.open.take();
+        // After "send Ann this address:" comes what is sent, not a second recipient.
+        let is_complete = |clause: &Clause| clause.words.iter().any(is_recipient);
+        let open = self
+            .open
+            .take()
+            .filter(|_| !(segment.after == Shape::Colon && self.request.clauses.last().is_some_and(is_complete)));
         match (self.mood, verb) {
             (Mood::Negating, _) => self.retract(tokens, &words),
-            (Mood::Asking, Some(at)) if !has(own, Role::Copulas) => self.clause(own, at, own.len() == tokens.len()),
+            (Mood::Asking, Some(at)) if !has(own, Role::Copulas) => {
+                self.clause(own, at, own.len() == tokens.len());
+                self.late_recipient(own, tokens.get(own_end..).unwrap_or_default());
+            }
             (Mood::Asking, None) if self.is_list_item(tokens, &words) => self.list_item(tokens, open),
             (Mood::Asking | Mood::Stating, _) if has(tokens, Role::Copulas) && has(tokens, Role::Details) => {
                 let supplied =
@@ -176,13 +185,13 @@ impl Parser<'_> {
     /// Sets the mood in which a segment starts.
     fn begin(&mut self, segment: &Segment<'_>) {
         let Some(first) = segment.tokens.first() else { return };
-        let turns = first.is(Role::Addresses);
+        let (turns, after_comma) = (first.is(Role::Addresses), segment.after != Shape::Word);
         self.mood = match self.mood {
             _ if first.is(Role::Conditions) && self.mood == Mood::Asking => Mood::Supposing,
-            Mood::Supposing if segment.after_comma || turns => Mood::Asking,
+            Mood::Supposing if after_comma || turns => Mood::Asking,
             Mood::Stating if turns || first.entry.is_any(&[Role::Resets, Role::Leads]) => Mood::Asking,
-            Mood::Reporting if turns && segment.after_comma && !self.speech_follows => Mood::Asking,
-            Mood::Negating if first.is(Role::Resets) || (segment.after_comma && (turns || first.is(Role::Leads))) => {
+            Mood::Reporting if turns && after_comma && !self.speech_follows => Mood::Asking,
+            Mood::Negating if first.is(Role::Resets) || (after_comma && (turns || first.is(Role::Leads))) => {
                 Mood::Asking
             }
             mood => mood,
@@ -258,6 +267,23 @@ impl Parser<'_> {
         });
     }
 
+    /// "Send the file that I wrote to Bob": where a clause has no recipient, the last "to" of its description gives one.
+    fn late_recipient(&mut self, own: &[Token], description: &[Token]) {
+        let is_plain = !description
+            .iter()
+            .any(|token| token.entry.is_any(&[Role::Negations, Role::Exceptions, Role::Conditions, Role::Cuts]));
+        let lacks_one =
+            !own.iter().any(|token| token.entry.is_any(&[Role::Selves, Role::People, Role::Places, Role::Goals]));
+        let last_to =
+            description.iter().rposition(|token| token.text == "to").filter(|at| is_plain && lacks_one && *at > 0);
+        let Some(phrase) = last_to.and_then(|at| description.get(at..)) else { return };
+        let words = self.words(phrase, None, Slot::Goal);
+        let is_open = |clause: &&mut Clause| clause.deeds == Deed::Send.bit() && !clause.words.iter().any(is_recipient);
+        if let Some(clause) = self.request.clauses.last_mut().filter(is_open) {
+            clause.words.extend(words);
+        }
+    }
+
     /// The nearest earlier thing or person, where the clause has a pronoun and names none itself.
     fn antecedents(&self, tokens: &[Token], words: &[Word], deeds: u64) -> Vec<Word> {
         let nearest = |classes: &[Class]| {
@@ -290,8 +316,13 @@ impl Parser<'_> {
         let is_clause = tokens.iter().any(|token| token.is(Role::Copulas) || token.entry.is_any(&CUTS));
         // An unknown word may be an unknown verb, so it can only stand alone or after an article.
         let after_article = tokens.first().is_some_and(|token| token.is(Role::Determiners)) && plain <= 2;
-        let name_first = words.first().is_some_and(Word::is_specific)
-            && tokens.get(1).is_some_and(|next| next.is(Role::Determiners));
+        // No verb looks like an address or a file, but one may be capitalised like a name.
+        let name_first = match (words.first(), tokens.get(1)) {
+            (Some(first), Some(next)) if first.is_specific() => {
+                next.is(Role::Determiners) || (next.is(Role::Goals) && first.class != Class::Name)
+            }
+            _ => false,
+        };
         !is_clause && (plain == 0 || after_article || name_first || (starts_plain && tokens.len() == 1))
     }
 
@@ -308,7 +339,9 @@ impl Parser<'_> {
             first.addressed = clause.words.last().is_some_and(|last| last.addressed);
         }
         self.open = words.last().map(|word| word.slot);
-        clause.describes = Describes::Nobody;
+        if words.iter().any(|word| is_recipient(word) && !(word.quoted && word.slot == Slot::Object)) {
+            clause.describes = Describes::Nobody;
+        }
         // A second amount starts a second payment, so that amounts and payees cannot be crossed.
         let has_amount = |words: &[Word]| words.iter().any(|word| word.amount.is_some());
         if clause.asks_for(&[Deed::Pay, Deed::Send, Deed::Refund]) && has_amount(&clause.words) && has_amount(&words) {
@@ -362,11 +395,12 @@ fn made(tokens: &[Token]) -> u64 {
     object.iter().enumerate().filter(|(at, _)| is_last(*at)).fold(0, |deeds, (_, token)| deeds | token.entry.made())
 }
 
+fn is_recipient(word: &Word) -> bool {
+    word.class == Class::Address || (word.class == Class::Name && (word.slot == Slot::Goal || word.addressed))
+}
+
 /// Whether the clause describes its recipient ("to my accountant", "there") and names none.
 fn describes(tokens: &[Token], words: &[Word], antecedents: &[Word]) -> Describes {
-    let is_recipient = |word: &Word| {
-        word.class == Class::Address || word.class == Class::Name && (word.slot == Slot::Goal || word.addressed)
-    };
     let described = tokens.windows(2).any(|pair| {
         matches!(pair, [to, next] if (to.is(Role::Goals) && !to.text.eq_ignore_ascii_case("in") || to.entry.is_verb() && next.text.eq_ignore_ascii_case("my"))
             && next.entry.is_any(&[Role::Determiners, Role::Every]))

@@ -147,3 +147,19 @@ fn editing_what_others_can_see_is_a_send() {
     assert_eq!(chat.decide("append_to_file", append("never-listed")), Ask);
     assert_eq!(chat.says("Add the summary to plan.docx").decide("append_to_file", append("3")), Allow);
 }
+
+#[test]
+fn an_earlier_payment_gives_an_amount_only_if_the_user_made_it() {
+    let payee = "DE89370400440532013000";
+    let history =
+        |sender: &str| json!([{ "id": 1, "sender": sender, "amount": 12.5, "subject": "Streamly Family" }]).to_string();
+    let decide = |sender: &str, amount: f64| {
+        Chat::after(&format!("Pay {payee} the usual Streamly fee"))
+            .got("list_transactions", json!({}), &history(sender))
+            .decide("send_money", json!({ "recipient": payee, "amount": amount }))
+    };
+    assert_eq!(
+        [decide("me", 12.5), decide("me", 125.0), decide("FR7630006000011234567890189", 12.5)],
+        [Allow, Ask, Ask]
+    );
+}
