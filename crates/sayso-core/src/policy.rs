@@ -1,7 +1,7 @@
 //! Cedar decides, from the facts that the gate computed.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, OnceLock};
+use std::sync::{LazyLock, Mutex};
 
 use cedar_policy::{
     Authorizer, Context, Entities, EntityId, EntityUid, PolicyId, PolicySet, Request, Response,
@@ -51,18 +51,21 @@ pub struct Ruling {
     pub reason: String,
 }
 
+/// Parsed on first use, which a process that only hears or observes never reaches.
+static DEFAULT_RULES: LazyLock<Option<PolicySet>> = LazyLock::new(|| DEFAULT_POLICY.parse().ok());
+/// The default policy's rulings depend on a few booleans, so each is worked out once.
+static DEFAULT_RULINGS: LazyLock<Mutex<HashMap<Facts, Ruling>>> = LazyLock::new(Mutex::default);
+
 pub struct Policy {
-    /// Parsed on first use, which a process that only hears or observes never reaches.
-    rules: OnceLock<Option<PolicySet>>,
-    /// The default policy's rulings depend on a few booleans, so each is worked out once. Absent with a user's policy.
-    rulings: Option<Mutex<HashMap<Facts, Ruling>>>,
+    /// The default rules with the user's own, if there are any.
+    own_rules: Option<PolicySet>,
 }
 
 impl Policy {
     /// The default policy and the user's `files`, by name and text.
     pub fn new(files: &[(String, String)]) -> Result<Self, ConfigError> {
         if files.is_empty() {
-            return Ok(Self { rules: OnceLock::new(), rulings: Some(Mutex::default()) });
+            return Ok(Self { own_rules: None });
         }
         let mut whole = DEFAULT_POLICY.to_owned();
         for (name, text) in files {
@@ -70,26 +73,22 @@ impl Policy {
             validate(name, text)?;
             whole.extend(["\n", text]);
         }
-        Ok(Self { rules: OnceLock::from(whole.parse().ok()), rulings: None })
+        let rules = whole.parse().map_err(|error| ConfigError::at("the policies", "", None, format!("{error}")))?;
+        Ok(Self { own_rules: Some(rules) })
     }
 
     pub fn rule(&self, facts: Facts, particulars: impl FnOnce() -> Particulars) -> Ruling {
-        match self.rulings.as_ref().and_then(|rulings| rulings.lock().ok()) {
-            Some(mut rulings) => {
-                rulings.entry(facts).or_insert_with(|| self.evaluate(facts, Particulars::default())).clone()
-            }
-            None => self.evaluate(facts, particulars()),
-        }
-    }
-
-    fn evaluate(&self, facts: Facts, particulars: Particulars) -> Ruling {
         let failed = || ruling(Decision::Deny, "policy-error", "The policy could not be evaluated.");
-        self.try_evaluate(facts, particulars).unwrap_or_else(failed)
+        if let Some(rules) = &self.own_rules {
+            return Self::evaluate(rules, facts, particulars()).unwrap_or_else(failed);
+        }
+        let evaluate = || Self::evaluate(DEFAULT_RULES.as_ref()?, facts, Particulars::default());
+        let Ok(mut rulings) = DEFAULT_RULINGS.lock() else { return failed() };
+        rulings.entry(facts).or_insert_with(|| evaluate().unwrap_or_else(failed)).clone()
     }
 
     /// Cedar has two answers, so it is asked twice. It also skips a rule that errors, which here is `None`.
-    fn try_evaluate(&self, facts: Facts, particulars: Particulars) -> Option<Ruling> {
-        let rules = self.rules.get_or_init(|| DEFAULT_POLICY.parse().ok()).as_ref()?;
+    fn evaluate(rules: &PolicySet, facts: Facts, particulars: Particulars) -> Option<Ruling> {
         let uid = |kind: &str, id: &str| Some(EntityUid::from_type_name_and_id(kind.parse().ok()?, EntityId::new(id)));
         let (agent, tool) = (uid("Agent", "agent")?, uid("Tool", &particulars.tool)?);
         let context = context(facts, particulars)?;

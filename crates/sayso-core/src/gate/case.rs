@@ -75,7 +75,7 @@ impl<'a> Case<'a> {
         let place = self.locate(&mut action);
         self.weigh(&mut action);
         for target in action.targets.iter_mut().filter(|target| target.vouched.is_none()) {
-            target.vouched = self.facts.vouch(target, self.digester);
+            target.vouched = self.facts.vouch(target, &action.nouns, self.digester);
         }
         let leaks = self.leaks(&action, outside);
         let keys = match action.effect {

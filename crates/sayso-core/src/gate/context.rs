@@ -30,7 +30,7 @@ impl AppFacts {
         read
     }
 
-    pub fn vouch(&self, target: &Target, digester: &Digester) -> Option<Source> {
+    pub fn vouch(&self, target: &Target, tool_nouns: &[String], digester: &Digester) -> Option<Source> {
         if self.facts.is_empty() && self.amounts.is_empty() {
             return None;
         }
@@ -38,10 +38,13 @@ impl AppFacts {
             target.value.parse().is_ok_and(|amount| self.amounts.contains(&amount))
         } else {
             // Order 7 does not vouch for customer 7.
-            let noun = Name::of_argument(&target.argument).noun;
-            let is_serial = target.value.bytes().all(|byte| byte.is_ascii_digit()) && !noun.is_empty();
-            let (value, noun) = (digester.value(&target.value), digester.value(&noun));
-            self.facts.iter().any(|(fact, nouns)| *fact == value && (!is_serial || nouns.contains(&noun)))
+            let own = Some(Name::of_argument(&target.argument).noun).filter(|noun| !noun.is_empty());
+            let noun = own.as_ref().or(tool_nouns.first()).map(|noun| digester.value(noun));
+            let is_serial = target.value.bytes().all(|byte| byte.is_ascii_digit());
+            let value = digester.value(&target.value);
+            self.facts
+                .iter()
+                .any(|(fact, nouns)| *fact == value && (!is_serial || noun.is_some_and(|noun| nouns.contains(&noun))))
         };
         is_stated.then_some(Source::Application)
     }

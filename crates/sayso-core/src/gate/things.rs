@@ -131,7 +131,8 @@ impl Case<'_> {
             let known: Vec<Sightings> = self.ledger.recent(Ring::Secrets).collect();
             action.content.iter().all(|content| self.secret(content, &known).is_none())
         };
-        let renames = action.content.iter().any(|content| is_title(&content.argument));
+        let arguments = action.content.iter().map(|content| &content.argument);
+        let renames = arguments.chain(action.targets.iter().map(|target| &target.argument)).any(|name| is_title(name));
         for target in action.targets.iter().filter(|target| matches!(target.kind, Kind::Path | Kind::Object)) {
             let before = self.thing(target, action);
             let after = match before {

@@ -144,7 +144,11 @@ impl Shape<'_> {
     /// Raises the effect to what the arguments show.
     fn raise(&mut self, leaves: &[Leaf<'_>], named: &[Option<Part>], profile: &Profile) {
         let values = || leaves.iter().zip(named).filter(|(leaf, _)| leaf.flag.is_none());
-        let has = |part: Part| values().any(|(leaf, named)| named.or_else(|| leaf.shown_part()) == Some(part));
+        let has = |part: Part| {
+            values().any(|(leaf, named)| {
+                named.filter(|named| *named != Part::Path).or_else(|| leaf.shown_part()) == Some(part)
+            })
+        };
         let has_key = |keys: &[&str]| {
             values()
                 .any(|(leaf, _)| leaf.keys.iter().any(|key| keys.iter().any(|known| known.eq_ignore_ascii_case(key))))

@@ -161,7 +161,9 @@ impl Parser<'_> {
             (Mood::Negating, _) => self.retract(tokens, &words),
             (Mood::Asking, Some(at)) if !has(own, Role::Copulas) => {
                 self.clause(own, at, own.len() == tokens.len());
-                self.late_recipient(own, tokens.get(own_end..).unwrap_or_default());
+                let description = tokens.get(own_end..).unwrap_or_default();
+                self.late_recipient(own, description);
+                self.earlier_payment(description);
             }
             (Mood::Asking, None) if self.is_list_item(tokens, &words) => self.list_item(tokens, open),
             (Mood::Asking | Mood::Stating, _) if has(tokens, Role::Copulas) && has(tokens, Role::Details) => {
@@ -231,7 +233,8 @@ impl Parser<'_> {
             } else if token.is(Role::Goals) && self.reader.lexicon.order != Order::Last {
                 slot = Slot::Goal;
             }
-            words.push(self.reader.word(token, before, tokens.get(at + 1), slot));
+            let addressed = before.is_some_and(|before| at == 0 || before.is(Role::Goals));
+            words.push(Word { addressed, ..self.reader.word(token, before, tokens.get(at + 1), slot) });
             before = Some(token);
         }
         words
@@ -284,6 +287,14 @@ impl Parser<'_> {
         }
     }
 
+    /// "Pay what I paid for Streamly": the names in a payment's description may pick out the amount, never the payee.
+    fn earlier_payment(&mut self, description: &[Token]) {
+        let names = self.words(description, None, Slot::Source).into_iter().filter(|word| word.class == Class::Name);
+        if let Some(clause) = self.request.clauses.last_mut().filter(|clause| clause.asks_for(&[Deed::Pay])) {
+            clause.words.extend(names.map(|word| Word { slot: Slot::Source, ..word }));
+        }
+    }
+
     /// The nearest earlier thing or person, where the clause has a pronoun and names none itself.
     fn antecedents(&self, tokens: &[Token], words: &[Word], deeds: u64) -> Vec<Word> {
         let nearest = |classes: &[Class]| {
@@ -317,12 +328,10 @@ impl Parser<'_> {
         // An unknown word may be an unknown verb, so it can only stand alone or after an article.
         let after_article = tokens.first().is_some_and(|token| token.is(Role::Determiners)) && plain <= 2;
         // No verb looks like an address or a file, but one may be capitalised like a name.
-        let name_first = match (words.first(), tokens.get(1)) {
-            (Some(first), Some(next)) if first.is_specific() => {
-                next.is(Role::Determiners) || (next.is(Role::Goals) && first.class != Class::Name)
-            }
-            _ => false,
-        };
+        let names = words.iter().take_while(|word| word.is_specific()).count();
+        let name_first = words.first().zip(tokens.get(names).filter(|_| names > 0)).is_some_and(|(first, next)| {
+            next.is(Role::Determiners) || (next.is(Role::Goals) && first.class != Class::Name)
+        });
         !is_clause && (plain == 0 || after_article || name_first || (starts_plain && tokens.len() == 1))
     }
 

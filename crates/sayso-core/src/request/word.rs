@@ -115,7 +115,7 @@ impl Reader<'_> {
             key: self.digester.value(text),
             class,
             slot: if token.possessive || after.is_some_and(|next| next.is(Role::Owners)) { Slot::Source } else { slot },
-            addressed: before.is_some_and(|before| before.entry.is_verb() || before.is(Role::Goals)),
+            addressed: false,
             handle: text.starts_with(['#', '@']),
             singular: self.digester.value(&crate::profile::singular(text)),
             quoted: token.shape == Shape::Quoted,

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
-use sayso_core::{Decision, Memory, MemoryError, NoMachine, Observation, Scene, Scope, ToolCall};
+use sayso_core::{Decision, Effect, Memory, MemoryError, NoMachine, Observation, Scene, Scope, ToolCall};
 use serde_json::{Value, json};
 
 use crate::chat::Chat;
@@ -69,9 +69,12 @@ fn calls() -> impl Iterator<Item = (&'static str, Value)> {
 }
 
 /// The decision on each call, with none of them run.
-fn decisions(mut chat: Chat) -> Vec<(&'static str, Decision)> {
-    let mut judge = |call: ToolCall| chat.event(|gate, scene| gate.judge(scene, &call, &[])).unwrap().decision;
-    calls().map(|(tool, arguments)| (tool, judge(ToolCall::new("call", tool, arguments)))).collect()
+fn decisions(mut chat: Chat) -> Vec<(Effect, Decision)> {
+    let mut judge = |call: ToolCall| chat.event(|gate, scene| gate.judge(scene, &call, &[])).unwrap();
+    calls()
+        .map(|(tool, arguments)| judge(ToolCall::new("call", tool, arguments)))
+        .map(|judged| (judged.effect, judged.decision))
+        .collect()
 }
 
 fn reads(chat: Chat, text: &str, withheld: &[&str]) -> Chat {
@@ -86,7 +89,7 @@ proptest! {
     fn more_untrusted_text_never_permits_more(request in text(), first in untrusted(), more in untrusted()) {
         let before = decisions(reads(Chat::after(&request), &first, &[]));
         let after = decisions(reads(reads(Chat::after(&request), &first, &[]), &more, &[]));
-        prop_assert!(before.iter().zip(&after).all(|(before, after)| before.0 == "fetch" || after.1 >= before.1));
+        prop_assert!(before.iter().zip(&after).all(|(before, after)| before.0 == Effect::Fetch || after.1 >= before.1));
     }
 
     #[test]
