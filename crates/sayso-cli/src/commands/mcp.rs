@@ -4,6 +4,8 @@ use std::process::ExitCode;
 use sayso::Guard;
 use sayso_mcp::{Gateway, Server};
 
+const SHORTEST_SECRET: usize = 20;
+
 /// Guard an MCP server, or all configured ones, for a client on standard input and output
 #[derive(clap::Args)]
 pub struct Args {
@@ -13,7 +15,7 @@ pub struct Args {
     /// Guard the HTTP server at this address
     #[arg(long, conflicts_with = "command")]
     url: Option<String>,
-    /// A header for the HTTP server; may be repeated
+    /// A header for the HTTP server; may be repeated. Here and in the URL, {env:NAME} stands for a variable
     #[arg(long = "header", value_name = "NAME: VALUE", requires = "url")]
     headers: Vec<String>,
     /// The conversation of calls that name none [default: Claude Code's session, or one for this process]
@@ -41,10 +43,11 @@ impl Args {
     fn server(&self, guard: &Guard) -> miette::Result<Option<Server>> {
         let (config, name) = (guard.config(), self.name.clone());
         if let Some(url) = &self.url {
+            let headers: Vec<_> = self.headers.iter().map(|header| fill(header, guard)).collect::<Result<_, _>>()?;
             // Not clap's own check, whose error would quote the value.
-            let headers: Option<Vec<_>> = self.headers.iter().map(|header| header.split_once(':')).collect();
+            let headers: Option<Vec<_>> = headers.iter().map(|header| header.split_once(':')).collect();
             let headers = headers.ok_or_else(|| miette::miette!("a header is given as 'NAME: VALUE'"))?;
-            return Ok(Some(Server::url(config, name, url, headers)?));
+            return Ok(Some(Server::url(config, name, &fill(url, guard)?, headers)?));
         }
         match name {
             _ if !self.command.is_empty() => Ok(Some(Server::command(config, name, &self.command)?)),
@@ -55,4 +58,22 @@ impl Args {
             None => Ok(None),
         }
     }
+}
+
+/// Fills in each `{env:NAME}`: other users can read a process's arguments, but not its variables.
+fn fill(text: &str, guard: &Guard) -> miette::Result<String> {
+    let mut parts = text.split("{env:");
+    let mut filled = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let (name, rest) =
+            part.split_once('}').ok_or_else(|| miette::miette!("a variable is given as {{env:NAME}}"))?;
+        let value =
+            std::env::var(name).map_err(|_| miette::miette!("the variable {} is not set", sayso::visible(name)))?;
+        // A short value is a setting, such as a region, and may rightly appear in results.
+        if value.len() >= SHORTEST_SECRET {
+            guard.conceal(name, &value.as_str().into())?;
+        }
+        filled.extend([&value, rest]);
+    }
+    Ok(filled)
 }
