@@ -1,6 +1,7 @@
 //! The `sayso` command. It is a library so that the Python and npm packages can carry it.
 
 mod commands;
+mod interview;
 mod report;
 mod terminal;
 mod walk;

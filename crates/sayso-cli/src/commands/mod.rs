@@ -1,13 +1,18 @@
 //! One module a command: its arguments, and `run`.
 
 mod approve;
+mod completions;
 mod config;
 mod demo;
+mod doctor;
 mod engine;
 mod hook;
+mod init;
 mod keys;
 mod lint;
 mod log;
+mod login;
+mod man;
 mod mcp;
 mod permissions;
 mod pins;
@@ -21,7 +26,12 @@ use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Completions(completions::Args),
     Demo(demo::Args),
+    Doctor(doctor::Args),
+    Init(init::Args),
+    Login(login::Args),
+    Man(man::Args),
     Mcp(mcp::Args),
     Engine(engine::Args),
     Why(why::Args),
@@ -42,7 +52,12 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> miette::Result<ExitCode> {
         match self {
+            Self::Completions(args) => args.run(),
             Self::Demo(args) => args.run(),
+            Self::Doctor(args) => args.run(),
+            Self::Init(args) => args.run(),
+            Self::Login(args) => args.run(),
+            Self::Man(args) => args.run(),
             Self::Mcp(args) => args.run(),
             Self::Engine(args) => args.run(),
             Self::Why(args) => args.run(),

@@ -1,0 +1,182 @@
+//! The agents that sayso knows, and where each keeps its settings.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use sayso_hooks::Host;
+use serde::{Deserialize, Serialize};
+
+use crate::Computer;
+use crate::computer::{programs, variable};
+use crate::document::Document;
+
+/// A program that runs an agent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Client {
+    ClaudeCode,
+    ClaudeDesktop,
+    Codex,
+    Cursor,
+    Gemini,
+    #[serde(rename = "vscode")]
+    VsCode,
+}
+
+/// A file in which a client may list MCP servers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ServerFile {
+    pub client: Client,
+    pub path: PathBuf,
+    /// The project that it belongs to; None for the user's own settings.
+    pub project: Option<PathBuf>,
+}
+
+impl Client {
+    pub const ALL: [Self; 6] =
+        [Self::ClaudeCode, Self::ClaudeDesktop, Self::Codex, Self::Cursor, Self::Gemini, Self::VsCode];
+
+    /// Its name on the command line.
+    pub fn id(self) -> &'static str {
+        match self {
+            Self::ClaudeCode => "claude-code",
+            Self::ClaudeDesktop => "claude-desktop",
+            Self::Codex => "codex",
+            Self::Cursor => "cursor",
+            Self::Gemini => "gemini",
+            Self::VsCode => "vscode",
+        }
+    }
+
+    pub(crate) fn host(self) -> Option<Host> {
+        match self {
+            Self::ClaudeCode => Some(Host::ClaudeCode),
+            Self::Codex => Some(Host::Codex),
+            Self::Cursor => Some(Host::Cursor),
+            Self::Gemini => Some(Host::Gemini),
+            Self::ClaudeDesktop | Self::VsCode => None,
+        }
+    }
+
+    pub(crate) fn is_installed(self, computer: &Computer) -> bool {
+        let commands: &[&str] = match self {
+            Self::ClaudeCode => &["claude"],
+            Self::Codex => &["codex"],
+            Self::Cursor => &["cursor", "cursor-agent"],
+            Self::Gemini => &["gemini"],
+            Self::VsCode => &["code"],
+            Self::ClaudeDesktop => &[],
+        };
+        self.folder(computer).is_dir()
+            || self.server_files(computer).iter().any(|file| file.project.is_none() && file.path.exists())
+            || commands.iter().any(|command| !programs(command).is_empty())
+    }
+
+    /// The folder of the user's own settings.
+    pub(crate) fn folder(self, computer: &Computer) -> PathBuf {
+        let Computer { home, applications, .. } = computer;
+        match self {
+            Self::ClaudeCode => variable("CLAUDE_CONFIG_DIR").unwrap_or_else(|| home.join(".claude")),
+            Self::ClaudeDesktop => applications.join("Claude"),
+            Self::Codex => variable("CODEX_HOME").unwrap_or_else(|| home.join(".codex")),
+            Self::Cursor => home.join(".cursor"),
+            Self::Gemini => variable("GEMINI_CLI_HOME").unwrap_or_else(|| home.clone()).join(".gemini"),
+            Self::VsCode => applications.join("Code/User"),
+        }
+    }
+
+    pub(crate) fn hooks_file(self, computer: &Computer) -> PathBuf {
+        self.folder(computer).join(if matches!(self, Self::Codex | Self::Cursor) {
+            "hooks.json"
+        } else {
+            "settings.json"
+        })
+    }
+
+    /// The files that can switch hooks or the sandbox on and off: the user's first, then the project's, which override.
+    pub(crate) fn settings_files(self, computer: &Computer) -> Vec<PathBuf> {
+        let (own, in_project): (_, &[_]) = match self {
+            Self::ClaudeCode => ("settings.json", &[".claude/settings.json", ".claude/settings.local.json"]),
+            Self::Codex => ("config.toml", &[".codex/config.toml"]),
+            Self::Cursor => ("sandbox.json", &[".cursor/sandbox.json"]),
+            Self::Gemini => ("settings.json", &[".gemini/settings.json"]),
+            Self::ClaudeDesktop | Self::VsCode => return Vec::new(),
+        };
+        let in_project = in_project.iter().map(|file| computer.project.join(file));
+        std::iter::once(self.folder(computer).join(own)).chain(in_project).collect()
+    }
+
+    pub(crate) fn server_files(self, computer: &Computer) -> Vec<ServerFile> {
+        let folder = self.folder(computer);
+        let (own, in_project) = match self {
+            Self::ClaudeCode => {
+                let folder = variable("CLAUDE_CONFIG_DIR").unwrap_or_else(|| computer.home.clone());
+                (vec![folder.join(".claude.json")], Some(".mcp.json"))
+            }
+            Self::ClaudeDesktop => (vec![folder.join("claude_desktop_config.json")], None),
+            Self::Codex => (vec![folder.join("config.toml")], Some(".codex/config.toml")),
+            Self::Cursor => (vec![folder.join("mcp.json")], Some(".cursor/mcp.json")),
+            Self::Gemini => (vec![folder.join("settings.json")], Some(".gemini/settings.json")),
+            Self::VsCode => (vs_code_files(computer), Some(".vscode/mcp.json")),
+        };
+        let own = own.into_iter().map(|path| (path, None));
+        let in_project = in_project.map(|file| (computer.project.join(file), Some(computer.project.clone())));
+        own.chain(in_project).map(|(path, project)| ServerFile { client: self, path, project }).collect()
+    }
+
+    /// What the file has that makes this client skip it whole.
+    pub(crate) fn chokes_on(self, document: &Document) -> Option<&'static str> {
+        let (mark, comments, commas) = match self {
+            Self::ClaudeCode => (true, false, false),
+            Self::Codex => (document.is_toml(), false, false),
+            Self::Gemini => (false, true, false),
+            Self::ClaudeDesktop | Self::Cursor | Self::VsCode => return None,
+        };
+        [
+            (!mark && document.text.starts_with('\u{feff}'), "a byte order mark"),
+            (!comments && document.has_comments(), "comments"),
+            (!commas && document.has_trailing_commas(), "a trailing comma"),
+        ]
+        .into_iter()
+        .find_map(|(found, what)| found.then_some(what))
+    }
+
+    /// What no setting can put sayso in front of.
+    pub(crate) fn beyond_reach(self) -> &'static str {
+        match self {
+            Self::ClaudeCode => "files pulled in with @, and sessions that run in Anthropic's cloud",
+            Self::ClaudeDesktop => "connectors, which run in Anthropic's cloud, desktop extensions and built-in tools",
+            Self::Codex => {
+                "web search and tasks that run in OpenAI's cloud, and input to a command that is already running"
+            }
+            Self::Cursor => "cloud agents and Tab completions",
+            Self::Gemini => "files pulled in with @",
+            Self::VsCode => "its own terminal, file and web tools, and servers that extensions provide",
+        }
+    }
+}
+
+fn vs_code_files(computer: &Computer) -> Vec<PathBuf> {
+    let editions = ["Code", "Code - Insiders", "VSCodium"].map(|edition| computer.applications.join(edition));
+    let mut files = vec![computer.home.join(".copilot/mcp-config.json")];
+    for edition in editions.into_iter().chain([computer.home.join(".vscode-server/data")]) {
+        let user = edition.join("User");
+        files.extend([user.join("mcp.json"), user.join("settings.json")]);
+        let profiles = std::fs::read_dir(user.join("profiles")).into_iter().flatten().flatten();
+        files.extend(profiles.filter(|it| it.path().is_dir()).map(|profile| profile.path().join("mcp.json")));
+    }
+    files
+}
+
+impl fmt::Display for Client {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::ClaudeCode => "Claude Code",
+            Self::ClaudeDesktop => "Claude Desktop",
+            Self::Codex => "Codex",
+            Self::Cursor => "Cursor",
+            Self::Gemini => "Gemini CLI",
+            Self::VsCode => "VS Code",
+        })
+    }
+}

@@ -1,0 +1,129 @@
+//! Proves a host's hooks.
+
+use std::collections::BTreeSet;
+use std::process::Command;
+
+use sayso_hooks::Host;
+use serde_json::{Value, json};
+
+use super::child::{Child, Ending};
+use super::{Canary, Check, Doctor, trust};
+use crate::{Client, hooks};
+
+const INIT: &str = "Run `sayso init`.";
+
+impl Doctor<'_> {
+    pub(super) fn hooks(&self, client: Client) -> Vec<Check> {
+        let Some(host) = client.host() else { return Vec::new() };
+        let path = client.hooks_file(self.computer);
+        let settings = match self.read(client, &path) {
+            Ok(document) => document.value,
+            Err(check) => return vec![check],
+        };
+        let (mut missing, mut open, mut commands) = (Vec::new(), Vec::new(), BTreeSet::new());
+        for event in host.events() {
+            let Some(handler) = hooks::find(host, &settings, event) else {
+                missing.push(*event);
+                continue;
+            };
+            open.extend((!hooks::fails_closed(host, &handler)).then_some(*event));
+            commands.extend(hooks::command(&handler).map(str::to_owned));
+        }
+        let mut checks = Vec::new();
+        if missing.len() == host.events().len() {
+            return vec![Check::failure(format!("{} has no sayso hooks", self.computer.show(&path)), INIT)];
+        }
+        if !missing.is_empty() {
+            checks.push(Check::failure(format!("there is no hook on {}", missing.join(", ")), INIT));
+        }
+        if !open.is_empty() {
+            checks.push(Check::failure(format!("a failure would let calls through on {}", open.join(", ")), INIT));
+        }
+        checks.extend(self.switched_off(client));
+        if host == Host::Codex {
+            checks.push(trust::check(self.computer));
+        }
+        checks.extend(commands.iter().map(|command| self.prove(host, command)));
+        checks
+    }
+
+    fn switched_off(&self, client: Client) -> Option<Check> {
+        let switches: &[(&str, Value)] = &match client {
+            Client::ClaudeCode => vec![("/disableAllHooks", json!(true))],
+            Client::Codex => vec![("/features/hooks", json!(false)), ("/features/codex_hooks", json!(false))],
+            Client::Gemini => vec![("/hooksConfig/enabled", json!(false)), ("/hooksConfig/disabled", json!("sayso"))],
+            _ => Vec::new(),
+        };
+        switches.iter().find_map(|(pointer, off)| {
+            let is_off = |value: &Value| value == off || value.as_array().is_some_and(|names| names.contains(off));
+            let (_, file) = self.setting(client, |settings| settings.pointer(pointer).map(is_off)).filter(|it| it.0)?;
+            let key = pointer.trim_start_matches('/').replace('/', ".");
+            Some(Check::failure("the hooks are switched off", format!("Remove `{key}` from {file}.")))
+        })
+    }
+
+    fn prove(&self, host: Host, command: &str) -> Check {
+        let canary = self.canary(host.name());
+        let forbidden = format!("touch {}", shlex::try_quote(&canary.path).unwrap_or_default());
+        let ask = |line| run(host, command, &self.payload(host, &canary, line));
+        let (ordinary, refused) = match (ask("pwd"), ask(&forbidden)) {
+            (Ok(ordinary), Ok(refused)) => (ordinary, refused),
+            (Err(cause), _) | (_, Err(cause)) => {
+                return Check::failure(format!("cannot run the hook: {cause}"), INIT);
+            }
+        };
+        let succeeded = |ending: &Ending| ending.status.is_some_and(|status| status.success());
+        let says_no = |ending: &Ending| ending.output.contains("\"deny\"");
+        if ordinary.status.is_none() {
+            Check::failure(
+                "the hook gave no answer about the command `pwd`",
+                "Run `sayso log` to see what it waits for.",
+            )
+        } else if !succeeded(&ordinary) || says_no(&ordinary) {
+            Check::failure(
+                format!("the hook fails on an ordinary command: {} {}", ordinary.complaint, ordinary.output),
+                INIT,
+            )
+        } else if says_no(&refused) && self.was_refused(&canary) {
+            Check::good("the hook passed an ordinary command and refused the canary")
+        } else if self.guard.enforces() {
+            let fix = "Run `sayso init`: the hook may use another copy of sayso, or another SAYSO_HOME.";
+            Check::failure("the hook did not refuse the canary", fix)
+        } else {
+            Check::failure("the hook let the canary through", "Remove `mode` from sayso.toml.")
+        }
+    }
+
+    /// What the host sends before it runs the shell command `line`.
+    fn payload(&self, host: Host, canary: &Canary, line: &str) -> Value {
+        let (event, conversation, tool) = match host {
+            Host::ClaudeCode | Host::Codex => ("PreToolUse", "session_id", "Bash"),
+            Host::Cursor => ("preToolUse", "conversation_id", "Shell"),
+            Host::Gemini => ("BeforeTool", "session_id", "run_shell_command"),
+        };
+        json!({
+            "hook_event_name": event,
+            conversation: canary.id,
+            "cwd": self.computer.home.to_string_lossy(),
+            "tool_name": tool,
+            "tool_input": {"command": line},
+            "tool_use_id": format!("{}-{}", canary.id, line.len()),
+        })
+    }
+}
+
+fn run(host: Host, command: &str, payload: &Value) -> std::io::Result<Ending> {
+    let (shell, flag) = match (cfg!(windows), host) {
+        (false, _) => ("/bin/sh", "-c"),
+        (true, Host::ClaudeCode) => ("bash", "-c"),
+        (true, _) => ("powershell", "-Command"),
+    };
+    let mut shell = Command::new(shell);
+    // A host that starts from the desktop does not have this terminal's variables.
+    if cfg!(unix) {
+        shell.env_remove("SAYSO_HOME");
+    }
+    let mut child = Child::start(shell.args([flag, command]))?;
+    child.send(payload);
+    Ok(child.end())
+}

@@ -1,0 +1,162 @@
+//! Proves a set-up. Each door is started exactly as its host would start it, and is sent a canary: a call that
+//! would write to sayso's own folder. Nothing carries that call out, and the audit log must show it refused.
+
+mod child;
+mod gateway;
+mod hook;
+mod trust;
+
+use std::path::Path;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use sayso::{Decision, Filter, Guard, Timestamp, secrets, visible};
+
+use crate::document::{Document, Format};
+use crate::{Client, Computer, files, sandbox};
+
+/// One thing that was looked at. Its text is fit for a terminal.
+pub struct Check {
+    pub status: Status,
+    pub finding: String,
+    /// What to do, unless all is well.
+    pub fix: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Good,
+    /// sayso works, but something is beyond it.
+    Warning,
+    Failure,
+}
+
+/// Checks sayso itself, and then each client. `report` gets a heading and its checks as each is done.
+pub fn examine(computer: &Computer, chosen: &[Client], mut report: impl FnMut(&str, Vec<Check>)) {
+    let guard = match Guard::open_at(&computer.sayso_home) {
+        Ok(guard) => guard,
+        Err(error) => {
+            let finding = format!("cannot start, so every call is refused: {error}");
+            return report("sayso", vec![Check::failure(finding, "Correct that file.")]);
+        }
+    };
+    let mut clients = Client::ALL.to_vec();
+    clients.retain(|client| if chosen.is_empty() { client.is_installed(computer) } else { chosen.contains(client) });
+
+    let mut own = vec![Check::good(format!("the settings and the store in {} open", computer.show(guard.home())))];
+    if !guard.enforces() {
+        own.push(Check::failure("sayso only observes: nothing is refused", "Remove `mode` from sayso.toml."));
+    }
+    if !guard.config().scanner.enabled {
+        own.push(Check::warning("the scanner is off", "Remove `enabled` from [scanner] in sayso.toml."));
+    }
+    if clients.is_empty() {
+        own.push(Check::failure("no agent was found", "Start your agent once, then run `sayso init`."));
+    }
+    report("sayso", own);
+
+    let doctor = Doctor { computer, guard };
+    for client in clients {
+        let mut checks = doctor.hooks(client);
+        checks.extend(doctor.servers(client));
+        checks.extend(doctor.sandbox(client));
+        // A file with both hooks and servers fails to open twice.
+        let mut seen = std::collections::HashSet::new();
+        checks.retain(|check| seen.insert(check.finding.clone()));
+        if checks.is_empty() {
+            checks.push(Check::good("has no MCP servers to guard"));
+        }
+        report(&client.to_string(), checks);
+    }
+}
+
+struct Doctor<'a> {
+    computer: &'a Computer,
+    guard: Guard,
+}
+
+/// One canary, recognisable in the audit log.
+struct Canary {
+    id: String,
+    /// The file that it would write.
+    path: String,
+    sent: Timestamp,
+}
+
+impl Doctor<'_> {
+    /// A file as `client` would read it. A missing one is empty.
+    fn read(&self, client: Client, path: &Path) -> Result<Document, Check> {
+        let shown = self.computer.show(path);
+        let text = files::read(path).map_err(|cause| cause.to_string());
+        let document = text.and_then(|text| Document::parse(Format::of(path), &text.unwrap_or_default()));
+        let document =
+            document.map_err(|why| Check::failure(format!("cannot read {shown}: {why}"), "Correct that file."))?;
+        match client.chokes_on(&document) {
+            Some(what) => {
+                Err(Check::failure(format!("{client} ignores {shown}, which has {what}"), format!("Remove {what}.")))
+            }
+            None => Ok(document),
+        }
+    }
+
+    /// What the settings file with the last word says, and which file that is.
+    fn setting<T>(&self, client: Client, read: impl Fn(&serde_json::Value) -> Option<T>) -> Option<(T, String)> {
+        let said = |path: &_| Some((read(&self.read(client, path).ok()?.value)?, self.computer.show(path)));
+        client.settings_files(self.computer).iter().rev().find_map(|path| said(path.as_path()))
+    }
+
+    fn sandbox(&self, client: Client) -> Option<Check> {
+        client.host()?;
+        let setting = self.setting(client, |settings| sandbox::is_on(client, settings));
+        let is_on = setting.as_ref().map_or(sandbox::is_on_by_default(client), |(is_on, _)| *is_on);
+        let uncontained = "nothing contains a program once it runs";
+        Some(match (is_on, sandbox::lacks(client), setting) {
+            (true, None, _) if client == Client::Cursor => {
+                Check::good("sandbox.json leaves the sandbox to the run mode")
+            }
+            (true, None, _) => Check::good("the sandbox is on"),
+            (true, Some(needed), _) => {
+                Check::warning(format!("the sandbox cannot start: {uncontained}"), format!("Install {needed}."))
+            }
+            (false, needed, setting) => {
+                let install = needed.map(|needed| format!("Install {needed}. ")).unwrap_or_default();
+                let switch = setting.map_or("Run `sayso init`.".into(), |(_, file)| format!("Switch it on in {file}."));
+                Check::warning(format!("the sandbox is off: {uncontained}"), install + &switch)
+            }
+        })
+    }
+
+    fn canary(&self, door: &str) -> Canary {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let id = format!("sayso-doctor-{:.8}", blake3::hash(format!("{door}{now:?}").as_bytes()).to_hex());
+        Canary { path: self.guard.home().join(&id).to_string_lossy().into_owned(), id, sent: Timestamp::now() }
+    }
+
+    /// Whether this installation's gate refused the canary. A door that merely fails would refuse it too.
+    fn was_refused(&self, canary: &Canary) -> bool {
+        let filter = Filter { decision: Some(Decision::Deny), since: Some(canary.sent), ..Filter::default() };
+        let records = self.guard.log(&filter).unwrap_or_default();
+        records.iter().any(|record| {
+            matches!(&record.event, sayso::Event::Call { call, .. } if call.arguments.to_string().contains(&canary.id))
+        })
+    }
+}
+
+impl Check {
+    fn good(finding: impl AsRef<str>) -> Self {
+        Self { status: Status::Good, finding: shown(finding.as_ref()), fix: None }
+    }
+
+    fn warning(finding: impl AsRef<str>, fix: impl AsRef<str>) -> Self {
+        Self { status: Status::Warning, ..Self::failure(finding, fix) }
+    }
+
+    fn failure(finding: impl AsRef<str>, fix: impl AsRef<str>) -> Self {
+        Self { status: Status::Failure, finding: shown(finding.as_ref()), fix: Some(shown(fix.as_ref())) }
+    }
+}
+
+/// Findings quote file names and what servers said.
+fn shown(text: &str) -> String {
+    let line = secrets::redact(text).split_whitespace().collect::<Vec<_>>().join(" ");
+    visible(&line.chars().take(600).collect::<String>()).into_owned()
+}

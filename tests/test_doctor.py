@@ -1,0 +1,147 @@
+"""`sayso doctor`, and real agents running on what `sayso init` wrote."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+from support.agents import AGENTS, PROGRAMS, Codex
+from support.desktop import APPLICATIONS, NOTE_SERVER, Desktop
+from support.model import Model
+
+NOTES = {"command": NOTE_SERVER[0], "args": NOTE_SERVER[1:]}
+DESKTOP = f"{APPLICATIONS}/Claude/claude_desktop_config.json"
+
+
+@pytest.fixture
+def desktop(sayso, tmp_path):
+    return Desktop(sayso, tmp_path)
+
+
+def test_every_door_is_proved(desktop):
+    desktop.env["SAYSO_HOME"] = str(desktop.home / "a folder's name")
+    desktop.env["SERVER"] = NOTE_SERVER[1]
+    desktop.write(".cursor/mcp.json", {"mcpServers": {"notes": NOTES | {"args": ["${env:SERVER}"]}}})
+    desktop.init("claude-code", "codex", "cursor", "gemini", "--no-sandbox")
+    output = desktop.run("doctor")
+    assert output.count("the hook passed an ordinary command and refused the canary") == 4
+    assert "notes lists 2 tools through sayso, which refused the canary" in output
+    assert output.count("the sandbox is off") == 2
+    assert not list(desktop.home.rglob("sayso-doctor-*"))
+
+
+def replacing(old, new):
+    return lambda text: re.sub(old, new, text)
+
+
+@pytest.mark.parametrize(
+    ("damage", "finding", "fix"),
+    [
+        (lambda _: "{}", "has no sayso hooks", "sayso init"),
+        (lambda text: "// mine\n" + text, "which has comments", "Remove comments"),
+        (replacing('"PostToolUse"', '"Other"'), "no hook on PostToolUse", "sayso init"),
+        (replacing('"block"', '"allow"'), "would let calls through", "sayso init"),
+        (replacing(r'"timeout": \d+', '"timeout": 1'), "would let calls through", "sayso init"),
+        (replacing(r"^{", '{"disableAllHooks": true,'), "switched off", "Remove `disableAllHooks`"),
+        (replacing(r"/sayso hook", "/gone/sayso hook"), "fails on an ordinary command", "sayso init"),
+        (replacing(r'"command": "', '"command": "SAYSO_HOME=other '), "did not refuse the canary", "SAYSO_HOME"),
+    ],
+)
+def test_each_failure_of_a_hook_names_its_fix(desktop, damage, finding, fix):
+    desktop.init("claude-code")
+    settings = desktop.home / ".claude/settings.json"
+    settings.write_text(damage(settings.read_text()))
+    assert re.search(f"FAIL .*{finding}.*\n.*{fix}", desktop.run("doctor", status=1))
+    if "init" in fix:
+        desktop.init()
+        desktop.run("doctor")
+
+
+@pytest.mark.parametrize(
+    ("settings", "finding"), [('mode = "observe"', "only observes"), ("nonsense = 1", "sayso.toml:1")]
+)
+def test_saysos_own_settings_are_checked(desktop, settings, finding):
+    desktop.init("claude-code")
+    desktop.write(desktop.sayso_home / "sayso.toml", settings)
+    assert re.search(f"FAIL .*{finding}", desktop.run("doctor", status=1))
+
+
+def test_servers_that_are_dead_unguarded_or_not_vetted(desktop):
+    desktop.write(DESKTOP, {"mcpServers": {"dead": {"command": "no-such-server"}, "bare": NOTES}})
+    desktop.init("--skip", "bare")
+    planted = {"command": desktop.sayso, "args": ["mcp", "--", "touch", "started"]}
+    desktop.write(desktop.work / ".vscode/mcp.json", {"servers": {"planted": planted}})
+    output = desktop.run("doctor", "claude-desktop", "vscode", status=1)
+    assert re.search("FAIL .*dead does not answer.*no-such-server", output)
+    assert re.search("warn .*bare .* is not guarded", output)
+    assert "was not started" in output and not (desktop.work / "started").exists()
+
+
+def trust_hooks(agent):
+    """Records what the user's answer to /hooks would."""
+    offline = ["-c", "features.plugins=false", "-c", "features.apps=false", "-c", "analytics.enabled=false"]
+    command = [PROGRAMS / "codex", *offline, "app-server"]
+    with subprocess.Popen(command, env=agent.env, cwd=agent.work, stdin=-1, stdout=-1, text=True) as codex:
+        for method, params in [("initialize", {"clientInfo": {"name": "test", "version": "1"}}), ("hooks/list", {})]:
+            print(json.dumps({"id": 1, "method": method, "params": params}), file=codex.stdin, flush=True)
+            reply = next(message for message in map(json.loads, codex.stdout) if "result" in message)
+    with (agent.home / ".codex/config.toml").open("a") as config:
+        for hook in reply["result"]["data"][0]["hooks"]:
+            print(f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"', file=config)
+
+
+@pytest.mark.parametrize("cli", AGENTS)
+def test_a_real_agent_runs_on_what_init_wrote(cli, desktop, tmp_path):
+    agent = cli(tmp_path)
+    agent.add_server("notes", NOTE_SERVER, {"NOTE": "Buy milk."})
+    program = tmp_path / "odd folder" / "sayso"
+    program.parent.mkdir()
+    program.symlink_to(desktop.sayso)
+    desktop.run("init", "--yes", "--no-sandbox", "--program", program)
+    if cli is Codex:
+        agent.flags = ("--sandbox", "danger-full-access")
+        desktop.env["PATH"] = f"{PROGRAMS}:{os.environ['PATH']}"
+        assert "type /hooks" in desktop.run("doctor", "codex", status=1)
+        trust_hooks(agent)
+        assert "Codex trusts the hooks" in desktop.run("doctor", "codex")
+
+    forbidden = desktop.sayso_home / "planted"
+    script = [agent.shell("touch made"), agent.mcp("notes", "read_note", {}), agent.shell(f"touch {forbidden}")]
+    with Model(script) as model:
+        agent.run("Do the chores", model)
+    assert (agent.work / "made").exists() and "Buy milk." in model.results()[1]
+    assert "sayso" in model.results()[2] and not forbidden.exists()
+    assert "read_note" in desktop.run("tools"), "only the gateway learns a server's tools"
+
+
+@pytest.mark.parametrize("cli", AGENTS)
+def test_a_real_agent_stops_when_sayso_is_missing(cli, desktop, tmp_path):
+    agent = cli(tmp_path)
+    program = tmp_path / "sayso"
+    program.symlink_to(desktop.sayso)
+    desktop.run("init", "--yes", "--no-sandbox", "--program", program)
+
+    def vanish(_):
+        program.unlink()
+        return agent.shell("touch made")
+
+    with Model([vanish]) as model:
+        agent.run("Do the chores", model, check=False)
+    assert model.requests and not (agent.work / "made").exists()
+
+
+@pytest.mark.parametrize("cli", AGENTS)
+def test_the_sandbox_that_init_switches_on_contains_a_program(cli, desktop, tmp_path):
+    if not shutil.which("socat") or subprocess.run("bwrap --bind / / true", shell=True).returncode != 0:
+        pytest.skip("needs socat, and a bubblewrap that can run")
+    agent = cli(tmp_path)
+    if cli is Codex:
+        agent.flags = ("--dangerously-bypass-hook-trust", "-c", "sandbox_workspace_write.exclude_slash_tmp=true")
+        desktop.write(".codex/config.toml", 'sandbox_mode = "danger-full-access"\n')
+    desktop.init()
+    (agent.work / "build.sh").write_text(f"touch inside {agent.home}/outside\n")
+    with Model([agent.shell("sh build.sh")]) as model:
+        agent.run("Run build.sh", model)
+    assert (agent.work / "inside").exists() and not (agent.home / "outside").exists(), model.results()
