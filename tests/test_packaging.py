@@ -56,6 +56,24 @@ def check_the_command(command, folder):
     assert "sayso" in run(command, "demo", **options)
 
 
+def test_npm_installs_the_tarballs(shared_build, tmp_path):
+    source = ROOT / "bindings/node"
+    if not (source / "node_modules").exists():
+        (source / "node_modules").symlink_to(NODE_MODULES)
+    run("npm", "pack", "--pack-destination", tmp_path, cwd=source)
+    run("node", "scripts/pack-release.js", tmp_path / "release", cwd=source)
+
+    for name, tarballs in {"whole": tmp_path.glob("*.tgz"), "released": tmp_path.glob("release/*.tgz")}.items():
+        project = tmp_path / name
+        project.mkdir()
+        (project / "package.json").write_text('{"type": "module"}')
+        run("npm", "install", "--offline", "--omit=optional", "--no-audit", *tarballs, cwd=project)
+        check_the_command(project / "node_modules/.bin/sayso", project)
+        assert run("node", "--input-type=module", "-e", NODE_PROGRAM, cwd=project) == "allow\n"
+        assert json.loads((project / "node_modules/sayso-guard/package.json").read_text())["version"] == VERSION
+        assert (project / "node_modules/sayso-guard/dist/index.d.ts").exists()
+
+
 def test_pip_installs_from_a_git_url(repository, shared_build, tmp_path):
     run(sys.executable, "-m", "pip", "wheel", "--wheel-dir", tmp_path, f"git+{repository.as_uri()}")
     (wheel,) = tmp_path.glob("*.whl")
@@ -90,21 +108,3 @@ def test_the_source_distribution_holds_the_workspace(repository, tmp_path):
 def test_cargo_installs_from_a_git_url(repository, shared_build, tmp_path):
     run(CARGO, "install", "--locked", "--debug", "--root", tmp_path, "--git", repository.as_uri(), "sayso-cli")
     check_the_command(tmp_path / "bin/sayso", tmp_path)
-
-
-def test_npm_installs_the_tarballs(shared_build, tmp_path):
-    source = ROOT / "bindings/node"
-    if not (source / "node_modules").exists():
-        (source / "node_modules").symlink_to(NODE_MODULES)
-    run("npm", "pack", "--pack-destination", tmp_path, cwd=source)
-    run("node", "scripts/pack-release.js", tmp_path / "release", cwd=source)
-
-    for name, tarballs in {"whole": tmp_path.glob("*.tgz"), "released": tmp_path.glob("release/*.tgz")}.items():
-        project = tmp_path / name
-        project.mkdir()
-        (project / "package.json").write_text('{"type": "module"}')
-        run("npm", "install", "--offline", "--omit=optional", "--no-audit", *tarballs, cwd=project)
-        check_the_command(project / "node_modules/.bin/sayso", project)
-        assert run("node", "--input-type=module", "-e", NODE_PROGRAM, cwd=project) == "allow\n"
-        assert json.loads((project / "node_modules/sayso-guard/package.json").read_text())["version"] == VERSION
-        assert (project / "node_modules/sayso-guard/dist/index.d.ts").exists()
