@@ -131,6 +131,10 @@ impl<'a> Case<'a> {
             }
             target.value = real;
         }
+        let urls = action.targets.iter().filter(|target| target.kind == Kind::Url);
+        if urls.filter_map(|target| Link::parse(&target.value)).any(|link| link.is_console()) {
+            return Place::Own;
+        }
         most_guarded
     }
 

@@ -4,6 +4,8 @@ use std::net::Ipv4Addr;
 
 use url::{Host, Url};
 
+use crate::config::{CONSOLE_PATH, CONSOLE_PORT};
+
 /// An `http` or `https` URL that every client reads the same way.
 #[derive(Clone, Debug)]
 pub struct Link {
@@ -86,6 +88,12 @@ impl Link {
     /// The path and the query.
     pub fn rest(&self) -> &str {
         self.whole.strip_prefix(&self.site).unwrap_or_default()
+    }
+
+    /// Whether it leads to sayso's console, where an agent's browser may be signed in.
+    pub fn is_console(&self) -> bool {
+        format!("{}/", self.url.path()).starts_with(CONSOLE_PATH)
+            || (self.url.port() == Some(CONSOLE_PORT) && self.is_private())
     }
 
     /// Whether it points into this machine or its network, as far as the text shows.
