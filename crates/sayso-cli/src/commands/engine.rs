@@ -15,12 +15,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> miette::Result<ExitCode> {
-        unless_reader_left(sayso_engine::serve(
-            Guard::open()?,
-            io::stdin().lock(),
-            io::stdout().lock(),
-            self.max_message_size,
-        ))?;
+        let guard = Guard::open()?;
+        sayso_console::keep_announcing(&guard)?;
+        unless_reader_left(sayso_engine::serve(guard, io::stdin().lock(), io::stdout().lock(), self.max_message_size))?;
         Ok(ExitCode::SUCCESS)
     }
 }
