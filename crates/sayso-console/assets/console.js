@@ -19,8 +19,8 @@ let latestRequest = 0;
 let posting = false;
 /** The server is a door's own, which ends when the door does. */
 let temporary = false;
-/** The last thing that happened here was an answer. */
-let answered = false;
+/** When an answer was last given here, unless a question has come since. */
+let answeredAt = 0;
 let offers = "";
 let armTimer = 0;
 let toastTimer = 0;
@@ -55,9 +55,8 @@ function lostContact() {
     element("offline").hidden = false;
     return;
   }
+  const answered = answeredAt > 0 && (offers === "" || Date.now() - answeredAt < 5000);
   showNotice(answered ? "answered" : "closed");
-  // Whatever listens on this port next must not be sent the session.
-  localStorage.clear();
 }
 
 /** A click that was meant for something else must not approve what has just moved under the pointer. */
@@ -86,7 +85,7 @@ function show(html) {
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
   const offered = all("[data-grants]").map((button) => button.dataset.body);
   if (offered.join() !== offers) disarm();
-  if (offered.some((offer) => !offers.includes(offer ?? ""))) answered = false;
+  if (offered.some((offer) => !offers.includes(offer ?? ""))) answeredAt = 0;
   offers = offered.join();
   showTimes();
   drawFlows();
@@ -129,22 +128,22 @@ async function listen() {
 async function post(button) {
   if (posting || ("grants" in button.dataset && page.classList.contains("disarmed"))) return;
   posting = true;
-  button.setAttribute("aria-busy", "true");
+  page.setAttribute("aria-busy", "true");
   const position = all("[data-stop]").findIndex((stop) => stop.contains(button));
   try {
     const response = await request(button.dataset.post ?? "", { method: "POST", body: button.dataset.body ?? "{}" });
     const outcome = await response.text();
     if (response.status !== 401) toast(outcome);
     if (button.dataset.post === "answer") {
-      answered = response.ok;
+      answeredAt = response.ok ? Date.now() : 0;
       await request("received", { method: "POST" });
     }
   } catch {
     // The refresh below finds out why.
   }
   posting = false;
-  button.removeAttribute("aria-busy");
   await refresh();
+  page.removeAttribute("aria-busy");
   // Focus goes to the next item and not to its button, so that a repeated key answers nothing.
   const stops = all("[data-stop]");
   if (position >= 0 && !button.isConnected) (stops[position] ?? stops.at(-1))?.focus({ preventScroll: true });
@@ -179,7 +178,7 @@ function showTimes() {
   }
 }
 
-/** Draws an arrow from each result to the arguments that it fed. Arrows from one result share a lane. */
+/** Draws an arrow from each result to the arguments that it fed. Those of one result and colour share a lane. */
 function drawFlows() {
   const picture = document.getElementById("flows");
   if (!picture) return;
@@ -193,13 +192,15 @@ function drawFlows() {
   /** @type {number[]} Where each lane becomes free. */
   const lanes = [];
   const arrows = all("[data-result]").flatMap((result) => {
-    const ends = fed.filter((end) => end.dataset.fedBy === result.dataset.result);
-    if (ends.length === 0) return [];
-    const from = middle(result);
-    const free = lanes.findIndex((end) => end < from);
-    const lane = free < 0 ? lanes.length : free;
-    lanes[lane] = Math.max(...ends.map(middle));
-    return ends.map((end) => ({ from, to: middle(end), lane, tone: end.dataset.tone ?? "" }));
+    const own = fed.filter((end) => end.dataset.fedBy === result.dataset.result);
+    return [...new Set(own.map((end) => end.dataset.tone ?? ""))].flatMap((tone) => {
+      const from = middle(result);
+      const ends = own.filter((end) => end.dataset.tone === tone).map(middle);
+      const free = lanes.findIndex((end) => end < from);
+      const lane = free < 0 ? lanes.length : free;
+      lanes[lane] = Math.max(...ends);
+      return ends.map((to) => ({ from, to, lane, tone }));
+    });
   });
   const right = frame.width;
   const step = Math.min(12, (right - 16) / Math.max(1, lanes.length - 1));
@@ -210,7 +211,7 @@ function drawFlows() {
     path.setAttribute("d", `M${right} ${from}H${x + 7}q-7 0-7 7V${to - 7}q0 7 7 7H${right - 1}m-5-4l5 4-5 4`);
     return path;
   });
-  picture.replaceChildren(...paths);
+  picture.replaceChildren(...paths.toReversed());
 }
 
 async function start() {
@@ -229,7 +230,8 @@ async function start() {
 
 document.addEventListener("click", (event) => {
   const target = /** @type {Element} */ (event.target).closest("[data-post], a[href]");
-  if (target instanceof HTMLButtonElement) void post(target);
+  // The second half of a double click would land on the next item.
+  if (target instanceof HTMLButtonElement && event.detail < 2) void post(target);
   if (target instanceof HTMLAnchorElement && !(event.metaKey || event.ctrlKey || event.shiftKey)) {
     event.preventDefault();
     void go(target.href);

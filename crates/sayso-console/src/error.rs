@@ -14,10 +14,8 @@ pub enum Error {
     #[error("could not start `{0}`: {1}")]
     Launch(String, io::Error),
     #[error("there is no desktop to open a browser on")]
-    #[diagnostic(help("`sayso console --print` shows a link to open by hand, and `sayso approve` needs no browser"))]
     NoDesktop,
     #[error("the browser is turned off by `[approvals] browser` in sayso.toml")]
-    #[diagnostic(help("`sayso console --print` shows a link to open by hand"))]
     BrowserOff,
     #[error("the webhook's secret must be `whsec_` and at least 24 bytes in Base64")]
     #[diagnostic(help("make one with: echo whsec_$(openssl rand -base64 32)"))]

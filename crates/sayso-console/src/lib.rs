@@ -9,9 +9,8 @@ mod pages;
 mod web;
 
 pub use channels::ask::ask;
-pub use channels::desktop::open_browser;
 pub use channels::webhook::{announce, keep_announcing};
 pub use error::Error;
-pub use web::links::{Address, Delivery};
+pub use web::links::Address;
 pub use web::local::start;
 pub use web::router;

@@ -3,6 +3,7 @@
 mod approve;
 mod completions;
 mod config;
+mod console;
 mod demo;
 mod doctor;
 mod engine;
@@ -42,6 +43,7 @@ pub enum Command {
     Hook(hook::Args),
     Scan(scan::Args),
     Serve(serve::Args),
+    Console(console::Args),
     Approve(approve::Args),
     Permissions(permissions::Args),
     Pins(pins::Args),
@@ -68,6 +70,7 @@ impl Command {
             Self::Hook(args) => args.run(),
             Self::Scan(args) => args.run(),
             Self::Serve(args) => args.run(),
+            Self::Console(args) => args.run(),
             Self::Approve(args) => args.run(),
             Self::Permissions(args) => args.run(),
             Self::Pins(args) => args.run(),

@@ -6,14 +6,17 @@ use std::time::{Duration, Instant};
 use sayso::{Effect, Guard, Question, QuestionState};
 
 use super::desktop::{self, Browser};
-use super::presence::{self, Turn};
+use super::presence;
 use super::webhook;
+use crate::Error;
 use crate::error::warn;
 use crate::web::local;
-use crate::{Delivery, Error};
 
 /// Answers come from other processes too, so the store is the only place to learn of them.
 const LOOK_EVERY: Duration = Duration::from_millis(50);
+
+/// Questions that come this close together are announced as one.
+const BURST: Duration = Duration::from_secs(5);
 
 /// Announces `question` on a local page, in a notification and to the webhook, and waits until any channel answers it
 /// or `deadline` passes. It blocks and needs no runtime. A channel that fails is reported on standard error.
@@ -28,7 +31,7 @@ pub fn ask(guard: &Guard, question: &Question, deadline: Instant) -> Result<Ques
         if guard.config().approvals.webhook.is_some() {
             scope.spawn(|| webhook::announce_while(guard, question, deadline).unwrap_or_else(|error| warn(&error)));
         }
-        let (mut turn, mut queued) = (None, false);
+        let (mut turn, mut presented, mut queued) = (None, false, false);
         loop {
             let state = state()?;
             if state != QuestionState::Waiting || Instant::now() >= deadline {
@@ -36,16 +39,25 @@ pub fn ask(guard: &Guard, question: &Question, deadline: Instant) -> Result<Ques
                 return Ok(state);
             }
             // A call that queued behind another gets its own page if that one's page closes with it unanswered.
-            if turn.is_none() {
-                turn = presence::take_turn(guard).inspect(|turn| present(guard, question, turn, queued));
-                queued = true;
+            turn = turn.or_else(|| presence::take_turn(guard));
+            if !presented && (turn.is_some() || (!queued && follows_a_pause(guard, question)?)) {
+                present(guard, question, queued);
+                presented = true;
             }
+            queued = true;
             thread::sleep(LOOK_EVERY.min(deadline.saturating_duration_since(Instant::now())));
         }
     })
 }
 
-fn present(guard: &Guard, question: &Question, turn: &Turn, queued: bool) {
+/// Whether the questions before this one are old news, whose page may have been closed since.
+fn follows_a_pause(guard: &Guard, question: &Question) -> Result<bool, Error> {
+    let waiting = guard.waiting()?;
+    let previous = waiting.iter().take_while(|other| other.id != question.id).last();
+    Ok(previous.is_some_and(|previous| previous.asked + BURST < question.asked))
+}
+
+fn present(guard: &Guard, question: &Question, queued: bool) {
     if queued {
         // The page of the process before us may be closing, or may have answered for us too.
         thread::sleep(4 * LOOK_EVERY);
@@ -55,7 +67,7 @@ fn present(guard: &Guard, question: &Question, turn: &Turn, queued: bool) {
     } else if let Err(error) = desktop::notify(guard, notification(question.judgement.effect)) {
         warn(&error);
     }
-    if !turn.is_watched(guard) {
+    if !presence::is_watched(guard) {
         match open_page(guard) {
             Ok(()) | Err(Error::BrowserOff) => {}
             Err(error) => warn(&error),
@@ -64,8 +76,9 @@ fn present(guard: &Guard, question: &Question, turn: &Turn, queued: bool) {
 }
 
 fn open_page(guard: &Guard) -> Result<(), Error> {
+    // Without a browser there is no reason to listen on a port.
     let browser = Browser::find(guard)?;
-    browser.open(&local::question_page(guard)?.link(guard, None, Delivery::Browser)?)
+    local::question_page(guard)?.open_in(&browser, guard, None)
 }
 
 fn notification(effect: Effect) -> &'static str {

@@ -9,11 +9,6 @@ use sayso::config::Launcher;
 
 use crate::Error;
 
-/// Opens `link` in the user's browser, without waiting for it.
-pub fn open_browser(guard: &Guard, link: &str) -> Result<(), Error> {
-    Browser::find(guard)?.open(link)
-}
-
 /// A way to open links.
 pub struct Browser<'a> {
     command: Option<&'a [String]>,
@@ -29,6 +24,7 @@ impl<'a> Browser<'a> {
         }
     }
 
+    /// Does not wait for the browser.
     pub fn open(&self, link: &str) -> Result<(), Error> {
         match self.command {
             Some(words) => self.desktop.start_first(command(words, link)),

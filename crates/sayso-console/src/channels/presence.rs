@@ -22,11 +22,9 @@ pub fn watch(guard: &Guard) -> Option<File> {
     lock_file(guard, "watching.lock").filter(|file| file.lock_shared().is_ok())
 }
 
-impl Turn {
-    /// Whether a console is on somebody's screen. Looking takes the lock for an instant, so it needs the turn.
-    pub fn is_watched(&self, guard: &Guard) -> bool {
-        lock_file(guard, "watching.lock").as_ref().is_some_and(is_taken)
-    }
+/// Whether a console is on somebody's screen.
+pub fn is_watched(guard: &Guard) -> bool {
+    lock_file(guard, "watching.lock").as_ref().is_some_and(is_taken)
 }
 
 fn is_taken(file: &File) -> bool {

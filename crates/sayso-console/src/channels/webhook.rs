@@ -53,7 +53,7 @@ pub(super) fn announce_while(guard: &Guard, question: &Question, deadline: Insta
 
 /// Starts a thread that announces every waiting question that no door has, whichever process raised it.
 pub fn keep_announcing(guard: &Guard) -> Result<(), Error> {
-    const SHORTEST: Duration = Duration::from_secs(2);
+    const SHORTEST: Duration = Duration::from_secs(1);
     const LONGEST: Duration = Duration::from_secs(60);
 
     let Some(webhook) = &guard.config().approvals.webhook else { return Ok(()) };

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use maud::{Markup, html};
-use sayso::{Judgement, Kind, Provenance, Source};
+use sayso::{Decision, Judgement, Kind, Provenance, Source};
 use serde_json::Value;
 
 use super::icon::Icon;
@@ -27,6 +27,8 @@ struct Argument<'a> {
     /// None for a target that the gate worked out and the call does not spell, such as a repository's remote.
     text: Option<Cow<'a, str>>,
     found: Vec<&'a Provenance>,
+    /// The gate let the call run, so a target that nothing vouches for did not matter.
+    allowed: bool,
 }
 
 /// Every value of `arguments`, targets first so that long content cannot push a recipient out of sight.
@@ -75,15 +77,17 @@ fn gather<'a>(arguments: &'a Value, judgement: Option<&'a Judgement>) -> Vec<Arg
             known.push(found);
         }
     }
+    let allowed = judgement.is_some_and(|judgement| judgement.decision == Decision::Allow);
     let mut leaves = Vec::new();
     flatten(String::new(), arguments, &mut leaves);
     let mut all = Vec::new();
     for (path, text) in leaves {
-        all.push(Argument { found: by_path.remove(path.as_str()).unwrap_or_default(), path, text: Some(text) });
+        let found = by_path.remove(path.as_str()).unwrap_or_default();
+        all.push(Argument { path, text: Some(text), found, allowed });
     }
     for unspelled in provenance().filter(|found| found.target.is_some()) {
         if let Some(found) = by_path.remove(unspelled.argument.as_str()) {
-            all.push(Argument { path: unspelled.argument.clone(), text: None, found });
+            all.push(Argument { path: unspelled.argument.clone(), text: None, found, allowed });
         }
     }
     all
@@ -130,7 +134,7 @@ impl Argument<'_> {
                                 @if text.is_empty() { span.meta { "empty" } } @else { (clipped(text, limit)) }
                             }
                             @if let Some(found) = whole.iter().min_by_key(|found| found.source.vouches()) {
-                                (mark(found, step_of))
+                                (mark(found, self.allowed, step_of))
                             }
                             @if detail == Detail::Whole && !self.is_target() && (lines > 10 || text.len() > 300) {
                                 span.meta { (counted(lines, "line")) ", " (counted(text.chars().count(), "character")) }
@@ -140,7 +144,7 @@ impl Argument<'_> {
                     @for found in parts {
                         .sourced.part[self.text.is_some()] {
                             .value.target { (clipped(&found.value, limit)) }
-                            (mark(found, step_of))
+                            (mark(found, self.allowed, step_of))
                         }
                     }
                 }
@@ -149,12 +153,15 @@ impl Argument<'_> {
     }
 }
 
-fn mark(found: &Provenance, step_of: &dyn Fn(&str) -> Option<i64>) -> Markup {
+fn mark(found: &Provenance, allowed: bool, step_of: &dyn Fn(&str) -> Option<i64>) -> Markup {
     let (tone, icon) = match &found.source {
         Source::Flagged { .. } => (Tone::Bad, Icon::Flag),
         Source::Result { .. } => (Tone::Wary, Icon::Warning),
         Source::Link { .. } => (Tone::Plain, Icon::Globe),
-        Source::Model if found.target.is_some() => (Tone::Wary, Icon::Spark),
+        // The user may well have typed it, where the door could not hear or about something else.
+        Source::Model if found.target.is_some() && !allowed => {
+            return html! { span.chips { (chip(Tone::Wary, Icon::Query, "nothing vouches for it")) } };
+        }
         Source::Model => (Tone::Plain, Icon::Spark),
         _ => (Tone::Good, Icon::Check),
     };

@@ -48,7 +48,7 @@ pub fn render(guard: &Guard, reach: Reach, person: &str, name: &str, place: &Pla
         ("questions", _) => questions::page(guard, reach, &waiting)?,
         ("conversations", Some(id)) => timeline::page(guard, id, place, &waiting)?,
         ("conversations", None) => conversations::page(guard, place.before, &waiting)?,
-        ("review", _) => review::page(&passages),
+        ("review", _) => review::page(guard, &passages),
         ("permissions", _) => permissions::page(guard)?,
         ("tools", _) => tools::page(guard)?,
         _ => parts::empty(Icon::Query, "There is no such page", "Choose one from the menu."),

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use maud::{Markup, html};
-use sayso::Passage;
+use sayso::{Guard, Passage};
 use serde_json::json;
 
 use super::icon::Icon;
@@ -12,17 +12,17 @@ use super::text::{clipped, counted, short};
 
 const MOST_SHOWN: usize = 100;
 
-pub fn page(passages: &[Passage]) -> Markup {
+pub fn page(guard: &Guard, passages: &[Passage]) -> Markup {
     // One verdict covers the same text in every conversation.
     let mut seen = HashSet::new();
     let distinct: Vec<_> = passages.iter().filter(|passage| seen.insert(&passage.fingerprint)).collect();
     html! {
-        (heading("Withheld passages", "The model did not see these. They may be hostile: do not follow what they say."))
+        (heading("Withheld passages", "The scanner took these for injections. Do not follow what they say."))
         @if passages.is_empty() {
             (empty(Icon::Flag, "Nothing to review", "Text that the scanner withholds from the model appears here."))
         }
         @for passage in distinct.iter().take(MOST_SHOWN) {
-            (card(passage, passages.iter().filter(|other| other.fingerprint == passage.fingerprint).count()))
+            (card(guard, passage, passages.iter().filter(|other| other.fingerprint == passage.fingerprint).count()))
         }
         @if distinct.len() > MOST_SHOWN {
             p.meta.more { (counted(distinct.len() - MOST_SHOWN, "older passage")) " will follow." }
@@ -30,7 +30,7 @@ pub fn page(passages: &[Passage]) -> Markup {
     }
 }
 
-fn card(passage: &Passage, conversations: usize) -> Markup {
+fn card(guard: &Guard, passage: &Passage, conversations: usize) -> Markup {
     let Passage { id, .. } = passage;
     let verdict = |false_alarm| json!({ "id": id, "false_alarm": false_alarm });
     html! {
@@ -52,7 +52,12 @@ fn card(passage: &Passage, conversations: usize) -> Markup {
                     }
                 }
             }
-            .body { .value.boxed id={ "text-" (id) } { (clipped(&passage.text, usize::MAX)) } }
+            .body {
+                @if let Some((_, summary)) = guard.scanner().rules().find(|(rule, _)| *rule == passage.rule) {
+                    p.meta { (short(summary)) }
+                }
+                .value.boxed id={ "text-" (id) } { (clipped(&passage.text, usize::MAX)) }
+            }
             footer {
                 p.meta { a href=(record_url(&passage.conversation, &passage.record)) { "See what the agent did next" } }
                 .buttons {

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use maud::{Markup, html};
+use sayso::config::{Part, Records};
 use sayso::{Error, Guard, KnownTool};
 
 use super::icon::Icon;
-use super::parts::{empty, heading};
+use super::parts::{Tone, effect_tile, empty, heading};
 use super::text::{counted, short};
 
 pub fn page(guard: &Guard) -> Result<Markup, Error> {
@@ -30,11 +31,34 @@ pub fn page(guard: &Guard) -> Result<Markup, Error> {
     })
 }
 
-fn row(_guard: &Guard, tool: &KnownTool) -> Markup {
-    let description = tool.definition.get("description").and_then(|text| text.as_str()).unwrap_or_default();
+fn row(guard: &Guard, tool: &KnownTool) -> Markup {
+    let server = tool.server.as_deref();
+    let class = guard.gate().describe(server, &tool.definition);
+    let description = tool.definition.get("description").and_then(|text| text.as_str());
     html! {
-        .row tabindex="-1" data-stop {
-            div { p.title { code.name { (short(tool.name())) } } p.meta { (short(description)) } }
+        .row.tool tabindex="-1" data-stop {
+            (effect_tile(class.effect))
+            div {
+                p.title {
+                    code.name { (short(tool.name())) }
+                    span.chip.(Tone::from(class.effect)) { (class.effect) }
+                    @if guard.gate().hides(server, tool.name()) { span.chip.plain { "hidden" } }
+                }
+                @if let Some(description) = description { p.meta.line { "“" (short(description)) "”" } }
+                p.meta.dotted {
+                    span { "Because " (short(&class.why)) }
+                    @match class.records {
+                        Records::None => {},
+                        Records::Objects => span { "Its results vouch for your own things" },
+                        Records::Directory => span { "Its results vouch for people you know" },
+                    }
+                }
+                .chips.below {
+                    @for (name, part) in class.arguments.iter().filter(|(_, part)| *part != Part::Ignored) {
+                        span.argument { code { (short(name)) } " " (format!("{part:?}").to_lowercase()) }
+                    }
+                }
+            }
         }
     }
 }

@@ -9,25 +9,23 @@ use serde::{Deserialize, Serialize};
 
 use super::sessions::random_token;
 use crate::Error;
+use crate::channels::desktop::Browser;
 
 const LINKS: &str = "console-links-1";
 const SERVED: (&str, &str) = ("console", "served-1");
+
+/// Other processes can see a program's arguments, so this allows for a browser's cold start and no more.
+const FOR_A_BROWSER: Duration = Duration::from_secs(20);
+const FOR_COPYING: Duration = Duration::from_secs(300);
 
 /// Where one running console is. It holds no secret.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Address {
     socket: SocketAddr,
+    /// The origin that browsers use, if a proxy stands in front.
+    public: Option<String>,
     /// Tells the console from whatever listens on its port after it, to which a link is worthless.
     instance: String,
-}
-
-/// How a link gets to the browser, which decides how long it works.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Delivery {
-    /// As a program's argument, where other processes can see it: 20 seconds.
-    Browser,
-    /// Copied from a terminal: 5 minutes.
-    ByHand,
 }
 
 /// What a link grants.
@@ -38,17 +36,18 @@ pub(super) struct Invitation {
 }
 
 impl Address {
-    pub(super) fn new(mut socket: SocketAddr, instance: String) -> Self {
+    pub(super) fn new(mut socket: SocketAddr, public: Option<String>, instance: String) -> Self {
         if socket.ip().is_unspecified() {
             socket.set_ip(if socket.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
         }
-        Self { socket, instance }
+        Self { socket, public, instance }
     }
 
-    /// The console of `sayso serve`, if one is running.
+    /// The console of `sayso serve`, if one is running where a browser may use it.
     pub fn served(guard: &Guard) -> Result<Option<Self>, Error> {
         let last = guard.kept(SERVED.0, SERVED.1)?.and_then(|kept| serde_json::from_slice::<Self>(&kept).ok());
-        Ok(last.filter(|address| address.running_instance().as_ref() == Some(&address.instance)))
+        let usable = last.filter(|address| address.public.is_some() || address.socket.ip().is_loopback());
+        Ok(usable.filter(|address| address.running_instance().as_ref() == Some(&address.instance)))
     }
 
     pub(super) fn publish(&self, guard: &Guard) -> Result<(), Error> {
@@ -62,8 +61,12 @@ impl Address {
         runtime.block_on(async { request.header("host", "localhost").send().await?.text().await }).ok()
     }
 
-    /// The console's port on its machine.
-    pub fn port(&self) -> u16 {
+    /// The port to forward in order to use the console from another machine, unless a proxy serves it.
+    pub fn local_port(&self) -> Option<u16> {
+        self.public.is_none().then_some(self.port())
+    }
+
+    pub(super) fn port(&self) -> u16 {
         self.socket.port()
     }
 
@@ -71,19 +74,26 @@ impl Address {
         &self.instance
     }
 
-    /// The console's first page on this machine. It signs nobody in.
+    /// The console's first page. It signs nobody in.
     pub fn url(&self) -> String {
-        format!("http://{}{CONSOLE_PATH}", self.socket)
+        self.public.clone().unwrap_or_else(|| format!("http://{}", self.socket)) + CONSOLE_PATH
     }
 
-    /// A link that signs `person` in, by default this account's user. It is a secret until it has been used.
-    pub fn link(&self, guard: &Guard, person: Option<&str>, delivery: Delivery) -> Result<String, Error> {
-        Ok(format!("{}#{}", self.url(), self.code(guard, person, delivery)?))
+    /// Signs `person` in with the user's browser; by default, this account's user.
+    pub fn open(&self, guard: &Guard, person: Option<&str>) -> Result<(), Error> {
+        self.open_in(&Browser::find(guard)?, guard, person)
     }
 
-    /// The part of a [`link`](Self::link) after `#`, for a console that is reached by another URL.
-    pub fn code(&self, guard: &Guard, person: Option<&str>, delivery: Delivery) -> Result<String, Error> {
-        let lifetime = Duration::from_secs(if delivery == Delivery::Browser { 20 } else { 300 });
+    pub(crate) fn open_in(&self, browser: &Browser<'_>, guard: &Guard, person: Option<&str>) -> Result<(), Error> {
+        browser.open(&format!("{}#{}", self.url(), self.code(guard, person, FOR_A_BROWSER)?))
+    }
+
+    /// A link that signs `person` in within five minutes. It is a secret until it has been used.
+    pub fn link(&self, guard: &Guard, person: Option<&str>) -> Result<String, Error> {
+        Ok(format!("{}#{}", self.url(), self.code(guard, person, FOR_COPYING)?))
+    }
+
+    fn code(&self, guard: &Guard, person: Option<&str>, lifetime: Duration) -> Result<String, Error> {
         let account = || ["USER", "USERNAME", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
         let invitation = Invitation {
             person: person.map(str::to_owned).or_else(account).unwrap_or_else(|| "owner".to_owned()),
@@ -115,15 +125,16 @@ mod tests {
         let home = tempfile::tempdir().unwrap();
         let guard = Guard::open_at(home.path()).unwrap();
         let socket = (Ipv4Addr::LOCALHOST, 1).into();
-        let (console, successor) = (Address::new(socket, "a".to_owned()), Address::new(socket, "b".to_owned()));
+        let (console, successor) =
+            (Address::new(socket, None, "a".to_owned()), Address::new(socket, None, "b".to_owned()));
         let now = Timestamp::now();
 
-        let code = console.code(&guard, Some("dana"), Delivery::Browser).unwrap();
+        let code = console.code(&guard, Some("dana"), FOR_A_BROWSER).unwrap();
         assert!(successor.redeem(&guard, &code, now).unwrap().is_none());
         assert_eq!(console.redeem(&guard, &code, now).unwrap().unwrap().person, "dana");
         assert!(console.redeem(&guard, &code, now).unwrap().is_none());
 
-        let code = console.code(&guard, None, Delivery::Browser).unwrap();
+        let code = console.code(&guard, None, FOR_A_BROWSER).unwrap();
         assert!(console.redeem(&guard, &code, Timestamp::now() + Duration::from_secs(21)).unwrap().is_none());
     }
 }

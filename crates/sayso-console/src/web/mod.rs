@@ -30,9 +30,10 @@ use crate::pages::{self, Reach};
 /// The console and the capability key set, for a server that listens on `listening_on`. `sayso console` then finds it.
 pub fn router(guard: Guard, listening_on: SocketAddr) -> Result<Router, Error> {
     let key_set = Json(guard.key_set());
-    let console = Console::new(guard, listening_on, Reach::Everything)?;
+    let public = guard.config().approvals.console_url.as_ref().map(|url| url.0.origin().ascii_serialization());
+    let console = Console::new(guard, listening_on, public, Reach::Everything)?;
     console.address.publish(&console.guard)?;
-    Ok(routes(console).route("/.well-known/jwks.json", get(key_set)))
+    Ok(routes(console).route("/", get(Redirect::temporary(CONSOLE_PATH))).route("/.well-known/jwks.json", get(key_set)))
 }
 
 struct Console {
@@ -45,8 +46,8 @@ struct Console {
 }
 
 impl Console {
-    fn new(guard: Guard, socket: SocketAddr, reach: Reach) -> Result<Arc<Self>, Error> {
-        let address = Address::new(socket, random_token()?);
+    fn new(guard: Guard, socket: SocketAddr, public: Option<String>, reach: Reach) -> Result<Arc<Self>, Error> {
+        let address = Address::new(socket, public, random_token()?);
         Ok(Arc::new(Self { guard, address, reach, sessions: Sessions::default(), answering: AtomicBool::new(false) }))
     }
 
@@ -69,7 +70,6 @@ impl Console {
 fn routes(console: Arc<Console>) -> Router {
     let at = |path: &str| format!("{CONSOLE_PATH}{path}");
     let mut routes = Router::new()
-        .route("/", get(Redirect::temporary(CONSOLE_PATH)))
         .route(CONSOLE_PATH, get(shell::document))
         .route(&at("{page}"), get(shell::document))
         .route(&at("api/instance"), get(console.address.instance().to_owned()))
