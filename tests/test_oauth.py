@@ -8,6 +8,7 @@ import re
 import socket
 import stat
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -276,7 +277,7 @@ def test_a_providers_token_decides_what_its_holder_has_and_stays_here(sayso, say
         headers |= {"authorization": f"Bearer {bearer}"} if bearer else {}
         message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
         try:
-            return urlopen(Request(f"{address}/mcp", json.dumps(message).encode(), headers))
+            return urlopen(Request(f"{address}/mcp/mail", json.dumps(message).encode(), headers))
         except HTTPError as refusal:
             return refusal
 
@@ -311,3 +312,11 @@ def test_a_providers_token_decides_what_its_holder_has_and_stays_here(sayso, say
         finally:
             serve.terminate()
     assert good not in json.dumps(world.seen())
+
+
+@pytest.mark.parametrize(("suite", "scenarios"), [("auth", 14), ("draft", 11), ("backcompat", 2)])
+def test_the_official_authorisation_scenarios(suite, scenarios, tmp_path):
+    client = f"{sys.executable} {Path(__file__).parent / 'support' / 'signing_client.py'}"
+    command = ["conformance", "client", "--suite", suite, "--timeout", "300000", "--command", client]
+    output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False).stdout
+    assert re.findall(r"^(.) auth/", output, re.MULTILINE) == ["✓"] * scenarios, output

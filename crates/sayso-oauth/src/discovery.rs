@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use regex::Regex;
-use reqwest::Client;
+use reqwest::header::HeaderMap;
+use reqwest::{Client, StatusCode};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -11,7 +12,7 @@ use url::Url;
 
 use crate::Error;
 use crate::error::quoted;
-use crate::http::{fetch, follow, send};
+use crate::http::{fetch, follow, send, without_query};
 
 pub(crate) const RESOURCE_METADATA: &str = "oauth-protected-resource";
 
@@ -22,6 +23,9 @@ pub(crate) struct Resource {
     pub authorization_servers: Vec<String>,
     #[serde(default)]
     pub scopes_supported: Vec<String>,
+    /// It demands a token and describes nothing, as revision 2025-03-26 allows.
+    #[serde(skip)]
+    pub is_undescribed: bool,
 }
 
 /// What an issuer says about itself.
@@ -45,9 +49,7 @@ impl Resource {
     pub async fn discover(http: &Client, server: &Url) -> Result<Self, Error> {
         let probe = http.post(server.clone()).header("accept", "application/json, text/event-stream");
         let response = send(probe.json(&json!({"jsonrpc": "2.0", "id": 0, "method": "ping"}))).await?;
-        let headers = response.headers().get_all("www-authenticate");
-        let challenge: Vec<_> = headers.iter().filter_map(|header| header.to_str().ok()).collect();
-        let challenge = parameters(&challenge.join(", "))?;
+        let challenge = challenge(response.headers())?;
 
         let places = match challenge.get("resource_metadata") {
             Some(address) => vec![follow(address, server)?],
@@ -57,9 +59,10 @@ impl Resource {
         };
         // Under revision 2025-03-26 a server has no such document, and is its own issuer.
         let mut found = first_document(http, places).await?.unwrap_or_else(|| Self {
-            resource: format!("{}{}", server.origin().ascii_serialization(), server.path().trim_end_matches('/')),
+            resource: without_query(server),
             authorization_servers: vec![server.origin().ascii_serialization()],
             scopes_supported: Vec::new(),
+            is_undescribed: response.status() == StatusCode::UNAUTHORIZED,
         });
         if !covers(&found.resource, server) {
             let resource = quoted(&found.resource);
@@ -73,21 +76,31 @@ impl Resource {
 }
 
 impl Issuer {
-    /// The metadata of the issuer called `name`, which is at `url`.
-    pub async fn discover(http: &Client, name: &str, url: &Url) -> Result<Self, Error> {
+    /// The endpoints that revision 2025-03-26 prescribes for a server with no metadata.
+    pub fn by_convention(origin: &str) -> Self {
+        Self {
+            issuer: origin.to_owned(),
+            authorization_endpoint: format!("{origin}/authorize"),
+            token_endpoint: format!("{origin}/token"),
+            registration_endpoint: Some(format!("{origin}/register")),
+            code_challenge_methods_supported: vec!["S256".into()],
+            ..Self::default()
+        }
+    }
+
+    /// The metadata of the issuer called `name`, which is at `url`. None if it publishes none.
+    pub async fn discover(http: &Client, name: &str, url: &Url) -> Result<Option<Self>, Error> {
         let mut appended = url.clone();
         appended.set_path(&format!("{}/.well-known/openid-configuration", url.path().trim_end_matches('/')));
         let inserted = |document| well_known(url, document, url.path());
         let places = vec![inserted("oauth-authorization-server"), inserted("openid-configuration"), appended];
-        let found: Self = first_document(http, places)
-            .await?
-            .ok_or_else(|| Error::Protocol(format!("{url} publishes no OAuth metadata")))?;
+        let Some(found) = first_document::<Self>(http, places).await? else { return Ok(None) };
         // With and without its final slash, an issuer has the same metadata URL.
         if found.issuer.trim_end_matches('/') != name.trim_end_matches('/') {
             let other = quoted(&found.issuer);
             return Err(Error::Protocol(format!("the metadata of {url} names another issuer: {other}")));
         }
-        Ok(found)
+        Ok(Some(found))
     }
 }
 
@@ -119,7 +132,12 @@ fn covers(resource: &str, server: &Url) -> bool {
     Url::parse(resource).is_ok_and(|url| url.origin() == server.origin() && folder(server).starts_with(&folder(&url)))
 }
 
-/// The `name=value` pairs of a `WWW-Authenticate` header.
+/// The `name=value` pairs of the `WWW-Authenticate` headers.
+pub(crate) fn challenge(headers: &HeaderMap) -> Result<HashMap<String, String>, Error> {
+    let lines: Vec<_> = headers.get_all("www-authenticate").iter().filter_map(|line| line.to_str().ok()).collect();
+    parameters(&lines.join(", "))
+}
+
 fn parameters(challenge: &str) -> Result<HashMap<String, String>, Error> {
     let pair = Regex::new(r#"([\w-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]+))"#).map_err(Error::system)?;
     let pairs = pair.captures_iter(challenge).map(|found| found.extract());

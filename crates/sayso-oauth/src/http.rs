@@ -74,6 +74,11 @@ pub(crate) fn follow(address: &str, named_by: &Url) -> Result<Url, Error> {
     }
 }
 
+/// A server's address as OAuth knows it. A query may hold a key.
+pub(crate) fn without_query(server: &Url) -> String {
+    format!("{}{}", server.origin().ascii_serialization(), server.path().trim_end_matches('/'))
+}
+
 /// Reads an address that the user gave.
 pub(crate) fn configured(address: &str) -> Result<Url, Error> {
     let url = Url::parse(address).map_err(|error| Error::Settings(format!("{address} is not a URL: {error}")))?;

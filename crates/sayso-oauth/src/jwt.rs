@@ -104,9 +104,8 @@ impl Provider {
             Some(url) => url.clone(),
             None => {
                 let issuer = Issuer::discover(&self.http, &self.issuer, &self.url).await?;
-                let missing =
-                    || Error::Settings("the provider's metadata has no jwks_uri; set callers.jwks_url".into());
-                follow(&issuer.jwks_uri.ok_or_else(missing)?, &self.url)?
+                let missing = || Error::Settings("the provider publishes no jwks_uri; set callers.jwks_url".into());
+                follow(&issuer.and_then(|issuer| issuer.jwks_uri).ok_or_else(missing)?, &self.url)?
             }
         };
         let (status, set) = fetch(self.http.get(url.clone())).await?;

@@ -1,6 +1,6 @@
 //! Keeps each sign-in in a file of its own, which only the user can read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 use url::Url;
 
 use crate::Error;
+use crate::http::without_query;
 use crate::tokens::{Client, Tokens};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -20,6 +21,8 @@ pub(crate) struct Login {
     pub exchanges: bool,
     /// The scopes that the user chose for single tools.
     pub tool_scopes: BTreeMap<String, String>,
+    /// The scopes that the server has since said it needs, for the next sign-in to ask for.
+    pub lacking: BTreeSet<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,10 +47,9 @@ pub(crate) struct Turn {
 
 impl LoginFile {
     pub fn of(home: &Path, server: &Url) -> Self {
-        let address = format!("{}{}", server.origin().ascii_serialization(), server.path().trim_end_matches('/'));
-        let digest = Sha256::new().chain_update(address).chain_update("?").chain_update(server.query().unwrap_or(""));
+        let digest = Sha256::digest(without_query(server));
         let folder = home.join("logins");
-        Self { path: folder.join(hex::encode(digest.finalize())).with_extension("json"), folder }
+        Self { path: folder.join(hex::encode(digest)).with_extension("json"), folder }
     }
 
     pub fn read(&self) -> Result<Option<Login>, Error> {

@@ -1,6 +1,6 @@
 //! Signing in to a remote server: the authorisation code flow, with PKCE and a resource indicator.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
@@ -65,7 +65,15 @@ impl SignIn {
         let resource = Resource::discover(&http, server).await?;
         let (issuer, mut url) = find_issuer(&http, server, &resource, &options).await?;
 
-        let mut scopes = if options.scopes.is_empty() { resource.scopes_supported } else { options.scopes.clone() };
+        let file = LoginFile::of(guard.home(), server);
+        let earlier = file.read().ok().flatten().filter(|login| login.client.issuer.issuer == issuer.issuer);
+        let mut scopes = std::mem::take(&mut options.scopes);
+        if scopes.is_empty() {
+            scopes = wanted_scopes(resource.scopes_supported, earlier.as_ref());
+        }
+        if let Some(earlier) = earlier.filter(|_| options.tool_scopes.is_empty()) {
+            options.tool_scopes = earlier.tool_scopes;
+        }
         // Alone, this scope would displace the issuer's default ones.
         if !scopes.is_empty() && has(&issuer.scopes_supported, OFFLINE_ACCESS) && !has(&scopes, OFFLINE_ACCESS) {
             scopes.push(OFFLINE_ACCESS.into());
@@ -97,13 +105,17 @@ impl SignIn {
             ("prompt", if has(&scopes, OFFLINE_ACCESS) { "consent" } else { "" }),
         ];
         url.query_pairs_mut().extend_pairs(parameters.iter().filter(|(_, value)| !value.is_empty()));
-        let file = LoginFile::of(guard.home(), server);
         Ok(Self { http, file, client, redirect, url, state, verifier, scope, tool_scopes: options.tool_scopes })
     }
 
     /// The issuer's page, on which the user consents.
     pub fn url(&self) -> &Url {
         &self.url
+    }
+
+    /// The scopes that the user is asked for.
+    pub fn scope(&self) -> &str {
+        &self.scope
     }
 
     /// Waits for the browser, and keeps the tokens.
@@ -126,7 +138,7 @@ impl SignIn {
             return Err(Error::Settings("--tool-scope needs token exchange, which the issuer does not allow".into()));
         }
         let signed_in = SignedIn { scope, refreshes: tokens.refresh.is_some(), narrows: exchanges };
-        self.file.turn().await?.write(&Login { client, tokens, exchanges, tool_scopes })?;
+        self.file.turn().await?.write(&Login { client, tokens, exchanges, tool_scopes, lacking: BTreeSet::new() })?;
         Ok(signed_in)
     }
 }
@@ -139,6 +151,16 @@ pub async fn sign_out(guard: &Guard, server: &Url) -> Result<Option<bool>, Error
     turn.remove()?;
     let Ok(login) = login else { return Ok(Some(false)) };
     Ok(Some(login.client.revoke(&http_client()?, &login.tokens).await.unwrap_or(false)))
+}
+
+/// Asking for more must not lose what was granted before.
+fn wanted_scopes(named_by_server: Vec<String>, earlier: Option<&Login>) -> Vec<String> {
+    let mut scopes = BTreeSet::from_iter(named_by_server);
+    if let Some(Login { tokens, lacking, .. }) = earlier {
+        scopes.extend(tokens.scope.iter().flat_map(|granted| granted.split_whitespace()).map(str::to_owned));
+        scopes.extend(lacking.iter().cloned());
+    }
+    scopes.into_iter().collect()
 }
 
 /// The issuer, with every endpoint checked, and its page for the user.
@@ -158,7 +180,11 @@ async fn find_issuer(
         (None, [name, ..]) => (name, follow(name, server)?),
         (None, []) => return Err(Error::Protocol("the server names no issuer; give one with --issuer".into())),
     };
-    let issuer = Issuer::discover(http, name, &url).await?;
+    let issuer = match Issuer::discover(http, name, &url).await? {
+        Some(issuer) => issuer,
+        None if resource.is_undescribed && options.issuer.is_none() => Issuer::by_convention(name),
+        None => return Err(Error::Protocol(format!("{url} publishes no OAuth metadata"))),
+    };
     if !has(&issuer.code_challenge_methods_supported, "S256") {
         return Err(Error::Protocol(format!("{url} does not offer PKCE with S256, which MCP requires")));
     }

@@ -3,14 +3,19 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use reqwest::header::HeaderMap;
 use sayso::{Effect, Guard, Permit};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::OnceCell;
 use url::Url;
 
+use crate::discovery::challenge;
+use crate::http::without_query;
 use crate::logins::{Login, LoginFile};
 use crate::tokens::Tokens;
 use crate::{Error, http_client, scopes};
+
+const MOST_LACKING_SCOPES: usize = 64;
 
 /// The tokens for one remote server. The sign-in is read anew for each request, so `sayso login` needs no restart.
 #[derive(Clone)]
@@ -18,7 +23,7 @@ pub struct Upstream(Arc<Shared>);
 
 struct Shared {
     guard: Guard,
-    /// The URL for messages, without a query that may hold a key.
+    /// The URL, for messages.
     server: String,
     file: LoginFile,
     http: OnceCell<reqwest::Client>,
@@ -37,7 +42,7 @@ impl Upstream {
     pub fn new(guard: &Guard, server_url: &Url) -> Self {
         Self(Arc::new(Shared {
             guard: guard.clone(),
-            server: format!("{}{}", server_url.origin().ascii_serialization(), server_url.path()),
+            server: without_query(server_url),
             file: LoginFile::of(guard.home(), server_url),
             http: OnceCell::new(),
             narrowed: Mutex::default(),
@@ -68,6 +73,18 @@ impl Upstream {
             if is_narrowed { std::mem::take(&mut *narrowed).from } else { token.expose_secret().to_owned() }
         };
         Ok(self.renew(from).await?.is_some())
+    }
+
+    /// Reports the headers of a 403. Scopes that they call for are asked for at the next `sayso login`, never sooner.
+    pub async fn forbidden(&self, headers: &HeaderMap) -> Result<(), Error> {
+        let challenge = challenge(headers)?;
+        let is_about_scope = challenge.get("error").is_some_and(|error| error == "insufficient_scope");
+        let Some(scope) = challenge.get("scope").filter(|_| is_about_scope) else { return Ok(()) };
+        let turn = self.0.file.turn().await?;
+        let Some(mut login) = self.0.file.read()? else { return Ok(()) };
+        let room = MOST_LACKING_SCOPES.saturating_sub(login.lacking.len());
+        login.lacking.extend(scope.split_whitespace().take(room).map(str::to_owned));
+        turn.write(&login)
     }
 
     async fn token(&self, needed: impl FnOnce(&Login, &str) -> String) -> Result<Option<SecretString>, Error> {

@@ -69,6 +69,9 @@ impl Args {
         };
         let sign_in = SignIn::begin(guard, url, options).await?;
         eprintln!("To sign in to {}, open:\n\n{}\n", url.origin().ascii_serialization(), sign_in.url());
+        if !sign_in.scope().is_empty() {
+            eprintln!("It asks for: {}", visible(sign_in.scope()));
+        }
         if !self.no_browser {
             // The address is printed either way.
             let _ = open::that_detached(sign_in.url().as_str());
@@ -76,7 +79,7 @@ impl Args {
         let signed_in = sign_in.finish().await?;
         eprintln!("Signed in.");
         if !signed_in.scope.is_empty() {
-            eprintln!("Scopes: {}", visible(&signed_in.scope));
+            eprintln!("Granted: {}", visible(&signed_in.scope));
         }
         if signed_in.narrows {
             eprintln!("Each call gets a token narrowed to what it needs.");

@@ -263,6 +263,10 @@ impl<'a> Http<'a> {
             match (response.status(), token, moved_within_origin(&response)) {
                 _ if tries > 2 => return Ok(response),
                 (StatusCode::UNAUTHORIZED, Some(token), _) if oauth.rejected(&token).await.unwrap_or(false) => {}
+                (StatusCode::FORBIDDEN, Some(_), _) => {
+                    drop(oauth.forbidden(response.headers()).await);
+                    return Ok(response);
+                }
                 (_, _, Some(moved)) => url = moved,
                 _ => return Ok(response),
             }
