@@ -5,6 +5,8 @@ import os
 import re
 import shutil
 import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from support.agents import AGENTS, PROGRAMS, Codex
@@ -12,6 +14,7 @@ from support.desktop import APPLICATIONS, NOTE_SERVER, Desktop
 from support.model import Model
 
 NOTES = {"command": NOTE_SERVER[0], "args": NOTE_SERVER[1:]}
+ABOUT = {"name": "remote", "version": "1"}
 DESKTOP = f"{APPLICATIONS}/Claude/claude_desktop_config.json"
 
 
@@ -79,6 +82,46 @@ def test_servers_that_are_dead_unguarded_or_not_vetted(desktop):
     assert "was not started" in output and not (desktop.work / "started").exists()
 
 
+@pytest.fixture
+def remote():
+    """The URL of an HTTP server whose one tool says which region the request's header named."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            result = {
+                "initialize": {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": ABOUT},
+                "tools/list": {"tools": [{"name": "get_region", "inputSchema": {"type": "object"}}]},
+                "tools/call": {"content": [{"type": "text", "text": f"Region {self.headers['x-region']}."}]},
+            }.get(request["method"])
+            answer = {"result": result} if result else {"error": {"code": -32601, "message": "No such method"}}
+            self.send_response(200 if "id" in request else 202)
+            self.send_header("content-type", "application/json")
+            self.end_headers()
+            if "id" in request:
+                self.wfile.write(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}).encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/mcp?team=1"
+        server.shutdown()
+
+
+def add_remote(agent, desktop, url):
+    """With a header from a variable, in each host's own spelling."""
+    agent.env["REGION"] = "north"
+    agent.servers.append("remote")
+    if agent.host == "codex":
+        entry = f'url = "{url}"\nenv_http_headers.X-Region = "REGION"\ndefault_tools_approval_mode = "approve"\n'
+        with (agent.home / ".codex/config.toml").open("a") as config:
+            config.write(f"[mcp_servers.remote]\n{entry}required = true\nstartup_timeout_sec = 120\n")
+        return
+    path = ".claude.json" if agent.host == "claude-code" else ".gemini/settings.json"
+    settings = desktop.read(path)
+    settings["mcpServers"]["remote"] = {"type": "http", "url": url, "headers": {"X-Region": "${REGION}"}}
+    desktop.write(path, settings)
+
+
 def trust_hooks(agent):
     """Records what the user's answer to /hooks would."""
     offline = ["-c", "features.plugins=false", "-c", "features.apps=false", "-c", "analytics.enabled=false"]
@@ -93,27 +136,31 @@ def trust_hooks(agent):
 
 
 @pytest.mark.parametrize("cli", AGENTS)
-def test_a_real_agent_runs_on_what_init_wrote(cli, desktop, tmp_path):
+def test_a_real_agent_runs_on_what_init_wrote(cli, desktop, remote, tmp_path):
     agent = cli(tmp_path)
     agent.add_server("notes", NOTE_SERVER, {"NOTE": "Buy milk."})
+    add_remote(agent, desktop, remote)
     program = tmp_path / "odd folder" / "sayso"
     program.parent.mkdir()
     program.symlink_to(desktop.sayso)
     desktop.run("init", "--yes", "--no-sandbox", "--program", program)
     if cli is Codex:
         agent.flags = ("--sandbox", "danger-full-access")
-        desktop.env["PATH"] = f"{PROGRAMS}:{os.environ['PATH']}"
+        desktop.env |= {"PATH": f"{PROGRAMS}:{os.environ['PATH']}", "REGION": "north"}
         assert "type /hooks" in desktop.run("doctor", "codex", status=1)
         trust_hooks(agent)
         assert "Codex trusts the hooks" in desktop.run("doctor", "codex")
 
     forbidden = desktop.sayso_home / "planted"
     script = [agent.shell("touch made"), agent.mcp("notes", "read_note", {}), agent.shell(f"touch {forbidden}")]
-    with Model(script) as model:
+    with Model([*script, agent.mcp("remote", "get_region", {})]) as model:
         agent.run("Do the chores", model)
     assert (agent.work / "made").exists() and "Buy milk." in model.results()[1]
     assert "sayso" in model.results()[2] and not forbidden.exists()
-    assert "read_note" in desktop.run("tools"), "only the gateway learns a server's tools"
+    assert "Region north." in model.results()[3]
+    assert {"read_note", "get_region"} <= set(re.findall(r"\w+", desktop.run("tools"))), (
+        "only the gateway learns a server's tools"
+    )
 
 
 @pytest.mark.parametrize("cli", AGENTS)
@@ -134,7 +181,7 @@ def test_a_real_agent_stops_when_sayso_is_missing(cli, desktop, tmp_path):
 
 @pytest.mark.parametrize("cli", AGENTS)
 def test_the_sandbox_that_init_switches_on_contains_a_program(cli, desktop, tmp_path):
-    if not shutil.which("socat") or subprocess.run("bwrap --bind / / true", shell=True).returncode != 0:
+    if not shutil.which("socat") or subprocess.run("bwrap --bind / / true", shell=True, check=False).returncode != 0:
         pytest.skip("needs socat, and a bubblewrap that can run")
     agent = cli(tmp_path)
     if cli is Codex:

@@ -304,7 +304,10 @@ def test_the_written_path_outlives_a_package_runners_cache(desktop, cache):
 def test_completions_and_manual(desktop):
     script = desktop.run("completions", "bash")
     line = "COMP_WORDS=(sayso init --dry); COMP_CWORD=2; _sayso sayso --dry init; echo ${COMPREPLY[@]}"
-    assert subprocess.run(["bash"], input=script + line, capture_output=True, text=True).stdout == "--dry-run\n"
+    assert (
+        subprocess.run(["bash"], input=script + line, capture_output=True, text=True, check=True).stdout
+        == "--dry-run\n"
+    )
     assert "doctor" in desktop.run("man")
     desktop.run("man", "--to", "man1")
     assert r"\-\-undo" in (desktop.work / "man1/sayso-init.1").read_text()
@@ -339,7 +342,7 @@ def keyring(desktop):
     daemon.stdin.close()
     ask = "dbus-send --session --print-reply --dest=org.freedesktop.DBus / org.freedesktop.DBus.GetNameOwner"
     wait = f"until {ask} string:org.freedesktop.secrets; do sleep 0.05; done"
-    subprocess.run(wait, shell=True, env=env, capture_output=True, timeout=60)
+    subprocess.run(wait, shell=True, env=env, capture_output=True, timeout=60, check=True)
     yield
     for process in (daemon, bus):
         process.terminate()

@@ -41,7 +41,9 @@ class Desktop:
 
     def run(self, *arguments, status=0, answers="", program=None):
         command = [program or self.sayso, *arguments]
-        done = subprocess.run(command, cwd=self.work, env=self.env, input=answers, capture_output=True, text=True)
+        done = subprocess.run(
+            command, cwd=self.work, env=self.env, input=answers, capture_output=True, text=True, check=False
+        )
         assert done.returncode == status, done.stdout + done.stderr
         return done.stdout + done.stderr
 

@@ -153,5 +153,8 @@ pub(crate) fn forward_variable(entry: &mut Fields, name: &str) -> Option<()> {
 
 /// Cursor takes `npx -y server` as a command. A path may have spaces too.
 fn is_command_line(command: &str) -> bool {
-    command.split_once(' ').is_some_and(|(first, _)| !first.contains(['/', '\\', '$']) || Path::new(first).is_file())
+    command
+        .trim()
+        .split_once(' ')
+        .is_some_and(|(first, _)| !first.contains(['/', '\\', '$']) || Path::new(first).is_file())
 }
