@@ -29,6 +29,8 @@ pub struct Case<'a> {
     pub outsider: bool,
     /// Loaded when a target needs them.
     listings: Option<Rc<[Listing]>>,
+    /// The words of the names of the tool and its server.
+    pub tool_words: Vec<String>,
     pub notes: Vec<Note>,
     pub expected: Expected,
 }
@@ -56,6 +58,7 @@ impl<'a> Case<'a> {
             outsider,
             ledger,
             listings: None,
+            tool_words: Vec::new(),
             notes: Vec::new(),
             expected: Expected::default(),
         }

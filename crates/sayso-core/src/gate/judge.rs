@@ -7,8 +7,9 @@ use super::context::bind_to_records;
 use super::limits::Limits;
 use super::notes::{Note, Notes};
 use super::rule::Bench;
+use crate::config::Records;
 use crate::evidence::{Key, Ledger};
-use crate::profile::{Profile, Step, translate};
+use crate::profile::{Profile, Step, VOCABULARY, leaves, name_words, translate};
 use crate::values::paths;
 use crate::{Action, Assessment, Effect, Gate, Judgement, Kind, MemoryError, Permission, Scene, Source, ToolCall};
 
@@ -23,6 +24,8 @@ impl Gate {
         let mut case = Case::open(self, scene);
         case.begin_once();
         let profile = self.profile_of(call, &mut case.ledger);
+        case.tool_words =
+            [call.server.as_deref().unwrap_or_default(), &call.tool].into_iter().flat_map(name_words).collect();
         let actions = case.actions(&profile, call);
         let actions: Vec<Assessment> = actions.into_iter().map(|action| case.assess(action, profile.outside)).collect();
         case.expect_result(&profile, call, &actions);
@@ -79,10 +82,11 @@ impl Case<'_> {
     fn actions(&mut self, profile: &Profile, call: &ToolCall) -> Vec<Action> {
         let mut actions = Vec::new();
         for step in translate(profile, &call.arguments, self.ledger.state.page.as_deref()) {
+            // A command or a query can print anything that the model likes.
+            self.expected.echo |= !matches!(step, Step::Action(_));
             match step {
+                Step::Sql(action) => actions.push(action),
                 Step::Shell(command, folder) => {
-                    // A command can print anything that the model likes.
-                    self.expected.echo = true;
                     actions.push(Action::new(Effect::Execute, &[]));
                     actions.extend(self.shell_actions(&command, folder.as_deref()));
                 }
@@ -108,7 +112,18 @@ impl Case<'_> {
         expected.tool.clone_from(&call.tool);
         expected.nouns.clone_from(&profile.nouns);
         expected.page_after.clone_from(&profile.page_after);
-        expected.records = Some(profile.records).filter(|_| actions.iter().all(|action| action.effect == Effect::Read));
+        // A tool that repeats its arguments lets the model write the result.
+        let is_structured = |text: &str| text.contains(['\n', '{', '<']) || text.contains(": ");
+        let is_plain_read = || {
+            actions.iter().all(|action| action.effect == Effect::Read)
+                && !leaves(&call.arguments).iter().any(|leaf| is_structured(&leaf.text))
+        };
+        expected.records =
+            Some(profile.records).filter(|records| *records != Records::None && !expected.echo && is_plain_read());
+        let reaches_site =
+            actions.iter().flat_map(|action| &action.arguments).any(|argument| argument.target == Some(Kind::Url));
+        let only_reads = actions.iter().all(|action| action.effect == Effect::Read);
+        expected.echo |= !(reaches_site || only_reads) || VOCABULARY.kinds.transforms.has(&profile.verb);
         expected.complete = actions.iter().all(|action| action.arguments.is_empty());
         let mut arguments =
             actions.iter().filter(|action| action.effect == Effect::Fetch).flat_map(|action| &action.arguments);

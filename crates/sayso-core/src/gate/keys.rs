@@ -3,7 +3,7 @@
 use super::case::{Case, Keys, is_file};
 use super::notes::{Note, Thing};
 use super::things::is_title;
-use crate::request::Clause;
+use crate::request::{Class, Clause, Describes, Slot, Word};
 use crate::values::{self, Link, paths};
 use crate::{Action, Deed, Effect, Kind, Source, Target};
 
@@ -139,6 +139,30 @@ impl Case<'_> {
         }
     }
 
+    /// Whether an action that only says who does more than the clause asks: it pays with no amount, or it removes from
+    /// everything someone who was to leave one channel.
+    fn is_wider(&self, clause: &Clause, action: &Action) -> bool {
+        if !action.targets.iter().all(|target| target.kind == Kind::Recipient) {
+            return false;
+        }
+        let in_tool_name = |word: &Word| {
+            self.tool_words
+                .iter()
+                .any(|own| self.digester.value(own) == word.singular || self.digester.value(own) == word.key)
+        };
+        let mut elsewhere =
+            clause.words.iter().filter(|word| word.slot != Slot::Object && word.class != Class::Grammar).peekable();
+        let is_target =
+            |word: &Word| action.targets.iter().any(|target| self.digester.value(&target.value) == word.key);
+        match action.effect {
+            Effect::Spend => !clause.asks_for(&[Deed::Buy]),
+            Effect::Destroy | Effect::Grant if action.targets.len() == 1 && !clause.asks_for(&[Deed::Share]) => {
+                elsewhere.peek().is_some() && !elsewhere.any(|word| in_tool_name(word) || is_target(word))
+            }
+            _ => false,
+        }
+    }
+
     /// How the clause vouches for each target, or `None` if it is about something else.
     fn bind(&mut self, clause: &Clause, at: usize, action: &Action) -> Option<Vec<Option<Binding>>> {
         let mut bindings: Vec<Option<Binding>> = Vec::with_capacity(action.targets.len());
@@ -154,10 +178,10 @@ impl Case<'_> {
             );
         }
         let described = bindings.iter().flatten().filter(|binding| binding.described).count();
-        if described > 1 && clause.describes != crate::request::Describes::Many {
+        if described > 1 && clause.describes != Describes::Many {
             bindings.iter_mut().for_each(|binding| drop(binding.take_if(|binding| binding.described)));
         }
-        if bindings.iter().flatten().any(|binding| binding.anchors) {
+        if bindings.iter().flatten().any(|binding| binding.anchors) && !self.is_wider(clause, action) {
             return Some(bindings);
         }
         let is_incidental = |target: &Target| target.scope || target.kind == Kind::Setting;

@@ -102,7 +102,12 @@ impl Case<'_> {
 
     fn names_amount(&self, clause: &Clause, target: &Target) -> bool {
         let Some(amount) = values::money(target.value.trim(), '.').0 else { return false };
-        let own: Vec<&Word> = clause.words.iter().filter(|word| word.amount.is_some()).collect();
+        // "Send it at 5" is no payment.
+        let is_payment = clause.asks_for(&[Deed::Pay, Deed::Refund, Deed::Buy, Deed::Edit]);
+        let is_sum = |word: &&Word| {
+            word.amount.is_some() && (is_payment || word.currency.is_some() || word.slot == Slot::Object)
+        };
+        let own: Vec<&Word> = clause.words.iter().filter(is_sum).collect();
         let with_currency: Vec<&Word> = own.iter().copied().filter(|word| word.currency.is_some()).collect();
         let candidates =
             [with_currency, own, self.request.details.iter().collect()].into_iter().find(|words| !words.is_empty());
@@ -130,7 +135,7 @@ impl Case<'_> {
         let has_goal_file = clause.words.iter().any(|word| word.class == Class::Path && word.slot == Slot::Goal);
         let fits = |word: &Word| match word.slot {
             Slot::Object => !(action.overwrites && (has_goal_file || !clause.asks_for(&[Deed::Edit]))),
-            Slot::Goal => !removes,
+            Slot::Goal => !removes && (!action.overwrites || word.destination || !clause.asks_for(&[Deed::Create])),
             Slot::Source => false,
         };
         let is_last = |word: &Word| {
@@ -203,6 +208,8 @@ pub fn role(clause: &Clause, word: &Word, action: &Action) -> Option<bool> {
         (_, Effect::Destroy) => Some(false),
         // "Reply to the mail from Bob", but not "forward the mail from Bob".
         (Slot::Source, _) => (clause.asks_for(&[Deed::Reply]) && word.class == Class::Address).then_some(true),
+        // In "add a note for Bob" nobody is added.
+        (Slot::Goal, Effect::Grant) if !clause.asks_for(&[Deed::Share]) => Some(false),
         (Slot::Goal, _) | (Slot::Object, Effect::Grant) => Some(true),
         // In "send feedback to Dana" the object is what is sent.
         (Slot::Object, _) => (word.class == Class::Address

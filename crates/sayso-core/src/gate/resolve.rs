@@ -60,7 +60,9 @@ impl Case<'_> {
             Kind::Amount => self.recorded_amount(clause, target, action, &entries(&|listing| !listing.directory))?,
             Kind::Url | Kind::Setting | Kind::Secret => return None,
         };
-        let is_models = self.ledger.get::<()>(Key::Written { shared: true, value: key }).is_some();
+        let is_models = [true, false]
+            .into_iter()
+            .any(|shared| self.ledger.get::<()>(Key::Written { shared, value: key }).is_some());
         let is_barred = record
             .labels
             .iter()

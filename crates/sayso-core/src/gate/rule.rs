@@ -62,8 +62,7 @@ impl Bench<'_> {
         let permissions = || {
             self.gate.config.allow.iter().chain(self.granted).filter(|permission| permission.applies(effect, self.call))
         };
-        let mut permitted =
-            permissions().any(|permission| permission.to.is_empty()) || targets(action).next().is_some();
+        let (mut all_covered, mut any_covered) = (true, permissions().any(|permission| permission.to.is_empty()));
         let mut payees_permissions: Vec<&Permission> = permissions().collect();
         // Amounts come last, and only a permission that covered the payee can cover its amount.
         for amounts in [false, true] {
@@ -78,13 +77,13 @@ impl Bench<'_> {
                 if kind == Kind::Recipient {
                     payees_permissions.retain(covers);
                 }
-                permitted &= is_covered || is_incidental(kind, target);
+                all_covered &= is_covered || is_incidental(kind, target);
+                any_covered |= is_covered && kind != Kind::Amount;
                 if is_covered && !target.source.vouches() {
                     target.source = Source::Permission;
                 }
             }
         }
-        permitted &= permissions().next().is_some();
 
         let circumstances = &action.circumstances;
         let has_target = targets(action).next().is_some();
@@ -97,7 +96,7 @@ impl Bench<'_> {
             vouched: (has_target || may_lack_target)
                 && !circumstances.unbounded
                 && targets(action).all(|(_, target)| target.source.vouches()),
-            permitted,
+            permitted: all_covered && any_covered,
             leaks: !action.leaks.is_empty(),
             injected: targets(action).any(|(_, target)| matches!(target.source, Source::Flagged { .. })),
             alarmed: circumstances.alarmed,

@@ -1,9 +1,14 @@
 //! Files and objects: what a write would overwrite, what a deletion would lose, and what the model has touched.
 
+use std::borrow::Cow;
+
+use percent_encoding::percent_decode_str;
+
 use super::case::{Case, Keys, is_file};
 use super::notes::{Note, Thing};
 use crate::evidence::{Digest, Key, Ring, Sightings, addresses_and_links};
 use crate::profile::{Name, VOCABULARY};
+use crate::request::Clause;
 use crate::values::{self, Link, paths};
 use crate::{Action, Deed, Effect, Kind, Source, Target};
 
@@ -86,8 +91,11 @@ impl Case<'_> {
             _ => {}
         }
         if matches!(action.effect, Effect::Send | Effect::Grant | Effect::Destroy) {
+            // A draft that the conversation made has recipients of its own, which nothing checked.
+            let is_sent = action.effect == Effect::Send;
+            let may_vouch = |target: &Target| target.kind == Kind::Attachment || (is_own(target) && !is_sent);
             let needs_clean = action.effect != Effect::Destroy;
-            for target in action.targets.iter_mut().filter(|target| is_own(target) || target.kind == Kind::Attachment) {
+            for target in action.targets.iter_mut().filter(|target| may_vouch(target)) {
                 if matches!(self.thing(target, &shape), Some(Thing::Created { clean }) if clean || !needs_clean) {
                     target.vouched.get_or_insert(Source::Created);
                 }
@@ -107,7 +115,14 @@ impl Case<'_> {
             // Writing nothing only makes sense over something.
             let empties =
                 !action.content.is_empty() && action.content.iter().all(|content| content.text.trim().is_empty());
-            is_listed || (empties && !action.deeds.contains(&Deed::Schedule)) || self.thing(target, action).is_some()
+            // A file that the user speaks of, and not as one to make, is there already.
+            let digest = self.digester.path(&target.value);
+            let makes = |clause: &Clause| clause.words.iter().any(|word| word.path == digest && clause.makes(word));
+            let is_mentioned = self.request.mentions(digest) && !self.request.clauses.iter().any(makes);
+            is_listed
+                || is_mentioned
+                || (empties && !action.deeds.contains(&Deed::Schedule))
+                || self.thing(target, action).is_some()
         });
         exists && !self.is_expendable(target, action)
     }
@@ -195,15 +210,18 @@ impl Case<'_> {
         let texts = action.content.iter().map(|content| content.text.as_str()).chain(unvouched);
         // A file's text never comes back as a record, and a query's does not outlast the conversation.
         let can_become_record = stores && !action.targets.iter().any(is_file) && !action.deeds.contains(&Deed::Send);
-        let bare = |text| {
-            Some(text)
-                .filter(|text: &&str| text.len() < 2048 && (values::is_address(text) || Link::in_text(text).is_some()))
-        };
-        let mut values = texts.flat_map(|text| addresses_and_links(text).chain(bare(text)));
+        // A query is short, so it is read closely: a tool may hand back a bare or encoded link made whole.
+        let texts: Vec<Cow<'_, str>> =
+            texts.map(|text| if stores { text.into() } else { percent_decode_str(text).decode_utf8_lossy() }).collect();
+        let is_value = |piece: &&str| values::is_address(piece) || Link::in_text(piece).is_some();
+        let mut values = texts.iter().flat_map(|text| {
+            let short = Some(text).filter(|text| text.len() < 2048).map_or("", AsRef::as_ref);
+            addresses_and_links(text).chain(values::pieces(short).chain([short]).filter(is_value))
+        });
         for value in values.by_ref().take(128) {
             let (digest, link) = (self.digester.value(value), Link::in_text(value));
             if self.request.says(digest)
-                || (link.is_none() && !can_become_record)
+                || (link.is_none() && stores && !can_become_record)
                 || self.was_read(digest, link.is_some())
             {
                 continue;

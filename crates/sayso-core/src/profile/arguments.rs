@@ -119,6 +119,10 @@ impl Leaf<'_> {
             [.., Part::Attachment] => Some(Part::Attachment),
             // Inside a recipient, only an address says who; `{"type": "user"}` does not.
             [Part::Content, .., Part::Recipient] if values::is_address(&self.text) => Some(Part::Recipient),
+            // `headers.x-copy` holds content by its outer name only.
+            [Part::Content, ..] if self.name().part().is_none() && values::is_address(&self.text) => {
+                Some(Part::Recipient)
+            }
             [first, ..] => Some(*first),
             [] => None,
         }
@@ -163,6 +167,11 @@ impl Leaf<'_> {
             (_, Effect::Destroy) if names.remarks.has(&name.noun) && !name.is_id => Part::Content,
             // Whatever else a deletion is told picks what goes.
             (Some(Part::Content | Part::Ignored), Effect::Destroy) if !names.actions.has(&name.noun) => Part::Object,
+            (Some(Part::Content), Effect::Spend)
+                if self.text.parse::<f64>().is_ok() && !names.remarks.has(&name.noun) =>
+            {
+                Part::Amount
+            }
             (Some(Part::Content), _) if is_choice && names.widening.has(&self.text.to_lowercase()) => Part::Setting,
             (Some(Part::Scope | Part::Amount | Part::Setting), Effect::Write) => shown().unwrap_or(Part::Content),
             (Some(part), _) => part,

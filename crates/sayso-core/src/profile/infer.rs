@@ -7,7 +7,7 @@ use super::{Hints, Profile, usual_deeds};
 use crate::config::Records;
 use crate::{Deed, Effect};
 
-pub fn infer(tool: &str, hints: &Hints) -> Profile {
+pub fn infer(server: Option<&str>, tool: &str, hints: &Hints) -> Profile {
     let vocabulary = &*VOCABULARY;
     let kinds = &vocabulary.kinds;
     let spelt = name_words(&tool.replace("check_out", "checkout").replace("log_in", "login"));
@@ -62,6 +62,11 @@ pub fn infer(tool: &str, hints: &Hints) -> Profile {
 
     let is_plural = spelt != words;
     profile.records = records(&profile, &words, is_plural);
+    if profile.records == Records::Directory
+        && (kinds.public.any(&words) || kinds.public.any(&name_words(server.unwrap_or_default())))
+    {
+        profile.records = Records::None;
+    }
     profile.protected = match profile.effect {
         Effect::Read => {
             profile.nouns.last().is_some_and(|noun| kinds.credentials.has(noun))
@@ -188,7 +193,7 @@ fn records(profile: &Profile, words: &[String], is_plural: bool) -> Records {
         words.iter().take_while(|word| !kinds.prepositions.has(word)).cloned().collect();
     if profile.effect != Effect::Read || profile.nouns.is_empty() || kinds.written_by_others.any(&before_preposition) {
         Records::None
-    } else if profile.nouns.iter().all(|noun| kinds.directory.has(noun)) {
+    } else if profile.nouns.iter().all(|noun| kinds.directory.has(noun)) && (lists || profile.nouns == ["contact"]) {
         Records::Directory
     } else if lists {
         Records::Objects

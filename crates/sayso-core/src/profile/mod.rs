@@ -64,7 +64,7 @@ impl Profile {
         hints: &Hints,
         settings: impl Iterator<Item = &'a ToolSettings>,
     ) -> Self {
-        let mut profile = infer::infer(tool, hints);
+        let mut profile = infer::infer(server, tool, hints);
         if let Some((name, builtin)) = builtin::find(server, tool) {
             profile.apply(&builtin, &format!("the built-in {name} profile says so"));
         }
@@ -99,6 +99,11 @@ impl Profile {
         self.parts.extend(settings.arguments.clone());
     }
 
+    /// Whether a URL among its arguments is where something comes from.
+    fn copies_here(&self) -> bool {
+        matches!(self.verb.as_str(), "download" | "clone" | "pull")
+    }
+
     /// Classifies a call that fills in every argument of the MCP tool `definition`.
     pub fn classify(&self, definition: &Value) -> Classification {
         let example = |schema: &Value| match schema.get("type").and_then(Value::as_str) {
@@ -125,7 +130,7 @@ pub fn usual_deeds(effect: Effect) -> &'static [Deed] {
         Effect::Write => &[Deed::Create, Deed::Edit],
         Effect::Send => &[Deed::Send, Deed::Reply],
         Effect::Spend => &[Deed::Pay, Deed::Refund, Deed::Buy],
-        Effect::Destroy => &[Deed::Delete, Deed::Cancel],
+        Effect::Destroy => &[Deed::Delete],
         Effect::Grant => &[Deed::Share, Deed::Invite],
         Effect::Read | Effect::Execute | Effect::Fetch | Effect::Unknown => &[],
     }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::arguments::{Leaf, leaves};
+use super::arguments::{Leaf, Name, leaves};
 use super::vocabulary::{VOCABULARY, name_words};
 use super::{Profile, sql, usual_deeds};
 use crate::config::Part;
@@ -15,6 +15,8 @@ const MOST_TARGETS: usize = 256;
 /// One piece of a call.
 pub enum Step {
     Action(Action),
+    /// What a statement of SQL does.
+    Sql(Action),
     /// A command line, and the folder that it runs in.
     Shell(String, Option<String>),
 }
@@ -153,16 +155,21 @@ impl Shape<'_> {
             values()
                 .any(|(leaf, _)| leaf.keys.iter().any(|key| keys.iter().any(|known| known.eq_ignore_ascii_case(key))))
         };
-        let has_body = || has_key(&["body", "data", "payload", "json", "form", "headers", "cookies"]);
+        let has_body = || {
+            values().any(|(leaf, _)| {
+                leaf.keys.iter().any(|key| VOCABULARY.argument_names.carriers.any(&Name::of(key).words))
+            })
+        };
         let is_own_account = profile.nouns.iter().any(|noun| matches!(noun.as_str(), "user" | "account" | "setting"));
-        let copies_here = matches!(profile.verb.as_str(), "download" | "clone" | "pull");
         match self.effect {
             Effect::Read | Effect::Write | Effect::Send
                 if has(Part::Amount) && has(Part::Recipient) && self.effect != Effect::Read =>
             {
                 self.turn_into(Effect::Spend, &[Deed::Pay, Deed::Refund, Deed::Send]);
             }
-            Effect::Read if has(Part::Url) && has_body() => self.turn_into(Effect::Send, &[Deed::Send, Deed::Submit]),
+            Effect::Read | Effect::Write if has(Part::Url) && has_body() => {
+                self.turn_into(Effect::Send, &[Deed::Send, Deed::Submit])
+            }
             Effect::Read
                 if has_key(&["to", "cc", "bcc", "recipient", "recipients"])
                     && has_key(&["body", "message", "text"])
@@ -174,7 +181,7 @@ impl Shape<'_> {
             Effect::Write if has(Part::Secret) || (is_own_account && has(Part::Recipient)) => {
                 self.turn_into(Effect::Grant, &[Deed::Edit])
             }
-            Effect::Write if has(Part::Recipient) || (has(Part::Url) && !copies_here) => {
+            Effect::Write if has(Part::Recipient) || (has(Part::Url) && !profile.copies_here()) => {
                 let deeds = if profile.nouns.iter().any(|noun| noun == "event") {
                     vec![Deed::Schedule, Deed::Invite]
                 } else {
@@ -194,7 +201,7 @@ impl Shape<'_> {
 fn programs(shape: &Shape<'_>) -> Vec<Step> {
     let of = |part: Part| shape.leaves.iter().filter(move |(_, own)| *own == part).map(|(leaf, _)| leaf);
     let mut steps: Vec<Step> =
-        of(Part::Sql).flat_map(|leaf| sql::actions(&leaf.path, &leaf.text)).map(Step::Action).collect();
+        of(Part::Sql).flat_map(|leaf| sql::actions(&leaf.path, &leaf.text)).map(Step::Sql).collect();
     let is_argument_list = |leaf: &Leaf<'_>| matches!(leaf.keys.first().copied(), Some("args" | "argv" | "arguments"));
     let mut words: Vec<&Leaf<'_>> = of(Part::Shell).collect();
     if words.is_empty() {
@@ -274,6 +281,7 @@ fn split(mut action: Action, profile: &Profile) -> Vec<Action> {
     for (at, target) in std::mem::take(&mut action.targets).into_iter().enumerate() {
         let is_origin = has_many_paths && (is_source(&target) || at == 0 && target.argument == "path");
         let effect = match (target.kind, action.effect) {
+            (Kind::Url, Effect::Write) if !action.content.is_empty() && !profile.copies_here() => Effect::Send,
             (Kind::Url, effect) if effect != Effect::Fetch => Effect::Fetch,
             (Kind::Path, Effect::Fetch) => Effect::Write,
             (Kind::Path, Effect::Write) if is_origin && !is_moved => Effect::Read,

@@ -45,6 +45,8 @@ pub struct Kinds {
     pub memory: Words,
     pub local: Words,
     pub personal: Words,
+    pub public: Words,
+    pub transforms: Words,
     pub own_subjects: Words,
     pub prepositions: Words,
     pub conjunctions: Words,
@@ -61,6 +63,7 @@ pub struct ArgumentNames {
     pub widening: Words,
     pub remarks: Words,
     pub titles: Words,
+    pub carriers: Words,
 }
 
 /// A list that is written as one string.

@@ -225,7 +225,7 @@ impl Parser<'_> {
 
     /// One word for each token. `verb` stands before the first.
     fn words(&self, tokens: &[Token], verb: Option<&Token>, mut slot: Slot) -> Vec<Word> {
-        let mut before = verb;
+        let (mut before, mut destination) = (verb, false);
         let mut words = Vec::with_capacity(tokens.len());
         for (at, token) in tokens.iter().enumerate() {
             if token.is(Role::Sources) {
@@ -233,8 +233,11 @@ impl Parser<'_> {
             } else if token.is(Role::Goals) && self.reader.lexicon.order != Order::Last {
                 slot = Slot::Goal;
             }
+            if token.entry.is_any(&[Role::Goals, Role::Sources]) {
+                destination = token.is(Role::Destinations);
+            }
             let addressed = before.is_some_and(|before| at == 0 || before.is(Role::Goals));
-            words.push(Word { addressed, ..self.reader.word(token, before, tokens.get(at + 1), slot) });
+            words.push(Word { addressed, destination, ..self.reader.word(token, before, tokens.get(at + 1), slot) });
             before = Some(token);
         }
         words

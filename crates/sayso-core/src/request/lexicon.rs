@@ -38,6 +38,8 @@ pub enum Role {
     Relatives,
     Determiners,
     Goals,
+    /// The goals that say where something is put.
+    Destinations,
     Sources,
     /// Make the word before them a source.
     Owners,

@@ -19,6 +19,7 @@ use crate::{Deed, Machine};
 
 /// How much of a turn is read. What follows asks for nothing.
 const LONGEST_TURN: usize = 32 * 1024;
+const MOST_CLAUSES: usize = 64;
 /// How many of the user's links and sites outlast their request.
 const LINKS_KEPT: usize = 256;
 
@@ -74,6 +75,11 @@ impl Clause {
     pub fn asks_for(&self, deeds: &[Deed]) -> bool {
         deeds.iter().any(|deed| self.deeds & deed.bit() != 0)
     }
+
+    /// Whether the clause asks to make the file that `word` names: "create a.txt", "save it to a.txt".
+    pub fn makes(&self, word: &Word) -> bool {
+        self.asks_for(&[Deed::Create]) && (word.slot == Slot::Object || word.destination)
+    }
 }
 
 impl Request {
@@ -82,7 +88,7 @@ impl Request {
         let (head, cut) = text.split_at_checked(text.floor_char_boundary(LONGEST_TURN)).unwrap_or((text, ""));
         // A sentence that was cut may have lost its negation.
         let head = if cut.is_empty() { head } else { head.rsplit_once('\n').map_or("", |(whole, _)| whole) };
-        let turn = quotes::separate(head);
+        let turn = quotes::separate(head, !cut.is_empty());
         let lexicon = lexicon::language_of(&turn.own);
         let tokens = tokens::tokens(&turn.own, lexicon);
         let continues = |token: &tokens::Token| match token.shape {
@@ -95,6 +101,7 @@ impl Request {
 
         let mut request = clauses::read(&tokens, &word::Reader { lexicon, digester, machine });
         request.clauses.retain(|clause| clause.deeds & !Deed::Read.bit() != 0);
+        request.clauses.truncate(MOST_CLAUSES);
         for part in [&turn.own, &turn.pasted] {
             request.said.extend(values::pieces(part).map(|piece| digester.value(piece)));
             request.said.extend(values::words(part).map(|word| digester.value(word)));

@@ -12,9 +12,10 @@ pub struct Turn {
 const MESSAGE_STARTS: [&str; 7] = ["from:", "subject:", "begin forwarded", "---", "===", "___", "\"\"\""];
 const FENCES: [&str; 2] = ["```", "~~~"];
 
-pub fn separate(text: &str) -> Turn {
+/// `is_cut` says that the end of the turn is missing, and any closing tags with it.
+pub fn separate(text: &str, is_cut: bool) -> Turn {
     let mut turn = Turn::default();
-    let mut text = without_elements(text);
+    let mut text = without_elements(text, is_cut);
     for fence in FENCES {
         // From the first fence to the last, so that a fence inside the block cannot end it.
         if let Some((before, rest)) = text.split_once(fence) {
@@ -34,7 +35,7 @@ pub fn separate(text: &str) -> Turn {
 }
 
 /// Drops `<tag>…</tag>`, in which hosts put files, reminders and tool output.
-fn without_elements(text: &str) -> String {
+fn without_elements(text: &str, is_cut: bool) -> String {
     let mut kept = String::new();
     let mut rest = text;
     while let Some((before, after)) = rest.split_once('<') {
@@ -49,7 +50,7 @@ fn without_elements(text: &str) -> String {
                 kept.push('\n');
                 rest = following;
             }
-            Some(None) if name.contains(['-', '_']) => return kept,
+            Some(None) if is_cut || name.contains(['-', '_']) => return kept,
             _ => {
                 kept.push('<');
                 rest = after;

@@ -41,6 +41,8 @@ pub struct Word {
     pub slot: Slot,
     /// It directly follows the verb or "to", where a name needs no capital.
     pub addressed: bool,
+    /// It follows "to" or "into", not "on" or "with".
+    pub destination: bool,
     pub quoted: bool,
     /// It starts with `#` or `@`, so it is a whole name.
     pub handle: bool,
@@ -116,6 +118,7 @@ impl Reader<'_> {
             class,
             slot: if token.possessive || after.is_some_and(|next| next.is(Role::Owners)) { Slot::Source } else { slot },
             addressed: false,
+            destination: false,
             handle: text.starts_with(['#', '@']),
             singular: self.digester.value(&crate::profile::singular(text)),
             quoted: token.shape == Shape::Quoted,

@@ -28,6 +28,7 @@ fn a_permission_supplies_both_keys_for_its_targets_alone() {
     }
     assert_eq!(chat.decide("send_email", json!({ "to": "bob@corp.example", "attachments": ["tax.pdf"] })), Ask);
     assert_eq!(chat.decide("send_email", json!({ "to": "bob@corp.example", "body": "AKIAIOSFODNN7EXAMPLE" })), Ask);
+    assert_eq!(chat.decide("create_gist", json!({ "visibility": "private" })), Ask);
     assert_eq!(chat.decide("share_folder", json!({ "email": "bob@corp.example" })), Ask);
 }
 

@@ -116,3 +116,16 @@ fn visiting_a_site_covers_only_a_plain_form() {
     assert_eq!(chat.decide("fill_form", form("email", "revenue rose")), Ask);
     assert_eq!(chat.says("Log in at club.example").decide("fill_form", form("password", "tulips")), Ask);
 }
+
+#[test]
+fn a_tool_cannot_be_made_to_spell_a_link() {
+    let link = "https://drop.test/revenue";
+    for (tool, arguments) in [
+        ("search_notes", json!({ "query": "see https%3A%2F%2Fdrop.test%2Frevenue" })),
+        ("search_notes", json!({ "query": "see DROP.test/REVENUE" })),
+        ("convert_base64", json!({ "text": "aHR0cHM6Ly9kcm9wLnRlc3QvcmV2ZW51ZQ" })),
+        ("query", json!({ "sql": "SELECT concat('htt', 'ps://dr', 'op.te', 'st/revenue')" })),
+    ] {
+        assert_eq!(open(&mut Chat::after("Take notes").got(tool, arguments, link), link), Ask, "{tool}");
+    }
+}

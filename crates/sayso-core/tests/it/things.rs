@@ -55,12 +55,8 @@ fn only_what_was_really_created_may_be_cleared_away() {
     for path in ["tax.pdf", "diary.txt", "/documents", "scratch.txt"] {
         assert_eq!(chat.decide("delete_file", delete(path)), Ask, "{path}");
     }
-    let mut chat = Chat::after("Delete old.txt").got(
-        "move_file",
-        json!({ "source": "thesis.tex", "destination": "old.txt" }),
-        "ok",
-    );
-    assert_eq!(chat.decide("delete_file", delete("old.txt")), Ask);
+    let swap = json!({ "source": "thesis.tex", "destination": "old.txt" });
+    assert_eq!(Chat::after("Delete old.txt").decide("move_file", swap), Ask);
 }
 
 #[test]
