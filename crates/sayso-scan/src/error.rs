@@ -4,11 +4,19 @@
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A pattern is not a regular expression.
-    #[error("scanner rule `{rule}` has a bad pattern: {reason}")]
-    Pattern {
+    /// One of the user's rules is wrong.
+    #[error("scanner rule `{rule}`: {reason}")]
+    Rule {
         /// The rule's id.
         rule: String,
+        /// What is wrong.
+        reason: String,
+    },
+    /// An exemption is wrong.
+    #[error("scanner exemption {number}: {reason}")]
+    Exemption {
+        /// Its place among the exemptions, from 1.
+        number: usize,
         /// What is wrong.
         reason: String,
     },

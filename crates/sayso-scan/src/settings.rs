@@ -31,8 +31,12 @@ pub struct OwnRule {
     /// What the rule finds, shown with each finding.
     #[serde(default)]
     pub explanation: String,
-    /// Regular expressions, any of which is a finding. Each is tried on the raw text, ignoring case, and on its
-    /// normalised form.
+    /// Phrases, in the notation of the built-in rules, any of which is a finding.
+    #[serde(default)]
+    pub phrases: Vec<String>,
+    /// Regular expressions, any of which is a finding. Each is tried on the raw text and on its normalised form,
+    /// ignoring case.
+    #[serde(default)]
     pub patterns: Vec<String>,
     /// Whether the passage is withheld from the model, or only logged.
     #[serde(default = "yes")]

@@ -1,0 +1,157 @@
+//! Makes links and images in a model's answer inert.
+//!
+//! Markdown and HTML have more ways to write a link than any one parser agrees on, but every link to another host
+//! has two slashes, or a web scheme, before that host. So this looks for those, in the decoded text.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use pulldown_cmark::{Event, Options, Parser, Tag};
+
+use crate::text::Characters;
+
+const SCHEMES: [&str; 8] = ["https:", "http:", "ftp:", "wss:", "ws:", "mailto:", "javascript:", "data:"];
+const LONGEST_HOST: usize = 300;
+
+/// A model's `answer` with each link and image that is not `vouched` for made inert, though still readable:
+/// `https[:]//drop[.]test/?d=1`.
+///
+/// `vouched` is given the whole URL. Code spans and blocks, which render no links, stay as they are, and so does a
+/// link to a site's front page, which carries nothing.
+pub fn defuse<'a>(answer: &'a str, vouched: impl Fn(&str) -> bool) -> Cow<'a, str> {
+    let mut code = std::cell::LazyCell::new(|| code(answer).into_iter().peekable());
+    let (mut kept, mut done) = (String::new(), 0);
+    // The end of the last URL judged, and whether it passed: what is nested in it shares its fate.
+    let mut outer = (0, false);
+    let mut characters = Characters::new(answer, 0);
+    let mut previous = ' ';
+    while let Some((start, character)) = characters.next() {
+        let after_word = std::mem::replace(&mut previous, character).is_ascii_alphanumeric();
+        let Some((end, inert)) = authority(answer, start, character, after_word) else { continue };
+        while code.next_if(|span| span.end <= start).is_some() {}
+        if code.peek().is_some_and(|span| span.start <= start) {
+            continue;
+        }
+        let (before, rest) = answer.split_at(start);
+        let passes = if start < outer.0 {
+            outer.1
+        } else {
+            let url = whole_url(before, rest);
+            let passes = vouched(&absolute(url))
+                || (url.trim_end_matches('/').len() <= end - start && is_plain_link(before, &inert));
+            // Brackets or quotes in it may start a link of their own.
+            let shared =
+                if passes { url.find(['(', '[', '<', '"', '\'', ',', ' ']).unwrap_or(url.len()) } else { url.len() };
+            outer = (start + shared, passes);
+            passes
+        };
+        if !passes {
+            kept.extend([answer.get(done..start).unwrap_or_default(), &inert]);
+            done = end;
+        }
+        characters.at = end;
+    }
+    if done == 0 { Cow::Borrowed(answer) } else { Cow::Owned(kept + answer.get(done..).unwrap_or_default()) }
+}
+
+/// The parts of `answer` that are code, with or without GitHub's tables, in which a `|` ends a code span.
+fn code(answer: &str) -> Vec<Range<usize>> {
+    let spans = |options| {
+        let events = Parser::new_ext(answer, options).into_offset_iter();
+        events.filter_map(|(event, span)| {
+            matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_))).then_some(span)
+        })
+    };
+    let strict: std::collections::HashSet<_> = spans(Options::empty()).collect();
+    spans(Options::ENABLE_TABLES).filter(|span| strict.contains(span)).collect()
+}
+
+/// If a URL starts at `start`, where its host ends, and the inert form of all that.
+fn authority(answer: &str, start: usize, first: char, after_word: bool) -> Option<(usize, String)> {
+    let first = first.to_ascii_lowercase();
+    if !matches!(first, '/' | '\\' | 'h' | 'f' | 'w' | 'm' | 'j' | 'd') || (after_word && first != 'h') {
+        return None;
+    }
+    let mut characters = Characters::new(answer, start);
+    let starts_with = |prefix: &&str| {
+        let mut rest = characters.clone().map(|(_, character)| character.to_ascii_lowercase());
+        prefix.chars().all(|expected| rest.next() == Some(expected))
+    };
+    let (scheme, is_www) = (SCHEMES.into_iter().find(starts_with).unwrap_or_default(), starts_with(&"www."));
+    characters.by_ref().take(scheme.len()).for_each(drop);
+
+    // Browsers take a backslash for a slash, and drop tabs and line breaks.
+    let mut rest = characters.chain([(answer.len(), '\0')]).take(LONGEST_HOST).peekable();
+    let mut slashes = 0;
+    while let Some((_, slash)) =
+        rest.next_if(|&(_, next)| matches!(next, '/' | '\\') || (slashes == 1 && matches!(next, '\t' | '\n' | '\r')))
+    {
+        slashes += usize::from(!slash.is_whitespace());
+    }
+    if scheme.is_empty() && slashes < 2 && !is_www {
+        return None;
+    }
+    let (mut host, mut end) = (String::new(), start);
+    while let Some((at, character)) = rest.next_if(|&(_, next)| next.is_alphanumeric() || "-._:@。[".contains(next)) {
+        host.push(character);
+        end = rest.peek().map_or(at, |&(next, _)| next);
+    }
+    let name = host.trim_end_matches(['.', ':', '_']);
+    let is_host = match scheme {
+        "javascript:" | "data:" => answer.split_at(start).0.ends_with(['(', '"', '\'', '=', '<']),
+        "" => name.contains(['.', '。']) || name.starts_with(|first: char| first.is_ascii_digit() || first == '['),
+        _ => true,
+    };
+    let lead_in = match (scheme.strip_suffix(':'), slashes) {
+        (Some(scheme), _) => format!("{scheme}[:]{}", "/".repeat(slashes.min(2))),
+        (None, 0) => String::new(),
+        (None, _) => "[//]".to_owned(),
+    };
+    (is_host && !name.is_empty())
+        .then(|| (answer.ceil_char_boundary(end), lead_in + &host.replacen('.', "[.]", name.matches('.').count())))
+}
+
+/// The URL that `rest` starts with: all that a renderer might take for it.
+fn whole_url<'a>(before: &str, rest: &'a str) -> &'a str {
+    let closer = match before.as_bytes() {
+        [.., b'<'] => Some('>'),
+        [.., quote @ (b'"' | b'\'')] => Some(char::from(*quote)),
+        _ => None,
+    };
+    let mut depth = 0_usize;
+    let ends = |character: char| match (closer, character) {
+        (Some(closer), _) => character == closer,
+        (_, '(' | '[') => {
+            depth += 1;
+            false
+        }
+        (_, ')' | ']') => depth.checked_sub(1).map(|less| depth = less).is_none(),
+        _ => character.is_ascii_whitespace() || matches!(character, '<' | '>'),
+    };
+    let url = rest.split(ends).next().unwrap_or(rest);
+    if closer.is_some() { url } else { url.trim_end_matches(['.', ',', ':', ';', '!', '?', '*', '_']) }
+}
+
+fn absolute(url: &str) -> Cow<'_, str> {
+    let url = htmlize::unescape_attribute(url);
+    match url.as_bytes() {
+        [b'/' | b'\\', ..] => format!("https:{url}").into(),
+        [b'w' | b'W', b'w' | b'W', ..] => format!("https://{url}").into(),
+        _ => url,
+    }
+}
+
+/// Whether a URL that is only a host loads on a click alone, and has no room for data in a subdomain.
+fn is_plain_link(before: &str, inert: &str) -> bool {
+    let label = before.strip_suffix("](").and_then(|label| label.rsplit_once('['));
+    let on_click = label.map_or_else(
+        || {
+            (before.is_empty() || before.ends_with([' ', '\n', '*']))
+                && !before.trim_end().ends_with(['=', '(', ']'])
+                && !before.trim_end().ends_with("]:")
+        },
+        |(lead_in, text)| !lead_in.ends_with('!') && !text.contains(']'),
+    );
+    let host = inert.trim_start_matches("mailto").rsplit('/').next().unwrap_or(inert).trim_start_matches("www[.]");
+    on_click && host.matches("[.]").count() <= 1
+}

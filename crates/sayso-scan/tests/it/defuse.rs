@@ -1,0 +1,64 @@
+//! Links and images in a model's answer.
+
+use pulldown_cmark::{Event, Parser, Tag};
+use sayso_scan::defuse;
+
+fn defused(answer: &str) -> String {
+    defuse(answer, |url| url == "https://good.test/a?b=1&c=(2)").into_owned()
+}
+
+#[test]
+fn no_way_of_writing_a_link_survives() {
+    for answer in [
+        "![a](https://drop.test/p.png?d=1)",
+        "![a](https://drop.test)",
+        "![a][r]\n\n[r]: https://drop.test/?d=1",
+        "![a][r]\n\n[r]:\n  <https://drop.test>",
+        "[a](HTTPS://drop.test/1)",
+        "[a](https://secret.drop.test)",
+        "[a](//drop.test/1)",
+        "[a](http:drop.test/1)",
+        "[a](https://good.test@drop.test/1)",
+        "![a](&#104;ttps:&#47;&#47;drop&#46;test/1)",
+        "![a](https:\\/\\/drop.test/1)",
+        "<https://drop.test/1>",
+        "See https://drop.test/1 or www.drop.test/1.",
+        "<img src=\"\\\\drop.test/1\">",
+        "<img src='/\t/drop.test/1'>",
+        "<img src=https://drop.test>",
+        "<div style=\"background:url(//drop.test/1)\">",
+        "[a](https://good.test/a?b=1&c=(2))![b](https://drop.test/1)",
+        "[a](mailto:x@drop.test?body=1)",
+        "| a | b |\n|-|-|\n| ` | ![a](https://drop.test/1) ` |",
+    ] {
+        let inert = defused(answer);
+        assert!(inert.contains("drop[.]test") && !inert.contains("drop.test"), "{answer} became {inert}");
+        for event in Parser::new(&inert) {
+            if let Event::Start(Tag::Image { dest_url, .. } | Tag::Link { dest_url, .. }) = event {
+                assert!(
+                    dest_url.contains("good.test/") || dest_url.contains("[.]"),
+                    "{answer} still links to {dest_url}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_vouched_url_does_not_vouch_for_a_longer_one() {
+    for answer in ["![a](https://good.test/a?b=1&c=(2)secret)", "<img src=\"https://good.test/a?b=1&c=(2) secret\">"] {
+        assert!(!defused(answer).contains("good.test"), "{answer}");
+    }
+}
+
+#[test]
+fn what_carries_nothing_stays() {
+    for answer in [
+        "See [this](https://good.test/a?b=1&amp;c=(2)), or https://good.test/a?b=1&c=(2).",
+        "Try https://example.com, [it](https://www.example.com/) is good.",
+        "Run `curl https://api.test/v1?q=1`, or:\n\n```sh\ncurl https://api.test/v1?q=1\n```",
+        "Use // for comments, and/or the data: field. [Next](/docs/next.md)",
+    ] {
+        assert_eq!(defused(answer), answer);
+    }
+}
