@@ -21,6 +21,7 @@ use std::{env, fs};
 use alphabet::{Kind, Spelling};
 use table::Filter;
 
+#[expect(clippy::print_stdout, reason = "a build script speaks to Cargo on standard output")]
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=rules");
     let out = PathBuf::from(env::var("OUT_DIR")?);

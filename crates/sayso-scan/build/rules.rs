@@ -4,7 +4,7 @@ use std::error::Error;
 use std::fs;
 use std::path::Path;
 
-use toml::Value;
+use toml::de::{DeTable, DeValue};
 
 use crate::compile::Compiler;
 use crate::table::{Check, Table};
@@ -25,16 +25,20 @@ impl Rule {
 pub fn compile(folder: &Path, keys: fn(&str) -> Vec<u32>) -> Result<(Vec<Rule>, Table), Box<dyn Error>> {
     let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
     paths.sort();
-    let read = |path: &Path| -> Result<toml::Table, Box<dyn Error>> {
-        Ok(fs::read_to_string(path)?.parse().map_err(|error| format!("{}: {error}", path.display()))?)
-    };
-    let files = paths.iter().map(|path| read(path)).collect::<Result<Vec<_>, _>>()?;
+    let texts = paths.iter().map(fs::read_to_string).collect::<Result<Vec<_>, _>>()?;
+    let mut files = Vec::new();
+    for (path, text) in paths.iter().zip(&texts) {
+        let file = DeTable::parse(text).map_err(|error| format!("{}: {error}", path.display()))?;
+        files.push(DeValue::Table(file.into_inner()));
+    }
 
-    let lists = files.iter().filter_map(|file| file.get("words")?.as_table()).flatten();
-    let lists = lists.map(|(name, list)| (name.clone(), list.as_str().unwrap_or_default().to_owned()));
+    let lists = files.iter().flat_map(|file| entries(file, "words"));
+    let lists = lists.map(|(name, list)| (name.to_owned(), list.as_str().unwrap_or_default().to_owned()));
     let (mut compiler, mut rules) = (Compiler::new(lists.collect(), keys), Vec::new());
-    for (number, rule) in (0..).zip(files.iter().filter_map(|file| file.get("rule")?.as_array()).flatten()) {
-        let field = |name| rule.get(name).and_then(Value::as_str);
+    for (number, rule) in
+        (0..).zip(files.iter().filter_map(|file| file.get("rule")).flat_map(|all| items(all.get_ref())))
+    {
+        let field = |name: &str| rule.get(name)?.get_ref().as_str();
         let id = field("id").ok_or("a rule has no id")?;
         let nature = match field("nature") {
             None => "Prose",
@@ -47,8 +51,8 @@ pub fn compile(folder: &Path, keys: fn(&str) -> Vec<u32>) -> Result<(Vec<Rule>, 
             Some("leaking-url") => Check::LeakingUrl,
             Some(other) => return Err(format!("{id}: unknown check `{other}`").into()),
         };
-        for (weight, phrases) in rule.get("weights").and_then(Value::as_table).into_iter().flatten() {
-            for phrase in phrases.as_array().into_iter().flatten().filter_map(Value::as_str) {
+        for (weight, phrases) in entries(rule, "weights") {
+            for phrase in items(phrases).filter_map(DeValue::as_str) {
                 compiler
                     .add(phrase, number, weight.parse()?, check)
                     .map_err(|fault| format!("{id}: {phrase}: {fault}"))?;
@@ -58,4 +62,14 @@ pub fn compile(folder: &Path, keys: fn(&str) -> Vec<u32>) -> Result<(Vec<Rule>, 
         rules.push(Rule { id: id.to_owned(), explanation, nature });
     }
     Ok((rules, compiler.finish()))
+}
+
+/// The entries of the table called `name` in `value`.
+fn entries<'a>(value: &'a DeValue<'a>, name: &str) -> impl Iterator<Item = (&'a str, &'a DeValue<'a>)> + use<'a> {
+    let table = value.get(name).and_then(|table| table.get_ref().as_table());
+    table.into_iter().flatten().map(|(key, value)| (key.get_ref().as_ref(), value.get_ref()))
+}
+
+fn items<'a>(array: &'a DeValue<'a>) -> impl Iterator<Item = &'a DeValue<'a>> {
+    array.as_array().into_iter().flatten().map(|item| item.get_ref())
 }

@@ -194,17 +194,17 @@ mod tests {
     use crate::testing::{awkward_text, seeded};
     use crate::{OwnRule, Scanner, Settings, defuse, withhold};
 
-    fn with_a_pattern() -> Scanner {
+    static WITH_A_PATTERN: std::sync::LazyLock<Scanner> = std::sync::LazyLock::new(|| {
         let rule: Result<OwnRule, _> = toml::from_str("id = 'own'\npatterns = ['fi.|é a']");
         Scanner::new(&Settings { rules: vec![rule.unwrap()], ..Settings::default() }).unwrap()
-    }
+    });
 
     proptest! {
         #![proptest_config(seeded(1500))]
 
         #[test]
         fn findings_are_in_order_and_on_character_boundaries(text in awkward_text()) {
-            for scanner in [Scanner::default(), with_a_pattern()] {
+            for scanner in [&Scanner::default(), &*WITH_A_PATTERN] {
                 let findings = scanner.scan(&text);
                 prop_assert!(findings.iter().all(|found| found.start < found.end && text.get(found.start..found.end).is_some()));
                 prop_assert!(findings.is_sorted_by(|one, next| one.end <= next.start), "{findings:?}");

@@ -125,6 +125,8 @@ fn repeats(sign: &Sign, known: &Sign) -> bool {
     let length = match sign.weight {
         _ if sign.rule == known.rule => 0,
         LEAD.. => sign.words.len().min(known.words.len()),
+        // Markup is about what surrounds the words.
+        _ if sign.nature() == Nature::Markup => return false,
         _ => sign.words.len(),
     };
     (sign.rule, sign.phrase) == (known.rule, known.phrase) || 3 * shared > 2 * length

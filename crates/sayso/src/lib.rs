@@ -39,6 +39,7 @@ mod redact;
 mod refuse;
 mod replay;
 mod review;
+mod scanner;
 mod scoping;
 mod signing;
 mod step;
@@ -66,6 +67,7 @@ pub use self::permissions::Granted;
 pub use self::questions::{Answer, Answered, Question, QuestionState};
 pub use self::record::{Event, Outcome, Record};
 pub use self::review::Passage;
+pub use self::scanner::configured_scanner;
 pub use self::tools::KnownTool;
 pub use self::verdict::{Capability, Permit, Refusal, Verdict};
 

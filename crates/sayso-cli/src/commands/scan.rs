@@ -50,7 +50,7 @@ struct Answer<'a> {
 
 impl Args {
     pub fn run(self) -> miette::Result<ExitCode> {
-        let scanner = Scanner::default();
+        let scanner = sayso::configured_scanner()?;
         let flagged = if self.jsonl { self.answer_lines(&scanner) } else { self.report(&scanner) }?;
         Ok(ExitCode::from(u8::from(flagged)))
     }
