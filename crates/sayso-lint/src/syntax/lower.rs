@@ -103,7 +103,7 @@ impl<'a> Lowering<'a> {
     /// `left += right` and its like.
     pub fn augmented(&mut self, node: Node) -> Kind<'a> {
         let target = self.field(node, "left");
-        let value = Kind::Combine(vec![target.clone(), self.field(node, "right")]);
+        let value = Kind::Combine(vec![repeatable(&target), self.field(node, "right")]);
         assign(target, at(node, value), false)
     }
 
@@ -139,6 +139,15 @@ pub fn fields<'t>(node: Node<'t>, name: &str) -> Vec<Node<'t>> {
 
 pub fn assign<'a>(target: Expr<'a>, value: Expr<'a>, declares: bool) -> Kind<'a> {
     Kind::Assign { target: Box::new(target), value: Box::new(value), declares }
+}
+
+/// A copy of a variable, a field or a getter's call. Other code is left out, since copies of copies would multiply.
+pub fn repeatable<'a>(expr: &Expr<'a>) -> Expr<'a> {
+    let is_simple = match &expr.kind {
+        Kind::Call(getter, arguments) => arguments.is_empty() && getter.path().is_some(),
+        _ => expr.path().is_some(),
+    };
+    if is_simple { expr.clone() } else { Expr { span: expr.span, kind: Kind::Name("") } }
 }
 
 pub fn positional(value: Expr) -> Field {

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use super::lower::{Lowering, assign, at, candidates, equals, fields, negated, nothing, parts, positional};
+use super::lower::{Lowering, assign, at, candidates, equals, fields, negated, nothing, parts, positional, repeatable};
 use super::tree::{Expr, Field, Function, Kind, Parameter, RECEIVER};
 
 pub fn lower<'a>(l: &mut Lowering<'a>, node: Node) -> Kind<'a> {
@@ -187,7 +187,7 @@ fn cases<'a>(l: &mut Lowering<'a>, node: Node) -> Kind<'a> {
         let test = pattern.map_or_else(nothing, |pattern| case_test(l, &subject, pattern));
         arms.push((at(clause, test), l.field(clause, "consequence")));
     }
-    Kind::If(arms, None)
+    Kind::Inert(vec![subject, at(node, Kind::If(arms, None))])
 }
 
 /// What a `case` pattern says of the subject. Names that it captures stay unknown.
@@ -195,7 +195,7 @@ fn case_test<'a>(l: &mut Lowering<'a>, subject: &Expr<'a>, pattern: Node) -> Kin
     let word = |l: &mut Lowering<'a>, node: Node| {
         at(node, Kind::Text(l.text(node).rsplit('.').next().unwrap_or_default().trim_matches(['"', '\''])))
     };
-    let subject = Box::new(subject.clone());
+    let subject = Box::new(repeatable(subject));
     match pattern.kind() {
         "class_pattern" => Kind::Instance(subject, parts(pattern).first().map(|n| word(l, *n)).into_iter().collect()),
         "union_pattern" => Kind::Equals(subject, parts(pattern).into_iter().map(|n| word(l, n)).collect()),

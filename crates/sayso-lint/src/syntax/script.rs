@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use super::lower::{Lowering, assign, at, equals, fields, negated, nothing, parts, positional};
+use super::lower::{Lowering, assign, at, candidates, equals, fields, negated, nothing, parts, positional, repeatable};
 use super::tree::{Expr, Field, Function, Kind, Parameter, RECEIVER};
 
 const FUNCTIONS: [&str; 6] = [
@@ -113,7 +113,7 @@ fn call<'a>(l: &mut Lowering<'a>, node: Node) -> Kind<'a> {
         (Kind::Member(list, "includes"), [subject @ Expr { kind: Kind::Name(_) | Kind::Member(..), .. }])
             if matches!(list.kind, Kind::List(_)) =>
         {
-            Kind::Equals(Box::new(subject.clone()), super::lower::candidates(*list))
+            Kind::Equals(Box::new(subject.clone()), candidates(*list))
         }
         (kind, _) => {
             Kind::Call(Box::new(Expr { span: callee.span, kind }), arguments.into_iter().map(positional).collect())
@@ -176,11 +176,11 @@ fn cases<'a>(l: &mut Lowering<'a>, node: Node) -> Kind<'a> {
         }
         labels.extend(label);
         if !statements.is_empty() {
-            let test = Kind::Equals(Box::new(subject.clone()), std::mem::take(&mut labels));
+            let test = Kind::Equals(Box::new(repeatable(&subject)), std::mem::take(&mut labels));
             arms.push((at(case, test), at(case, Kind::Block(statements))));
         }
     }
-    Kind::Switch(Box::new(at(node, Kind::If(arms, otherwise))))
+    Kind::Inert(vec![subject, at(node, Kind::Switch(Box::new(at(node, Kind::If(arms, otherwise)))))])
 }
 
 fn function<'a>(l: &mut Lowering<'a>, node: Node, name: Option<&'a str>) -> Kind<'a> {

@@ -54,6 +54,8 @@ fn long_and_repetitive_code_finishes() {
         format!("{}x = y;{}", "for (const a of b) { c.map(d => {".repeat(40), "}) }".repeat(40)),
         "x = c ? {a: x, b: x} : [x, x];".repeat(200),
         (0..60).map(|n| format!("function f{n}(x) {{ {} }}", format!("f{}(fetch(x));", n + 1).repeat(8))).collect(),
+        format!("{}0{}", "x[".repeat(60), "] += 1".repeat(60)),
+        format!("{}{}", "switch (() => {".repeat(40), "}) { case 1: a; case 2: b }".repeat(40)),
         format!("{}a{}", "(a && ".repeat(100), ")".repeat(100)),
     ];
     for program in programs {
