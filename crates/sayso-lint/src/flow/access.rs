@@ -68,7 +68,7 @@ impl<'a> Flow<'a> {
             Value { has_messages: false, api: base.api.as_deref().map(|api| extended(api, key)), ..value.exposed() };
         let meaning = self.catalog.keys.get(key);
         if !matches!(meaning, Some(Key::Content | Key::Text)) {
-            value.taints.retain(|taint| !taint.presumed);
+            value = value.certain();
         }
         value.request = match (value.request, meaning) {
             (Request::Call, Some(Key::Arguments)) => Request::Arguments,
@@ -94,7 +94,9 @@ impl<'a> Flow<'a> {
             _ if is_constant(name) && value.unknown.is_some_and(|unknown| unknown == span) => {
                 Value { unknown: None, ..value }
             }
-            Some(Name::Source(source)) if value.fields().is_none() => {
+            Some(Name::Source(source))
+                if value.fields().is_none() && (!value.is_answer || source == Source::StoredReasoning) =>
+            {
                 let tainted = Value::tainted(source, Cover::Bare, span);
                 if source == Source::ToolOutput && may_name_blocks(name) { tainted.unsure() } else { tainted }
             }
@@ -138,6 +140,7 @@ impl<'a> Flow<'a> {
             }
             Kind::Spread(inner) => self.bind(inner, value),
             Kind::List(items) => {
+                let value = if items.len() > 1 { value.certain() } else { value };
                 for (position, item) in items.iter().enumerate() {
                     self.bind(item, self.member(&value, &position.to_string(), item.span));
                 }

@@ -53,6 +53,11 @@ impl<'a> Invocation<'a> {
         self.callee.word().is_some_and(|name| name.starts_with(char::is_uppercase))
     }
 
+    fn has_tool_arguments(&self) -> bool {
+        let mut arguments = self.arguments.iter().flat_map(|argument| argument.options.iter().chain([argument]));
+        arguments.any(|argument| argument.value.request == Request::Arguments)
+    }
+
     fn has_url(&self) -> bool {
         self.arguments.iter().take(2).any(|argument| {
             let named = argument.name.or(argument.expr.word()).is_some_and(|n| n.to_ascii_lowercase().ends_with("url"));
@@ -87,6 +92,10 @@ impl<'a> Flow<'a> {
         let arguments = arguments.iter().map(|field| self.argument(field, effect, first_parameter.as_ref())).collect();
         let call = Invocation { span, callee, subject, api, arguments };
 
+        // A function of this file is followed to where it uses its instructions.
+        if self.functions.resolve(callee).is_none() {
+            self.judge_instructions(&call.arguments);
+        }
         self.fill_from_arguments(&call.subject.slots, &call.arguments);
         let built = self.judge_arguments(&sinks, span, &call.arguments).or_else(|| self.message(span, &call.arguments));
         let result = built.unwrap_or_else(|| self.result(&call, effect));
@@ -137,7 +146,7 @@ impl<'a> Flow<'a> {
                 self.fill(&given().slots, |name| (name == "context").then_some(&documents));
                 Value::unknown(span)
             }
-            Some(Call::Model) => Value::unknown(span),
+            Some(Call::Model) => Value::answer(span),
             _ => self.opaque_result(call, effect),
         }
     }
@@ -150,11 +159,7 @@ impl<'a> Flow<'a> {
         }
         // A call that is given messages is a model's, or passes them on as they are.
         if given.has_messages {
-            return Value {
-                slots: given.slots,
-                has_messages: !call.arguments.is_empty() && call.is_constructor(),
-                ..Value::unknown(call.span)
-            };
+            return Value { slots: given.slots, has_messages: call.is_constructor(), ..Value::answer(call.span) };
         }
         if call.is_constructor() && call.arguments.iter().any(|argument| argument.name.is_some()) {
             return self.assemble(call.span, &call.arguments);
@@ -186,7 +191,7 @@ impl<'a> Flow<'a> {
         let is_wrapped = result.has_messages || result.taints.iter().any(|taint| taint.cover != Cover::Bare);
         match is_tool.then_some(Source::ToolOutput).or_else(|| source_of(call, effect, &given)) {
             Some(source) if !is_wrapped => Value { is_text: result.is_text, ..produced(call, source) },
-            _ if effect == Some(Call::Model) => Value::unknown(call.span),
+            _ if effect == Some(Call::Model) => Value::answer(call.span),
             _ => result,
         }
     }
@@ -243,8 +248,12 @@ impl<'a> Flow<'a> {
 fn source_of(call: &Invocation, effect: Option<Call>, given: &Value) -> Option<Source> {
     let is_picked_tool = call.subject.request == Request::Call && call.receiver().is_none();
     let runs_request = match effect {
-        Some(Call::Dispatch) => given.request != Request::None || call.subject.request == Request::Call,
-        None => !call.is_constructor() && (is_picked_tool || given.request == Request::Arguments),
+        Some(Call::Dispatch) => {
+            call.has_tool_arguments()
+                || call.subject.request == Request::Call
+                || call.given().any(|value| value.request == Request::Call && !value.has_messages)
+        }
+        None => !call.is_constructor() && !given.has_messages && (is_picked_tool || call.has_tool_arguments()),
         _ => false,
     };
     match effect {

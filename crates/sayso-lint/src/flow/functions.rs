@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::calls::Argument;
-use super::value::{Request, Value};
+use super::value::{Cover, Request, Value};
 use super::variables::Layer;
 use super::{Flow, Frame};
 use crate::syntax::{Expr, Function, Kind, Module, RECEIVER, Span};
@@ -159,7 +159,7 @@ impl<'a> Flow<'a> {
 /// A result that was worked out for constant arguments, for a call whose arguments may not be.
 fn with_unknown_of<'a>(result: Value<'a>, arguments: &[Argument<'a>]) -> Value<'a> {
     match arguments.iter().find_map(|argument| argument.value.unknown) {
-        Some(span) if !result.taints.iter().any(|taint| taint.cover != super::value::Cover::Bare) => {
+        Some(span) if !result.taints.iter().any(|taint| taint.cover != Cover::Bare) => {
             result.join(&Value::unknown(span))
         }
         _ => result,

@@ -15,6 +15,7 @@ impl<'a> Flow<'a> {
 
     fn record_with_fields(&mut self, span: Span, fields: &'a [Field<'a>]) -> (Value<'a>, Vec<Argument<'a>>) {
         let fields: Vec<Argument> = fields.iter().map(|field| self.field(field)).collect();
+        self.judge_instructions(&fields);
         (self.message(span, &fields).unwrap_or_else(|| self.assemble(span, &fields)), fields)
     }
 
@@ -25,10 +26,16 @@ impl<'a> Flow<'a> {
             Kind::Record(fields) => self.record_with_fields(expr.span, fields),
             _ => (self.eval(expr), Vec::new()),
         };
-        if self.key(field.name) == Some(Key::Instruction) {
-            self.judge(Role::System, self.place(expr.span, expr.span), &value);
-        }
         Argument { name: field.name, expr, value, options }
+    }
+
+    /// Judges fields such as `system_instruction`, which give their role wherever they stand.
+    pub(super) fn judge_instructions(&mut self, fields: &[Argument<'a>]) {
+        for Argument { name, expr, value, .. } in fields {
+            if self.key(*name) == Some(Key::Instruction) {
+                self.judge(Role::System, self.place(expr.span, expr.span), value);
+            }
+        }
     }
 
     /// Evaluates an item of a list, where `("system", text)` is a message.
@@ -161,7 +168,7 @@ impl<'a> Flow<'a> {
                     let place = self.place(argument.expr.span, if is_only { span } else { argument.expr.span });
                     self.judge(role, place, &argument.value);
                     built = Some(match sink.gives {
-                        Gives::Answer => Value::unknown(span),
+                        Gives::Answer => Value::answer(span),
                         Gives::Message => Value { has_messages: true, role: Some(role), ..Value::default() },
                         Gives::Template => self.template(role, place, &argument.value),
                     });

@@ -18,7 +18,7 @@ use crate::syntax::{Expr, Kind, Module};
 use control::Exit;
 use facts::Fact;
 use functions::Functions;
-use value::Value;
+use value::{Request, Value};
 use variables::Variables;
 
 pub fn follow<'a>(module: &'a Module<'a>, catalog: &'a Catalog) -> Sites {
@@ -75,7 +75,7 @@ impl<'a> Flow<'a> {
             Kind::Record(fields) => self.record(expr.span, fields),
             Kind::List(items) => self.list(items),
             Kind::Spread(inner) => self.eval(inner),
-            Kind::Template(parts) => Value::all(self.eval_all(parts)).stringified(),
+            Kind::Template(parts) => Value { request: Request::None, ..Value::all(self.eval_all(parts)).stringified() },
             Kind::Combine(operands) => self.combine(operands),
             Kind::Or(operands) => Value::all(self.eval_all(operands)),
             Kind::And(operands) => self.conjunction(operands),

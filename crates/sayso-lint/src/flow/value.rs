@@ -71,6 +71,8 @@ pub struct Value<'a> {
     /// It is the name of a role, given to a message that this condition showed to be a tool's result.
     pub relabels: Option<Span>,
     pub is_text: bool,
+    /// It is what a model answered.
+    pub is_answer: bool,
     /// It may be another string than its literals, though a harmless one.
     pub varies: bool,
     /// It is or holds whole messages, which were judged where they were built.
@@ -90,6 +92,10 @@ impl<'a> Value<'a> {
         Self { unknown: Some(span), ..Self::default() }
     }
 
+    pub fn answer(span: Span) -> Self {
+        Self { is_answer: true, ..Self::unknown(span) }
+    }
+
     pub fn literal(text: &'a str) -> Self {
         Self { literals: vec![text], is_text: true, ..Self::default() }
     }
@@ -104,6 +110,8 @@ impl<'a> Value<'a> {
 
     pub fn record(fields: Fields<'a>) -> Self {
         let mut whole = Self::all(fields.values().map(Self::contents));
+        // A list of tool calls is still a request for tools; a record that holds one somewhere is not.
+        whole.request = fields.get(ITEM).map(|item| item.request).unwrap_or_default();
         whole.set_fields(fields);
         whole
     }
@@ -122,6 +130,12 @@ impl<'a> Value<'a> {
 
     /// A value that may be either, or holds both.
     pub fn join(mut self, other: &Self) -> Self {
+        self.role = match (self.role, other.role) {
+            (mine, theirs) if mine == theirs => mine,
+            (role, None) if other.is_nothing() => role,
+            (None, role) if self.is_nothing() => role,
+            _ => None,
+        };
         let same_shape = match (&self.fields, &other.fields) {
             (Some(mine), Some(theirs)) => Rc::ptr_eq(mine, theirs),
             (mine, theirs) => mine.is_none() && theirs.is_none(),
@@ -145,7 +159,7 @@ impl<'a> Value<'a> {
         self.is_text |= other.is_text;
         self.varies |= other.varies;
         self.has_messages |= other.has_messages;
-        self.role = self.role.or(other.role);
+        self.is_answer |= other.is_answer;
         self.api = self.api.or_else(|| other.api.clone());
         self.read_from = self.read_from.filter(|path| other.read_from.as_ref() == Some(path));
         self
@@ -189,6 +203,12 @@ impl<'a> Value<'a> {
     /// What a function that is not followed presumably returns, given this value.
     pub fn presumed(mut self) -> Self {
         self.taints.iter_mut().for_each(|taint| taint.presumed = true);
+        self
+    }
+
+    /// The value without what it was only presumed to hold.
+    pub fn certain(mut self) -> Self {
+        self.taints.retain(|taint| !taint.presumed);
         self
     }
 
@@ -237,10 +257,10 @@ impl<'a> Value<'a> {
     /// The value after `key` is set.
     pub fn with_field(mut self, key: &'a str, value: Self) -> Self {
         let mut fields = self.fields().cloned().unwrap_or_else(|| Fields::from([(REST, self.contents())]));
-        let added = value.contents();
+        let (added, role) = (Self { request: Request::None, ..value.contents() }, self.role);
         fields.insert(key, value);
         self.fields = None;
-        let mut whole = Self { read_from: self.read_from.clone(), ..self.join(&added) };
+        let mut whole = Self { role, read_from: self.read_from.clone(), ..self.join(&added) };
         whole.set_fields(fields);
         whole
     }
@@ -259,6 +279,10 @@ impl<'a> Value<'a> {
         let is_guess =
             self.fields().is_some_and(|fields| !fields.contains_key(key)) && key.starts_with(char::is_alphabetic);
         Some(if is_guess { Self { unknown: part.unknown, ..Self::default() } } else { part })
+    }
+
+    fn is_nothing(&self) -> bool {
+        self.unknown.is_none() && self.taints.is_empty() && self.fields.is_none() && !self.has_messages
     }
 
     fn keys(&self) -> impl Iterator<Item = &'a str> {
