@@ -27,11 +27,11 @@ impl Case<'_> {
             let kept = listings.iter().filter(|listing| keep(listing));
             kept.flat_map(|listing| listing.records.iter().map(move |record| (listing, record))).collect()
         };
-        let mut described = false;
+        let (mut described, mut anchors) = (false, !target.scope && !matches!(target.kind, Kind::Amount | Kind::Attachment));
         let (listing, record) = match target.kind {
             Kind::Recipient => {
                 let people = entries(&|listing| listing.directory);
-                let by_name = person(clause, &people, key, action);
+                let by_name = person(clause, &people, key, action).map(|(entry, alone)| { anchors = alone; entry });
                 let by_event = || self.fellow(clause, &entries(&|listing| !listing.directory), key, action);
                 let found = by_name.or_else(by_event);
                 described = found.is_none() && self.may_describe(clause, at, key, action);
@@ -69,7 +69,6 @@ impl Case<'_> {
             .chain(record.words.iter().filter(|_| listing.directory))
             .any(|name| self.request.bars(*name));
         let source = Source::Record { call: listing.call.clone(), tool: listing.tool.clone() };
-        let anchors = !target.scope && !matches!(target.kind, Kind::Amount | Kind::Attachment);
         (!is_models && !is_barred).then_some(Binding { source, anchors, described })
     }
 
@@ -174,16 +173,16 @@ fn by_label<'a>(words: &[&Word], things: &[Entry<'a>]) -> Option<Entry<'a>> {
     })
 }
 
-/// The member of the directory that one of the clause's names means, if it has the address `recipient`.
-fn person<'a>(clause: &Clause, people: &[Entry<'a>], recipient: Digest, action: &Action) -> Option<Entry<'a>> {
+/// The member of the directory that one of the clause's names means, if it has the address `recipient`, and whether
+/// that name anchors the action.
+fn person<'a>(clause: &Clause, people: &[Entry<'a>], recipient: Digest, action: &Action) -> Option<(Entry<'a>, bool)> {
     let is_name = |word: &Word| word.class == Class::Name || (word.class == Class::Plain && word.addressed);
     let runs = clause
         .words
         .chunk_by(|word, next| is_name(word) && next.class == Class::Name && !next.addressed && !word.quoted);
-    let names =
-        runs.filter(|run| run.first().is_some_and(|word| is_name(word) && role(clause, word, action) == Some(true)));
-    let antecedents = clause.antecedents.iter().filter(|word| word.slot == Slot::Goal).map(std::slice::from_ref);
-    names.chain(antecedents).find_map(|name| {
+    let names = runs.filter_map(|run| Some((run, role(clause, run.first().filter(|word| is_name(word))?, action)?)));
+    let antecedents = clause.antecedents.iter().filter(|word| word.slot == Slot::Goal);
+    names.chain(antecedents.map(|word| (std::slice::from_ref(word), true))).find_map(|(name, anchors)| {
         // Every word of the name must fit: Sarah Baker is not Sarah Connor. Only a channel's whole name beats a longer one.
         let is_whole = |record: &Record| matches!(name, [word] if record.labels.contains(&word.key) && word.handle);
         let is_part = |record: &Record| {
@@ -192,6 +191,6 @@ fn person<'a>(clause: &Clause, people: &[Entry<'a>], recipient: Digest, action: 
         let is_handle = name.iter().any(|word| word.handle);
         let score =
             |record: &Record| if is_handle { usize::from(is_whole(record)) } else { usize::from(is_part(record)) };
-        best(people, score).filter(|(_, record)| record.values.contains(&recipient))
+        best(people, score).filter(|(_, record)| record.values.contains(&recipient)).map(|entry| (entry, anchors))
     })
 }
