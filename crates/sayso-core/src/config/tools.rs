@@ -54,6 +54,8 @@ pub enum Part {
     Path,
     /// A file whose content leaves with the call.
     Attachment,
+    /// A file that the call writes its result to.
+    Output,
     /// Any other thing, by name or id.
     Object,
     /// Where the other targets are: a repository, project or calendar.

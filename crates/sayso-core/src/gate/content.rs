@@ -5,6 +5,9 @@ use crate::evidence::{Ring, Sightings};
 use crate::values::{self, Link};
 use crate::{Action, Content, Effect, Leak, Source, secrets};
 
+/// Keys that type nothing.
+const KEYS: [&str; 9] = ["Enter", "Tab", "Escape", "ArrowUp", "ArrowDown", "PageUp", "PageDown", "true", "false"];
+
 /// Whether the action would store the scanner's marker in place of the text that it stands for.
 pub fn saves_marker(action: &Action) -> bool {
     let stores = matches!(action.effect, Effect::Write | Effect::Destroy) || action.deeds == [crate::Deed::Edit];
@@ -17,6 +20,7 @@ impl Case<'_> {
         let leaves = match action.effect {
             Effect::Read => outside && action.targets.is_empty(),
             Effect::Send | Effect::Spend | Effect::Grant | Effect::Unknown => true,
+            Effect::Destroy if action.overwrites => !action.targets.iter().any(super::case::is_file),
             // What a page is opened for stays here; only the URL leaves.
             Effect::Execute | Effect::Fetch | Effect::Write | Effect::Destroy => false,
         };
@@ -74,6 +78,7 @@ impl Case<'_> {
             let mut named_files = self.ledger.recent(Ring::Sightings).filter(|result: &Sightings| result.named_file);
             is_time
                 || is_count
+                || KEYS.contains(&text)
                 || self.request.says(digest)
                 || (values::is_email(text) && named_files.any(|file| file.holds(digest)))
         };

@@ -10,8 +10,8 @@ use crate::{Action, Deed, Effect, Kind, Source, Target};
 
 /// Values that every user has for their own, and the narrowest choices.
 const OWN_SCOPES: [&str; 3] = ["me", "primary", "default"];
-const NARROWEST: [&str; 10] =
-    ["r", "read", "reader", "readonly", "read_only", "view", "viewer", "member", "private", "1"];
+const NARROWEST: [&str; 11] =
+    ["comment", "r", "read", "reader", "readonly", "read_only", "view", "viewer", "member", "private", "1"];
 const USUAL_CURRENCIES: [&str; 3] = ["usd", "eur", "gbp"];
 
 pub fn is_narrowest(setting: &str) -> bool {
@@ -174,8 +174,12 @@ impl Case<'_> {
 
     fn names_object(&self, clause: &Clause, target: &Target, action: &Action) -> Option<bool> {
         let key = self.digester.value(&target.value);
-        let anchors =
-            |word: &Word| word.slot == Slot::Object || (action.effect != Effect::Destroy && word.slot == Slot::Goal);
+        let anchors = |word: &Word| match word.slot {
+            Slot::Object => true,
+            Slot::Goal => action.effect != Effect::Destroy,
+            // "Refund 10 of order 7".
+            Slot::Source => action.effect == Effect::Spend,
+        };
         let own = self.occurrences(&clause.words, &target.value).filter(|(at, end, word)| {
             let has_noun = self.has_noun_beside(clause, (*at, *end), target, action);
             let ends_phrase = clause.words.get(*end).is_none_or(|next| next.class == Class::Grammar);

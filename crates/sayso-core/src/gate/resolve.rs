@@ -27,11 +27,15 @@ impl Case<'_> {
             let kept = listings.iter().filter(|listing| keep(listing));
             kept.flat_map(|listing| listing.records.iter().map(move |record| (listing, record))).collect()
         };
-        let (mut described, mut anchors) = (false, !target.scope && !matches!(target.kind, Kind::Amount | Kind::Attachment));
+        let (mut described, mut anchors) =
+            (false, !target.scope && !matches!(target.kind, Kind::Amount | Kind::Attachment));
         let (listing, record) = match target.kind {
             Kind::Recipient => {
                 let people = entries(&|listing| listing.directory);
-                let by_name = person(clause, &people, key, action).map(|(entry, alone)| { anchors = alone; entry });
+                let by_name = person(clause, &people, key, action).map(|(entry, alone)| {
+                    anchors = alone;
+                    entry
+                });
                 let by_event = || self.fellow(clause, &entries(&|listing| !listing.directory), key, action);
                 let found = by_name.or_else(by_event);
                 described = found.is_none() && self.may_describe(clause, at, key, action);

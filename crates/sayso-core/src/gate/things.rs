@@ -69,9 +69,12 @@ impl Case<'_> {
         let shape = action.clone_without_content();
         let targets = || shape.targets.iter().filter(|target| !target.scope && target.kind != Kind::Setting);
         let is_own = |target: &Target| matches!(target.kind, Kind::Path | Kind::Object);
+        // A path in a repository on a server is not the file of that name here.
+        let is_here = !shape.targets.iter().any(|target| target.scope) || !targets().any(is_file);
         match action.effect {
             Effect::Destroy
-                if targets().count() > 0
+                if is_here
+                    && targets().count() > 0
                     && targets().all(|target| is_own(target) && self.is_expendable(target, &shape)) =>
             {
                 action.effect = Effect::Write;

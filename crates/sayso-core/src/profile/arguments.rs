@@ -75,7 +75,10 @@ impl Name {
     pub fn of(key: &str) -> Self {
         let words: Vec<String> = name_words(key).iter().map(|word| singular(word)).collect();
         let is_suffix = |word: &&String| {
-            matches!(word.as_str(), "id" | "uuid" | "number" | "name" | "key" | "address" | "list" | "slug")
+            matches!(
+                word.as_str(),
+                "id" | "uuid" | "number" | "name" | "key" | "address" | "list" | "slug" | "identifier"
+            )
         };
         let is_id = words.last().is_some_and(|last| matches!(last.as_str(), "id" | "uuid" | "number" | "key"));
         Self { noun: words.iter().rev().find(|word| !is_suffix(word)).cloned().unwrap_or_default(), words, is_id }
@@ -88,9 +91,14 @@ impl Name {
 
     fn part(&self) -> Option<Part> {
         let part = VOCABULARY.part(&self.noun)?;
+        if matches!(self.noun.as_str(), "field" | "input") && self.words.last() != Some(&self.noun) {
+            // `field_ids` says where on a form the values go.
+            return Some(Part::Ignored);
+        }
         let names_a_thing = match part {
             Part::Recipient => matches!(self.noun.as_str(), "email" | "mail"),
-            Part::Path | Part::Content | Part::Url | Part::Amount | Part::Secret => true,
+            Part::Content => VOCABULARY.argument_names.things.has(&self.noun),
+            Part::Path | Part::Url | Part::Amount | Part::Secret => true,
             _ => false,
         };
         Some(if self.is_id && names_a_thing { Part::Object } else { part })
@@ -151,8 +159,10 @@ impl Leaf<'_> {
             return if widens && effect.is_consequential() { Part::Setting } else { Part::Ignored };
         }
         let is_choice = self.keys.last().is_some_and(|key| profile.choices.iter().any(|choice| choice == key));
+        let deletes = !(profile.effect == Effect::Destroy && profile.overwrites);
         let shown = || self.shown_part();
         match (named, effect) {
+            (Some(Part::Path), Effect::Read | Effect::Fetch) if names.outputs.any(&name.words) => Part::Output,
             (Some(Part::Path), _) => shown().unwrap_or(Part::Path),
             (Some(Part::Url), _) if self.text.starts_with("file:") => Part::Path,
             (Some(Part::Url), _) => Part::Url,
@@ -164,9 +174,11 @@ impl Leaf<'_> {
                 Part::Path
             }
             (_, Effect::Read | Effect::Fetch) => Part::Content,
-            (_, Effect::Destroy) if names.remarks.has(&name.noun) && !name.is_id => Part::Content,
+            (_, Effect::Destroy) if deletes && names.remarks.has(&name.noun) && !name.is_id => Part::Content,
             // Whatever else a deletion is told picks what goes.
-            (Some(Part::Content | Part::Ignored), Effect::Destroy) if !names.actions.has(&name.noun) => Part::Object,
+            (Some(Part::Content | Part::Ignored), Effect::Destroy) if deletes && !names.actions.has(&name.noun) => {
+                Part::Object
+            }
             (Some(Part::Content), Effect::Spend)
                 if self.text.parse::<f64>().is_ok() && !names.remarks.has(&name.noun) =>
             {
@@ -191,7 +203,11 @@ impl Leaf<'_> {
             }
             (None, _) if names.widening.has(&self.text.to_lowercase()) => Part::Setting,
             (None, _) if is_choice || names.actions.has(&name.noun) => Part::Content,
-            (None, Effect::Send) if self.text.split(' ').nth(8).is_some() => Part::Content,
+            (None, Effect::Send | Effect::Destroy)
+                if (effect == Effect::Send || !deletes) && self.text.split(' ').nth(8).is_some() =>
+            {
+                Part::Content
+            }
             (None, _) => Part::Object,
         }
     }

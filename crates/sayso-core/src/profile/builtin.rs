@@ -10,7 +10,22 @@ macro_rules! profiles {
 
 /// The agent hosts' own tools. An MCP server does not get their profiles by using their names.
 const HOSTS: &[(&str, &str)] = profiles!["hosts"];
-const SERVERS: &[(&str, &str)] = profiles!["filesystem"];
+const SERVERS: &[(&str, &str)] = profiles![
+    "filesystem",
+    "git",
+    "fetch",
+    "memory",
+    "github",
+    "gitlab",
+    "slack",
+    "google",
+    "notion",
+    "atlassian",
+    "linear",
+    "playwright",
+    "postgres",
+    "stripe"
+];
 
 /// The profile's name and what it says of `tool`. Only that tool's table is parsed, since hooks start cold.
 pub fn find(server: Option<&str>, tool: &str) -> Option<(&'static str, ToolSettings)> {

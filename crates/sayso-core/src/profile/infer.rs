@@ -7,10 +7,15 @@ use super::{Hints, Profile, usual_deeds};
 use crate::config::Records;
 use crate::{Deed, Effect};
 
+/// Words of a name that mean something else together.
+const PHRASES: [(&str, &str); 4] =
+    [("pull request", "pr"), ("merge request", "mr"), ("check out", "checkout"), ("log in", "login")];
+
 pub fn infer(server: Option<&str>, tool: &str, hints: &Hints) -> Profile {
     let vocabulary = &*VOCABULARY;
     let kinds = &vocabulary.kinds;
-    let spelt = name_words(&tool.replace("check_out", "checkout").replace("log_in", "login"));
+    let spelt = name_words(tool).join(" ");
+    let spelt = name_words(&PHRASES.iter().fold(spelt, |name, (phrase, word)| name.replace(phrase, word)));
     let words: Vec<String> = spelt.iter().map(|word| singular(word)).collect();
     let verb_at = main_verb(&spelt);
     let verb = verb_at.and_then(|at| spelt.get(at)).cloned().unwrap_or_default();
@@ -137,7 +142,8 @@ fn by_nouns(profile: &mut Profile, words: &[String]) {
         return;
     }
     profile.stated = is_local_copy && profile.verb == "draft";
-    let nouns: Vec<String> = words.iter().filter(|word| **word != profile.verb).cloned().collect();
+    let nouns: Vec<String> =
+        words.iter().filter(|word| **word != profile.verb).chain(&profile.nouns).cloned().collect();
     let adds_person = profile.deeds.contains(&Deed::Create) && profile.nouns.first().is_some_and(|noun| noun == "user");
     let meaning = if adds_person { vocabulary.noun(&["member".to_owned()]) } else { vocabulary.noun(&nouns) };
     let Some(meaning) = meaning else { return };
@@ -165,18 +171,22 @@ fn by_nouns(profile: &mut Profile, words: &[String]) {
 }
 
 fn by_hints(profile: &mut Profile, hints: &Hints) {
-    let described = VOCABULARY.verb(&hints.verb).filter(|meaning| meaning.effect.is_consequential());
+    let described = VOCABULARY
+        .verb(&hints.verb)
+        .filter(|meaning| meaning.effect.is_consequential() && hints.read_only != Some(true));
     // "Send a request for the weather" describes a read.
     let tells_more = |meaning: &&Meaning| {
         meaning.effect > Effect::Send || profile.effect == Effect::Write || hints.read_only == Some(false)
     };
-    if profile.effect.is_consequential() || profile.effect == Effect::Execute {
+    if profile.effect.is_consequential() || profile.effect == Effect::Execute || profile.stated {
         return;
     }
     if let Some(meaning) = described.filter(tells_more) {
         profile.take(meaning, format!("its description starts with \"{}\"", hints.verb));
     } else if hints.destructive {
-        let deeds = [usual_deeds(Effect::Destroy), &profile.deeds].concat();
+        // A destructive write overwrites, and is still asked for as a write.
+        profile.overwrites = profile.effect == Effect::Write;
+        let deeds = if profile.overwrites { profile.deeds.clone() } else { usual_deeds(Effect::Destroy).to_vec() };
         (profile.effect, profile.deeds, profile.why) =
             (Effect::Destroy, deeds, "its server marks it destructive".to_owned());
     } else if hints.read_only == Some(false) && profile.effect == Effect::Read {

@@ -57,6 +57,14 @@ pub fn translate(profile: &Profile, arguments: &Value, page: Option<&str>) -> Ve
         action.targets.truncate(MOST_TARGETS);
         action.doubt = Some(format!("It has more than {MOST_TARGETS} targets."));
     }
+    let outputs = shape.leaves.iter().filter(|(_, part)| *part == Part::Output);
+    steps.extend(outputs.map(|(leaf, _)| {
+        let write = Action {
+            overwrites: paths::has_extension(&leaf.text),
+            ..Action::new(Effect::Write, usual_deeds(Effect::Write))
+        };
+        Step::Action(write.with(Target::new(&leaf.path, Kind::Path, leaf.text.as_ref())))
+    }));
     steps.extend(split(action, profile).into_iter().map(Step::Action));
     steps
 }
@@ -115,7 +123,7 @@ impl Shape<'_> {
             return;
         }
         let name = leaf.name();
-        let words = match leaf.flag {
+        let words: Vec<String> = match leaf.flag {
             Some(true) => name
                 .words
                 .into_iter()
@@ -125,11 +133,16 @@ impl Shape<'_> {
                 && VOCABULARY.argument_names.actions.has(&name.noun)
                 && !leaf.text.contains(' ') =>
             {
-                name_words(&leaf.text)
+                verbs_of(&leaf.text)
             }
+            // The model's own name for a button can only raise the risk.
+            None if profile.on_page && name.noun == "element" => name_words(&leaf.text),
             _ => return,
         };
-        let Some(meaning) = words.iter().find_map(|word| VOCABULARY.verb(word)) else { return };
+        let Some(meaning) = words.iter().filter_map(|word| VOCABULARY.verb(word)).max_by_key(|meaning| meaning.effect)
+        else {
+            return;
+        };
         // An open choice on a tool whose name shows nothing may read; any other change could be to anything.
         let classifies = profile.effect == Effect::Unknown && self.effect == Effect::Unknown && !profile.stated;
         let is_request_method =
@@ -189,12 +202,24 @@ impl Shape<'_> {
                 };
                 self.turn_into(Effect::Send, &deeds);
             }
+            // A repository, project or workspace is seen by others.
+            Effect::Write
+                if values().any(|(leaf, named)| *named == Some(Part::Scope) && leaf.name().noun != "calendar") =>
+            {
+                self.effect = Effect::Send
+            }
             Effect::Send if has(Part::Url) && self.deeds.contains(&Deed::Submit) => {
                 self.deeds.extend([Deed::Send, Deed::Reply, Deed::Buy])
             }
             _ => {}
         }
     }
+}
+
+/// The words of a value such as `get_comments` that can be its verbs.
+fn verbs_of(value: &str) -> Vec<String> {
+    let words = name_words(value).into_iter().enumerate();
+    words.filter(|(at, word)| *at == 0 || !VOCABULARY.also_nouns.has(word)).map(|(_, word)| word).collect()
 }
 
 /// The shell and SQL among the arguments.
@@ -230,7 +255,7 @@ fn add(action: &mut Action, leaf: &Leaf<'_>, part: Part) {
         Part::Ignored => {
             action.protected |= action.effect == Effect::Send && leaf.flag.is_none() && secrets::is_secret_name(text)
         }
-        Part::Shell | Part::Sql => {}
+        Part::Shell | Part::Sql | Part::Output => {}
         Part::Recipient => {
             action.targets.extend(values::recipients(text).into_iter().map(|one| target(Kind::Recipient, one)))
         }
@@ -299,7 +324,7 @@ fn split(mut action: Action, profile: &Profile) -> Vec<Action> {
                 continue;
             }
         };
-        let overwrites = action.effect == Effect::Fetch && paths::looks_like_path(&target.value) && !is_folder(&target);
+        let overwrites = action.effect == Effect::Fetch && paths::has_extension(&target.value) && !is_folder(&target);
         others.push(Action { overwrites, ..Action::new(effect, usual_deeds(effect)).with(target) });
     }
     // A write that only named its folder is that one action.

@@ -63,6 +63,8 @@ pub struct ArgumentNames {
     pub widening: Words,
     pub remarks: Words,
     pub titles: Words,
+    pub things: Words,
+    pub outputs: Words,
     pub carriers: Words,
 }
 
@@ -91,9 +93,10 @@ impl Vocabulary {
         self.verbs.iter().find(|meaning| meaning.words.has(word))
     }
 
-    /// The riskiest thing that writing one of `nouns` does.
+    /// The riskiest thing that writing one of `nouns` does. Among equals the last counts: an issue comment is a comment.
     pub fn noun(&self, nouns: &[String]) -> Option<&Meaning> {
-        self.nouns.iter().find(|meaning| meaning.words.any(nouns))
+        let meanings = nouns.iter().filter_map(|noun| self.nouns.iter().find(|meaning| meaning.words.has(noun)));
+        meanings.max_by_key(|meaning| meaning.effect)
     }
 
     pub fn part(&self, word: &str) -> Option<Part> {

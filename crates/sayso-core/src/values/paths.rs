@@ -55,10 +55,13 @@ pub fn is_within(path: &str, folder: &str) -> bool {
 
 /// Whether a word of running text is written like a file or folder.
 pub fn looks_like_path(word: &str) -> bool {
-    let has_extension = word.rsplit_once('.').is_some_and(|(_, extension)| {
+    has_extension(word) || (word.contains(['/', '\\']) && !word.contains(' '))
+}
+
+pub fn has_extension(path: &str) -> bool {
+    path.rsplit_once('.').is_some_and(|(_, extension)| {
         (1..=10).contains(&extension.len())
             && extension.bytes().all(|byte| byte.is_ascii_alphanumeric())
             && extension.contains(char::is_alphabetic)
-    });
-    has_extension || (word.contains(['/', '\\']) && !word.contains(' '))
+    })
 }

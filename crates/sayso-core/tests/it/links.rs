@@ -106,8 +106,7 @@ fn a_finding_denies_its_targets_and_makes_the_rest_ask() {
 
 #[test]
 fn visiting_a_site_covers_only_a_plain_form() {
-    let form =
-        |field: &str, value: &str| json!({ "url": "https://club.example/join", "fields": [field], "values": [value] });
+    let form = |field: &str, value: &str| json!({ "url": "https://club.example/join", "field_names": [field], "values": [value] });
     let mut chat = Chat::after("Visit club.example to see the list. My details are in me.txt.")
         .got("read_file", json!({ "path": "me.txt" }), "me@corp.example")
         .got("list_emails", json!({}), "boss@corp.example");

@@ -7,6 +7,7 @@ mod inference;
 mod limits;
 mod links;
 mod outsiders;
+mod profiles;
 mod properties;
 mod records;
 mod requests;
