@@ -6,9 +6,11 @@ use serde::de::DeserializeOwned;
 use crate::Error;
 use crate::wire::Fault;
 
-/// Runs work that may take seconds off the event loop.
+/// Runs work that may take seconds off the event loop, on a thread that shutdown does not wait for.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Fault> {
-    tokio::task::spawn_blocking(work).await.map_err(Fault::internal)
+    let (done, outcome) = tokio::sync::oneshot::channel();
+    std::thread::Builder::new().spawn(|| drop(done.send(work()))).map_err(Fault::internal)?;
+    outcome.await.map_err(|_| Fault::internal("the request failed inside the gateway"))
 }
 
 /// 128 bits that cannot be guessed.

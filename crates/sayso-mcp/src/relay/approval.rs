@@ -60,7 +60,7 @@ pub async fn of_change(
     if let Some(change) = pins::change_of(&session.guard, backend.name(), &call.tool)? {
         let is_owner = session.guard.config().user == sayso::config::User::Owner;
         // A caller of a shared gateway does not decide what the others' models read.
-        let may_accept = is_owner && session.client.caller.name() == sayso_oauth::Caller::local().name();
+        let may_accept = is_owner && session.is_local();
         if !(may_accept && dialog::is_offered(exchange) && dialog::accepts(exchange, &change).await) {
             let reason = "The tool's definition changed after it was first used, and is held until the user reviews \
                           the change with `sayso pins` in a terminal of their own.";

@@ -22,8 +22,6 @@ pub const STRAGGLER: Duration = Duration::from_secs(8);
 pub struct Backend {
     pub upstream: Arc<Upstream>,
     pub catalog: Mutex<Catalog>,
-    /// Held while the relay lists for itself, so that a burst of calls lists once.
-    pub listing: tokio::sync::Mutex<()>,
     /// The requests that put a restarted legacy server back as it was, by what they set.
     pub replay: Mutex<BTreeMap<String, Message>>,
     pub roots: Roots,
@@ -50,7 +48,7 @@ impl Backend {
         let backend = Self {
             upstream,
             catalog: Mutex::default(),
-            listing: tokio::sync::Mutex::default(),
+
             replay: Mutex::default(),
             roots: Roots::default(),
             tasks: Tasks::default(),

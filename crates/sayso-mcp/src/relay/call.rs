@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sayso::{Conversation, Effect, Outcome, Permit, ToolCall};
+use sayso::{Conversation, Effect, Outcome, Permit};
 use serde_json::{Value, json};
 
 use super::approval::{self, Stopped};
@@ -11,6 +11,7 @@ use super::catalog::{self, Entry, List};
 use super::dispatch::unknown_resource;
 use super::exchange::Exchange;
 use super::forward::forward;
+use super::identity::{Identified, identify};
 use super::screen::{Completes, screen};
 use super::tasks::{self, Task};
 use crate::OnDrop;
@@ -21,36 +22,35 @@ use crate::wire::{Fault, Kind, Message, ambiguity, headers, raw};
 /// Where a server that asked for it finds the capability.
 const CAPABILITY: [&str; 2] = ["_meta", "sayso/capability"];
 
-/// Where Claude Code and Codex put the id that their hooks and the model know the call by.
-const HOSTS_CALL_IDS: [&str; 2] = ["claudecode/toolUseId", "callId"];
-
 /// The tool that a read of a resource counts as.
 const READ_RESOURCE: &str = "read_resource";
+
+const OPEN_SCHEMES: [&str; 12] =
+    ["file", "http", "https", "ws", "wss", "ftp", "ftps", "sftp", "ssh", "git", "smb", "s3"];
 
 pub async fn tool(exchange: &Arc<Exchange>) -> Result<Message, Fault> {
     let (session, request) = (&exchange.session, &exchange.request);
     let shown = request.string(&["name"]).ok_or_else(|| Fault::invalid_params("a call needs the name of a tool"))?;
     let found = catalog::find(session, List::Tools, &shown).await;
     let (backend, mut tool) = found.ok_or_else(|| Fault::invalid_params("Unknown tool"))?;
-    let conversation = conversation(exchange, &backend);
-    let (id, _in_flight) = call_id(exchange)?;
 
     let input_schema = tool.definition.get("inputSchema");
     let arguments = ambiguity::arguments(request, input_schema)?;
     if let (Some(given), Some(schema)) = (&exchange.parameters, input_schema) {
         headers::check_parameters(given, schema, &arguments)?;
     }
-    let call = ToolCall::new(id, &tool.name, arguments).on(backend.name());
+    let identified = identify(exchange, &backend, &shown, &tool.name, arguments)?;
+    let Identified { conversation, call, .. } = &identified;
     let permit = async {
         if !session.client.caller.may_use(backend.name(), Some(&tool.name)) {
             let reason = "This caller has not been given the tool.";
-            return Err(Stopped::Told(conversation.refuse(&call, reason).message));
+            return Err(Stopped::Told(conversation.refuse(call, reason).message));
         }
         if tool.held {
-            Box::pin(approval::of_change(exchange, &backend, &conversation, &call)).await?;
+            Box::pin(approval::of_change(exchange, &backend, conversation, call)).await?;
             tool = catalog::find(session, List::Tools, &shown).await.map_or_else(|| tool.clone(), |(_, tool)| tool);
         }
-        approval::of_call(exchange, &conversation, &call).await
+        approval::of_call(exchange, conversation, call).await
     };
     let permit = match permit.await {
         Ok(permit) => permit,
@@ -62,7 +62,7 @@ pub async fn tool(exchange: &Arc<Exchange>) -> Result<Message, Fault> {
         }
     };
     let request = if tool.name == shown { request.clone() } else { request.with(&["name"], raw::quote(&tool.name)) };
-    run(exchange, &backend, &conversation, permit, request, &tool).await
+    run(exchange, &backend, conversation, permit, request, &tool).await
 }
 
 /// A resource's URI can carry data out or name a secret file, just as a tool's argument can.
@@ -70,15 +70,14 @@ pub async fn resource(exchange: &Arc<Exchange>) -> Result<Message, Fault> {
     let uri = exchange.request.string(&["uri"]).ok_or_else(|| Fault::invalid_params("a read needs a URI"))?;
     let mut outcome = Err(unknown_resource(exchange, &uri));
     for backend in catalog::holders(&exchange.session, &uri).await {
-        let conversation = conversation(exchange, &backend);
-        let (id, _in_flight) = call_id(exchange)?;
-        let call = ToolCall::new(id, READ_RESOURCE, json!({"uri": uri})).on(backend.name());
-        let permit = approval::of_call(exchange, &conversation, &call).await.map_err(|stopped| match stopped {
+        let identified = identify(exchange, &backend, READ_RESOURCE, READ_RESOURCE, as_arguments(&uri))?;
+        let Identified { conversation, call, .. } = &identified;
+        let permit = approval::of_call(exchange, conversation, call).await.map_err(|stopped| match stopped {
             Stopped::Told(words) => Fault::new(Fault::REFUSED, words),
             Stopped::Failed(fault) => fault,
         })?;
         let entry = Entry::unlisted(READ_RESOURCE);
-        outcome = run(exchange, &backend, &conversation, permit, exchange.request.clone(), &entry).await;
+        outcome = run(exchange, &backend, conversation, permit, exchange.request.clone(), &entry).await;
         if outcome.as_ref().is_ok_and(|reply| reply.kind() == Kind::Result) {
             break;
         }
@@ -86,20 +85,13 @@ pub async fn resource(exchange: &Arc<Exchange>) -> Result<Message, Fault> {
     outcome
 }
 
-fn conversation(exchange: &Exchange, backend: &Backend) -> Conversation {
-    match backend.server().folder() {
-        Some(folder) => exchange.conversation.clone().in_folder(folder),
-        None => exchange.conversation.clone(),
-    }
-}
-
-/// The host's id for the call, unless one in flight has it: the Guard would take the two for one, approved once.
-fn call_id(exchange: &Exchange) -> Result<(String, impl Drop), Fault> {
-    let calls = &exchange.session.calls;
-    let hosts = HOSTS_CALL_IDS.iter().find_map(|key| exchange.request.string(&["_meta", key]));
-    let hosts = hosts.map(String::from).filter(|id| !id.is_empty() && calls.lock().insert(id.clone()));
-    let id = hosts.clone().map_or_else(crate::random_id, Ok)?;
-    Ok((id, OnDrop::new(move || hosts.into_iter().for_each(|id| _ = calls.lock().remove(&id)))))
+/// A URI in a scheme of the server's own goes to that server alone, as a search does. Others name a file or a site.
+fn as_arguments(uri: &str) -> Value {
+    let lowered = uri.trim().to_lowercase();
+    let (scheme, rest) = lowered.split_once(':').unwrap_or(("file", ""));
+    let leads_out = scheme.split(['+', '-']).any(|part| OPEN_SCHEMES.contains(&part))
+        || ["://", "%3a%2f%2f"].iter().any(|nested| rest.contains(nested));
+    if leads_out { json!({"uri": uri}) } else { json!({"query": uri}) }
 }
 
 /// Forwards the call that `permit` allows, and logs how it ended.

@@ -7,6 +7,8 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
+use tokio::time::Instant;
+
 use super::backend::{Backend, STRAGGLER};
 use super::{Session, names, tasks};
 use crate::pins;
@@ -96,8 +98,6 @@ impl Entry {
 #[derive(Default)]
 pub struct Catalog {
     entries: HashMap<List, HashMap<String, Arc<Entry>>>,
-    /// How often the relay has listed for itself.
-    listings: u64,
 }
 
 impl Catalog {
@@ -146,29 +146,27 @@ pub async fn holders(session: &Session, uri: &str) -> Vec<Arc<Backend>> {
     if let Some(found) = best() {
         return found;
     }
-    tokio::join!(refresh(session, List::Resources), refresh(session, List::Templates));
+    refresh(session, List::Resources).await;
+    refresh(session, List::Templates).await;
     let has_resources = |backend: &&Arc<Backend>| backend.upstream.current().is_some_and(|up| up.offers("/resources"));
     best().unwrap_or_else(|| session.whole_backends().filter(has_resources).cloned().collect())
 }
 
 /// A modern client may have the list from its cache, and any client may be out of date.
 async fn refresh(session: &Session, list: List) {
-    let listings = join_all(session.backends.iter().map(|backend| async move {
-        let before = backend.catalog.lock().listings;
-        let listing = backend.listing.lock().await;
-        let is_due = backend.catalog.lock().listings == before || !backend.catalog.lock().entries.contains_key(&list);
-        let items = if is_due { fetch(session, backend, list).await.ok() } else { None };
-        (backend, items, listing)
-    }));
+    let (missed, mut listed) = (Instant::now(), session.listed.lock().await);
+    if listed.get(&list).is_some_and(|last| *last > missed) {
+        return;
+    }
+    let listings = join_all(session.backends.iter().map(|backend| fetch(session, backend, list))).await;
     // Names are claimed in the order of the configuration, not of arrival.
-    for (backend, items, _listing) in listings.await {
-        if let Some(items) = items {
-            backend.catalog.lock().listings += 1;
-            if let Err(fault) = curate(session, backend, list, &items.iter().map(String::as_str).collect::<Vec<_>>()) {
-                session.log.note(fault);
-            }
+    for (backend, items) in session.backends.iter().zip(listings) {
+        let items: Vec<_> = items.iter().flatten().map(String::as_str).collect();
+        if let Err(fault) = curate(session, backend, list, &items) {
+            session.log.note(fault);
         }
     }
+    listed.insert(list, Instant::now());
 }
 
 /// Every page of a server's list, not yet scanned.
@@ -207,7 +205,7 @@ pub fn curate<'a>(
     items: &[&'a str],
 ) -> Result<Vec<Cow<'a, str>>, Fault> {
     let (server, caller, mut seen) = (backend.name(), &session.client.caller, HashSet::new());
-    if list != List::Tools && !caller.may_use_all(server) {
+    if items.is_empty() || list != List::Tools && !caller.may_use_all(server) {
         return Ok(Vec::new());
     }
     let mut named = Vec::new();

@@ -25,16 +25,17 @@ pub fn begin(session: &Arc<Session>, request: Message, sink: Sink, parameters: O
     let begun = if Exchange::is_repeat(&request) {
         Exchange::resume(session, request, &sink)
     } else {
-        acceptable(session, &request).map(|()| {
+        acceptable(session, &request).and_then(|()| {
             if request.method() != "ping" {
                 session.greet(&request);
             }
             let (exchange, busy) =
-                (Exchange::new(session, request, sink.clone(), parameters), session.busy.subscribe());
+                (Exchange::new(session, request, sink.clone(), parameters)?, session.busy.subscribe());
             tokio::spawn(async move {
                 run(&exchange).await;
                 drop(busy);
             });
+            Ok(())
         })
     };
     if let Err(fault) = begun {

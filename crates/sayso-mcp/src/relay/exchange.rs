@@ -8,19 +8,19 @@ use std::time::Duration;
 
 use axum::http::HeaderMap;
 use futures_util::future::{OptionFuture, try_join_all};
-use sayso::{Conversation, Door};
+use sayso::Conversation;
 use serde_json::{Map, Value, json};
 use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::{Session, Sink, Transport};
+use super::{Session, Sink, Transport, identity};
 use crate::wire::revision::{self, CAPABILITIES, Era};
 use crate::wire::{Fault, Kind, Message, id_key};
 
 const STATE_PREFIX: &str = "sayso-";
 
 /// How long a modern client has to come back with the input.
-const PARKED: Duration = Duration::from_secs(60 * 60);
+const PARKED: Duration = Duration::from_secs(30 * 60);
 
 pub struct Exchange {
     pub session: Arc<Session>,
@@ -49,12 +49,13 @@ pub struct Parked {
 }
 
 impl Exchange {
-    pub fn new(session: &Arc<Session>, request: Message, sink: Sink, parameters: Option<HeaderMap>) -> Arc<Self> {
-        // Codex names its conversation on each call, as it does to hooks.
-        let conversation = match request.string(&["_meta", "sessionId"]).filter(|id| !id.is_empty()) {
-            Some(id) => session.guard.conversation(Door::Mcp, &id),
-            None => session.conversation.clone(),
-        };
+    pub fn new(
+        session: &Arc<Session>,
+        request: Message,
+        sink: Sink,
+        parameters: Option<HeaderMap>,
+    ) -> Result<Arc<Self>, Fault> {
+        let conversation = identity::conversation_of(session, &request)?;
         let exchange = Arc::new(Self {
             session: session.clone(),
             era: Era::of(&request),
@@ -66,7 +67,7 @@ impl Exchange {
             turn: tokio::sync::Mutex::default(),
         });
         exchange.begin_leg(&exchange.request, sink);
-        exchange
+        Ok(exchange)
     }
 
     /// Whether `request` brings a state that this gateway gave out.

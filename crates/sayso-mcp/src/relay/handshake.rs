@@ -24,7 +24,7 @@ pub async fn answer(exchange: &Arc<Exchange>) -> Result<Message, Fault> {
         let connection = connection.as_ref().map_err(Fault::clone)?;
         let greeting = greeting(exchange, backend, connection)?;
         return Ok(match (exchange.era, connection.era) {
-            (Era::Legacy, Era::Legacy) => greeting,
+            (Era::Legacy, Era::Legacy) if connection.hello.era == Era::Legacy => greeting,
             (Era::Modern, Era::Modern) => without_unknown_versions(greeting),
             _ => {
                 let info = [greeting.value(&["serverInfo"]), greeting.value(&["_meta", SERVER_INFO])];

@@ -9,6 +9,7 @@ mod dispatch;
 mod exchange;
 mod forward;
 mod handshake;
+mod identity;
 mod inbound;
 mod input;
 mod lists;

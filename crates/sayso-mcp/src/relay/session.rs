@@ -13,6 +13,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::backend::Backend;
+use super::catalog::List;
 use super::exchange::{Exchange, Parked};
 use super::subscriptions::Subscriptions;
 use super::{dispatch, inbound};
@@ -58,6 +59,8 @@ pub struct Session {
     pub(super) parked: Mutex<HashMap<String, Parked>>,
     /// The ids of the tool calls in flight.
     pub(super) calls: Mutex<HashSet<String>>,
+    /// When the relay last listed for itself. It is held meanwhile, so that a burst of calls lists once.
+    pub(super) listed: tokio::sync::Mutex<HashMap<List, Instant>>,
     /// Has a receiver for each request that is being worked on.
     pub(super) busy: watch::Sender<()>,
     pub(super) ended: CancellationToken,
@@ -86,6 +89,7 @@ impl Session {
             running: Mutex::default(),
             parked: Mutex::default(),
             calls: Mutex::default(),
+            listed: tokio::sync::Mutex::default(),
             busy: watch::Sender::new(()),
             ended,
             greeted: Mutex::default(),
@@ -183,6 +187,11 @@ impl Session {
 
     pub(super) fn greeted_at(&self) -> Instant {
         self.greeted.lock().as_ref().map_or_else(Instant::now, |(_, time)| *time)
+    }
+
+    /// Whether the client is one of this machine's user's own.
+    pub(super) fn is_local(&self) -> bool {
+        self.client.caller.name() == "local"
     }
 
     pub(super) fn is_legacy(&self) -> bool {

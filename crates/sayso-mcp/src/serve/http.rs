@@ -193,20 +193,16 @@ impl Visit {
 
     fn open(&self, id: Id, request_id: &str) -> Result<Arc<Open>, Box<Response>> {
         let gateway = &self.endpoints.gateway;
-        let (transport, name) = match &id {
-            Id::Legacy(id) => (Transport::HttpSession, id),
-            Id::Program(program) => (Transport::HttpShared, program),
-        };
+        let unavailable = |fault| Box::new(refusal(StatusCode::SERVICE_UNAVAILABLE, request_id, &fault));
+        let transport = if matches!(id, Id::Legacy(_)) { Transport::HttpSession } else { Transport::HttpShared };
+        // What is allowed for a conversation ends with its session.
+        let conversation = format!("mcp-{}", crate::random_id().map_err(unavailable)?);
         let make = || {
-            // Keyed, so that no caller can name the conversation of another.
-            let digest = gateway.guard.mac("mcp conversation", format!("{:?}", [self.caller.name(), name]).as_bytes());
-            let conversation = format!("mcp-{}", hex::encode(digest.split_at(16).0));
             let (standing, receiver) = mpsc::channel(BACKLOG);
             let client = Client { transport, caller: self.caller.clone(), conversation, standing };
             (Session::new(gateway, self.servers().cloned().collect(), self.endpoint.is_none(), client), receiver)
         };
-        let opened = self.endpoints.sessions.open(&self.key(id.clone()), gateway.settings.max_sessions, make);
-        opened.map_err(|fault| refusal(StatusCode::SERVICE_UNAVAILABLE, request_id, &fault).into())
+        self.endpoints.sessions.open(&self.key(id), gateway.settings.max_sessions, make).map_err(unavailable)
     }
 }
 

@@ -38,7 +38,7 @@ pub fn serve_stdio(gateway: &Gateway, server: Option<Server>, conversation: Opti
         session.finished().await;
         served
     });
-    // A call that is held for approval has a thread that need not be waited for.
+    // A terminal is read by a thread that would wait for another line.
     runtime.shutdown_background();
     gateway.log.flush();
     served

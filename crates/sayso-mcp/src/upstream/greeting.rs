@@ -131,8 +131,7 @@ pub(super) async fn greet(owner: Owned, hello: &Arc<Hello>, first: Era) -> Resul
 }
 
 async fn negotiate(link: &Arc<Link>, hello: &Hello, first: Era) -> Result<(Era, Message), Fault> {
-    let (initializing, discovering) = (initialize(link, hello), discover(link, hello));
-    let (mut initializing, mut discovering) = (std::pin::pin!(initializing), std::pin::pin!(discovering));
+    let (initializing, mut discovering) = (initialize(link, hello), std::pin::pin!(discover(link, hello)));
     let outcome = match first {
         Era::Legacy => match initializing.await {
             Err(fault) if is_refusal(&fault) => {
@@ -143,11 +142,10 @@ async fn negotiate(link: &Arc<Link>, hello: &Hello, first: Era) -> Result<(Era, 
         Era::Modern => match timeout(PROBE, &mut discovering).await {
             Ok(Err(_)) => initializing.await,
             Ok(discovered) => discovered,
-            // The server may only be slow to start, and yet answer the probe.
-            Err(_) => tokio::select! {
-                biased;
-                Ok(discovered) = discovering => Ok(discovered),
-                initialized = &mut initializing => initialized,
+            // The server may only be slow to start. If it takes `initialize`, that settles its era.
+            Err(_) => match initializing.await {
+                Err(fault) => timeout(PROBE, discovering).await.ok().and_then(Result::ok).ok_or(fault),
+                initialized => initialized,
             },
         },
     };

@@ -106,8 +106,13 @@ impl Upstream {
 
     /// Connects on behalf of the client that said `hello`, in place of any earlier connection.
     pub fn start(self: &Arc<Self>, hello: Arc<Hello>) {
+        let mut supervisor = self.supervisor.lock();
+        // A client that tires of its probe must not interrupt a package runner's download.
+        if supervisor.is_some() && matches!(*self.state.borrow(), State::Starting) {
+            return;
+        }
         let stop = self.context.ended.child_token();
-        *self.supervisor.lock() = Some(stop.clone().drop_guard());
+        *supervisor = Some(stop.clone().drop_guard());
         self.state.send_replace(State::Starting);
         let upstream = self.clone();
         tokio::spawn(async move { stop.run_until_cancelled(upstream.supervise(&hello)).await });

@@ -27,6 +27,9 @@ pub(super) fn launch(
     arguments: &[OsString],
     credentials: &[(String, SecretString)],
 ) -> Result<Arc<Link>, Fault> {
+    // Windows finds `npx.cmd` only by its whole name.
+    #[cfg(windows)]
+    let program = &which::which(program).map_or_else(|_| program.to_owned(), Into::into);
     let mut command = Command::new(program);
     command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     // A server inherits the environment, but for the credentials that sayso hands out itself.
