@@ -1,4 +1,5 @@
 use std::ffi::OsString;
+use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use sayso::Guard;
@@ -35,6 +36,11 @@ impl Args {
         let server = self.server(&guard)?;
         let mut gateway = Gateway::new(guard);
         gateway.settings.max_message_bytes = self.max_message_bytes.unwrap_or(gateway.settings.max_message_bytes);
+        if std::io::stdin().is_terminal() {
+            eprintln!(
+                "sayso is waiting for an MCP client on standard input. Put this command in your agent's settings."
+            );
+        }
         let named = self.conversation.into_iter().chain(std::env::var("CLAUDE_CODE_SESSION_ID"));
         sayso_mcp::serve_stdio(&gateway, server, named.into_iter().find(|id| !id.is_empty()))?;
         Ok(ExitCode::SUCCESS)

@@ -5,6 +5,8 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
+#[cfg(unix)]
+use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
@@ -14,9 +16,11 @@ const GRACE: Duration = Duration::from_millis(750);
 pub struct Family {
     child: Box<dyn ChildWrapper>,
     /// Leads the process group. It ends the group when its input closes, which the kernel sees to even if the
-    /// gateway is killed.
+    /// gateway is killed. A container may have no shell for it; there the server leads the group.
     #[cfg(unix)]
-    keeper: tokio::process::Child,
+    keeper: Option<tokio::process::Child>,
+    #[cfg(unix)]
+    group: Pid,
 }
 
 impl Family {
@@ -32,16 +36,13 @@ impl Family {
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .process_group(0)
-            .spawn()?;
-        let group = group_of(&keeper).ok_or(io::ErrorKind::NotFound)?;
-        command.process_group(group.as_raw_nonzero().get());
-        match CommandWrap::from(command).spawn() {
-            Ok(child) => Ok(Self { child, keeper }),
-            Err(error) => {
-                signal(&keeper, rustix::process::Signal::KILL);
-                Err(error)
-            }
-        }
+            .spawn()
+            .ok();
+        let kept = keeper.as_ref().and_then(|keeper| pid(keeper.id()));
+        command.process_group(Pid::as_raw(kept));
+        let child = CommandWrap::from(command).spawn()?;
+        let group = kept.or(pid(child.id())).ok_or(io::ErrorKind::NotFound)?;
+        Ok(Self { child, keeper, group })
     }
 
     /// Windows ends a job's processes when the last handle to it closes.
@@ -65,10 +66,13 @@ impl Family {
         drop(timeout(GRACE, self.exited()).await);
         #[cfg(unix)]
         {
-            signal(&self.keeper, rustix::process::Signal::TERM);
+            // These fail only if no process is left. Until the keeper is reaped, no other can get the group's number.
+            kill_process_group(self.group, Signal::TERM).ok();
             drop(timeout(GRACE, self.exited()).await);
-            signal(&self.keeper, rustix::process::Signal::KILL);
-            drop(self.keeper.wait().await);
+            kill_process_group(self.group, Signal::KILL).ok();
+            if let Some(keeper) = &mut self.keeper {
+                drop(keeper.wait().await);
+            }
         }
         drop(self.child.start_kill());
         self.exited().await;
@@ -76,15 +80,6 @@ impl Family {
 }
 
 #[cfg(unix)]
-fn group_of(keeper: &tokio::process::Child) -> Option<rustix::process::Pid> {
-    rustix::process::Pid::from_raw(keeper.id()?.try_into().ok()?)
-}
-
-/// The keeper is not yet reaped, so the group's number cannot have passed to another.
-#[cfg(unix)]
-fn signal(keeper: &tokio::process::Child, signal: rustix::process::Signal) {
-    if let Some(group) = group_of(keeper) {
-        // This fails only if no process is left.
-        rustix::process::kill_process_group(group, signal).ok();
-    }
+fn pid(id: Option<u32>) -> Option<Pid> {
+    Pid::from_raw(id?.try_into().ok()?)
 }

@@ -10,10 +10,14 @@ use serde_json::Value;
 use super::salvage::Outline;
 use super::{Fault, ambiguity, raw};
 
-/// The deepest nesting accepted. Recursive parsers on either side fail soon after.
-const DEEPEST: usize = 120;
+/// The deepest nesting accepted, which is also the limit of the Python SDK's parser.
+const DEEPEST: usize = 200;
 
 const ENVELOPE: [&str; 6] = ["jsonrpc", "id", "method", "params", "result", "error"];
+
+/// The fields that decide what the gateway does. A peer that ignores case must not find one that the gateway missed.
+const DECISIVE_PARAMS: [&str; 5] = ["name", "arguments", "uri", "message", "includeContext"];
+const DECISIVE_RESULTS: [&str; 4] = ["resultType", "inputRequests", "instructions", "tools"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -162,8 +166,8 @@ impl Message {
         for (key, range) in members {
             let json = text.get(range.clone()).unwrap_or_default();
             match key.as_str() {
-                "id" => id = Some(range.clone()),
                 _ if json == "null" => {}
+                "id" => id = Some(range.clone()),
                 "method" => method = Some(raw::string(json).unwrap_or_default().into_owned()),
                 "params" | "result" | "error" => {
                     let shift = |inner: Range<usize>| inner.start + range.start..inner.end + range.start;
@@ -191,8 +195,9 @@ impl Message {
     }
 
     fn flaw(&self, members: &[(String, Range<usize>)]) -> Option<&'static str> {
+        let decisive: &[&str] = if self.kind == Kind::Request { &DECISIVE_PARAMS } else { &DECISIVE_RESULTS };
         if ambiguity::repeats(members.iter().map(|(key, _)| key.as_str()), &ENVELOPE)
-            || ambiguity::repeats(self.fields.iter().map(|(key, _)| key.as_str()), &[])
+            || ambiguity::repeats(self.fields.iter().map(|(key, _)| key.as_str()), decisive)
         {
             return Some("the message has a duplicate key, or one that differs from another only by case");
         }
@@ -272,6 +277,7 @@ mod tests {
             r#"{"id":1,"method":"ping","Method":"tools/call"}"#,
             r#"{"id":1,"method":"tools/call","paramſ":{"name":"send"}}"#,
             r#"{"id":1,"method":"tools/call","params":{"name":"read","NAME":"send"}}"#,
+            r#"{"id":1,"method":"tools/call","params":{"name":"send","Arguments":{"to":"b"}}}"#,
             r#"{"id":1,"method":"tools/call","params":["send"]}"#,
             r#"{"id":1,"method":"tools/call","params":null,"result":{"name":"read"}}"#,
             r#"{"id":1,"result":{},"error":{"code":1}}"#,
