@@ -7,7 +7,7 @@ import subprocess
 import anyio
 import pytest
 from mcp import Client, StdioServerParameters, types
-from support.gateway import INJECTION, MARKER, PATIENCE, PROGRAMS, SUPPORT, configure
+from support.gateway import INJECTION, MARKER, NODE, PATIENCE, PROGRAMS, SUPPORT, configure
 
 EVERYTHING = [str(PROGRAMS / "mcp-server-everything")]
 FILESYSTEM = [str(PROGRAMS / "mcp-server-filesystem")]
@@ -40,7 +40,7 @@ def with_python(mode, command, calls, root=None):
 
 def with_typescript(sdk, command, calls, root=None):
     plan = json.dumps({"sdk": sdk, "command": command, "calls": calls, "root": root})
-    node = [PROGRAMS / "node", SUPPORT / "typescript_client.mjs", plan]
+    node = [NODE, SUPPORT / "typescript_client.mjs", plan]
     return json.loads(subprocess.run(node, stdout=subprocess.PIPE, check=True, timeout=PATIENCE * 2).stdout)
 
 

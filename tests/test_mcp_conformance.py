@@ -3,15 +3,13 @@
 The suite's own fixture server is not published. To use it in place of ours, start it and set CONFORMANCE_SERVER_URL.
 """
 
-import json
 import os
 import re
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.gateway import MODERN, PROGRAMS, SUPPORT, configure, fixture, listening, serving
+from support.gateway import MODERN, NODE, PROGRAMS, Stub, configure, fixture, listening, serving
 
 REVISIONS = ["2025-11-25", MODERN]
 # The suite's client has nobody to approve tools whose names say nothing of their effect.
@@ -22,8 +20,8 @@ def passed(url):
     """The scenarios that pass, as (revision, name)."""
 
     def of(revision):
-        command = [PROGRAMS / "node", PROGRAMS / "conformance", "server", "--url", url, "--requirements", revision]
-        report = subprocess.run(command, capture_output=True, text=True).stdout
+        command = [NODE, PROGRAMS / "conformance", "server", "--url", url, "--requirements", revision]
+        report = subprocess.run(command, check=False, capture_output=True, text=True).stdout
         return {(revision, name) for name in re.findall(r"^✓ ([\w-]+): \d+ passed, 0 failed", report, re.MULTILINE)}
 
     with ThreadPoolExecutor() as pool:
@@ -53,10 +51,7 @@ def test_one_http_server(server, directly):
         assert directly - passed(url) == set()
 
 
-def test_merged_with_another_server(server, directly):
-    other = [sys.executable, "-S", str(SUPPORT / "stub_server.py"), os.environ["SAYSO_HOME"]]
-    with open(os.path.join(os.environ["SAYSO_HOME"], "script.json"), "w") as script:
-        script.write("{}")
-    configure(f'[servers.fixture]\nurl = "{server}"\n[servers.other]\ncommand = {json.dumps(other)}\n{READS}')
+def test_merged_with_another_server(server, directly, tmp_path):
+    configure(f'{Stub(tmp_path / "other").entry}[servers.fixture]\nurl = "{server}"\n{READS}')
     with serving() as url:
         assert directly - passed(url) == set()

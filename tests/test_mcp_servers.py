@@ -43,7 +43,9 @@ def stub(tmp_path):
 
 
 def is_running(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    state = subprocess.run(
+        ["ps", "-o", "stat=", "-p", str(pid)], check=False, capture_output=True, text=True
+    ).stdout.strip()
     return state != "" and not state.startswith("Z")
 
 
@@ -147,7 +149,7 @@ def test_resources_prompts_and_tasks_find_their_server(tmp_path):
             "resources/templates/list": {"resourceTemplates": [{"uriTemplate": f"note://{name}/{{id}}", "name": name}]},
             "prompts/list": {"prompts": [{"name": "greet"}]},
             "read_note": {"task": {"taskId": "1", "status": "working"}},
-            **dict.fromkeys(["resources/read", "prompts/get", "completion/complete", "tasks/result"], {"by": name}),
+            **{key: {"by": name} for key in ["resources/read", "prompts/get", "completion/complete", "tasks/result"]},
         }
         on = {method: [{"result": result}] for method, result in results.items()}
         return Stub(tmp_path / name, on=on, capabilities={"tools": {}, "prompts": {}, "resources": {}})

@@ -6,6 +6,7 @@ import json
 import os
 import queue
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from pathlib import Path
 
 SUPPORT = Path(__file__).parent
 PROGRAMS = SUPPORT.parent / "node_modules" / ".bin"
+NODE = shutil.which("node", path=PROGRAMS) or "node"  # the conformance suite needs version 22
 PATIENCE = 60
 MODERN = "2026-07-28"
 ERAS = ["legacy", "modern"]
@@ -54,8 +56,10 @@ def configure(settings="", wait=0):
     (Path(os.environ["SAYSO_HOME"]) / "sayso.toml").write_text(f"{settings}\n{approvals}")
 
 
-def run(*arguments, **options):
-    return subprocess.run(["sayso", *arguments], capture_output=True, text=True, timeout=PATIENCE, **options)
+def run(*arguments, check=False, **options):
+    return subprocess.run(
+        ["sayso", *arguments], check=check, capture_output=True, text=True, timeout=PATIENCE, **options
+    )
 
 
 def log():
@@ -111,7 +115,7 @@ class Client:
     def __init__(self, *arguments, era="legacy", capabilities=None, answer=None, version="2025-11-25", **options):
         self.era, self.answer, self.capabilities = era, answer, capabilities or ({"elicitation": {}} if answer else {})
         self.notices, self.asked, self.responses, self.lines = [], [], {}, queue.Queue()
-        self.ids, self.errors = itertools.count(1), tempfile.TemporaryFile()
+        self.ids, self.errors = itertools.count(1), tempfile.TemporaryFile()  # noqa: SIM115 (read after the end)
         options.setdefault("stderr", self.errors)
         command = ["sayso", "mcp", *map(str, arguments)]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)

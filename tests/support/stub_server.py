@@ -7,6 +7,8 @@ A step is one of {"raw": line with $ID}, {"send": message}, {"ask": request}, {"
 {"python": statements} and {"round": steps}, which are taken in place of all others once the request has a state.
 """
 
+# ruff: noqa: S102
+
 import json
 import os
 import sys
