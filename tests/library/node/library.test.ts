@@ -95,7 +95,7 @@ test("the approver decides, in a sync call too", async () => {
   assert.equal(guard.conversation("later", { approver: () => undefined }).authorizeSync(call).decision, "ask");
   const chat = guard.conversation("no", { approver: async () => false });
   assert.throws(() => chat.authorizeSync(call), /approver is async/);
-  await assert.rejects(chat.wrap("send_email", (_: object) => assert.fail("it ran"))(TO_STRANGER), Denied);
+  await assert.rejects(chat.wrap("send_email", (_input: object) => assert.fail("it ran"))(TO_STRANGER), Denied);
 });
 
 test("results and errors of any shape are scanned", async () => {
