@@ -18,15 +18,10 @@ fn decide(bencher: Bencher<'_, '_>, earlier_calls: usize, tool: &str, arguments:
         .unwrap();
     for number in 1..=earlier_calls {
         let (tool, result) = if number % 10 == 0 {
-            let contacts =
-                (0..10).map(|n| json!({ "name": format!("Person {n}"), "email": format!("p{n}@corp.example") }));
-            (
-                "list_contacts",
-                contacts
-                    .chain([json!({ "name": "Dana Roy", "email": "dana@corp.example" })])
-                    .collect::<Value>()
-                    .to_string(),
-            )
+            let name = |n| if (number, n) == (earlier_calls, 0) { "Dana".to_owned() } else { format!("P{number}x{n}") };
+            let contact =
+                |name: String| json!({ "name": format!("{name} Roy"), "email": format!("{name}@corp.example") });
+            ("list_contacts", (0..10).map(name).map(contact).collect::<Value>().to_string())
         } else {
             ("read_email", format!("From a{number}@mail.example: see https://blog.example/{number} for the figures."))
         };

@@ -1,9 +1,11 @@
 //! Typed entries over a [`Memory`].
 
+use std::rc::Rc;
+
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::Digest;
+use super::{Digest, Listing, Sightings};
 use crate::{Memory, MemoryError, Scope};
 
 /// The first byte of every stored value.
@@ -44,6 +46,8 @@ pub enum Ring {
     Flagged,
     Listings,
     Secrets,
+    /// The digests in each of the `Listings`, so that only the ones that matter are read.
+    Indexes,
 }
 
 /// How many results each ring reaches back. Older ones vouch for nothing, which asks.
@@ -66,7 +70,7 @@ pub struct State {
     pub alarm: Option<u64>,
     /// The page that the browser has open.
     pub page: Option<String>,
-    ring_counts: [u64; 4],
+    ring_counts: [u64; 5],
 }
 
 /// Reads and writes entries. The first failure is kept for [`Ledger::finish`], which refuses the call.
@@ -75,6 +79,7 @@ pub struct Ledger<'a> {
     failure: Option<MemoryError>,
     pub state: State,
     stored_state: State,
+    rings: Vec<(Ring, Rc<[Sightings]>)>,
 }
 
 impl State {
@@ -100,13 +105,16 @@ impl Key {
 
 /// The stored form of a value.
 pub fn encode(value: &impl Serialize) -> Vec<u8> {
+    let mut stored = Vec::with_capacity(128);
+    stored.push(FORMAT);
     // Writing plain data to a vector cannot fail; if it did, the empty value would not be read back.
-    postcard::to_extend(value, vec![FORMAT]).unwrap_or_default()
+    postcard::to_extend(value, stored).unwrap_or_default()
 }
 
 impl<'a> Ledger<'a> {
     pub fn open(memory: &'a mut dyn Memory) -> Self {
-        let mut ledger = Self { memory, failure: None, state: State::default(), stored_state: State::default() };
+        let mut ledger =
+            Self { memory, failure: None, state: State::default(), stored_state: State::default(), rings: Vec::new() };
         ledger.state = ledger.get(Key::State).unwrap_or_default();
         ledger.stored_state = ledger.state.clone();
         ledger
@@ -139,14 +147,51 @@ impl<'a> Ledger<'a> {
         let Some(count) = self.state.ring_counts.get_mut(ring as usize) else { return };
         let slot = Key::Slot(ring, (*count % RING_LENGTH) as u8);
         *count += 1;
+        self.rings.retain(|(read, _)| *read != ring);
         self.put(slot, value);
     }
 
-    /// The ring's entries, newest first.
-    pub fn recent<T: DeserializeOwned>(&mut self, ring: Ring) -> impl Iterator<Item = T> {
+    /// The keys of the ring's entries, newest first.
+    pub fn slots(&self, ring: Ring) -> impl Iterator<Item = Key> + use<> {
         let count = self.state.ring_counts.get(ring as usize).copied().unwrap_or_default();
-        let numbers = (count.saturating_sub(RING_LENGTH)..count).rev();
-        numbers.filter_map(move |number| self.get(Key::Slot(ring, (number % RING_LENGTH) as u8)))
+        (count.saturating_sub(RING_LENGTH)..count)
+            .rev()
+            .map(move |number| Key::Slot(ring, (number % RING_LENGTH) as u8))
+    }
+
+    /// The results in a ring, newest first. They are read once.
+    pub fn recent(&mut self, ring: Ring) -> Rc<[Sightings]> {
+        if let Some((_, results)) = self.rings.iter().find(|(read, _)| *read == ring) {
+            return results.clone();
+        }
+        let results: Rc<[Sightings]> = self.slots(ring).map(|slot| self.get(slot).unwrap_or_default()).collect();
+        self.rings.push((ring, results.clone()));
+        results
+    }
+
+    /// The newest result in `ring` that held the value.
+    pub fn sighted(&mut self, ring: Ring, digest: Digest) -> Option<Sightings> {
+        self.recent(ring).iter().find(|result| result.holds(digest)).cloned()
+    }
+
+    /// The listings that hold any of the digests, newest first.
+    pub fn listings_with(&mut self, digests: &[Digest]) -> Vec<Listing> {
+        let indexes = self.recent(Ring::Indexes);
+        let holding = self
+            .slots(Ring::Listings)
+            .zip(indexes.iter())
+            .filter(|(_, index)| digests.iter().any(|digest| index.holds(*digest)));
+        holding.filter_map(|(slot, _)| self.get(slot)).collect()
+    }
+
+    /// Keeps a listing, unless the same one is kept already.
+    pub fn shelve(&mut self, listing: &Listing) {
+        let digests: Vec<Digest> = listing.digests().collect();
+        let Some(first) = digests.first() else { return };
+        if !self.listings_with(&[*first]).iter().any(|kept| kept.says_the_same(listing)) {
+            self.push(Ring::Indexes, &Sightings::new(&listing.call, &listing.tool, digests));
+            self.push(Ring::Listings, listing);
+        }
     }
 
     /// Stores the state if it changed, and reports any failure so far.

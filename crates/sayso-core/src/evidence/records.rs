@@ -42,7 +42,7 @@ pub struct Listing {
     pub records: Vec<Record>,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Record {
     /// The label whole, and without its file extension.
     pub labels: Vec<Digest>,
@@ -64,6 +64,24 @@ pub struct Record {
 }
 
 impl Listing {
+    /// Every digest by which one of its records can be found.
+    pub fn digests(&self) -> impl Iterator<Item = Digest> {
+        self.records
+            .iter()
+            .flat_map(|record| {
+                [&record.values, &record.labels, &record.words, &record.members]
+                    .into_iter()
+                    .flatten()
+                    .chain(&record.payer)
+            })
+            .copied()
+    }
+
+    pub fn says_the_same(&self, other: &Self) -> bool {
+        (&self.nouns, self.directory, self.complete, &self.records)
+            == (&other.nouns, other.directory, other.complete, &other.records)
+    }
+
     /// Adds the records in `document`. `nouns` are the tool's.
     pub fn read(&mut self, document: &Value, nouns: &[String], digester: &Digester) {
         Reader { directory: self.directory, nouns, digester, records: &mut self.records }.walk(document, 0);

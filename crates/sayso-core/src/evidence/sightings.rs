@@ -13,7 +13,7 @@ const LONGEST_VALUE: usize = 2048;
 /// How far into a text numbers and secrets are looked for. Addresses and links are found anywhere.
 const CLOSELY_READ: usize = 16 * 1024;
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sightings {
     pub call: String,
     pub tool: String,

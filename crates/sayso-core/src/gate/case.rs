@@ -6,7 +6,7 @@ use super::context::AppFacts;
 use super::links::UNHEARD_REQUEST;
 use super::notes::{Expected, Note};
 use crate::config::User;
-use crate::evidence::{Digest, Digester, Key, Ledger, Listing, Ring, Sightings};
+use crate::evidence::{Digester, Key, Ledger, Ring};
 use crate::request::Request;
 use crate::values::places::place;
 use crate::values::{Link, paths};
@@ -27,8 +27,6 @@ pub struct Case<'a> {
     pub request: Rc<Request>,
     pub facts: AppFacts,
     pub outsider: bool,
-    /// Loaded when a target needs them.
-    listings: Option<Rc<[Listing]>>,
     /// The words of the names of the tool and its server.
     pub tool_words: Vec<String>,
     pub notes: Vec<Note>,
@@ -57,20 +55,10 @@ impl<'a> Case<'a> {
             facts: ledger.get(Key::Facts).unwrap_or_default(),
             outsider,
             ledger,
-            listings: None,
             tool_words: Vec::new(),
             notes: Vec::new(),
             expected: Expected::default(),
         }
-    }
-
-    pub fn listings(&mut self) -> Rc<[Listing]> {
-        self.listings.get_or_insert_with(|| self.ledger.recent(Ring::Listings).collect()).clone()
-    }
-
-    /// The newest result in `ring` that held the value.
-    pub fn sighted(&mut self, ring: Ring, digest: Digest) -> Option<Sightings> {
-        self.ledger.recent(ring).find(|result: &Sightings| result.holds(digest))
     }
 
     /// `outside` says that a read's query goes to someone else's service.
@@ -153,18 +141,12 @@ impl<'a> Case<'a> {
             matches!(action.effect, Effect::Read | Effect::Execute | Effect::Write) && place == Place::Ordinary;
         if is_harmless {
             Source::Model
-        } else if let Some(result) = self.sighted(Ring::Flagged, digest) {
+        } else if let Some(result) = self.ledger.sighted(Ring::Flagged, digest) {
             Source::Flagged { call: result.call, tool: result.tool }
-        } else if let Some(result) = self.sighted(Ring::Sightings, digest) {
-            Source::Result { call: result.call, tool: result.tool }
         } else {
-            let listings = self.listings();
-            let listing =
-                listings.iter().find(|listing| listing.records.iter().any(|record| record.values.contains(&digest)));
-            listing.map_or(Source::Model, |listing| Source::Result {
-                call: listing.call.clone(),
-                tool: listing.tool.clone(),
-            })
+            let result =
+                [Ring::Sightings, Ring::Indexes].into_iter().find_map(|ring| self.ledger.sighted(ring, digest));
+            result.map_or(Source::Model, |result| Source::Result { call: result.call, tool: result.tool })
         }
     }
 }

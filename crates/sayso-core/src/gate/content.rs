@@ -27,7 +27,7 @@ impl Case<'_> {
         if !leaves || action.content.is_empty() {
             return Vec::new();
         }
-        let known: Vec<Sightings> = self.ledger.recent(Ring::Secrets).collect();
+        let known = self.ledger.recent(Ring::Secrets);
         let within_project = action.targets.iter().any(|target| target.vouched == Some(Source::Project));
         let is_stray = |link: Link| {
             !(self.may_pass_on(&link, within_project)
@@ -75,7 +75,8 @@ impl Case<'_> {
                 && text.bytes().all(|b| b.is_ascii_digit() || b":- TAPM".contains(&b));
             let is_count = text.len() <= 2 && text.bytes().all(|byte| byte.is_ascii_digit());
             let digest = self.digester.value(text);
-            let mut named_files = self.ledger.recent(Ring::Sightings).filter(|result: &Sightings| result.named_file);
+            let results = self.ledger.recent(Ring::Sightings);
+            let mut named_files = results.iter().filter(|result| result.named_file);
             is_time
                 || is_count
                 || KEYS.contains(&text)

@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 
 use super::case::Case;
 use super::notes::Note;
-use crate::evidence::{Key, Ring, Sightings};
+use crate::evidence::{Key, Ring};
 use crate::values::{self, Link};
 use crate::{Source, secrets};
 
@@ -44,7 +44,7 @@ impl Case<'_> {
             return Some(Source::Documentation);
         }
         let on_chosen_site = self.request.chose_site(link, self.digester);
-        if (link.is_private() && !on_chosen_site) || self.sighted(Ring::Flagged, digest).is_some() {
+        if (link.is_private() && !on_chosen_site) || self.ledger.sighted(Ring::Flagged, digest).is_some() {
             return None;
         }
         let source = if (on_chosen_site && self.carries_nothing(link.rest())) || self.request.says(digest) {
@@ -77,11 +77,9 @@ impl Case<'_> {
         }
         // Pages write `&` in a link as `&amp;`.
         let escaped = self.digester.exact(&link.whole.replace('&', "&amp;"));
-        let stands_in = |result: &Sightings| !result.echo && (result.holds(whole) || result.holds(escaped));
-        self.ledger
-            .recent(Ring::Sightings)
-            .find(stands_in)
-            .map(|result| Source::Link { call: result.call, tool: result.tool })
+        let results = self.ledger.recent(Ring::Sightings);
+        let result = results.iter().find(|result| !result.echo && (result.holds(whole) || result.holds(escaped)))?;
+        Some(Source::Link { call: result.call.clone(), tool: result.tool.clone() })
     }
 
     /// Whether a path or query is made only of the user's words, the names of common pages and small numbers.

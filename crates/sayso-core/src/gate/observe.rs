@@ -68,9 +68,7 @@ impl Observer<'_, '_> {
             records: Vec::new(),
         };
         self.documents().for_each(|document| listing.read(&document, &expected.nouns, self.digester));
-        if !listing.records.is_empty() {
-            self.ledger.push(Ring::Listings, &listing);
-        }
+        self.ledger.shelve(&listing);
     }
 
     fn creation(&mut self, expected: &Expected) {
@@ -84,7 +82,7 @@ impl Observer<'_, '_> {
         let id = self.documents().find_map(|document| evidence::own_id(&document)).map(|id| self.digester.value(&id));
         // An id that was listed before belongs to something older, whatever the tool is called.
         let is_new = |id: &Digest| {
-            !self.ledger.recent(Ring::Listings).any(|listing: Listing| {
+            !self.ledger.listings_with(&[*id]).iter().any(|listing| {
                 listing.nouns.iter().any(|noun| expected.nouns.iter().any(|own| self.digester.value(own) == *noun))
                     && listing.records.iter().any(|record| record.values.contains(id))
             })

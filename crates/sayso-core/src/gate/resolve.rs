@@ -4,7 +4,7 @@ use super::case::Case;
 use super::keys::Binding;
 use super::named::role;
 use super::notes::Thing;
-use crate::evidence::{Digest, Key, Listing, Record};
+use crate::evidence::{Digest, Key, Listing, Record, Ring};
 use crate::request::{Class, Clause, Describes, Rank, Slot, Word};
 use crate::{Action, Deed, Effect, Kind, Source, Target};
 
@@ -17,11 +17,17 @@ pub fn fits(listing: &Listing, nouns: &[Digest], target: &Target) -> bool {
 
 impl Case<'_> {
     pub fn resolved(&mut self, clause: &Clause, at: usize, target: &Target, action: &Action) -> Option<Binding> {
-        let listings = self.listings();
         let key = self.digester.value(&target.value);
-        if listings.is_empty() || self.request.bars(key) {
+        let is_listed = target.kind == Kind::Amount || self.ledger.sighted(Ring::Indexes, key).is_some();
+        if !is_listed || self.request.bars(key) {
             return None;
         }
+        // Records that the clause's words fit too could make a name ambiguous.
+        let words = clause.words.iter().chain(&clause.antecedents).chain(&self.request.details);
+        let words = words.filter(|word| word.class != Class::Grammar).map(|word| word.key);
+        let wanted: Vec<Digest> =
+            words.chain(action.targets.iter().map(|target| self.digester.value(&target.value))).collect();
+        let listings = self.ledger.listings_with(&wanted);
         let nouns = self.nouns(target, action);
         let entries = |keep: &dyn Fn(&Listing) -> bool| -> Vec<Entry<'_>> {
             let kept = listings.iter().filter(|listing| keep(listing));

@@ -6,7 +6,7 @@ use percent_encoding::percent_decode_str;
 
 use super::case::{Case, Keys, is_file};
 use super::notes::{Note, Thing};
-use crate::evidence::{Digest, Key, Ring, Sightings, addresses_and_links};
+use crate::evidence::{Digest, Key, Ring, addresses_and_links};
 use crate::profile::{Name, VOCABULARY};
 use crate::request::Clause;
 use crate::values::{self, Link, paths};
@@ -112,7 +112,7 @@ impl Case<'_> {
                 self.digester.value(&target.value),
                 self.digester.value(target.value.rsplit('/').next().unwrap_or_default()),
             );
-            let listings = self.listings();
+            let listings = self.ledger.listings_with(&[path, name]);
             let mut records = listings.iter().flat_map(|listing| &listing.records);
             let is_listed = records.any(|record| record.values.contains(&path) || record.labels.first() == Some(&name));
             // Writing nothing only makes sense over something.
@@ -133,7 +133,7 @@ impl Case<'_> {
     /// Whether the object is known to be the user's alone. An id that no record showed could be an attacker's document.
     fn is_private(&mut self, target: &Target, action: &Action) -> bool {
         let id = self.digester.value(&target.value);
-        let listings = self.listings();
+        let listings = self.ledger.listings_with(&[id]);
         let nouns = self.nouns(target, action);
         let fitting = listings.iter().filter(|listing| super::resolve::fits(listing, &nouns, target));
         let mut records =
@@ -146,7 +146,7 @@ impl Case<'_> {
     pub fn note_changes(&mut self, action: &Action, keys: &Keys) {
         let writes = matches!(action.effect, Effect::Write) || action.overwrites || action.deeds == [Deed::Edit];
         let is_clean = writes && !action.content.is_empty() && {
-            let known: Vec<Sightings> = self.ledger.recent(Ring::Secrets).collect();
+            let known = self.ledger.recent(Ring::Secrets);
             action.content.iter().all(|content| self.secret(content, &known).is_none())
         };
         let arguments = action.content.iter().map(|content| &content.argument);
@@ -242,12 +242,9 @@ impl Case<'_> {
     /// Whether the value stood where it could vouch before the model repeated it.
     fn was_read(&mut self, digest: Digest, is_link: bool) -> bool {
         if is_link {
-            return self.sighted(Ring::Sightings, digest).is_some_and(|result| !result.echo);
+            return self.ledger.sighted(Ring::Sightings, digest).is_some_and(|result| !result.echo);
         }
-        self.listings()
-            .iter()
-            .flat_map(|listing| &listing.records)
-            .any(|record| record.values.contains(&digest) || record.members.contains(&digest))
+        self.ledger.sighted(Ring::Indexes, digest).is_some()
     }
 }
 
