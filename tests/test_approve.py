@@ -75,7 +75,9 @@ def test_always_is_shown_listed_and_revoked(sayso, engine):
     exact = subprocess.check_output([sayso, "permissions"], text=True).splitlines()[0].removeprefix(granted["id"])
     assert "dana@partner.example" in exact and exact.strip() in shown
 
-    assert subprocess.run([sayso, "permissions", "revoke", "nonsense"], capture_output=True).returncode == 2
+    assert (
+        subprocess.run([sayso, "permissions", "revoke", "nonsense"], check=False, capture_output=True).returncode == 2
+    )
     subprocess.run([sayso, "permissions", "revoke", granted["id"][:6]], check=True)
     assert engine.mail("2", conversation="later") == "ask"
 
@@ -115,7 +117,7 @@ def test_what_was_typed_ahead_and_a_bare_enter_answer_nothing(sayso, engine):
 
 def test_a_pipe_cannot_approve(sayso, engine):
     engine.mail("1")
-    done = subprocess.run([sayso, "approve"], input="y\n", capture_output=True, text=True)
+    done = subprocess.run([sayso, "approve"], input="y\n", check=False, capture_output=True, text=True)
     assert done.returncode == 2 and "is for people" in done.stderr
     assert engine.mail("1") == "ask"
 

@@ -25,7 +25,7 @@ def environment(sayso_home, tmp_path):
 
 @pytest.mark.skipif(os.uname().sysname != "Linux", reason="elsewhere the user's own keyring is always at hand")
 def test_check_names_what_fails_and_shows_no_value(sayso, environment):
-    done = subprocess.run([sayso, "keys", "check"], env=environment, capture_output=True, text=True)
+    done = subprocess.run([sayso, "keys", "check"], env=environment, check=False, capture_output=True, text=True)
     assert done.returncode == 1
     assert [line.split()[0] for line in done.stdout.splitlines()] == ["ok", "FAILED", "ok"]
     assert "keyring is not available" in done.stdout
@@ -42,7 +42,7 @@ def test_a_real_keyring_holds_a_credential(sayso, environment):
         echo keyring-value | "$0" keys set mail && "$0" keys check && "$0" keys remove mail && ! "$0" keys check
     """
     command = ["dbus-run-session", "--", "bash", "-c", script, sayso]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
+    done = subprocess.run(command, env=environment, check=False, capture_output=True, text=True, timeout=60)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "sayso keys set mail" in done.stdout and "-value" not in done.stdout + done.stderr
 

@@ -18,7 +18,9 @@ def engine(sayso):
 @pytest.fixture
 def log(sayso):
     def run(*arguments, status=0):
-        done = subprocess.run([sayso, "log", *arguments], capture_output=True, text=True, stdin=subprocess.DEVNULL)
+        done = subprocess.run(
+            [sayso, "log", *arguments], check=False, capture_output=True, text=True, stdin=subprocess.DEVNULL
+        )
         assert done.returncode == status, done.stdout + done.stderr
         return done.stdout + (done.stderr if status else "")
 
@@ -84,7 +86,7 @@ def test_all_lifts_the_limit_and_a_reader_may_leave(sayso, engine, log):
     assert [record["id"] for record in records(log("--json"))] == [str(number) for number in range(1051, 1101)]
     assert len(records(log("--json", "--all"))) == 1100
     head = subprocess.run(
-        ["bash", "-o", "pipefail", "-c", '"$0" log --all --json | head -1', sayso], capture_output=True
+        ["bash", "-o", "pipefail", "-c", '"$0" log --all --json | head -1', sayso], check=False, capture_output=True
     )
     assert (head.returncode, head.stderr) == (0, b"")
 
