@@ -1,31 +1,35 @@
 //! What is remembered of each call id, so that a repeat gets the same verdict and a result finds its call.
 
 use jiff::Timestamp;
+use jiff::fmt::serde::timestamp::millisecond::required as milliseconds;
 use sayso_core::{Effect, ToolCall};
 use serde::{Deserialize, Serialize};
 
-use crate::step::{DAY, MINUTE, Step, Typed, prefix};
+use crate::step::{DAY, MINUTE, Step, prefix};
 use crate::{Door, Error, Refusal, json};
 
+pub(crate) type ShortDigest = [u8; 16];
+
+/// Written twice for every call, so it is stored compactly, by position: to reorder its parts is to change the format.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct CallState {
     /// Of the tool's name and the canonical arguments.
-    pub digest: String,
+    pub digest: ShortDigest,
     /// Of the server's name and the tool's definition.
-    pub definition: String,
+    pub definition: ShortDigest,
     pub tool: String,
     pub server: Option<String>,
     pub door: Door,
     pub record: String,
     pub stage: Stage,
     pub turn: u64,
+    #[serde(with = "milliseconds")]
     pub repeats_until: Timestamp,
     /// Whether the call has returned, failed or been cancelled.
     pub over: bool,
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
 pub(crate) enum Stage {
     Allowed(Minted),
     Asked { question: String },
@@ -36,6 +40,7 @@ pub(crate) enum Stage {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Minted {
     pub id: String,
+    #[serde(with = "milliseconds")]
     pub expires: Timestamp,
     pub used: bool,
     pub effect: Effect,
@@ -46,8 +51,8 @@ pub(crate) struct Minted {
 /// A call with the digests that say whether it is the same as another.
 pub(crate) struct Identified<'a> {
     pub call: &'a ToolCall,
-    pub digest: String,
-    pub definition: String,
+    pub digest: ShortDigest,
+    pub definition: ShortDigest,
 }
 
 impl Step<'_> {
@@ -62,12 +67,13 @@ impl Step<'_> {
         })
     }
 
-    pub(crate) fn short_digest(&self, purpose: &str, parts: &[&[u8]]) -> String {
-        hex::encode(self.guard.digest(purpose, parts).split_at(16).0)
+    pub(crate) fn short_digest(&self, purpose: &str, parts: &[&[u8]]) -> ShortDigest {
+        self.guard.digest(purpose, parts).first_chunk().copied().unwrap_or_default()
     }
 
     pub(crate) fn call_state(&self, call_id: &str) -> Result<Option<CallState>, Error> {
-        self.store.load(self.conversation.scope(), &self.call_key(call_id))
+        let stored = self.store.get(self.conversation.scope(), &self.call_key(call_id))?;
+        stored.map(|bytes| postcard::from_bytes(&bytes).map_err(|_| Error::Unreadable)).transpose()
     }
 
     pub(crate) fn new_call_state(&self, call: &Identified<'_>, record: String, stage: Stage) -> CallState {
@@ -90,8 +96,9 @@ impl Step<'_> {
             Stage::Asked { .. } => self.after(self.guard.config().expiry.ticket_days, DAY),
             _ => self.after(std::num::NonZeroU32::MIN, DAY),
         };
-        let expires = expires.max(state.repeats_until);
-        self.store.save(self.conversation.scope(), &self.call_key(call_id), state, Some(expires))
+        let expires = Some(expires.max(state.repeats_until).as_millisecond());
+        let stored = postcard::to_extend(state, Vec::new()).map_err(|_| Error::Unreadable)?;
+        Ok(self.store.put(self.conversation.scope(), &self.call_key(call_id), &stored, expires)?)
     }
 
     /// Whether presenting the same id and arguments again is still the same call, and not a new one under a reused
@@ -102,6 +109,6 @@ impl Step<'_> {
     }
 
     fn call_key(&self, call_id: &str) -> Vec<u8> {
-        [prefix::CALL, self.guard.digest("call id", &[call_id.as_bytes()]).split_at(15).0].concat()
+        [prefix::CALL, &self.short_digest("call id", &[call_id.as_bytes()])].concat()
     }
 }

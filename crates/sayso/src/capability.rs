@@ -21,7 +21,7 @@ impl Conversation {
 impl Step<'_> {
     /// The bearer form of a capability. The log has only the id, from which no one without the secret can make it.
     pub(crate) fn capability(&self, minted: &Minted) -> Capability {
-        Capability(self.short_digest("capability", &[minted.id.as_bytes()]))
+        Capability(hex::encode(self.short_digest("capability", &[minted.id.as_bytes()])))
     }
 
     fn redeem(&self, capability: &Capability, call: &ToolCall) -> Result<Result<Permit, Refusal>, Error> {

@@ -27,11 +27,16 @@ pub(crate) fn each_string(raw: &str) -> impl Iterator<Item = (Range<usize>, Cow<
     std::iter::from_fn(move || {
         let start = at + memchr::memchr(b'"', raw.as_bytes().get(at..)?)?;
         let rest = raw.get(start..)?;
-        let mut reader = serde_json::Deserializer::from_str(rest).into_iter();
-        let (length, text) = match reader.next()? {
-            Ok(Unescaped(Some(text))) => (reader.byte_offset(), Cow::Owned(text)),
-            Ok(Unescaped(None)) => (reader.byte_offset(), Cow::Borrowed(rest.get(1..reader.byte_offset() - 1)?)),
-            Err(_) => (rest.len(), Cow::Borrowed(rest)),
+        let inside = rest.get(1..)?;
+        let (length, text) = match memchr::memchr2(b'"', b'\\', inside.as_bytes()) {
+            Some(end) if inside.as_bytes().get(end) == Some(&b'"') => (end + 2, Cow::Borrowed(inside.get(..end)?)),
+            _ => {
+                let mut reader = serde_json::Deserializer::from_str(rest).into_iter();
+                match reader.next()? {
+                    Ok(Unescaped(text)) => (reader.byte_offset(), Cow::Owned(text)),
+                    Err(_) => (rest.len(), Cow::Borrowed(rest)),
+                }
+            }
         };
         at = start + length;
         Some((start..at, text))
@@ -45,13 +50,13 @@ pub fn canonical(value: &Value) -> String {
     sorted.to_string()
 }
 
-/// The text of a string that has escapes; `None` for one that stands in the source as it is.
-struct Unescaped(Option<String>);
+/// The text of a string that has escapes.
+struct Unescaped(String);
 
 impl<'de> Deserialize<'de> for Unescaped {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         // Read as bytes, a string may hold lone surrogates, which JavaScript hosts accept.
-        deserializer.deserialize_bytes(Self(None))
+        deserializer.deserialize_bytes(Self(String::new()))
     }
 }
 
@@ -62,15 +67,9 @@ impl<'de> Visitor<'de> for Unescaped {
         formatter.write_str("a string")
     }
 
-    fn visit_borrowed_bytes<E>(self, _: &'de [u8]) -> Result<Self, E> {
-        Ok(Self(None))
-    }
-
     fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self, E> {
         // The lossy conversion is several times slower on valid text.
-        Ok(Self(Some(
-            str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into_owned(), str::to_owned),
-        )))
+        Ok(Self(str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into_owned(), str::to_owned)))
     }
 }
 

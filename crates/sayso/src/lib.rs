@@ -31,6 +31,7 @@ pub mod json;
 mod keep;
 mod load;
 mod machine;
+mod message;
 mod observe;
 mod permissions;
 mod questions;

@@ -2,23 +2,19 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
-use std::ops::Range;
 
 use sayso_core::Observation;
 use sayso_scan::{Finding, fingerprint, withhold};
 
 use crate::calls::{CallState, Stage};
 use crate::error::without_panic;
+use crate::message::{Placed, Sifted, Suspect, edited_part, splice};
 use crate::step::Step;
-use crate::{Conversation, Error, Event, Guard, Outcome, Passage, json};
+use crate::{Conversation, Error, Event, Outcome, Passage, json};
 
 /// How much of one result's findings the log and the review queue keep.
 const MOST_FINDINGS_KEPT: usize = 32;
 const LONGEST_PASSAGE_KEPT: usize = 8 << 10;
-
-/// Keys and short values recur all through JSON. So many that were clean are remembered, and not scanned again.
-const CLEAN_REMEMBERED: usize = 4096;
-const LONGEST_REMEMBERED: usize = 64;
 
 /// Text as the model may see it.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,27 +36,17 @@ pub struct Sender<'a> {
     pub structured: Option<&'a str>,
 }
 
-/// One string of a message.
-struct Piece<'a> {
-    /// Its bytes in the message.
-    place: Range<usize>,
-    text: Cow<'a, str>,
-    findings: Vec<Finding>,
-}
-
 impl Conversation {
     /// Inspects the result of a call, and records that the call returned.
     pub fn observe<'a>(&self, call_id: &str, text: &'a str) -> Result<Observed<'a>, Error> {
         let from = Sender { call_id: Some(call_id), ..Sender::default() };
-        let piece = Piece { place: 0..text.len(), text: text.into(), findings: Vec::new() };
-        let (mut edits, findings) = self.inspect(from, text, || vec![piece])?;
-        Ok(Observed { text: edits.pop().map_or(text.into(), |(_, edited)| edited.into()), findings })
+        let (mut edits, findings) = self.inspect(from, text, std::iter::once((0..text.len(), text.into())))?;
+        Ok(Observed { text: edits.pop().map_or(text.into(), |(_, edited)| edited), findings })
     }
 
     /// Inspects every string and key of the JSON text `raw`. The bytes of what does not change stay as they are.
     pub fn observe_json<'a>(&self, from: Sender<'_>, raw: &'a str) -> Result<Observed<'a>, Error> {
-        let pieces = || json::each_string(raw).map(|(place, text)| Piece { place, text, findings: Vec::new() });
-        let (edits, findings) = self.inspect(from, raw, || pieces().collect())?;
+        let (edits, findings) = self.inspect(from, raw, json::each_string(raw))?;
         Ok(Observed { text: splice(raw, edits), findings })
     }
 
@@ -74,133 +60,65 @@ impl Conversation {
         })
     }
 
-    /// Returns the new text of each piece that changes, and all findings.
+    /// Returns the new text of each of the message's `strings` that changes, and all findings.
     fn inspect<'a>(
         &self,
         from: Sender<'_>,
         message: &str,
-        split: impl FnOnce() -> Vec<Piece<'a>>,
-    ) -> Result<(Vec<Edit>, Vec<Finding>), Error> {
+        strings: impl Iterator<Item = Placed<'a>>,
+    ) -> Result<(Vec<Placed<'static>>, Vec<Finding>), Error> {
+        let (scanner, echoes) = (self.guard().scanner(), self.guard().shared.echoes.finder());
+        let examine = |text: &str| {
+            Some(scanner.scan_from(from.server, text)).filter(|found| !found.is_empty() || echoes.is_in(text))
+        };
         // Scanning is the slow part, and holds no lock.
-        let mut pieces = without_panic(|| Ok(scan(self.guard(), from.server, split())))?;
+        let Sifted { texts, mut suspects } = without_panic(|| Ok(Sifted::new(strings, message.len(), examine)))?;
         self.step(|step| {
             let state = from.call_id.map(|id| step.close_call(id, Outcome::Returned)).transpose()?.flatten();
             let (tool, called) = state.map(|state| (Some(state.tool), state.server)).unwrap_or_default();
-            for piece in pieces.iter_mut().filter(|piece| !piece.findings.is_empty()) {
+            for suspect in &mut suspects {
                 if from.server.is_none() && called.is_some() {
-                    piece.findings = self.guard().scanner().scan_from(called.as_deref(), &piece.text);
+                    suspect.findings = scanner.scan_from(called.as_deref(), &suspect.text);
                 }
-                step.drop_false_alarms(piece)?;
+                step.drop_false_alarms(suspect)?;
+            }
+            let made_safe =
+                |suspect: &Suspect<'_>| echoes.redact(&withhold(&suspect.text, &suspect.findings)).into_owned();
+            let safe: Vec<String> = suspects.iter().map(made_safe).collect();
+            let mut texts: Vec<&str> = texts.iter().map(AsRef::as_ref).collect();
+            for (suspect, safe) in suspects.iter().zip(&safe) {
+                texts.get_mut(suspect.index).into_iter().for_each(|text| *text = safe);
             }
 
-            let safe: Vec<Cow<'_, str>> = pieces.iter().map(|piece| made_safe(self.guard(), piece)).collect();
-            let changed =
-                |(piece, safe): &(&Piece<'_>, &Cow<'_, str>)| matches!(safe, Cow::Owned(safe) if *safe != piece.text);
-            let mut edits: Vec<Edit> = pieces
-                .iter()
-                .zip(&safe)
-                .filter(changed)
-                .map(|(piece, safe)| (piece.place.clone(), safe.to_string()))
-                .collect();
-
-            let withheld: Vec<(&Finding, &str)> = pieces.iter().flat_map(Piece::withheld).collect();
-            let structured = from.structured.map(|part| edited_part(message, part, &edits));
+            let edits = changes(&suspects, safe.iter().cloned());
+            let withheld: Vec<(&Finding, &str)> = suspects.iter().flat_map(Suspect::withheld).collect();
+            let structured = from.structured.and_then(|part| edited_part(message, part, &edits));
             let observation = Observation {
                 call_id: from.call_id,
-                texts: &safe.iter().map(AsRef::as_ref).collect::<Vec<_>>(),
-                structured: structured.as_ref().and_then(Option::as_deref),
+                texts: &texts,
+                structured: structured.as_deref(),
                 withheld: &withheld.iter().map(|(_, text)| *text).collect::<Vec<_>>(),
             };
             step.gate(|gate, scene| gate.observe(scene, &observation))?;
 
-            let mut findings: Vec<Finding> = pieces.iter().flat_map(Piece::findings_in_message).collect();
+            let mut findings: Vec<Finding> = suspects.iter().flat_map(Suspect::findings_in_message).collect();
             if from.call_id.is_some() || !findings.is_empty() {
                 let server = from.server.map(Into::into).or(called);
                 step.log_result(from.call_id, server, tool, message.len(), &findings, &withheld)?;
             }
-            if !self.guard().enforces() {
-                findings.iter_mut().for_each(|finding| finding.withhold = false);
-                let redacted = |piece: &Piece<'_>| match self.guard().redact(&piece.text) {
-                    Cow::Owned(text) => Some((piece.place.clone(), text)),
-                    Cow::Borrowed(_) => None,
-                };
-                edits = pieces.iter().filter_map(redacted).collect();
+            if self.guard().enforces() {
+                return Ok((edits, findings));
             }
-            Ok((edits, findings))
+            findings.iter_mut().for_each(|finding| finding.withhold = false);
+            Ok((changes(&suspects, suspects.iter().map(|suspect| echoes.redact(&suspect.text).into_owned())), findings))
         })
     }
 }
 
-/// The bytes of a piece in its message, and its new text.
-type Edit = (Range<usize>, String);
-
-fn scan<'a>(guard: &Guard, server: Option<&str>, mut pieces: Vec<Piece<'a>>) -> Vec<Piece<'a>> {
-    let mut clean = HashSet::new();
-    let many = pieces.len() > 16;
-    for Piece { text, findings, .. } in &mut pieces {
-        let text: &str = text;
-        let short = many && text.len() <= LONGEST_REMEMBERED;
-        if !(short && clean.contains(text)) {
-            *findings = guard.scanner().scan_from(server, text);
-            if short && findings.is_empty() && clean.len() < CLEAN_REMEMBERED {
-                clean.insert(text);
-            }
-        }
-    }
-    pieces
-}
-
-fn made_safe<'a>(guard: &Guard, piece: &'a Piece<'_>) -> Cow<'a, str> {
-    if piece.findings.is_empty() {
-        return guard.redact(&piece.text);
-    }
-    Cow::Owned(guard.redact(&withhold(&piece.text, &piece.findings)).into_owned())
-}
-
-impl Piece<'_> {
-    fn withheld(&self) -> impl Iterator<Item = (&Finding, &str)> {
-        let withheld = self.findings.iter().filter(|finding| finding.withhold);
-        withheld.filter_map(|finding| Some((finding, self.text.get(finding.start..finding.end)?)))
-    }
-
-    fn findings_in_message(&self) -> impl Iterator<Item = Finding> {
-        self.findings.iter().cloned().map(|finding| match self.text {
-            Cow::Borrowed(text) => {
-                let offset = self.place.start + (self.place.len() - text.len()) / 2;
-                Finding { start: offset + finding.start, end: offset + finding.end, ..finding }
-            }
-            Cow::Owned(_) => Finding { start: self.place.start, end: self.place.end, ..finding },
-        })
-    }
-}
-
-/// `raw` with some of its JSON strings replaced.
-fn splice(raw: &str, edits: Vec<Edit>) -> Cow<'_, str> {
-    if edits.is_empty() {
-        return raw.into();
-    }
-    let (mut spliced, mut at, mut keys) = (String::with_capacity(raw.len()), 0, HashSet::new());
-    for (place, mut text) in edits {
-        let is_key = raw.get(place.end..).is_some_and(|rest| rest.trim_start().starts_with(':'));
-        // Two keys that become the same marker would make one field hide the other.
-        if is_key && !keys.insert(text.clone()) {
-            text += &format!(" {}", place.start);
-        }
-        spliced += raw.get(at..place.start).unwrap_or_default();
-        spliced += &serde_json::Value::from(text).to_string();
-        at = place.end;
-    }
-    (spliced + raw.get(at..).unwrap_or_default()).into()
-}
-
-/// `part` of `message` after the `edits`, so that nothing withheld can vouch. None if it cannot be placed.
-fn edited_part<'a>(message: &str, part: &'a str, edits: &[Edit]) -> Option<Cow<'a, str>> {
-    if edits.is_empty() {
-        return Some(part.into());
-    }
-    let start = message.find(part)?;
-    let inside = edits.iter().filter(|(place, _)| place.start >= start && place.end <= start + part.len());
-    Some(splice(part, inside.map(|(place, text)| (place.start - start..place.end - start, text.clone())).collect()))
+/// Those of the suspects' `new_texts` that differ, each with its place.
+fn changes(suspects: &[Suspect<'_>], new_texts: impl Iterator<Item = String>) -> Vec<Placed<'static>> {
+    let changed = suspects.iter().zip(new_texts).filter(|(suspect, new)| suspect.text != *new);
+    changed.map(|(suspect, new)| (suspect.place.clone(), new.into())).collect()
 }
 
 impl Step<'_> {
@@ -231,10 +149,10 @@ impl Step<'_> {
         Ok(Some(state))
     }
 
-    fn drop_false_alarms(&self, piece: &mut Piece<'_>) -> Result<(), Error> {
-        for finding in std::mem::take(&mut piece.findings) {
-            if !self.is_false_alarm(&fingerprint(piece.text.get(finding.start..finding.end).unwrap_or_default()))? {
-                piece.findings.push(finding);
+    fn drop_false_alarms(&self, suspect: &mut Suspect<'_>) -> Result<(), Error> {
+        for finding in std::mem::take(&mut suspect.findings) {
+            if !self.is_false_alarm(&fingerprint(suspect.text.get(finding.start..finding.end).unwrap_or_default()))? {
+                suspect.findings.push(finding);
             }
         }
         Ok(())

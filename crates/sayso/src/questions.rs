@@ -288,7 +288,7 @@ impl Step<'_> {
     fn asked_key(&self, call: &Identified<'_>) -> [u8; 32] {
         let folder = self.conversation.folder().map(|folder| folder.as_os_str().as_encoded_bytes()).unwrap_or_default();
         let conversation = self.conversation.id().as_bytes();
-        self.guard.digest("asked", &[conversation, call.digest.as_bytes(), call.definition.as_bytes(), folder])
+        self.guard.digest("asked", &[conversation, &call.digest, &call.definition, folder])
     }
 }
 

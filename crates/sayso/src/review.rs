@@ -68,7 +68,7 @@ impl Step<'_> {
 
     /// The same text in the same conversation is one passage, however often it is read.
     pub(crate) fn passage_id(&self, fingerprint: &str) -> String {
-        self.short_digest("passage", &[self.conversation.id().as_bytes(), fingerprint.as_bytes()])
+        hex::encode(self.short_digest("passage", &[self.conversation.id().as_bytes(), fingerprint.as_bytes()]))
     }
 
     pub(crate) fn queue_for_review(&self, passage: &Passage) -> Result<(), Error> {

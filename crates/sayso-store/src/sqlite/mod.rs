@@ -17,6 +17,10 @@ use crate::backend::{Backend, Tables};
 /// The `user_version` that schema.sql sets.
 const FORMAT: i64 = 1;
 
+/// Commits do not wait for the disk. Folding the write-ahead log into the database does, so it is done seldom.
+const WRITER_SETTINGS: &str = "PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON; \
+                               PRAGMA wal_autocheckpoint=4000; PRAGMA journal_size_limit=9000000";
+
 /// The write-ahead log may stay behind when the last process closes, up to this many bytes. Folding it into the
 /// database costs two waits for the disk, too much for every hook; but the next process reads all that is left.
 const JOURNAL_LEFT_AT_CLOSE: u64 = 192 << 10;
@@ -45,8 +49,7 @@ impl Sqlite {
             found if found > FORMAT => return Err(Error::Newer { found, supported: FORMAT }),
             _ => return Err(Error::Damaged("it holds no sayso store".into())),
         }
-        writer
-            .execute_batch("PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON; PRAGMA journal_size_limit=4194304")?;
+        writer.execute_batch(WRITER_SETTINGS)?;
         let mut journal = writer.path().map_or(path.as_os_str(), AsRef::as_ref).to_owned();
         journal.push("-wal");
         let journal = PathBuf::from(journal);

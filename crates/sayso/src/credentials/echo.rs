@@ -26,8 +26,12 @@ pub(crate) struct Echoes(RwLock<Known>);
 #[derive(Default)]
 struct Known {
     by_source: HashMap<String, VecDeque<SecretString>>,
-    finder: Option<AhoCorasick>,
+    finder: Finder,
 }
+
+/// Finds the credentials that were known when it was taken.
+#[derive(Clone, Default)]
+pub(crate) struct Finder(Option<AhoCorasick>);
 
 impl Echoes {
     pub fn learn(&self, source: &str, secret: &SecretString) -> Result<(), aho_corasick::BuildError> {
@@ -39,12 +43,22 @@ impl Echoes {
         latest.push_front(secret.clone());
         latest.truncate(KEPT_PER_SOURCE);
         let patterns = known.by_source.values().flatten().flat_map(|secret| spellings(secret.expose_secret()));
-        known.finder = Some(AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(patterns)?);
+        known.finder = Finder(Some(AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(patterns)?));
         Ok(())
     }
 
+    pub fn finder(&self) -> Finder {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).finder.clone()
+    }
+}
+
+impl Finder {
+    pub fn is_in(&self, text: &str) -> bool {
+        self.0.as_ref().is_some_and(|finder| finder.is_match(text))
+    }
+
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        match &self.0.read().unwrap_or_else(PoisonError::into_inner).finder {
+        match &self.0 {
             Some(finder) if finder.is_match(text) => {
                 let mut redacted = String::with_capacity(text.len());
                 finder.replace_all_with(text, &mut redacted, |_, _, redacted| {

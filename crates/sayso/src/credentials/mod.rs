@@ -78,7 +78,7 @@ impl Guard {
     /// `text` without the credentials that this Guard has released. Results and records get this by themselves; a
     /// door applies it to a server's standard error and to its own messages.
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.shared.echoes.redact(text)
+        self.shared.echoes.finder().redact(text)
     }
 
     /// What the OS keyring holds for `{ keyring = "name" }`.
