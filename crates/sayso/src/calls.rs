@@ -78,8 +78,8 @@ impl Step<'_> {
 
     pub(crate) fn new_call_state(&self, call: &Identified<'_>, record: String, stage: Stage) -> CallState {
         CallState {
-            digest: call.digest.clone(),
-            definition: call.definition.clone(),
+            digest: call.digest,
+            definition: call.definition,
             tool: self.guard.for_log(&call.call.tool),
             server: call.call.server.clone(),
             door: self.conversation.door(),
