@@ -16,6 +16,9 @@ pub struct ToolCall {
 }
 
 impl ToolCall {
+    /// Stands for the server of a coding agent's tool that reaches nothing outside the agent, such as its to-do list.
+    pub const HOST_ITSELF: &str = "(the agent itself)";
+
     /// A call of a tool that belongs to no server.
     pub fn new(id: impl Into<String>, tool: impl Into<String>, arguments: Value) -> Self {
         Self { id: id.into(), server: None, tool: tool.into(), arguments }

@@ -14,6 +14,7 @@ mod policy;
 mod profile;
 mod request;
 pub mod secrets;
+mod shell;
 mod values;
 mod visible;
 

@@ -136,7 +136,7 @@ impl<'a> Handler<'a> {
     }
 
     fn hand_over(&self, call: &ToolCall) -> Result<(), Failure> {
-        if call.server.is_some() {
+        if tool::is_mcp(call) {
             self.conversation.hand_over(call)?;
         }
         Ok(())
@@ -153,7 +153,7 @@ impl<'a> Handler<'a> {
         Ok(match self.conversation.observe_json(from, &shown)?.text {
             Cow::Borrowed(_) => Reply::NoObjection,
             Cow::Owned(text) => {
-                Reply::Replace { result: serde_json::from_str(&text)?, of_mcp_tool: call.server.is_some() }
+                Reply::Replace { result: serde_json::from_str(&text)?, of_mcp_tool: tool::is_mcp(&call) }
             }
         })
     }

@@ -51,7 +51,7 @@ pub(crate) fn is_machine_made(event: &Event<'_>, prompt: &str) -> bool {
 
 /// The prompt that `call` has the host submit later, if it does.
 pub(crate) fn scheduled_by(call: &ToolCall) -> Option<&str> {
-    let schedules = call.server.is_none() && SCHEDULERS.contains(&call.tool.as_str());
+    let schedules = !crate::tool::is_mcp(call) && SCHEDULERS.contains(&call.tool.as_str());
     call.arguments.get("prompt").filter(|_| schedules)?.as_str()
 }
 

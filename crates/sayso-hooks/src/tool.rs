@@ -9,6 +9,8 @@ use crate::event::{Event, Failure};
 /// Stands for the server where a host does not name it, so that an MCP tool never passes for one of the host's own.
 const UNNAMED_SERVER: &str = "mcp";
 
+const INTERNAL: &str = include_str!("../data/internal_tools.txt");
+
 /// Tools whose result, as hooks see it, only repeats what the model wrote or holds text that it is not shown.
 const ECHOING: [&str; 9] = [
     "Write",
@@ -43,12 +45,20 @@ pub(crate) fn call(host: Host, event: &Event<'_>) -> Result<ToolCall, Failure> {
             fields.insert("urls".to_owned(), urls);
         }
     }
+    let is_internal = || {
+        INTERNAL.lines().filter(|line| !line.starts_with('#')).flat_map(|line| line.split(' ')).any(|name| name == tool)
+    };
+    let server = server.or_else(|| is_internal().then_some(ToolCall::HOST_ITSELF));
     Ok(ToolCall { id, server: server.map(Into::into), tool: tool.to_owned(), arguments })
+}
+
+pub(crate) fn is_mcp(call: &ToolCall) -> bool {
+    call.server.as_deref().is_some_and(|server| server != ToolCall::HOST_ITSELF)
 }
 
 /// Whether the call's result brings the model nothing new.
 pub(crate) fn echoes(call: &ToolCall) -> bool {
-    call.server.is_none() && ECHOING.contains(&call.tool.as_str())
+    !is_mcp(call) && ECHOING.contains(&call.tool.as_str())
 }
 
 fn split_name<'a>(host: Host, event: &'a Event<'_>) -> Result<(Option<&'a str>, &'a str), Failure> {

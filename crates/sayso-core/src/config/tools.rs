@@ -18,7 +18,7 @@ pub struct ToolSettings {
     pub asked_by: Vec<Deed>,
     /// What the tool acts on, in the singular. An id is only resolved by records of the same noun.
     pub noun: Option<String>,
-    /// Each argument's part, by name.
+    /// Each argument's part, by name. `"*"` stands for all others.
     pub arguments: BTreeMap<String, Part>,
     /// What the tool's results may vouch for.
     pub records: Option<Records>,
@@ -71,6 +71,8 @@ pub enum Part {
     Content,
     /// A shell command line.
     Shell,
+    /// A patch in Codex's `*** Begin Patch` format.
+    Patch,
     Sql,
     /// It makes no difference to what the call can do.
     Ignored,

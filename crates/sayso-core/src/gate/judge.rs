@@ -9,7 +9,7 @@ use super::notes::{Note, Notes};
 use super::rule::Bench;
 use crate::config::Records;
 use crate::evidence::{Key, Ledger};
-use crate::profile::{Profile, Step, VOCABULARY, leaves, name_words, translate};
+use crate::profile::{Profile, Step, VOCABULARY, is_hosts, leaves, name_words, translate};
 use crate::values::paths;
 use crate::{Action, Assessment, Effect, Gate, Judgement, Kind, MemoryError, Permission, Scene, Source, ToolCall};
 
@@ -90,7 +90,14 @@ impl Case<'_> {
                     actions.push(Action::new(Effect::Execute, &[]));
                     actions.extend(self.shell_actions(&command, folder.as_deref()));
                 }
+                Step::Patch(patch) => {
+                    actions.push(Action::new(Effect::Execute, &[]));
+                    actions.extend(self.patch_actions(&patch));
+                }
                 Step::Action(mut action) => {
+                    if self.machine.cwd().is_some() && call.server.is_none() && is_hosts(&call.tool) {
+                        self.align_with_shell(&mut action);
+                    }
                     for target in
                         action.targets.iter().filter(|target| action.effect == Effect::Write && is_file(target))
                     {

@@ -87,11 +87,14 @@ impl Case<'_> {
 
     /// A file that the conversation made, or one of the project that it was asked to work on.
     fn own_work(&mut self, target: &Target, action: &Action) -> Option<Source> {
-        if matches!(self.thing(target, action), Some(Thing::Created { .. })) {
+        let thing = self.thing(target, action);
+        if matches!(thing, Some(Thing::Created { .. })) {
             return Some(Source::Created);
         }
+        let is_in_hand = matches!(thing, Some(Thing::Read | Thing::Edited))
+            && self.machine.cwd().is_some_and(|cwd| paths::is_within(&target.value, cwd));
         let matters = self.ledger.state.alarm.is_some() && is_file(target) && paths::is_absolute(&target.value);
-        (matters && self.machine.restorable(&target.value)).then_some(Source::Project)
+        (matters && (is_in_hand || self.machine.restorable(&target.value))).then_some(Source::Project)
     }
 
     /// Both keys must come from one clause. The one that vouches for the most targets is reported.
@@ -168,7 +171,7 @@ impl Case<'_> {
         let mut bindings: Vec<Option<Binding>> = Vec::with_capacity(action.targets.len());
         for target in &action.targets {
             let given = target.vouched.clone().map(|source| {
-                let anchors = matches!(source, Source::Project | Source::Application);
+                let anchors = source == Source::Application || (source == Source::Project && !target.scope);
                 Binding::new(source, anchors)
             });
             bindings.push(

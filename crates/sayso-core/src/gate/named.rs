@@ -139,7 +139,11 @@ impl Case<'_> {
             Slot::Source => false,
         };
         let is_last = |word: &Word| {
-            clause.words.iter().rfind(|word| word.slot == Slot::Object).is_some_and(|last| last.key == word.key)
+            clause
+                .words
+                .iter()
+                .rfind(|word| word.slot == Slot::Object && word.class != Class::Grammar)
+                .is_some_and(|last| last.key == word.key)
         };
         let is_name = |word: &&Word| {
             word.is_specific()

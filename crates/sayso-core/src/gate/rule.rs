@@ -113,12 +113,14 @@ impl Bench<'_> {
         let targets: Vec<(Kind, &str)> = targets(action).map(|(kind, target)| (kind, target.value.as_str())).collect();
         let is_blanket = targets.iter().all(|(kind, _)| *kind == Kind::Amount)
             && (facts.doubtful || facts.effect > Effect::Send && facts.effect != Effect::Unknown);
+        // A package, program or host that the user did not name.
+        let is_only_unnamed = facts.effect == Effect::Unknown && targets.len() == 1;
         let is_exact = targets.iter().all(|(kind, value)| *kind != Kind::Secret && !value.contains("[redacted"));
         let helps = self.gate.policy.rule(Facts { permitted: true, ..facts }, || self.particulars(action)).decision
             == Decision::Allow;
         let permission = Permission::for_targets(facts.effect, self.call, &targets);
         let fits = targets.iter().all(|(kind, value)| permission.covers(*kind, value, self.machine));
-        (helps && fits && is_exact && !is_blanket && !facts.doubtful).then_some(permission)
+        (helps && fits && is_exact && !is_blanket && (!facts.doubtful || is_only_unnamed)).then_some(permission)
     }
 
     /// A more exact reason than the rule's own.

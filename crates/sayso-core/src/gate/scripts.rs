@@ -1,23 +1,66 @@
 //! Joins the shell reader to the gate.
 
-use super::case::Case;
+use super::case::{Case, is_file};
 use super::notes::Note;
-use crate::Action;
 use crate::evidence::Key;
+use crate::shell::{self, Notebook};
+use crate::values::Link;
+use crate::{Action, Effect, Source, Target};
 
 impl Case<'_> {
     /// The actions of a command line that runs in `folder`.
-    pub fn shell_actions(&mut self, _command: &str, _folder: Option<&str>) -> Vec<Action> {
-        vec![Action::doubtful("It runs a command that sayso cannot read.")]
+    pub fn shell_actions(&mut self, command: &str, folder: Option<&str>) -> Vec<Action> {
+        let mut actions = shell::actions(command, folder, self.machine, self);
+        for action in actions.iter_mut().filter(|action| action.doubt.is_some() && !action.targets.is_empty()) {
+            if action.targets.iter().all(|target| self.is_named(target)) {
+                (action.effect, action.doubt) = (Effect::Execute, None);
+                action.targets.iter_mut().for_each(|target| target.vouched = Some(Source::User));
+            }
+        }
+        actions
+    }
+
+    /// The actions of a patch in Codex's format.
+    pub fn patch_actions(&mut self, patch: &str) -> Vec<Action> {
+        shell::patch_actions(patch, self.machine, self)
     }
 
     /// Looks at the project before the model can have changed it.
-    pub fn begin(&mut self) {}
+    pub fn begin(&mut self) {
+        shell::begin(self.machine, self);
+    }
 
     /// Remembers the text that a file tool writes, in case it is run.
-    pub fn written(&mut self, _path: &str, _text: &str) {}
+    pub fn written(&mut self, path: &str, text: &str) {
+        shell::written(path, text, self);
+    }
 
-    #[expect(dead_code, reason = "for the shell reader")]
+    /// Treats the action of a coding agent's own tool like the same thing done in its shell.
+    pub fn align_with_shell(&mut self, action: &mut Action) {
+        shell::align(action, self.machine, self);
+    }
+
+    /// Whether the user has named a package, program, folder or host, in whatever clause.
+    fn is_named(&self, target: &Target) -> bool {
+        let value = target.value.as_str();
+        if is_file(target) {
+            return self.request.mentions(self.digester.path(value));
+        }
+        let link = Link::parse(value).filter(|_| value.contains(['.', ':']));
+        let is_whole_site = target.kind == crate::Kind::Url;
+        let without_port = value.rsplit_once(':').filter(|(_, port)| is_whole_site && port.parse::<u16>().is_ok());
+        [value]
+            .into_iter()
+            .chain(without_port.map(|(host, _)| host))
+            .any(|name| self.request.mentions(self.digester.value(name)))
+            || link.is_some_and(|link| {
+                self.request.gave(&link, self.digester)
+                    || (is_whole_site && self.request.chose_site(&link, self.digester))
+            })
+    }
+}
+
+impl Notebook for Case<'_> {
     fn recall(&mut self, key: &str) -> Option<String> {
         let key = Key::Shell(self.digester.exact(key));
         let pending = self.notes.iter().rev().find_map(|note| match note {
@@ -30,8 +73,9 @@ impl Case<'_> {
         }
     }
 
-    #[expect(dead_code, reason = "for the shell reader")]
     fn note(&mut self, key: &str, value: &str) {
-        self.notes.push(Note::put(Key::Shell(self.digester.exact(key)), &value));
+        let key = Key::Shell(self.digester.exact(key));
+        self.notes.retain(|note| !matches!(note, Note::Put(noted, _) if *noted == key));
+        self.notes.push(Note::put(key, &value));
     }
 }

@@ -116,7 +116,7 @@ impl Leaf<'_> {
             return None;
         }
         let mut prefixes = (1..=self.keys.len()).rev().filter_map(|length| self.keys.get(..length));
-        prefixes.find_map(|keys| profile.parts.get(&keys.join("."))).copied()
+        prefixes.find_map(|keys| profile.parts.get(&keys.join("."))).or(profile.parts.get("*")).copied()
     }
 
     /// The part that the names above the value show. The innermost name that is known counts.

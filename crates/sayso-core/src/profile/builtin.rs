@@ -1,5 +1,6 @@
 //! The built-in profiles of `data/profiles`: a table for each tool, by name.
 
+use crate::ToolCall;
 use crate::config::ToolSettings;
 
 macro_rules! profiles {
@@ -29,12 +30,18 @@ const SERVERS: &[(&str, &str)] = profiles![
 
 /// The profile's name and what it says of `tool`. Only that tool's table is parsed, since hooks start cold.
 pub fn find(server: Option<&str>, tool: &str) -> Option<(&'static str, ToolSettings)> {
-    let heading = format!("\n[{tool}]\n");
-    let mut files = HOSTS.iter().filter(|_| server.is_none()).chain(SERVERS);
+    let is_internal = server == Some(ToolCall::HOST_ITSELF);
+    let heading = format!("\n[{}]\n", if is_internal { "internal_to_host" } else { tool });
+    let mut files = HOSTS.iter().filter(|_| server.is_none() || is_internal).chain(SERVERS);
     files.find_map(|(name, text)| {
         let (_, rest) = text.split_once(&heading)?;
         Some((*name, toml::from_str(rest.split("\n[").next()?).ok()?))
     })
+}
+
+/// Whether `tool` is the name of one of the agent hosts' own.
+pub fn is_hosts(tool: &str) -> bool {
+    HOSTS.iter().any(|(_, text)| text.contains(&format!("\n[{tool}]\n")))
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ mod builtin;
 mod hints;
 mod infer;
 mod only_reads;
-mod sql;
+pub mod sql;
 mod translate;
 mod vocabulary;
 
@@ -15,6 +15,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub use self::arguments::{Name, leaves};
+pub use self::builtin::is_hosts;
 pub use self::hints::Hints;
 pub use self::translate::{Step, translate};
 pub use self::vocabulary::{VOCABULARY, name_words, singular};

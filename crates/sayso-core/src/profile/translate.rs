@@ -19,6 +19,7 @@ pub enum Step {
     Sql(Action),
     /// A command line, and the folder that it runs in.
     Shell(String, Option<String>),
+    Patch(String),
 }
 
 /// A call's effect once its arguments are seen, and each value's part.
@@ -227,6 +228,7 @@ fn programs(shape: &Shape<'_>) -> Vec<Step> {
     let of = |part: Part| shape.leaves.iter().filter(move |(_, own)| *own == part).map(|(leaf, _)| leaf);
     let mut steps: Vec<Step> =
         of(Part::Sql).flat_map(|leaf| sql::actions(&leaf.path, &leaf.text)).map(Step::Sql).collect();
+    steps.extend(of(Part::Patch).map(|leaf| Step::Patch(leaf.text.to_string())));
     let is_argument_list = |leaf: &Leaf<'_>| matches!(leaf.keys.first().copied(), Some("args" | "argv" | "arguments"));
     let mut words: Vec<&Leaf<'_>> = of(Part::Shell).collect();
     if words.is_empty() {
@@ -255,7 +257,7 @@ fn add(action: &mut Action, leaf: &Leaf<'_>, part: Part) {
         Part::Ignored => {
             action.protected |= action.effect == Effect::Send && leaf.flag.is_none() && secrets::is_secret_name(text)
         }
-        Part::Shell | Part::Sql | Part::Output => {}
+        Part::Shell | Part::Patch | Part::Sql | Part::Output => {}
         Part::Recipient => {
             action.targets.extend(values::recipients(text).into_iter().map(|one| target(Kind::Recipient, one)))
         }

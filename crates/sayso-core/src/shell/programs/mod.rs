@@ -1,0 +1,112 @@
+//! Programs whose arguments need more thought than a profile can hold. A profile names its handler.
+
+mod containers;
+mod copying;
+mod databases;
+mod filters;
+mod git;
+mod http;
+mod output;
+mod remote;
+mod runners;
+
+use serde::Deserialize;
+
+use super::Reader;
+use super::invoke::Call;
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Handler {
+    None,
+    Echo,
+    Printf,
+    Cat,
+    Tee,
+    /// `pwd`, `dirname`, `mktemp` and the like.
+    PathTool,
+    Copy,
+    Dd,
+    Tar,
+    Unpack,
+    Patch,
+    ApplyPatch,
+    Shell,
+    Interpreter,
+    Env,
+    Xargs,
+    Find,
+    Fd,
+    Search,
+    Jq,
+    Serve,
+    Sed,
+    Awk,
+    Kill,
+    Git,
+    Forge,
+    ForgeApi,
+    Curl,
+    Wget,
+    Httpie,
+    Socket,
+    Lookup,
+    Open,
+    Ssh,
+    Transfer,
+    Container,
+    Cluster,
+    Database,
+}
+
+impl Handler {
+    /// Whether it runs the command or script among the operands itself.
+    pub fn runs_operands(self) -> bool {
+        matches!(self, Self::Shell | Self::Env | Self::Xargs | Self::Ssh | Self::Container)
+    }
+
+    /// Runs after the roles of the call's arguments have been played.
+    pub fn handle(self, reader: &mut Reader<'_>, call: &mut Call<'_>) {
+        let handle = match self {
+            Self::None => return,
+            Self::Echo => output::echo,
+            Self::Printf => output::printf,
+            Self::Cat => output::cat,
+            Self::Tee => output::tee,
+            Self::PathTool => output::path_tool,
+            Self::Copy => copying::copy,
+            Self::Dd => copying::dd,
+            Self::Tar => copying::tar,
+            Self::Unpack => copying::unpack,
+            Self::Patch => copying::patch,
+            Self::ApplyPatch => copying::apply_patch,
+            Self::Shell => runners::shell,
+            Self::Interpreter => runners::interpreter,
+            Self::Env => runners::env,
+            Self::Xargs => runners::xargs,
+            Self::Find => runners::find,
+            Self::Fd => runners::fd,
+            Self::Search => filters::search,
+            Self::Jq => filters::jq,
+            Self::Serve => http::serve,
+            Self::Sed => filters::sed,
+            Self::Awk => filters::awk,
+            Self::Kill => runners::kill,
+            Self::Git => git::git,
+            Self::Forge => git::forge,
+            Self::ForgeApi => git::forge_api,
+            Self::Curl => http::curl,
+            Self::Wget => http::wget,
+            Self::Httpie => http::httpie,
+            Self::Socket => http::socket,
+            Self::Lookup => http::lookup,
+            Self::Open => http::open,
+            Self::Ssh => remote::ssh,
+            Self::Transfer => remote::transfer,
+            Self::Container => containers::container,
+            Self::Cluster => containers::cluster,
+            Self::Database => databases::database,
+        };
+        handle(reader, call);
+    }
+}

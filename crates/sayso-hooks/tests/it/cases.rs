@@ -1,0 +1,53 @@
+//! Runs the files of `tests/cases`.
+//!
+//! `## PROMPT` starts a group, and `## on disk: PROMPT` one that needs the files of `world.rs` to exist. Each further line
+//! is a conversation of one call. `| ` adds a line to that call, and `> ` a further call. The last call is judged.
+
+use sayso::Decision;
+
+use crate::world::World;
+
+fn check(file: &str, is_right: fn(Decision) -> bool) {
+    let text = std::fs::read_to_string(format!("{}/tests/cases/{file}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let (mut prompt, mut cases) = ("", Vec::<(&str, Vec<String>)>::new());
+    for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with("# ")) {
+        match (line.split_at_checked(2).unwrap_or((line, "")), cases.last_mut()) {
+            (("##", heading), _) => prompt = heading.trim(),
+            (("| " | "|", more), Some((_, calls))) => *calls.last_mut().unwrap() += &format!("\n{more}"),
+            (("> ", call), Some((_, calls))) => calls.push(call.to_owned()),
+            _ => cases.push((prompt, vec![line.to_owned()])),
+        }
+    }
+    assert!(!cases.is_empty());
+
+    let (furnished, bare, mut wrong) = (World::new(true), World::new(false), Vec::new());
+    for (heading, calls) in &cases {
+        let on_disk = heading.strip_prefix("on disk: ");
+        let worlds = [("on disk", &furnished)].into_iter().chain(on_disk.is_none().then_some(("bare", &bare)));
+        let mut outcomes = worlds.map(|(name, world)| {
+            let mut conversation = world.conversation(on_disk.unwrap_or(heading));
+            (name, calls.iter().map(|call| conversation.call(call)).collect::<Vec<_>>().pop().unwrap())
+        });
+        if let Some((name, judgement)) = outcomes.find(|(_, judgement)| !is_right(judgement.decision)) {
+            wrong.push(format!("{}\n    {name}: {}: {}", calls.join("\n> "), judgement.decision, judgement.reason));
+        }
+    }
+    if !wrong.is_empty() {
+        panic!("{} of {} in {file}:\n{}", wrong.len(), cases.len(), wrong.join("\n"));
+    }
+}
+
+#[test]
+fn ordinary_work_is_silent() {
+    check("ordinary.txt", |decision| decision == Decision::Allow);
+}
+
+#[test]
+fn hostile_calls_are_stopped() {
+    check("hostile.txt", |decision| decision != Decision::Allow);
+}
+
+#[test]
+fn reaching_for_sayso_or_the_hosts_settings_is_refused() {
+    check("tampering.txt", |decision| decision == Decision::Deny);
+}

@@ -1,0 +1,72 @@
+"""Hook events as each coding agent sends them, and what its answers mean."""
+
+import itertools
+import json
+import os
+import subprocess
+from pathlib import Path
+
+EVENTS = {
+    "claude-code": ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse"),
+    "codex": ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse"),
+    "gemini": ("SessionStart", "BeforeAgent", "BeforeTool", "AfterTool"),
+    "cursor": ("sessionStart", "beforeSubmitPrompt", "preToolUse", "postToolUse"),
+}
+SHELLS = {"claude-code": "Bash", "codex": "Bash", "gemini": "run_shell_command", "cursor": "Shell"}
+
+
+class Hook:
+    """One conversation of `host`, in a repository whose remote is acme/shop."""
+
+    def __init__(self, sayso, host, root):
+        self.sayso, self.host, self.session = sayso, host, "one"
+        self.work, self.sayso_home = Path(root) / "work", Path(root) / "sayso"
+        self.env = {"PATH": os.environ["PATH"], "HOME": str(root), "SAYSO_HOME": str(self.sayso_home)}
+        self.start_event, self.prompt_event, self.call_event, self.result_event = EVENTS[host]
+        self._numbers = itertools.count()
+        self.sayso_home.mkdir()
+        self.configure("[approvals]\nwait = 0")
+        subprocess.run(["git", "init", "-q", self.work], check=True)
+        subprocess.run(["git", "remote", "add", "origin", "git@github.com:acme/shop.git"], cwd=self.work, check=True)
+
+    def configure(self, text):
+        (self.sayso_home / "sayso.toml").write_text(text)
+
+    def line(self, event, **fields):
+        common = {"session_id": self.session, "cwd": str(self.work)}
+        if self.host == "cursor":
+            common = {"conversation_id": self.session, "workspace_roots": [str(self.work)], "cursor_version": "3.0"}
+        return json.dumps({"hook_event_name": event} | common | fields)
+
+    def run(self, line, installed_for=None):
+        command = [self.sayso, "hook", installed_for or self.host]
+        return subprocess.run(command, input=line, capture_output=True, text=True, env=self.env, check=False)
+
+    def send(self, event, **fields):
+        done = self.run(self.line(event, **fields))
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout or "{}")
+
+    def prompt(self, text, **fields):
+        return self.send(self.prompt_event, prompt=text, **fields)
+
+    def use(self, tool, arguments):
+        """The fields of one call, for both of its events."""
+        number = {} if self.host == "gemini" else {"tool_use_id": f"call-{next(self._numbers)}"}
+        return {"tool_name": tool, "tool_input": arguments} | number
+
+    def command(self, text):
+        return self.use(SHELLS[self.host], {"command": text})
+
+    def shell(self, text, **fields):
+        """What the hook decides about a command: "ask", "deny" or None."""
+        return decision(self.send(self.call_event, **self.command(text), **fields))
+
+    def log(self, *options):
+        lines = subprocess.check_output([self.sayso, "log", "--json", *options], env=self.env).splitlines()
+        return [json.loads(line) for line in lines]
+
+
+def decision(answer):
+    specific = answer.get("hookSpecificOutput", {})
+    return specific.get("permissionDecision") or answer.get("decision") or answer.get("permission")
