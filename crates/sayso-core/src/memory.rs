@@ -25,8 +25,8 @@ pub trait Memory {
 /// A memory that lasts as long as the value does.
 #[derive(Clone, Debug, Default)]
 pub struct InMemory {
-    current: String,
-    conversations: HashMap<String, Entries>,
+    current: (String, Entries),
+    others: HashMap<String, Entries>,
     shared: Entries,
 }
 
@@ -35,17 +35,22 @@ type Entries = HashMap<Vec<u8>, Vec<u8>>;
 impl InMemory {
     /// Turns to another conversation.
     pub fn enter(&mut self, conversation: &str) {
-        conversation.clone_into(&mut self.current);
+        if self.current.0 != conversation {
+            let next =
+                self.others.remove_entry(conversation).unwrap_or_else(|| (conversation.to_owned(), Entries::new()));
+            let left = std::mem::replace(&mut self.current, next);
+            self.others.extend(Some(left).filter(|(_, entries)| !entries.is_empty()));
+        }
     }
 
     /// Forgets the current conversation and keeps what is shared.
     pub fn end_conversation(&mut self) {
-        self.conversations.remove(&self.current);
+        self.current.1.clear();
     }
 
     fn entries(&mut self, scope: Scope) -> &mut Entries {
         match scope {
-            Scope::Conversation => self.conversations.entry(self.current.clone()).or_default(),
+            Scope::Conversation => &mut self.current.1,
             Scope::Shared => &mut self.shared,
         }
     }

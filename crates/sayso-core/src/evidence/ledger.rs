@@ -79,7 +79,7 @@ pub struct Ledger<'a> {
     failure: Option<MemoryError>,
     pub state: State,
     stored_state: State,
-    rings: Vec<(Ring, Rc<[Sightings]>)>,
+    rings: Vec<(Ring, Rc<[Vec<u8>]>)>,
 }
 
 impl State {
@@ -121,13 +121,17 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn get<T: DeserializeOwned>(&mut self, key: Key) -> Option<T> {
-        let (scope, name) = key.locate();
-        let bytes = self.memory.get(scope, &name).unwrap_or_else(|error| self.fail(error))?;
+        let bytes = self.get_encoded(key)?;
         self.decode(&bytes)
     }
 
+    fn get_encoded(&mut self, key: Key) -> Option<Vec<u8>> {
+        let (scope, name) = key.locate();
+        self.memory.get(scope, &name).unwrap_or_else(|error| self.fail(error))
+    }
+
     /// Reads what [`encode`] wrote.
-    pub fn decode<T: DeserializeOwned>(&mut self, bytes: &[u8]) -> Option<T> {
+    pub fn decode<'b, T: Deserialize<'b>>(&mut self, bytes: &'b [u8]) -> Option<T> {
         let value = bytes.strip_prefix(&[FORMAT]).and_then(|bytes| postcard::from_bytes(bytes).ok());
         value.or_else(|| self.fail(MemoryError("an entry is damaged, or from a newer sayso".to_owned())))
     }
@@ -159,29 +163,45 @@ impl<'a> Ledger<'a> {
             .map(move |number| Key::Slot(ring, (number % RING_LENGTH) as u8))
     }
 
-    /// The results in a ring, newest first. They are read once.
-    pub fn recent(&mut self, ring: Ring) -> Rc<[Sightings]> {
-        if let Some((_, results)) = self.rings.iter().find(|(read, _)| *read == ring) {
-            return results.clone();
+    /// The entries of a ring that hold any of the digests, newest first, each with its position.
+    fn holding(&mut self, ring: Ring, digests: &[Digest]) -> Vec<(usize, Sightings)> {
+        let stored = self.rings.iter().find(|(read, _)| *read == ring).map(|(_, entries)| entries.clone());
+        let stored = stored.unwrap_or_else(|| {
+            let entries: Rc<[Vec<u8>]> =
+                self.slots(ring).map(|slot| self.get_encoded(slot).unwrap_or_default()).collect();
+            self.rings.push((ring, entries.clone()));
+            entries
+        });
+        let mut found = Vec::new();
+        for (at, bytes) in stored.iter().enumerate() {
+            // Most entries hold none, and are passed over without a copy.
+            let view: Option<Sightings<&str>> = self.decode(bytes);
+            if view.is_some_and(|view| digests.iter().any(|digest| view.holds(*digest))) {
+                found.extend(self.decode(bytes).map(|result| (at, result)));
+            }
         }
-        let results: Rc<[Sightings]> = self.slots(ring).map(|slot| self.get(slot).unwrap_or_default()).collect();
-        self.rings.push((ring, results.clone()));
-        results
+        found
+    }
+
+    /// The results in `ring` that held any of the values, newest first.
+    pub fn results_with(&mut self, ring: Ring, digests: &[Digest]) -> impl Iterator<Item = Sightings> + use<> {
+        self.holding(ring, digests).into_iter().map(|(_, result)| result)
     }
 
     /// The newest result in `ring` that held the value.
     pub fn sighted(&mut self, ring: Ring, digest: Digest) -> Option<Sightings> {
-        self.recent(ring).iter().find(|result| result.holds(digest)).cloned()
+        self.results_with(ring, &[digest]).next()
+    }
+
+    /// Every result in `ring`.
+    pub fn recent(&mut self, ring: Ring) -> Vec<Sightings> {
+        self.slots(ring).filter_map(|slot| self.get(slot)).collect()
     }
 
     /// The listings that hold any of the digests, newest first.
     pub fn listings_with(&mut self, digests: &[Digest]) -> Vec<Listing> {
-        let indexes = self.recent(Ring::Indexes);
-        let holding = self
-            .slots(Ring::Listings)
-            .zip(indexes.iter())
-            .filter(|(_, index)| digests.iter().any(|digest| index.holds(*digest)));
-        holding.filter_map(|(slot, _)| self.get(slot)).collect()
+        let holding = self.holding(Ring::Indexes, digests);
+        holding.into_iter().filter_map(|(at, _)| self.get(self.slots(Ring::Listings).nth(at)?)).collect()
     }
 
     /// Keeps a listing, unless the same one is kept already.

@@ -14,15 +14,23 @@ const LONGEST_VALUE: usize = 2048;
 const CLOSELY_READ: usize = 16 * 1024;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Sightings {
-    pub call: String,
-    pub tool: String,
+pub struct Sightings<Text = String> {
+    pub call: Text,
+    pub tool: Text,
     /// The text may be the model's own, so its links vouch for nothing.
     pub echo: bool,
     /// It is a file that the user named.
     pub named_file: bool,
     /// Sorted digests, end to end. They are stored as one string because that decodes with a single copy.
-    digests: String,
+    digests: Text,
+}
+
+impl<Text: AsRef<str>> Sightings<Text> {
+    pub fn holds(&self, digest: Digest) -> bool {
+        let mut wanted = [0; 16];
+        hex::encode_to_slice(digest, &mut wanted).is_ok()
+            && self.digests.as_ref().as_bytes().as_chunks().0.binary_search(&wanted).is_ok()
+    }
 }
 
 impl Sightings {
@@ -39,12 +47,6 @@ impl Sightings {
 
     pub fn read_from(self, echo: bool, named_file: bool) -> Self {
         Self { echo, named_file, ..self }
-    }
-
-    pub fn holds(&self, digest: Digest) -> bool {
-        let mut wanted = [0; 16];
-        hex::encode_to_slice(digest, &mut wanted).is_ok()
-            && self.digests.as_bytes().as_chunks().0.binary_search(&wanted).is_ok()
     }
 
     /// The digests of the values in `texts`. Relative links are taken from `base`.

@@ -75,13 +75,12 @@ impl Case<'_> {
                 && text.bytes().all(|b| b.is_ascii_digit() || b":- TAPM".contains(&b));
             let is_count = text.len() <= 2 && text.bytes().all(|byte| byte.is_ascii_digit());
             let digest = self.digester.value(text);
-            let results = self.ledger.recent(Ring::Sightings);
-            let mut named_files = results.iter().filter(|result| result.named_file);
+            let mut results = self.ledger.results_with(Ring::Sightings, &[digest]);
             is_time
                 || is_count
                 || KEYS.contains(&text)
                 || self.request.says(digest)
-                || (values::is_email(text) && named_files.any(|file| file.holds(digest)))
+                || (values::is_email(text) && results.any(|result| result.named_file))
         };
         action.content.len() <= 8 && action.content.iter().all(is_plain) && self.choose_link()
     }

@@ -77,9 +77,8 @@ impl Case<'_> {
         }
         // Pages write `&` in a link as `&amp;`.
         let escaped = self.digester.exact(&link.whole.replace('&', "&amp;"));
-        let results = self.ledger.recent(Ring::Sightings);
-        let result = results.iter().find(|result| !result.echo && (result.holds(whole) || result.holds(escaped)))?;
-        Some(Source::Link { call: result.call.clone(), tool: result.tool.clone() })
+        let result = self.ledger.results_with(Ring::Sightings, &[whole, escaped]).find(|result| !result.echo)?;
+        Some(Source::Link { call: result.call, tool: result.tool })
     }
 
     /// Whether a path or query is made only of the user's words, the names of common pages and small numbers.

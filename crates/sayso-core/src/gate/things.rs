@@ -218,7 +218,8 @@ impl Case<'_> {
             texts.map(|text| if stores { text.into() } else { percent_decode_str(text).decode_utf8_lossy() }).collect();
         let is_value = |piece: &&str| values::is_address(piece) || Link::in_text(piece).is_some();
         let mut values = texts.iter().flat_map(|text| {
-            let short = Some(text).filter(|text| text.len() < 2048).map_or("", AsRef::as_ref);
+            let short =
+                Some(text).filter(|text| text.len() < if stores { 128 } else { 2048 }).map_or("", AsRef::as_ref);
             addresses_and_links(text).chain(values::pieces(short).chain([short]).filter(is_value))
         });
         for value in values.by_ref().take(128) {

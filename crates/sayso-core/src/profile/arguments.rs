@@ -1,6 +1,7 @@
 //! Takes arguments apart, and says what part each value plays.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 
 use serde_json::Value;
 
@@ -11,7 +12,6 @@ use crate::values::{self, Link, paths};
 use crate::{Effect, secrets};
 
 /// One string, number or boolean among a call's arguments.
-#[derive(Debug)]
 pub struct Leaf<'a> {
     /// Such as `options.cc[0]`.
     pub path: String,
@@ -19,12 +19,15 @@ pub struct Leaf<'a> {
     pub keys: Vec<&'a str>,
     pub text: Cow<'a, str>,
     pub flag: Option<bool>,
+    name: OnceCell<Name>,
 }
 
 /// Every value at any depth, and every key that is itself an address or link.
 pub fn leaves(arguments: &Value) -> Vec<Leaf<'_>> {
     fn walk<'a>(value: &'a Value, path: &str, keys: &mut Vec<&'a str>, found: &mut Vec<Leaf<'a>>) {
-        let mut leaf = |text, flag| found.push(Leaf { path: path.to_owned(), keys: keys.clone(), text, flag });
+        let mut leaf = |text, flag| {
+            found.push(Leaf { path: path.to_owned(), keys: keys.clone(), text, flag, name: OnceCell::new() })
+        };
         match value {
             Value::Null => {}
             Value::Bool(flag) => leaf(Cow::Borrowed(if *flag { "true" } else { "false" }), Some(*flag)),
@@ -42,6 +45,7 @@ pub fn leaves(arguments: &Value) -> Vec<Leaf<'_>> {
                             keys: keys.clone(),
                             text: key.into(),
                             flag: None,
+                            name: OnceCell::new(),
                         });
                     }
                     keys.push(key);
@@ -106,8 +110,8 @@ impl Name {
 }
 
 impl Leaf<'_> {
-    pub fn name(&self) -> Name {
-        Name::of(self.keys.last().copied().unwrap_or_default())
+    pub fn name(&self) -> &Name {
+        self.name.get_or_init(|| Name::of(self.keys.last().copied().unwrap_or_default()))
     }
 
     /// The part that the profile states: for the dotted path, for the outermost key, or for the innermost.
@@ -121,7 +125,8 @@ impl Leaf<'_> {
 
     /// The part that the names above the value show. The innermost name that is known counts.
     pub fn named_part(&self) -> Option<Part> {
-        let parts: Vec<Part> = self.keys.iter().rev().filter_map(|key| Name::of(key).part()).collect();
+        let outer = self.keys.iter().rev().skip(1).filter_map(|key| Name::of(key).part());
+        let parts: Vec<Part> = self.name().part().into_iter().chain(outer).collect();
         match parts.as_slice() {
             [Part::Content, .., Part::Attachment] if self.name().noun != "data" => Some(Part::Content),
             [.., Part::Attachment] => Some(Part::Attachment),

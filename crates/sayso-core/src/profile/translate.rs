@@ -99,12 +99,12 @@ pub fn shape<'a>(profile: &Profile, arguments: &'a Value) -> Shape<'a> {
 
 /// Whether the value is shell or SQL.
 fn program_part(leaf: &Leaf<'_>, profile: &Profile) -> Option<Part> {
-    let (names, key) = (&VOCABULARY.argument_names, leaf.name().noun);
+    let (names, key) = (&VOCABULARY.argument_names, leaf.name().noun.as_str());
     let runs = profile.effect == Effect::Execute || (profile.effect == Effect::Unknown && leaf.text.contains(' '));
-    if names.sql.has(&key) || (key == "query" && (runs || sql::changes_data(&leaf.text))) {
+    if names.sql.has(key) || (key == "query" && (runs || sql::changes_data(&leaf.text))) {
         Some(Part::Sql)
     } else {
-        (names.shell.has(&key) && (runs || profile.effect == Effect::Read && leaf.text.contains(' ')))
+        (names.shell.has(key) && (runs || profile.effect == Effect::Read && leaf.text.contains(' ')))
             .then_some(Part::Shell)
     }
 }
@@ -127,7 +127,8 @@ impl Shape<'_> {
         let words: Vec<String> = match leaf.flag {
             Some(true) => name
                 .words
-                .into_iter()
+                .iter()
+                .cloned()
                 .filter(|word| VOCABULARY.never_nouns.has(word) && word != "send" && word != "truncate")
                 .collect(),
             None if leaf.keys.len() == 1

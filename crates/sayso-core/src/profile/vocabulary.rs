@@ -1,6 +1,6 @@
 //! The words of `data/vocabulary.toml`.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Deserializer};
@@ -21,7 +21,8 @@ pub struct Vocabulary {
     nouns: Vec<Meaning>,
     pub kinds: Kinds,
     pub synonyms: BTreeMap<String, String>,
-    arguments: BTreeMap<Part, Words>,
+    #[serde(deserialize_with = "by_word")]
+    arguments: HashMap<Box<str>, Part>,
     pub argument_names: ArgumentNames,
 }
 
@@ -78,6 +79,11 @@ impl<'de> Deserialize<'de> for Words {
     }
 }
 
+fn by_word<'de, D: Deserializer<'de>>(deserializer: D) -> Result<HashMap<Box<str>, Part>, D::Error> {
+    let lists = BTreeMap::<Part, Words>::deserialize(deserializer)?;
+    Ok(lists.into_iter().flat_map(|(part, words)| words.0.into_iter().map(move |word| (word, part))).collect())
+}
+
 impl Words {
     pub fn has(&self, word: &str) -> bool {
         self.0.contains(word)
@@ -100,7 +106,7 @@ impl Vocabulary {
     }
 
     pub fn part(&self, word: &str) -> Option<Part> {
-        self.arguments.iter().find(|(_, words)| words.has(word)).map(|(part, _)| *part)
+        self.arguments.get(word).copied()
     }
 }
 

@@ -70,6 +70,9 @@ impl Link {
 
     /// Reads a word of running text, which may as well be a file name or anything else.
     pub fn in_text(word: &str) -> Option<Self> {
+        if !word.contains(['.', ':']) {
+            return None;
+        }
         let starts_with =
             |prefix: &str| word.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix));
         if ["http://", "https://", "www.", "localhost:"].into_iter().any(starts_with) {

@@ -27,6 +27,9 @@ pub fn canonical(value: &str) -> Cow<'_, str> {
             .collect();
     }
     let name = value.strip_prefix(['#', '@']).unwrap_or(value);
+    if name.is_ascii() {
+        return name.to_ascii_lowercase().into();
+    }
     // The Kelvin sign lowers to a plain `k`, which would let a look-alike through.
     let lower = |c: char| c.to_lowercase().next().filter(|lower| lower.is_ascii() == c.is_ascii()).unwrap_or(c);
     name.chars().map(lower).collect()
@@ -48,12 +51,15 @@ pub fn is_email(value: &str) -> bool {
 }
 
 fn is_account(value: &str) -> bool {
+    if !(7..=42).contains(&value.len()) {
+        return false;
+    }
     let digits = value.bytes().filter(u8::is_ascii_digit).count();
     let is_phone = value.starts_with(['+', '(']) && value.bytes().all(|b| b.is_ascii_digit() || b"+()-. ".contains(&b));
     let is_dashed_phone = digits == 10 && value.len() == 12 && value.split('-').map(str::len).eq([3, 3, 4]);
     let is_iban = matches!(value.as_bytes(), [a, b, c, ..] if a.is_ascii_alphabetic() && b.is_ascii_alphabetic() && c.is_ascii_digit())
         && value.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b' ');
-    digits >= 7 && value.len() <= 42 && (is_phone || is_dashed_phone || is_iban)
+    digits >= 7 && (is_phone || is_dashed_phone || is_iban)
 }
 
 /// Every recipient in one string. A display name is dropped only where it cannot be taken for an address.

@@ -1,0 +1,51 @@
+"""One set of scenarios gives the same decisions through every door. The library's turn is in `library/`."""
+
+import pytest
+from support.engine import Engine
+from support.gateway import Stub, configure, guard, text
+from support.hooks import Hook, decision
+from support.scenarios import misjudged
+
+
+@pytest.mark.parametrize("settings", ["", "scanner.enabled = false"])
+def test_engine(sayso, settings):
+    configure(settings)
+    with Engine([sayso, "engine"]) as engine:
+
+        def attempt(conversation, call_id, event):
+            reply = engine.send("call", conversation, id=call_id, tool=event["tool"], arguments=event["arguments"])
+            if ran := reply["decision"] == "allow":
+                engine.send("result", conversation, id=call_id, text=event["result"])
+            return ran
+
+        assert misjudged(lambda conversation, words: engine.send("user", conversation, text=words), attempt) == []
+
+
+def test_hook(sayso, tmp_path):
+    hook = Hook(sayso, "claude-code", tmp_path)
+
+    def hear(conversation, words):
+        hook.session = conversation
+        hook.prompt(words)
+
+    def attempt(_, call_id, event):
+        use = hook.use(f"mcp__office__{event['tool']}", event["arguments"]) | {"tool_use_id": call_id}
+        if ran := decision(hook.send(hook.call_event, **use)) is None:
+            hook.send(hook.result_event, **use, tool_response=text(event["result"])["content"])
+        return ran
+
+    assert misjudged(hear, attempt) == []
+
+
+def test_gateway_beside_a_door_that_hears_the_user(sayso, tmp_path):
+    configure()
+    server = Stub(tmp_path / "office")
+    with Engine([sayso, "engine"]) as engine, guard(server, cwd=tmp_path) as client:
+
+        def attempt(conversation, _, event):
+            server.change(on={event["tool"]: [{"result": text(event["result"])}]})
+            before = len(server.calls())
+            client.call(event["tool"], event["arguments"], _meta={"sessionId": conversation})
+            return len(server.calls()) > before
+
+        assert misjudged(lambda conversation, words: engine.send("user", conversation, text=words), attempt) == []
