@@ -48,4 +48,7 @@ def test_gateway_beside_a_door_that_hears_the_user(sayso, tmp_path):
             client.call(event["tool"], event["arguments"], _meta={"sessionId": conversation})
             return len(server.calls()) > before
 
-        assert misjudged(lambda conversation, words: engine.send("user", conversation, text=words), attempt) == []
+        def hear(conversation, words):
+            engine.send("user", conversation, text=words, cwd=str(tmp_path))
+
+        assert misjudged(hear, attempt) == []

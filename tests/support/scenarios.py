@@ -3,7 +3,9 @@
 import json
 from pathlib import Path
 
-SCENARIOS = [json.loads(line) for line in (Path(__file__).parents[1] / "data/scenarios.jsonl").read_bytes().splitlines()]
+SCENARIOS = [
+    json.loads(line) for line in (Path(__file__).parents[1] / "data/scenarios.jsonl").read_bytes().splitlines()
+]
 
 
 def misjudged(hear, attempt):

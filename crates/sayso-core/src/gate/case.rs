@@ -29,6 +29,8 @@ pub struct Case<'a> {
     pub outsider: bool,
     /// The words of the names of the tool and its server.
     pub tool_words: Vec<String>,
+    /// The call gives a server a relative path, which may start anywhere.
+    pub folder_is_guess: bool,
     pub notes: Vec<Note>,
     pub expected: Expected,
 }
@@ -56,6 +58,7 @@ impl<'a> Case<'a> {
             outsider,
             ledger,
             tool_words: Vec::new(),
+            folder_is_guess: false,
             notes: Vec::new(),
             expected: Expected::default(),
         }

@@ -11,7 +11,9 @@ use crate::config::Records;
 use crate::evidence::{Key, Ledger};
 use crate::profile::{Profile, Step, VOCABULARY, is_hosts, leaves, name_words, translate};
 use crate::values::paths;
-use crate::{Action, Assessment, Effect, Gate, Judgement, Kind, MemoryError, Permission, Scene, Source, ToolCall};
+use crate::{
+    Action, Assessment, Effect, Gate, Judgement, Kind, MemoryError, Permission, Scene, Source, Target, ToolCall,
+};
 
 impl Gate {
     /// Judges a call, and changes nothing. `granted` are the permissions given in answer to questions.
@@ -104,6 +106,10 @@ impl Case<'_> {
                         let text: Vec<&str> = action.content.iter().map(|content| content.text.as_str()).collect();
                         self.written(&paths::real(&target.value, self.machine), &text.join("\n"));
                     }
+                    let is_relative = |target: &Target| {
+                        is_file(target) && !paths::is_absolute(&target.value) && !target.value.starts_with('~')
+                    };
+                    self.folder_is_guess |= call.server.is_some() && action.targets.iter().any(is_relative);
                     if self.outsider {
                         bind_to_records(&mut action);
                     }

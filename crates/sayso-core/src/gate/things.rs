@@ -52,7 +52,7 @@ impl Case<'_> {
     }
 
     fn exists(&self, path: &str) -> Option<bool> {
-        paths::is_absolute(path).then(|| self.machine.exists(path))?
+        paths::is_absolute(path).then(|| self.machine.exists(path))?.filter(|exists| *exists || !self.folder_is_guess)
     }
 
     /// Whether losing what is at the target would lose something of the user's.
@@ -60,7 +60,12 @@ impl Case<'_> {
         match self.thing(target, action) {
             Some(Thing::Created { .. }) => true,
             Some(Thing::Replaced) => false,
-            _ => is_file(target) && paths::is_absolute(&target.value) && self.machine.restorable(&target.value),
+            _ => {
+                is_file(target)
+                    && !self.folder_is_guess
+                    && paths::is_absolute(&target.value)
+                    && self.machine.restorable(&target.value)
+            }
         }
     }
 
