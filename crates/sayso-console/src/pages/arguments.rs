@@ -14,6 +14,9 @@ use super::text::{clipped, counted, short};
 /// Content beyond this many arguments is folded away. Targets never are.
 const UNFOLDED: usize = 12;
 
+/// The usual names of an argument that holds a command line. They decide only how it looks.
+const COMMANDS: [&str; 4] = ["command", "cmd", "script", "sql"];
+
 /// How much of a call to show.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
@@ -29,6 +32,7 @@ struct Argument<'a> {
     found: Vec<&'a Provenance>,
     /// The gate let the call run, so a target that nothing vouches for did not matter.
     allowed: bool,
+    command: bool,
 }
 
 /// Every value of `arguments`, targets first so that long content cannot push a recipient out of sight.
@@ -41,8 +45,8 @@ pub fn list(
     step_of: &dyn Fn(&str) -> Option<i64>,
 ) -> Markup {
     let mut all = gather(arguments, judgement);
-    all.sort_by_key(|argument| !argument.is_target());
-    let targets = all.iter().filter(|argument| argument.is_target()).count();
+    all.sort_by_key(|argument| (!argument.is_short_command(), !argument.is_target(), !argument.command));
+    let targets = all.iter().filter(|argument| argument.is_target() || argument.command).count();
     let (open, folded) = all.split_at(all.len().min(targets + UNFOLDED));
     let rows = |arguments: &[Argument<'_>], first: usize| {
         html! {
@@ -68,6 +72,11 @@ pub fn list(
     }
 }
 
+/// Whether the call hands over a command line, so that no one effect says what it does.
+pub fn hold_a_command(arguments: &Value, judgement: &Judgement) -> bool {
+    gather(arguments, Some(judgement)).iter().any(|argument| argument.command)
+}
+
 fn gather<'a>(arguments: &'a Value, judgement: Option<&'a Judgement>) -> Vec<Argument<'a>> {
     let provenance = || judgement.into_iter().flat_map(Judgement::arguments);
     let mut by_path = HashMap::<&str, Vec<&Provenance>>::new();
@@ -83,11 +92,16 @@ fn gather<'a>(arguments: &'a Value, judgement: Option<&'a Judgement>) -> Vec<Arg
     let mut all = Vec::new();
     for (path, text) in leaves {
         let found = by_path.remove(path.as_str()).unwrap_or_default();
-        all.push(Argument { path, text: Some(text), found, allowed });
+        all.push(Argument { path, text: Some(text), found, allowed, command: false });
+    }
+    // Beside a target of its own, a harmless `command` may be a decoy that the model added.
+    let is_named = |argument: &Argument<'_>| COMMANDS.contains(&argument.path.as_str());
+    if all.iter().all(|argument| is_named(argument) || !argument.is_target()) {
+        all.iter_mut().for_each(|argument| argument.command = is_named(argument));
     }
     for unspelled in provenance().filter(|found| found.target.is_some()) {
         if let Some(found) = by_path.remove(unspelled.argument.as_str()) {
-            all.push(Argument { path: unspelled.argument.clone(), text: None, found, allowed });
+            all.push(Argument { path: unspelled.argument.clone(), text: None, found, allowed, command: false });
         }
     }
     all
@@ -116,6 +130,10 @@ impl Argument<'_> {
         self.found.iter().any(|found| found.target.is_some())
     }
 
+    fn is_short_command(&self) -> bool {
+        self.command && self.text.as_ref().is_some_and(|text| text.len() <= 400 && text.lines().count() <= 4)
+    }
+
     /// A mark stands beside exactly the text that it is about. Targets within a longer value get lines of their own.
     fn row(&self, id: &str, detail: Detail, step_of: &dyn Fn(&str) -> Option<i64>) -> Markup {
         let limit = if detail == Detail::Whole { usize::MAX } else { 600 };
@@ -128,9 +146,9 @@ impl Argument<'_> {
                     @if let Some(text) = &self.text {
                         @let lines = text.lines().count();
                         @let amount = whole.iter().any(|found| found.target == Some(Kind::Amount));
-                        @let boxed = lines > 1 || text.len() > 100;
+                        @let boxed = self.command || lines > 1 || text.len() > 100;
                         .sourced {
-                            .value.target[self.is_target()].amount[amount].boxed[boxed] id=(id) {
+                            .value.target[self.is_target() || self.command].amount[amount].boxed[boxed] id=(id) {
                                 @if text.is_empty() { span.meta { "empty" } } @else { (clipped(text, limit)) }
                             }
                             @if let Some(found) = whole.iter().min_by_key(|found| found.source.vouches()) {

@@ -1,5 +1,7 @@
 //! The calls that wait for an answer.
 
+use std::collections::BTreeSet;
+
 use maud::{Markup, html};
 use sayso::{Answer, Effect, Error, Event, Filter, Guard, Origin, Question};
 use serde_json::json;
@@ -7,7 +9,7 @@ use serde_json::json;
 use super::Reach;
 use super::arguments::{self, Detail};
 use super::icon::Icon;
-use super::parts::{Tone, callout, effect_tile, empty, heading, record_url, relative_time, tool_name};
+use super::parts::{Tone, callout, chip, effect_tile, empty, heading, record_url, relative_time, tool_name};
 use super::text::{counted, short};
 
 /// The oldest this many are shown, and the rest move up as they are answered.
@@ -64,16 +66,21 @@ fn request(guard: &Guard, question: &Question) -> Result<Option<String>, Error> 
 fn card(question: &Question, request: Option<String>, reach: Reach) -> Markup {
     let Question { id, call, judgement, .. } = question;
     let button = |answer, label| button(id, &[question], answer, label);
+    let is_command = arguments::hold_a_command(&call.arguments, judgement);
+    let effects: BTreeSet<_> = judgement.actions.iter().map(|action| action.effect).collect();
     html! {
         article.card id={ "question-" (id) } tabindex="-1" data-stop {
             header {
                 (effect_tile(judgement.effect))
                 div {
-                    h2 { (title(judgement.effect)) }
+                    h2 { @if is_command { "Run this command?" } @else { (title(judgement.effect)) } }
                     p.meta.dotted {
                         span { (tool_name(call.server.as_deref(), &call.tool)) }
                         @if let Some(folder) = &question.folder { span { "in " (short(folder)) } }
                         span { (relative_time(question.asked)) }
+                    }
+                    @if is_command || effects.len() > 1 {
+                        .chips.below { @for &effect in effects.iter().rev() { (chip(effect.into(), effect.into(), effect.name())) } }
                     }
                 }
             }
@@ -102,7 +109,7 @@ fn card(question: &Question, request: Option<String>, reach: Reach) -> Markup {
             @if question.choices().contains(&Answer::Always) {
                 .remember {
                     div {
-                        p.meta { "Or allow it with this standing permission:" }
+                        p.meta { "Or allow it with " @if judgement.always.len() == 1 { "this standing permission:" } @else { "these standing permissions:" } }
                         @for permission in &judgement.always { (super::permissions::exactly(permission)) }
                     }
                     .buttons { (button(Answer::Conversation, "For this conversation")) (button(Answer::Always, "Always")) }

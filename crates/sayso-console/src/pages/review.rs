@@ -54,7 +54,7 @@ fn card(guard: &Guard, passage: &Passage, conversations: usize) -> Markup {
             }
             .body {
                 @if let Some((_, summary)) = guard.scanner().rules().find(|(rule, _)| *rule == passage.rule) {
-                    p.meta { (short(summary)) }
+                    p.meta.sentence { (short(summary)) }
                 }
                 .value.boxed id={ "text-" (id) } { (clipped(&passage.text, usize::MAX)) }
             }
