@@ -292,6 +292,7 @@ def test_standing_permissions_are_offered_in_plain_words(desktop):
 def test_the_written_path_outlives_a_package_runners_cache(desktop, cache):
     (desktop.home / cache).mkdir(parents=True)
     passing = shutil.copy(desktop.sayso, desktop.home / cache)
+    desktop.env["TMPDIR"] = str(desktop.work)  # or the whole test would be in a passing place
     desktop.env["PATH"] = f"{desktop.home / cache}:{desktop.env['PATH']}"
     desktop.run("init", "--yes", "claude-code", program=passing)
     assert "Nothing to change." in desktop.run("init", "--yes", "claude-code", program=passing)
@@ -299,6 +300,14 @@ def test_the_written_path_outlives_a_package_runners_cache(desktop, cache):
     assert "refused the canary" in desktop.run("doctor")
     desktop.undo()
     assert not (desktop.home / ".claude").exists() and not (desktop.sayso_home / "bin/sayso").exists()
+
+
+def test_a_link_on_the_path_is_written_since_it_follows_upgrades(desktop):
+    link = desktop.home / ".local/bin/sayso"
+    link.parent.mkdir(parents=True)
+    link.symlink_to(desktop.sayso)
+    desktop.env |= {"TMPDIR": str(desktop.work), "PATH": str(link.parent)}
+    assert f'"{link} hook claude-code"' in desktop.run("init", "--dry-run", "claude-code")
 
 
 def test_completions_and_manual(desktop):
