@@ -35,6 +35,14 @@ def test_every_door_is_proved(desktop):
     assert not list(desktop.home.rglob("sayso-doctor-*"))
 
 
+def test_the_servers_of_saysos_own_settings_are_proved(desktop):
+    servers = "".join(f"servers.{name}.command = {json.dumps(NOTE_SERVER)}\n" for name in ("one", "two"))
+    desktop.write(desktop.sayso_home / "sayso.toml", servers)
+    assert desktop.run("doctor").count("refused the canary") == 2
+    desktop.write(DESKTOP, {"mcpServers": {"all": {"command": desktop.sayso, "args": ["mcp"]}}})
+    assert desktop.run("doctor", "claude-desktop").count("refused the canary") == 2
+
+
 def replacing(old, new):
     return lambda text: re.sub(old, new, text)
 

@@ -16,7 +16,8 @@ const AT_ONCE: usize = 4;
 const CANARY_TOOL: &str = "write_sayso_canary_file";
 
 struct Server {
-    client: Client,
+    /// None for one that only `sayso.toml` lists.
+    client: Option<Client>,
     name: String,
     entry: Fields,
     project: PathBuf,
@@ -46,10 +47,45 @@ impl Doctor<'_> {
                     checks.push(Check::warning(format!("{server} was not started, since sayso did not write it"), fix));
                 } else if project.as_deref().is_none_or(Path::is_dir) {
                     let project = project.unwrap_or_else(|| self.computer.project.clone());
-                    servers.push(Server { client, name: place.name, entry: entry.clone(), project });
+                    let server = Server { client: Some(client), name: place.name, entry: entry.clone(), project };
+                    servers.extend(self.one_by_one(server));
                 }
             }
         }
+        checks.extend(self.prove_gateways(&servers));
+        checks
+    }
+
+    /// The servers of `sayso.toml`, which `sayso serve` and a bare `sayso mcp` stand in front of.
+    pub(super) fn configured_servers(&self) -> Vec<Check> {
+        let program = std::env::current_exe().unwrap_or_default();
+        let entry = Fields::from_iter([
+            ("command".into(), json!(program.to_string_lossy())),
+            ("args".into(), json!(["mcp"])),
+            ("env".into(), json!({"SAYSO_HOME": self.guard.home().to_string_lossy()})),
+        ]);
+        let all = Server { client: None, name: String::new(), entry, project: self.computer.project.clone() };
+        self.prove_gateways(&self.one_by_one(all))
+    }
+
+    /// A gateway for many servers routes no tool that none of them lists, so each is tried by itself.
+    fn one_by_one(&self, server: Server) -> Vec<Server> {
+        let arguments = servers::arguments(&server.entry);
+        if !matches!(arguments, [only] | [_, only] if only == "mcp") {
+            return vec![server];
+        }
+        let configured =
+            self.guard.config().servers.iter().filter(|(_, it)| it.url.is_some() || !it.command.is_empty());
+        let alone = |name: &String| {
+            let mut entry = server.entry.clone();
+            entry.insert("args".into(), [arguments, &[json!("--name"), json!(name)]].concat().into());
+            Server { client: server.client, name: name.clone(), entry, project: server.project.clone() }
+        };
+        configured.map(|(name, _)| alone(name)).collect()
+    }
+
+    fn prove_gateways(&self, servers: &[Server]) -> Vec<Check> {
+        let mut checks = Vec::new();
         for batch in servers.chunks(AT_ONCE) {
             std::thread::scope(|scope| {
                 let probes: Vec<_> = batch.iter().map(|server| scope.spawn(|| self.prove_gateway(server))).collect();
@@ -65,7 +101,7 @@ impl Doctor<'_> {
         let mut command = match server.command(self.computer) {
             Ok(command) => command,
             Err(variable) => {
-                let fix = format!("Look at it in {}, or set that variable here.", server.client);
+                let fix = "Look at it in the agent, or set that variable here.";
                 return Check::warning(format!("{name} was not started, since it needs ${{{variable}}}"), fix);
             }
         };
@@ -138,7 +174,7 @@ impl Server {
     }
 
     fn expand(&self, text: &str, computer: &Computer) -> Result<String, String> {
-        if matches!(self.client, Client::ClaudeDesktop | Client::Codex) {
+        if matches!(self.client, None | Some(Client::ClaudeDesktop | Client::Codex)) {
             return Ok(text.to_owned());
         }
         let mut parts = text.split('$');
@@ -146,7 +182,7 @@ impl Server {
         for part in parts {
             let bare = part.find(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_').unwrap_or(part.len());
             let bare =
-                part.split_at_checked(bare).filter(|(name, _)| self.client == Client::Gemini && !name.is_empty());
+                part.split_at_checked(bare).filter(|(name, _)| self.client == Some(Client::Gemini) && !name.is_empty());
             match part.strip_prefix('{').and_then(|rest| rest.split_once('}')).or(bare) {
                 Some((name, rest)) => expanded.extend([self.variable(name, computer).ok_or(name)?.as_str(), rest]),
                 None => expanded.extend(["$", part]),

@@ -49,12 +49,14 @@ pub fn examine(computer: &Computer, chosen: &[Client], mut report: impl FnMut(&s
     if !guard.config().scanner.enabled {
         own.push(Check::warning("the scanner is off", "Remove `enabled` from [scanner] in sayso.toml."));
     }
-    if clients.is_empty() {
+    let doctor = Doctor { computer, guard };
+    let configured = if chosen.is_empty() { doctor.configured_servers() } else { Vec::new() };
+    if clients.is_empty() && configured.is_empty() {
         own.push(Check::failure("no agent was found", "Start your agent once, then run `sayso init`."));
     }
+    own.extend(configured);
     report("sayso", own);
 
-    let doctor = Doctor { computer, guard };
     for client in clients {
         let mut checks = doctor.hooks(client);
         checks.extend(doctor.servers(client));
