@@ -1,6 +1,7 @@
 //! Who is calling the gateway, and which servers and tools they have.
 
 use std::collections::{BTreeMap, HashMap};
+use std::fmt;
 use std::sync::Arc;
 
 use axum::http::{StatusCode, header};
@@ -37,7 +38,7 @@ pub struct Caller {
     may_use: Option<Arc<[Usable]>>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 struct Usable {
     server: GlobMatcher,
     /// None for the whole server.
@@ -200,8 +201,28 @@ impl Usable {
     }
 }
 
+/// Only the patterns: sessions are keyed by a caller's description, and a matcher's own changes as it is used.
+impl fmt::Debug for Usable {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (self.server.glob().glob(), self.tool.as_ref().map(|tool| tool.glob().glob())).fmt(formatter)
+    }
+}
+
 impl IntoResponse for Rejection {
     fn into_response(self) -> Response {
         (self.status, [(header::WWW_AUTHENTICATE, self.challenge)], self.message).into_response()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_caller_is_described_the_same_before_and_after_use() {
+        let caller = || Caller { name: "a".into(), may_use: Some([Usable::parse("mail/list_*").unwrap()].into()) };
+        let used = caller();
+        assert!(used.may_use("mail", Some("list_emails")) && !used.may_use("mail", Some("send_email")));
+        assert_eq!(format!("{used:?}"), format!("{:?}", caller()));
     }
 }
