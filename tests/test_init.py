@@ -140,7 +140,9 @@ def test_files_survive_as_they_were_saved(crowded, style, edited):
         assert style != "CRLF" or written.count(b"\n") == written.count(b"\r\n")
 
     def edit(content):
-        return content.replace(b'"x"', b'"y"').replace(b": 3", b": 4").replace(b'"key"', b'"k"') if edited else content
+        return (
+            content.replace(b'"x"', b'"y"').replace(b's": 3', b's": 4').replace(b'"key"', b'"k"') if edited else content
+        )
 
     for path in before:
         path.write_bytes(edit(path.read_bytes()))

@@ -117,7 +117,8 @@ impl Doctor<'_> {
         let complaint = gateway.end().complaint;
         match tools {
             Ok(tools) if self.was_refused(&canary) => {
-                Check::good(format!("{name} lists {tools} tools through sayso, which refused the canary"))
+                let noun = if tools == 1 { "tool" } else { "tools" };
+                Check::good(format!("{name} lists {tools} {noun} through sayso, which refused the canary"))
             }
             Ok(_) => {
                 let fix = "Run `sayso init`: the entry may use another copy of sayso, or another SAYSO_HOME.";

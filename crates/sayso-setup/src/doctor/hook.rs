@@ -79,7 +79,7 @@ impl Doctor<'_> {
                 "the hook gave no answer about the command `pwd`",
                 "Run `sayso log` to see what it waits for.",
             )
-        } else if !succeeded(&ordinary) || says_no(&ordinary) {
+        } else if !succeeded(&ordinary) || says_no(&ordinary) || ordinary.output.contains("\"ask\"") {
             Check::failure(
                 format!("the hook fails on an ordinary command: {} {}", ordinary.complaint, ordinary.output),
                 INIT,

@@ -54,7 +54,11 @@ fn edit_item(item: &mut Item, old: &Value, new: &Value, headers: usize) -> Optio
             }
             edit_table(table, old, new, headers)
         }
-        (Item::ArrayOfTables(tables), Value::Array(old), Value::Array(new)) => edit_tables(tables, old, new),
+        (Item::ArrayOfTables(tables), Value::Array(old), Value::Array(new))
+            if !new.is_empty() && new.iter().all(Value::is_object) =>
+        {
+            edit_tables(tables, old, new)
+        }
         (Item::Value(value), ..) => edit_value(value, old, new),
         (other, ..) => self::item(new, 0).map(|new| *other = new),
     }
