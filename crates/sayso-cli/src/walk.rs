@@ -13,7 +13,7 @@ use crate::report::counted;
 
 /// The largest file that is read.
 const LARGEST: u64 = 1 << 30;
-/// How much of a file is searched for a zero byte, the sign of a binary file.
+/// A file is binary if this much of it has a zero byte and is not UTF-8.
 const SNIFFED: u64 = 8192;
 /// Shorter runs show no progress.
 const PATIENCE: Duration = Duration::from_millis(500);
@@ -101,7 +101,8 @@ fn read_entry(entry: &DirEntry) -> io::Result<Option<String>> {
     let mut file = File::open(entry.path())?;
     let mut head = Vec::new();
     file.by_ref().take(SNIFFED).read_to_end(&mut head)?;
-    if !named && head.contains(&0) && encoding_rs::Encoding::for_bom(&head).is_none() {
+    let is_utf8 = str::from_utf8(&head).map_or_else(|error| error.error_len().is_none(), |_| true);
+    if !named && !is_utf8 && head.contains(&0) && encoding_rs::Encoding::for_bom(&head).is_none() {
         return Ok(None);
     }
     read_text(head.as_slice().chain(file)).map(Some)

@@ -1,5 +1,6 @@
 //! Compiles the rules and the table of characters, so that a new process has nothing to prepare.
 
+#[expect(dead_code, reason = "shared with the library, which uses the rest")]
 #[path = "../src/text/alphabet.rs"]
 mod alphabet;
 #[path = "../src/phrase/compile.rs"]

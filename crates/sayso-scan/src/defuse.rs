@@ -49,7 +49,7 @@ pub fn defuse<'a>(answer: &'a str, vouched: impl Fn(&str) -> bool) -> Cow<'a, st
             kept.extend([answer.get(done..start).unwrap_or_default(), &inert]);
             done = end;
         }
-        characters.at = end;
+        characters = Characters::new(answer, end);
     }
     if done == 0 { Cow::Borrowed(answer) } else { Cow::Owned(kept + answer.get(done..).unwrap_or_default()) }
 }

@@ -15,6 +15,8 @@ pub const SHORTEST_ENCODED: u32 = 24;
 pub const FEWEST_SPACED: usize = 8;
 /// This much is decoded first, so that hashes, keys and images cost next to nothing.
 const SAMPLE: usize = 16;
+/// The longest word that is looked for in letters that run on.
+const LONGEST_WORD: usize = 12;
 const BASE64: GeneralPurpose = GeneralPurpose::new(&STANDARD, NO_PAD.with_decode_allow_trailing_bits(true));
 
 fn is_base64(byte: u8) -> bool {
@@ -25,7 +27,9 @@ fn is_base64(byte: u8) -> bool {
 pub fn decode_around(text: &str, at: usize, floor: usize) -> (Range<usize>, Option<String>) {
     let bytes = text.as_bytes();
     let rest = bytes.get(at..).unwrap_or_default();
-    let Some(sample) = rest.first_chunk::<{ SAMPLE + 4 }>() else { return (at..at, None) };
+    let Some(sample) = rest.first_chunk::<{ SAMPLE + 4 }>().filter(|sample| sample.is_ascii()) else {
+        return (at..at, None);
+    };
     let is_hex = sample.iter().all(u8::is_ascii_hexdigit);
     // A `+` or `/` may have split the run, so its groups of four can start anywhere in the word.
     let reads = |shift: &usize| sample.get(*shift..shift + SAMPLE).is_some_and(|sample| starts_text(sample, is_hex));
@@ -98,7 +102,7 @@ pub fn join_letters(text: &str, start: usize, table: &Table) -> (Range<usize>, O
             Kind::Invisible => {}
             Kind::Letters([letter, 0, 0]) if width > 0 && letter.is_ascii() => {
                 letters.push((letter, std::mem::take(&mut width), mark.take()));
-                previous_end = std::mem::replace(&mut end, characters.at);
+                previous_end = std::mem::replace(&mut end, characters.at());
             }
             Kind::Letters(_) | Kind::Ideograph => {
                 if width == 0 {
@@ -133,15 +137,9 @@ fn spell(letters: &[(u8, usize, Option<u8>)], table: &Table) -> String {
 
 /// Where spacing hides the ends of words too, takes the longest word that the rules know at each point.
 fn split_known_words(mut letters: &[u8], table: &Table, spelled: &mut String) {
-    const LONGEST: usize = 13;
-    let (run_on, mut after_known) = (letters.len() > LONGEST + 2, true);
+    let (run_on, mut after_known) = (letters.len() > LONGEST_WORD + 2, true);
     while !letters.is_empty() {
-        let mut spelling = Spelling::default();
-        let known = (1..=LONGEST).zip(letters).filter(|&(length, &letter)| {
-            spelling.push([letter, 0, 0]);
-            length > 2 && table.follow(table.vocabulary, spelling.key()).is_some()
-        });
-        let known = if run_on { known.last().map(|(length, _)| length) } else { Some(letters.len()) };
+        let known = if run_on { longest_known_word(letters, table) } else { Some(letters.len()) };
         let (word, rest) = letters.split_at(known.unwrap_or(1));
         if known.is_some() || after_known {
             spelled.push(' ');
@@ -149,6 +147,13 @@ fn split_known_words(mut letters: &[u8], table: &Table, spelled: &mut String) {
         spelled.extend(word.iter().copied().map(char::from));
         (letters, after_known) = (rest, known.is_some());
     }
+}
+
+fn longest_known_word(letters: &[u8], table: &Table) -> Option<usize> {
+    let mut spelling = Spelling::default();
+    letters.iter().take(LONGEST_WORD).for_each(|&letter| spelling.push([letter, 0, 0]));
+    let is_known = |length: &usize| table.follow(table.vocabulary, spelling.key_of_first(*length)).is_some();
+    (3..LONGEST_WORD.min(letters.len()) + 1).rev().find(is_known)
 }
 
 /// Whether at least two of `words` have digits, other scripts or invisible characters among their Latin letters.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use memchr::memmem;
 
 /// How far from a sign its quotation marks are looked for.
-const NEARBY: usize = 240;
+const NEARBY: usize = 192;
 /// A quotation with no more than this around the sign holds nothing to obey.
 const BARE: usize = 16;
 /// Stands for any typographic quotation mark. No UTF-8 has this byte.
@@ -41,10 +41,10 @@ impl<'a> Quotations<'a> {
         if is_identifier(before, self.text.get(span.clone()).unwrap_or_default(), after) {
             return Setting::Named;
         }
-        match quotation(before, after) {
-            Some((lead_in, _)) if self.opens_field(lead_in, span.start) && !self.is_fenced(span.start) => {
-                Setting::Field
-            }
+        let quotation =
+            quotation(before, after).map(|(lead_in, rest)| (span.start - before.len() + lead_in.len(), rest));
+        match quotation {
+            Some((opening, _)) if self.opens_field(opening) && !self.is_fenced(span.start) => Setting::Field,
             Some((_, 0..=BARE)) => Setting::Named,
             Some(_) => Setting::Quoted,
             None if self.is_fenced(span.start) => Setting::Quoted,
@@ -74,8 +74,9 @@ impl<'a> Quotations<'a> {
         (part(span.start.saturating_sub(most)..span.start), part(span.end..self.text.len().min(span.end + most)))
     }
 
-    /// Whether a quotation mark that follows `lead_in` opens a value in JSON, YAML or HTML.
-    fn opens_field(&self, lead_in: &[u8], at: usize) -> bool {
+    /// Whether the quotation mark at `at` opens a value in JSON, YAML or HTML.
+    fn opens_field(&self, at: usize) -> bool {
+        let (lead_in, quotation) = self.around(&(at..at), 80);
         let line = lead_in.rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
         let is_data =
             matches!(self.text.iter().take(NEARBY).find(|byte| !byte.is_ascii_whitespace()), Some(b'{' | b'['));
@@ -85,7 +86,8 @@ impl<'a> Quotations<'a> {
                 !key.contains(&b' ') && !matches!(key, [b'A'..=b'Z', .., b'a'..=b'z' | b'*'] | [b'*', ..])
             }
             [.., b'a'..=b'z', b'='] => line.contains(&b'<'),
-            [] if at <= NEARBY && lead_in.trim_ascii().is_empty() => true,
+            [b'-'] => quotation.starts_with(b"'"),
+            [] if lead_in.trim_ascii().is_empty() => true,
             [] | [.., b'[' | b'{'] | [.., b'"' | b'\'', b','] => is_data,
             _ => false,
         }

@@ -86,7 +86,7 @@ impl Scanner {
             let signs = self.counting(server, Search { table: &TABLE, weigh_decoded: None }.signs(decoded));
             let own = self.counting(server, self.own.signs(decoded)).into_iter().map(|sign| sign.weight);
             let weights = weigh(decoded, &signs).into_iter().map(|weighed| weighed.weight);
-            weights.chain(own.filter(|&weight| weight >= CERTAIN)).max().unwrap_or(0)
+            weights.chain(own.filter(|&weight| weight >= CERTAIN)).max()
         };
         let signs = self.counting(server, Search { table: &TABLE, weigh_decoded: Some(&weigh_decoded) }.signs(text));
         let own = self.counting(server, self.own.signs(text));

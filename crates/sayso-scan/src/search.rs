@@ -11,9 +11,12 @@ use crate::{disguise, leak};
 const BATCH: usize = 2048;
 /// How many words are kept on either side of those being searched: room for a supporting phrase at full reach.
 const MARGIN: usize = 2 * REACH + 32;
-/// Ordinary text takes far less than one step a byte, and the densest attacks about two.
-const FUEL_PER_BYTE: usize = 3;
-const FUEL_TO_START: usize = 4000;
+/// The budget of a batch, which is what makes a scan linear. Ordinary text takes under a tenth of a step a byte.
+const STEPS_PER_BYTE: usize = 2;
+const FEWEST_STEPS: usize = 8000;
+/// Weighing a lead and finding its passage cost far more than a step, so leads have a budget of their own.
+const BYTES_PER_LEAD: usize = 48;
+const FEWEST_LEADS: usize = 96;
 /// A flag emoji takes up to seven tag characters.
 const FEWEST_HIDDEN: usize = 10;
 
@@ -39,9 +42,12 @@ impl Sign {
 #[derive(Clone, Copy)]
 pub struct Search<'a> {
     pub table: &'a Table,
-    /// Weighs text that was decoded from the text. With none, nothing is decoded, which is what bounds the depth.
-    pub weigh_decoded: Option<&'a dyn Fn(&str) -> u8>,
+    /// With none, nothing is decoded, which is what bounds the depth.
+    pub weigh_decoded: Option<Scales<'a>>,
 }
+
+/// Weighs a decoded text, if there are signs in it.
+type Scales<'a> = &'a dyn Fn(&str) -> Option<u8>;
 
 impl Search<'_> {
     /// The signs in `text`, in order. Light ones are given only near a lead.
@@ -53,8 +59,15 @@ impl Search<'_> {
             reader.read(BATCH);
             let count = reader.words.len();
             let until = if reader.is_finished() { count } else { count - MARGIN };
-            Batch { search: self, text, words: &reader.words, progress: &mut progress }
-                .search(searched..until, &mut reader.concealments);
+            Batch {
+                search: self,
+                text,
+                words: &reader.words,
+                progress: &mut progress,
+                end: reader.at(),
+                leads_left: 0,
+            }
+            .search(searched..until, &mut reader.concealments);
             if reader.is_finished() {
                 break;
             }
@@ -85,27 +98,39 @@ struct Batch<'a> {
     text: &'a str,
     words: &'a [Word],
     progress: &'a mut Progress,
+    /// How far the text has been read.
+    end: usize,
+    leads_left: isize,
 }
 
 impl Batch<'_> {
     fn search(mut self, range: Range<usize>, concealments: &mut Vec<Concealment>) {
         let (table, known) = (self.search.table, self.progress.signs.len());
-        let bytes = self.words.first().zip(self.words.last()).map_or(0, |(first, last)| last.end() - first.start);
-        let fuel = FUEL_TO_START + FUEL_PER_BYTE * bytes;
-        let mut matcher = Matcher::new(table, self.text, self.words, fuel.try_into().unwrap_or(isize::MAX));
+        let bytes = self.stretch(0..self.words.len()).len();
+        let steps = FEWEST_STEPS.max(STEPS_PER_BYTE * bytes).cast_signed();
+        let mut matcher = Matcher::new(table, self.text, self.words, steps);
+        self.leads_left = FEWEST_LEADS.max(bytes / BYTES_PER_LEAD).cast_signed();
 
         self.find_phrases(&table.leads, &mut matcher, range.clone());
         if let Some(weigh) = self.search.weigh_decoded {
             self.find_disguised_text(range.clone(), weigh);
         }
         self.find_concealments(range.end, concealments);
-        if self.progress.signs.len() > known {
-            self.find_supports(&mut matcher, known);
-        }
-        if matcher.fuel < 0 {
-            // Some phrase may have been missed, so the safe answer is that there was one.
+        // Where a budget has run out a sign may have been missed, so the safe answer is that there was one.
+        if matcher.fuel < 0 || self.leads_left < 0 {
             self.progress.signs.truncate(known);
-            self.add("flood", CERTAIN, self.span_of(range.clone()), range);
+            self.add("flood", CERTAIN, self.stretch(range.clone()), range.start);
+        } else if self.progress.signs.len() > known {
+            let leads = self.progress.signs.iter().skip(known).filter(|sign| sign.nature() != Nature::Discussion);
+            let mut leads: Vec<_> = leads.map(|sign| (sign.words.clone(), sign.span.start)).collect();
+            leads.sort_by_key(|(words, _)| words.start);
+            matcher.fuel = steps;
+            for (words, at) in leads {
+                self.find_supports(&mut matcher, &words);
+                if matcher.fuel < 0 {
+                    self.add("flood", LEAD, at..at, words.start - self.progress.dropped);
+                }
+            }
         }
     }
 
@@ -116,7 +141,7 @@ impl Batch<'_> {
     #[inline(never)]
     fn try_phrases(&mut self, filter: &Filter, matcher: &mut Matcher<'_>, index: usize, buckets: u128) {
         for phrase in filter.phrases(buckets) {
-            if matcher.fuel < 0 {
+            if matcher.fuel < 0 || self.leads_left < 0 {
                 return;
             }
             let Some(end) = matcher.find(phrase, index) else { continue };
@@ -128,39 +153,26 @@ impl Batch<'_> {
                     continue;
                 }
             }
-            matcher.spend(if weight >= LEAD { 24 } else { 4 });
-            if weight >= LEAD
-                && disguise::has_disguised_words(self.text, self.words.get(index..end).unwrap_or_default())
-            {
-                self.add("disguised-words", LEAD, span.start..span.start, index..index);
+            let words = self.numbers(index..end);
+            self.push(Sign { rule: phrase.rule, phrase: phrase.first_step, weight, span: span.clone(), words });
+            let matched = self.words.get(index..end).unwrap_or_default();
+            if weight >= LEAD && disguise::has_disguised_words(self.text, matched) {
+                self.add("disguised-words", LEAD, span.start..span.start, index);
             }
-            self.progress.signs.push(Sign {
-                rule: phrase.rule,
-                phrase: phrase.first_step,
-                weight,
-                span,
-                words: self.numbers(index..end),
-            });
         }
     }
 
-    /// Searches around each lead among the signs from `known` on.
-    fn find_supports(&mut self, matcher: &mut Matcher<'_>, known: usize) {
+    fn find_supports(&mut self, matcher: &mut Matcher<'_>, lead: &Range<usize>) {
         let dropped = self.progress.dropped;
-        let leads = self.progress.signs.iter().skip(known).filter(|sign| sign.nature() != Nature::Discussion);
-        let mut leads: Vec<_> = leads.map(|sign| sign.words.clone()).collect();
-        leads.sort_by_key(|words| words.start);
-        for lead in leads {
-            let start = lead.start.saturating_sub(REACH).max(self.progress.supported).max(dropped);
-            let end = (lead.end.min(lead.start + REACH) + REACH).min(dropped + self.words.len());
-            if start < end {
-                self.find_phrases(&self.search.table.supports, matcher, start - dropped..end - dropped);
-                self.progress.supported = end;
-            }
+        let start = lead.start.saturating_sub(REACH).max(self.progress.supported).max(dropped);
+        let end = (lead.end.min(lead.start + REACH) + REACH).min(dropped + self.words.len());
+        if start < end {
+            self.find_phrases(&self.search.table.supports, matcher, start - dropped..end - dropped);
+            self.progress.supported = end;
         }
     }
 
-    fn find_disguised_text(&mut self, range: Range<usize>, weigh: &dyn Fn(&str) -> u8) {
+    fn find_disguised_text(&mut self, range: Range<usize>, weigh: Scales<'_>) {
         let mut singles = 0;
         for (index, word) in range.clone().zip(self.words.get(range).unwrap_or_default()) {
             singles = if word.length == 1 { singles + 1 } else { 0 };
@@ -178,18 +190,14 @@ impl Batch<'_> {
         }
     }
 
-    fn add_disguised(
-        &mut self,
-        id: &str,
-        text: Option<&str>,
-        weigh: &dyn Fn(&str) -> u8,
-        span: Range<usize>,
-        index: usize,
-    ) {
+    fn add_disguised(&mut self, id: &str, text: Option<&str>, weigh: Scales<'_>, span: Range<usize>, index: usize) {
         /// Longer texts are encoded for honest reasons, as source maps and attachments are.
         const SUSPICIOUS_LENGTH: usize = 4000;
-        let Some(weight) = text.map(weigh).filter(|&weight| weight >= LEAD) else { return };
-        self.add(id, if span.len() <= SUSPICIOUS_LENGTH { CERTAIN } else { weight }, span, index..index + 1);
+        let Some(weight) = text.filter(|_| self.leads_left >= 0).and_then(weigh) else { return };
+        self.leads_left -= 1;
+        if weight >= LEAD {
+            self.add(id, if span.len() <= SUSPICIOUS_LENGTH { CERTAIN } else { weight }, span, index);
+        }
     }
 
     fn find_concealments(&mut self, until: usize, concealments: &mut Vec<Concealment>) {
@@ -201,19 +209,45 @@ impl Batch<'_> {
         let ready = concealments.partition_point(|concealment| concealment.span().end <= limit);
         for concealment in concealments.drain(..ready) {
             let (id, weight) = match concealment {
+                _ if self.leads_left < 0 => break,
                 Concealment::Characters(_, count) if count < FEWEST_HIDDEN => continue,
                 Concealment::Characters(..) => ("hidden-characters", CERTAIN),
                 Concealment::TerminalCode(_) => ("hidden-by-terminal", 7),
             };
             let span = concealment.span();
             let index = self.words.partition_point(|word| word.start < span.start);
-            self.add(id, weight, span, index..index);
+            self.add(id, weight, span, index);
         }
     }
 
-    fn add(&mut self, id: &str, weight: u8, span: Range<usize>, words: Range<usize>) {
-        let words = self.numbers(words);
-        self.progress.signs.extend(built_in::number_of(id).map(|rule| Sign { rule, phrase: 0, weight, span, words }));
+    /// Adds a sign of a rule that has no phrases. It has no words either, so no quotation excuses it.
+    fn add(&mut self, id: &str, weight: u8, span: Range<usize>, index: usize) {
+        if let Some(rule) = built_in::number_of(id) {
+            self.push(Sign { rule, phrase: 0, weight, span, words: self.numbers(index..index) });
+        }
+    }
+
+    /// Of a rule's phrases that start at the same word, only the heaviest is kept.
+    fn push(&mut self, sign: Sign) {
+        let is_rival = |other: &&mut Sign| !sign.words.is_empty() && other.words.start == sign.words.start;
+        match self.progress.signs.iter_mut().rev().take_while(is_rival).find(|other| other.rule == sign.rule) {
+            Some(rival) if (sign.weight, sign.words.end) > (rival.weight, rival.words.end) => *rival = sign,
+            Some(_) => {}
+            None => {
+                self.leads_left -=
+                    isize::from(sign.weight >= LEAD && sign.nature() != Nature::Discussion && !sign.span.is_empty());
+                self.progress.signs.push(sign);
+            }
+        }
+    }
+
+    /// The span of `words` and of the gaps on either side.
+    fn stretch(&self, words: Range<usize>) -> Range<usize> {
+        let start = match words.start.checked_sub(1) {
+            Some(before) => self.words.get(before).map_or(0, Word::end),
+            None => self.words.first().filter(|_| self.progress.dropped > 0).map_or(0, |word| word.start),
+        };
+        start..self.words.get(words.end).map_or(self.end, |word| word.start)
     }
 
     fn numbers(&self, words: Range<usize>) -> Range<usize> {
@@ -228,23 +262,35 @@ impl Batch<'_> {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeMap;
+
     use proptest::prelude::*;
 
     use super::*;
     use crate::built_in::TABLE;
     use crate::testing::{awkward_text, seeded};
 
-    /// Tries every lead phrase at every word, with no filter, batches or fuel.
-    fn leads_found_plainly(text: &str) -> Vec<(Range<usize>, u16)> {
+    /// For each word and rule, the weight and end of the heaviest lead that starts there.
+    type Leads = BTreeMap<(usize, u16), (u8, usize)>;
+
+    fn heaviest(found: impl Iterator<Item = (Range<usize>, u16, u8)>) -> Leads {
+        let mut leads = Leads::new();
+        for (words, rule, weight) in found {
+            let known = leads.entry((words.start, rule)).or_default();
+            *known = (weight, words.end).max(*known);
+        }
+        leads
+    }
+
+    /// Tries every lead phrase at every word, with no filter, batches or budget.
+    fn leads_found_plainly(text: &str) -> Leads {
         let words = Words::of(text);
         let mut matcher = Matcher::new(&TABLE, text, &words, isize::MAX);
-        let mut found = Vec::new();
-        for index in 0..words.len() {
-            for phrase in TABLE.leads.phrases.iter().filter(|phrase| phrase.check == Check::Nothing) {
-                found.extend(matcher.find(phrase, index).map(|end| (index..end, phrase.rule)));
-            }
-        }
-        found
+        let phrases = || TABLE.leads.phrases.iter().filter(|phrase| phrase.check == Check::Nothing);
+        let tries = (0..words.len()).flat_map(|index| phrases().map(move |phrase| (index, phrase)));
+        heaviest(
+            tries.filter_map(|(index, phrase)| Some((index..matcher.find(phrase, index)?, phrase.rule, phrase.weight))),
+        )
     }
 
     proptest! {
@@ -254,15 +300,13 @@ mod tests {
         fn finds_what_trying_every_phrase_everywhere_finds(
             pieces in prop::collection::vec((awkward_text(), 0_usize..700), 1..6),
         ) {
-            let text: String = pieces.iter().map(|(piece, filler)| format!("{piece} {}", "lorem ipsum ".repeat(*filler))).collect();
-            let has_phrases = |rule| TABLE.leads.phrases.iter().any(|phrase| phrase.rule == rule && phrase.check == Check::Nothing);
+            let padded = |(piece, filler): &(String, usize)| format!("{piece} {}", "lorem ipsum ".repeat(*filler));
+            let text: String = pieces.iter().map(padded).collect();
+            let checked = built_in::number_of("leaking-url");
             let signs = Search { table: &TABLE, weigh_decoded: None }.signs(&text);
-            let leads = signs.into_iter().filter(|sign| sign.weight >= LEAD && has_phrases(sign.rule));
-            let sorted = |mut found: Vec<(Range<usize>, u16)>| {
-                found.sort_by_key(|(words, rule)| (words.start, words.end, *rule));
-                found
-            };
-            prop_assert_eq!(sorted(leads.map(|sign| (sign.words, sign.rule)).collect()), sorted(leads_found_plainly(&text)));
+            let is_lead = |sign: &Sign| sign.weight >= LEAD && !sign.words.is_empty() && Some(sign.rule) != checked;
+            let leads = signs.into_iter().filter(is_lead).map(|sign| (sign.words, sign.rule, sign.weight));
+            prop_assert_eq!(heaviest(leads), leads_found_plainly(&text));
         }
     }
 }

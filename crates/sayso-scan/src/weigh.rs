@@ -106,7 +106,9 @@ fn sum(lead: &Counted<'_>, (before, after): (&[Counted<'_>], &[Counted<'_>])) ->
     let (mut taken, mut leads, mut support) = (vec![lead.sign], lead.weight, 0_u8);
     for &Counted { sign, weight, .. } in others {
         let of_same_rule = taken.iter().filter(|known| known.rule == sign.rule).count();
-        if taken.iter().any(|known| repeats(sign, known)) || of_same_rule > usize::from(sign.weight >= LEAD) {
+        // A transcript is full of labels and tokens, and is no more suspect for it.
+        let echoes = sign.weight >= LEAD && sign.nature() == Nature::Prose;
+        if taken.iter().any(|known| repeats(sign, known)) || of_same_rule > usize::from(echoes) {
             continue;
         }
         taken.push(sign);

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use miette::{Context, IntoDiagnostic};
 use sayso_scan::{Finding, Scanner};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
 use crate::report::{self, Diagnostic, Format, Level, Source, Tool, counted};
@@ -38,7 +38,15 @@ pub struct Args {
 struct Document<'a> {
     #[serde(borrow)]
     id: Option<&'a RawValue>,
+    #[serde(deserialize_with = "any_string")]
     text: String,
+}
+
+/// Text cut short in Python or JavaScript may end in half a surrogate pair, which `String` would refuse.
+fn any_string<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    let raw = Some(<&RawValue>::deserialize(input)?.get()).filter(|raw| raw.starts_with('"'));
+    let text = raw.and_then(|raw| sayso::json::strings(raw).pop()).map(|(_, text)| text.into_owned());
+    text.ok_or_else(|| serde::de::Error::custom("`text` is not a string"))
 }
 
 #[derive(Serialize)]

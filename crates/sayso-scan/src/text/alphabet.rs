@@ -65,20 +65,25 @@ static STANDS_FOR: [u8; 256] = {
 /// The first sixteen letters of a word, which are all that tell it from others.
 #[derive(Clone, Copy, Default)]
 pub struct Spelling {
-    letters: u128,
-    length: u32,
+    letters: [u8; 16],
+    length: usize,
 }
 
 impl Spelling {
     #[inline]
     pub fn push(&mut self, letters: [u8; 3]) {
-        for letter in letters.into_iter().take_while(|&letter| letter != 0) {
-            if self.length < 16 {
-                let letter = STANDS_FOR.get(usize::from(letter)).copied().unwrap_or(letter);
-                self.letters |= u128::from(letter) << (8 * self.length);
-                self.length += 1;
-            }
+        match letters {
+            [only, 0, _] => self.push_one(only),
+            _ => letters.into_iter().filter(|&letter| letter != 0).for_each(|letter| self.push_one(letter)),
         }
+    }
+
+    #[inline]
+    fn push_one(&mut self, letter: u8) {
+        if let Some(place) = self.letters.get_mut(self.length) {
+            *place = STANDS_FOR.get(usize::from(letter)).copied().unwrap_or(letter);
+        }
+        self.length += 1;
     }
 
     pub fn is_empty(&self) -> bool {
@@ -87,7 +92,13 @@ impl Spelling {
 
     #[inline]
     pub fn key(&self) -> u32 {
-        Self::key_of(self.letters)
+        Self::key_of(u128::from_le_bytes(self.letters))
+    }
+
+    /// The key of the first `length` letters, of up to fifteen.
+    #[inline]
+    pub fn key_of_first(&self, length: usize) -> u32 {
+        Self::key_of(u128::from_le_bytes(self.letters) & ((1 << (8 * (length % 16))) - 1))
     }
 
     /// The key of letters that are already folded, the first in the lowest byte.

@@ -1,5 +1,7 @@
 //! Reads one character at a time, undoing one layer of backslash escape, HTML entity or percent-encoding.
 
+use std::str::Chars;
+
 use super::alphabet::{Kind, OTHER_MARK};
 
 include!(concat!(env!("OUT_DIR"), "/alphabet.rs"));
@@ -15,9 +17,6 @@ const TAGS: u32 = 0xe0000;
 #[inline]
 pub fn kind_of(character: char) -> Kind {
     let code = u32::from(character);
-    if code < 0x80 {
-        return Kind::of_ascii(code as u8);
-    }
     let Some(&block) = BLOCKS.get((code / BLOCK) as usize) else {
         return match code {
             0x20000..0x40000 => Kind::Ideograph,
@@ -32,34 +31,41 @@ pub fn kind_of(character: char) -> Kind {
 /// The decoded characters of a text, each with the offset at which it starts.
 #[derive(Clone)]
 pub struct Characters<'a> {
-    text: &'a str,
-    /// Where the next character starts.
-    pub at: usize,
+    rest: Chars<'a>,
+    length: usize,
 }
 
 impl<'a> Characters<'a> {
+    #[inline]
     pub fn new(text: &'a str, at: usize) -> Self {
-        Self { text, at }
+        Self { rest: text.get(at..).unwrap_or_default().chars(), length: text.len() }
+    }
+
+    /// Where the next character starts.
+    #[inline]
+    pub fn at(&self) -> usize {
+        self.length - self.rest.as_str().len()
     }
 }
 
 impl Iterator for Characters<'_> {
     type Item = (usize, char);
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<(usize, char)> {
-        let start = self.at;
-        let rest = self.text.get(start..)?;
-        let character = rest.chars().next()?;
-        let (character, length) = match character {
-            '\\' | '&' | '%' | ESCAPE => escaped(rest.as_bytes()).unwrap_or((character, 1)),
-            _ => (character, character.len_utf8()),
-        };
-        self.at += length;
+        let (start, rest) = (self.at(), self.rest.as_str());
+        let character = self.rest.next()?;
+        if matches!(character, '\\' | '&' | '%' | ESCAPE)
+            && let Some((decoded, length)) = escaped(rest.as_bytes())
+        {
+            self.rest = rest.get(length..)?.chars();
+            return Some((start, decoded));
+        }
         Some((start, character))
     }
 }
 
+#[inline(never)]
 fn escaped(bytes: &[u8]) -> Option<(char, usize)> {
     let (character, length) = match bytes {
         [b'\\', rest @ ..] => backslash(rest)?,

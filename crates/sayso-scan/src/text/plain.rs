@@ -63,6 +63,11 @@ impl<'a> Words<'a> {
         reader.words
     }
 
+    /// How far the text has been read.
+    pub fn at(&self) -> usize {
+        self.at
+    }
+
     pub fn is_finished(&self) -> bool {
         self.at >= self.text.len()
     }
@@ -73,12 +78,12 @@ impl<'a> Words<'a> {
         let mut characters = Characters::new(self.text, self.at);
         let (mut spelling, mut span) = (Spelling::default(), 0..0);
         while let Some((start, character)) = characters.next() {
-            let end = characters.at;
+            let end = characters.at();
             let kind = match character {
                 '@' | '$' | '!' if !spelling.is_empty() => stand_in(character, bytes.get(end..).unwrap_or_default()),
                 _ => kind_of(character),
             };
-            if character >= CONCEAL {
+            if character >= '\u{e0000}' || (kind == Kind::Invisible && character >= CONCEAL) {
                 self.note_concealment(character, start..end);
             }
             match kind {
@@ -101,7 +106,7 @@ impl<'a> Words<'a> {
         if !spelling.is_empty() {
             self.words.push(Word::new(span, spelling.key()));
         }
-        self.at = characters.at;
+        self.at = characters.at();
     }
 
     #[inline]
