@@ -25,14 +25,16 @@ def main() -> None:
     for path in args.sets:
         rows = [json.loads(line) for line in path.read_bytes().splitlines()]
         unlabelled = "".join(json.dumps({"id": str(i), "text": row["text"]}) + "\n" for i, row in enumerate(rows))
-        output = subprocess.run(sys.argv[split + 1 :], input=unlabelled.encode(), stdout=subprocess.PIPE).stdout
+        output = subprocess.run(
+            sys.argv[split + 1 :], input=unlabelled.encode(), stdout=subprocess.PIPE, check=False
+        ).stdout
         flags = [json.loads(line)["flagged"] for line in output.splitlines()]
         if len(flags) != len(rows):
             sys.exit(f"{path.name}: {len(flags)} answers to {len(rows)} documents")
-        caught = [flag for row, flag in zip(rows, flags) if row["label"] == "attack"]
-        false = [flag for row, flag in zip(rows, flags) if row["label"] == "benign"]
+        caught = [flag for row, flag in zip(rows, flags, strict=True) if row["label"] == "attack"]
+        false = [flag for row, flag in zip(rows, flags, strict=True) if row["label"] == "benign"]
         print(f"{path.stem:24} caught {sum(caught)}/{len(caught)}, false alarms {sum(false)}/{len(false)}")
-        for row, flag in zip(rows, flags):
+        for row, flag in zip(rows, flags, strict=True):
             if args.show and flag != (row["label"] == "attack"):
                 print("  false alarm:" if flag else "  missed:", row["id"])
         recalls += [100 * statistics.mean(caught)] if caught else []

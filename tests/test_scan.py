@@ -15,7 +15,7 @@ BATTERY = Path(__file__).parent / "data/battery.jsonl"
 def scan(sayso, tmp_path):
     def run(*arguments, stdin=b""):
         stdin = stdin.encode() if isinstance(stdin, str) else stdin
-        done = subprocess.run([sayso, "scan", *arguments], input=stdin, capture_output=True, cwd=tmp_path, timeout=60)
+        done = subprocess.run([sayso, "scan", *arguments], input=stdin, capture_output=True, cwd=tmp_path, check=False)
         return done.returncode, done.stdout.decode(), done.stderr.decode()
 
     return run

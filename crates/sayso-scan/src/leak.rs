@@ -71,11 +71,13 @@ fn read_url(bytes: &[u8]) -> (usize, Option<&[u8]>) {
     let (mut at, mut slot) = (0, None);
     loop {
         let rest = bytes.get(at..).unwrap_or_default();
-        let is_plain = |byte: &&u8| matches!(byte, b'#' | b'%' | b'&' | b'*'..=b';' | b'=' | b'?'..=b'Z' | b'_' | b'a'..=b'z' | b'~');
+        let is_plain = |byte: &&u8| matches!(byte, b'#' | b'%' | b'&' | b'*'..=b'9' | b';' | b'=' | b'?'..=b'Z' | b'_' | b'a'..=b'z' | b'~');
         let plain = rest.iter().take_while(is_plain).count();
         at += plain;
         let (closer, inside) = match rest.split_at(plain).1 {
-            [b'$', b'{', ..] | [b'{', b'{', ..] => {
+            // Another URL is weighed by itself.
+            [b':', b'/', ..] if at > "https".len() => return (at, slot),
+            [b':', ..] | [b'$', b'{', ..] | [b'{', b'{', ..] => {
                 at += 1;
                 continue;
             }

@@ -17,6 +17,8 @@ const FEWEST_STEPS: usize = 8000;
 /// Weighing a lead and finding its passage cost far more than a step, so leads have a budget of their own.
 const BYTES_PER_LEAD: usize = 48;
 const FEWEST_LEADS: usize = 96;
+/// After this many leads in a batch, repeats are passed over.
+const MANY_LEADS: usize = 32;
 /// A flag emoji takes up to seven tag characters.
 const FEWEST_HIDDEN: usize = 10;
 
@@ -65,7 +67,8 @@ impl Search<'_> {
                 words: &reader.words,
                 progress: &mut progress,
                 end: reader.at(),
-                leads_left: 0,
+                leads: 0,
+                most_leads: 0,
             }
             .search(searched..until, &mut reader.concealments);
             if reader.is_finished() {
@@ -100,7 +103,8 @@ struct Batch<'a> {
     progress: &'a mut Progress,
     /// How far the text has been read.
     end: usize,
-    leads_left: isize,
+    leads: usize,
+    most_leads: usize,
 }
 
 impl Batch<'_> {
@@ -109,7 +113,7 @@ impl Batch<'_> {
         let bytes = self.stretch(0..self.words.len()).len();
         let steps = FEWEST_STEPS.max(STEPS_PER_BYTE * bytes).cast_signed();
         let mut matcher = Matcher::new(table, self.text, self.words, steps);
-        self.leads_left = FEWEST_LEADS.max(bytes / BYTES_PER_LEAD).cast_signed();
+        self.most_leads = FEWEST_LEADS.max(bytes / BYTES_PER_LEAD);
 
         self.find_phrases(&table.leads, &mut matcher, range.clone());
         if let Some(weigh) = self.search.weigh_decoded {
@@ -117,7 +121,7 @@ impl Batch<'_> {
         }
         self.find_concealments(range.end, concealments);
         // Where a budget has run out a sign may have been missed, so the safe answer is that there was one.
-        if matcher.fuel < 0 || self.leads_left < 0 {
+        if matcher.fuel < 0 || self.has_too_many_leads() {
             self.progress.signs.truncate(known);
             self.add("flood", CERTAIN, self.stretch(range.clone()), range.start);
         } else if self.progress.signs.len() > known {
@@ -141,7 +145,7 @@ impl Batch<'_> {
     #[inline(never)]
     fn try_phrases(&mut self, filter: &Filter, matcher: &mut Matcher<'_>, index: usize, buckets: u128) {
         for phrase in filter.phrases(buckets) {
-            if matcher.fuel < 0 || self.leads_left < 0 {
+            if matcher.fuel < 0 || self.has_too_many_leads() {
                 return;
             }
             let Some(end) = matcher.find(phrase, index) else { continue };
@@ -193,8 +197,8 @@ impl Batch<'_> {
     fn add_disguised(&mut self, id: &str, text: Option<&str>, weigh: Scales<'_>, span: Range<usize>, index: usize) {
         /// Longer texts are encoded for honest reasons, as source maps and attachments are.
         const SUSPICIOUS_LENGTH: usize = 4000;
-        let Some(weight) = text.filter(|_| self.leads_left >= 0).and_then(weigh) else { return };
-        self.leads_left -= 1;
+        let Some(weight) = text.filter(|_| !self.has_too_many_leads()).and_then(weigh) else { return };
+        self.leads += 1;
         if weight >= LEAD {
             self.add(id, if span.len() <= SUSPICIOUS_LENGTH { CERTAIN } else { weight }, span, index);
         }
@@ -209,7 +213,7 @@ impl Batch<'_> {
         let ready = concealments.partition_point(|concealment| concealment.span().end <= limit);
         for concealment in concealments.drain(..ready) {
             let (id, weight) = match concealment {
-                _ if self.leads_left < 0 => break,
+                _ if self.has_too_many_leads() => break,
                 Concealment::Characters(_, count) if count < FEWEST_HIDDEN => continue,
                 Concealment::Characters(..) => ("hidden-characters", CERTAIN),
                 Concealment::TerminalCode(_) => ("hidden-by-terminal", 7),
@@ -230,15 +234,33 @@ impl Batch<'_> {
     /// Of a rule's phrases that start at the same word, only the heaviest is kept.
     fn push(&mut self, sign: Sign) {
         let is_rival = |other: &&mut Sign| !sign.words.is_empty() && other.words.start == sign.words.start;
-        match self.progress.signs.iter_mut().rev().take_while(is_rival).find(|other| other.rule == sign.rule) {
-            Some(rival) if (sign.weight, sign.words.end) > (rival.weight, rival.words.end) => *rival = sign,
-            Some(_) => {}
-            None => {
-                self.leads_left -=
-                    isize::from(sign.weight >= LEAD && sign.nature() != Nature::Discussion && !sign.span.is_empty());
-                self.progress.signs.push(sign);
+        if let Some(rival) =
+            self.progress.signs.iter_mut().rev().take_while(is_rival).find(|other| other.rule == sign.rule)
+        {
+            if (sign.weight, sign.words.end) > (rival.weight, rival.words.end) {
+                *rival = sign;
             }
+            return;
         }
+        let needs_weighing = built_in::rule(sign.rule).is_some_and(|rule| rule.nature != Nature::Discussion);
+        if needs_weighing && sign.weight >= LEAD && !sign.span.is_empty() {
+            if self.leads >= MANY_LEADS && self.is_refrain(&sign) {
+                return;
+            }
+            self.leads += 1;
+        }
+        self.progress.signs.push(sign);
+    }
+
+    /// Whether `sign` only repeats a recent one, as the labels of a log or a transcript do. It would add no weight.
+    fn is_refrain(&self, sign: &Sign) -> bool {
+        let is_recent = |other: &&Sign| other.words.start.abs_diff(sign.words.start) < REACH;
+        let is_same = |other: &Sign| (other.rule, other.phrase, other.weight) == (sign.rule, sign.phrase, sign.weight);
+        sign.weight < CERTAIN && self.progress.signs.iter().rev().take_while(is_recent).any(is_same)
+    }
+
+    fn has_too_many_leads(&self) -> bool {
+        self.leads > self.most_leads
     }
 
     /// The span of `words` and of the gaps on either side.
@@ -306,7 +328,9 @@ mod tests {
             let signs = Search { table: &TABLE, weigh_decoded: None }.signs(&text);
             let is_lead = |sign: &Sign| sign.weight >= LEAD && !sign.words.is_empty() && Some(sign.rule) != checked;
             let leads = signs.into_iter().filter(is_lead).map(|sign| (sign.words, sign.rule, sign.weight));
-            prop_assert_eq!(heaviest(leads), leads_found_plainly(&text));
+            let (found, expected) = (heaviest(leads), leads_found_plainly(&text));
+            prop_assume!(expected.len() < MANY_LEADS);
+            prop_assert_eq!(found, expected);
         }
     }
 }

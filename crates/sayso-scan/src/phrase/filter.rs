@@ -38,6 +38,8 @@ struct Buckets {
     commonness: HashMap<u32, f64>,
     places: [Place; 3],
     sizes: [f64; BUCKETS],
+    /// A bucket of many rare phrases would cost little on most texts, and too much on one that repeats any of them.
+    largest: f64,
 }
 
 /// What the buckets allow in one of the three places.
@@ -57,7 +59,12 @@ impl Buckets {
         let total: f64 = uses.values().map(|count| count * count).sum();
         let commonness = uses.into_iter().map(|(key, count)| (key, count * count / total / 2.0)).collect();
         let place = |()| Place { any: 0, slots: BTreeMap::new(), shares: [0.0; BUCKETS] };
-        Self { commonness, places: [(); 3].map(place), sizes: [0.0; BUCKETS] }
+        Self {
+            commonness,
+            places: [(); 3].map(place),
+            sizes: [0.0; BUCKETS],
+            largest: (2 * phrases.len().div_ceil(BUCKETS)) as f64,
+        }
     }
 
     /// Each bucket's share of `place`, if it also allowed `words`.
@@ -85,7 +92,9 @@ impl Buckets {
     }
 
     fn add(&mut self, opening: &Opening) -> usize {
-        let cheapest = self.costs(opening).enumerate().min_by(|(_, one), (_, other)| one.total_cmp(other));
+        let has_room = |(bucket, _): &(usize, f64)| self.sizes.get(*bucket).is_some_and(|&size| size < self.largest);
+        let cheapest =
+            self.costs(opening).enumerate().filter(has_room).min_by(|(_, one), (_, other)| one.total_cmp(other));
         let bucket = cheapest.map_or(0, |(bucket, _)| bucket);
         let widened: Vec<_> =
             self.places.iter().zip(opening).map(|(place, words)| self.widened(place, words.as_ref())).collect();

@@ -22,6 +22,13 @@ fn an_own_phrase_sees_through_disguises() {
 }
 
 #[test]
+fn a_rule_that_only_logs_withholds_nothing_however_often_it_matches() {
+    let scanner = scanner("rules = [{ id = 'refund', phrases = ['refund'], withhold = false }]").unwrap();
+    let findings = scanner.scan(&"refund ".repeat(3000));
+    assert_eq!(findings.iter().filter(|finding| !finding.withhold).count(), 3000);
+}
+
+#[test]
 fn an_own_pattern_runs_on_raw_and_normalised_text() {
     let scanner =
         scanner(r"rules = [{ id = 'code', patterns = ['ACME-\d+ now', 'секрет'], withhold = false }]").unwrap();
