@@ -142,6 +142,8 @@ pub enum Source {
         call: String,
         tool: String,
     },
+    /// The user mentioned it, but not as the target of this action.
+    Mention,
     /// Found nowhere: the model wrote it.
     Model,
 }
@@ -149,7 +151,7 @@ pub enum Source {
 impl Source {
     /// Whether the source supplies the second key.
     pub fn vouches(&self) -> bool {
-        !matches!(self, Self::Result { .. } | Self::Flagged { .. } | Self::Model)
+        !matches!(self, Self::Result { .. } | Self::Flagged { .. } | Self::Mention | Self::Model)
     }
 
     /// The id of the call whose result held the value.
@@ -178,6 +180,7 @@ impl fmt::Display for Source {
             Self::Link { tool, .. } => write!(formatter, "a link that {tool} returned"),
             Self::Result { tool, .. } => write!(formatter, "untrusted text that {tool} returned"),
             Self::Flagged { tool, .. } => write!(formatter, "an injection in what {tool} returned"),
+            Self::Mention => write!(formatter, "your words about something else"),
             Self::Model => write!(formatter, "the model"),
         }
     }

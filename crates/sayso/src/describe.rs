@@ -68,7 +68,7 @@ impl Question {
 fn write_value(text: &mut String, name: &str, provenance: Option<&Provenance>, value: &str, limit: usize) {
     let _ = write!(text, "\n{}", if name.is_empty() { "arguments".into() } else { one_line(name) });
     if let Some(Provenance { source, target, .. }) = provenance {
-        let caution = if target.is_some() && !source.vouches() { ", NOT from you" } else { "" };
+        let caution = if target.is_some() && !source.vouches() { ", which does NOT vouch for it" } else { "" };
         let _ = write!(text, " (from {}{caution})", one_line(&source.to_string()));
     }
     text.push_str(":\n");

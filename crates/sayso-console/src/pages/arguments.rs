@@ -174,7 +174,7 @@ impl Argument<'_> {
 fn mark(found: &Provenance, allowed: bool, step_of: &dyn Fn(&str) -> Option<i64>) -> Markup {
     let (tone, icon) = match &found.source {
         Source::Flagged { .. } => (Tone::Bad, Icon::Flag),
-        Source::Result { .. } => (Tone::Wary, Icon::Warning),
+        Source::Result { .. } | Source::Mention => (Tone::Wary, Icon::Warning),
         Source::Link { .. } => (Tone::Plain, Icon::Globe),
         // The user may well have typed it, where the door could not hear or about something else.
         Source::Model if found.target.is_some() && !allowed => {

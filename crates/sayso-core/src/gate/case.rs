@@ -146,6 +146,8 @@ impl<'a> Case<'a> {
             Source::Model
         } else if let Some(result) = self.ledger.sighted(Ring::Flagged, digest) {
             Source::Flagged { call: result.call, tool: result.tool }
+        } else if self.request.mentions(digest) {
+            Source::Mention
         } else {
             let result =
                 [Ring::Sightings, Ring::Indexes].into_iter().find_map(|ring| self.ledger.sighted(ring, digest));
