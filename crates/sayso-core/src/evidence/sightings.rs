@@ -1,6 +1,8 @@
 //! The addresses, links and numbers that stood in a result. They explain a decision; only a link can also vouch.
 
-use memchr::memmem;
+use std::sync::LazyLock;
+
+use memchr::memmem::{self, Finder};
 use serde::{Deserialize, Serialize};
 
 use super::{Digest, Digester};
@@ -12,6 +14,9 @@ const MOST_VALUES: usize = 512;
 const LONGEST_VALUE: usize = 2048;
 /// How far into a text numbers and secrets are looked for. Addresses and links are found anywhere.
 const CLOSELY_READ: usize = 16 * 1024;
+
+static SCHEME: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("://"));
+static WWW: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("www."));
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sightings<Text = String> {
@@ -53,6 +58,9 @@ impl Sightings {
     pub fn find(texts: &[&str], base: Option<&Link>, digester: &Digester) -> Vec<Digest> {
         let mut found = Vec::new();
         for text in texts.iter().filter(|text| text.len() >= 5) {
+            if found.len() >= MOST_VALUES {
+                break;
+            }
             let room = MOST_VALUES.saturating_sub(found.len());
             let relative =
                 base.into_iter().flat_map(|base| relative_links(text).filter_map(|path| base.url.join(path).ok()));
@@ -77,8 +85,8 @@ pub fn addresses_and_links(text: &str) -> impl Iterator<Item = &str> {
             .min()
             .and_then(|at| str::get(piece, at..))
     };
-    let links = around(text, memmem::find_iter(bytes, "://")).filter_map(from_scheme);
-    let bare_links = around(text, memmem::find_iter(bytes, "www.")).filter(|piece| piece.starts_with("www."));
+    let links = around(text, SCHEME.find_iter(bytes)).filter_map(from_scheme);
+    let bare_links = around(text, WWW.find_iter(bytes)).filter(|piece| piece.starts_with("www."));
     let addresses =
         around(text, memchr::memchr_iter(b'@', bytes)).map(|piece| piece.rsplit([':', '=']).next().unwrap_or(piece));
     links.chain(bare_links).chain(addresses.filter(|piece| values::is_email(piece)))
