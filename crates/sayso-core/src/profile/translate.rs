@@ -128,8 +128,8 @@ impl Shape<'_> {
             Some(true) => name
                 .words
                 .iter()
+                .filter(|word| VOCABULARY.never_nouns.has(word) && *word != "send" && *word != "truncate")
                 .cloned()
-                .filter(|word| VOCABULARY.never_nouns.has(word) && word != "send" && word != "truncate")
                 .collect(),
             None if leaf.keys.len() == 1
                 && VOCABULARY.argument_names.actions.has(&name.noun)
