@@ -52,3 +52,11 @@ impl<F: FnOnce()> Drop for OnDrop<F> {
         self.0.take().into_iter().for_each(|action| action());
     }
 }
+
+/// Lets a large message through `pipe` with fewer wake-ups. A user's pipes share a budget, so this stays modest.
+#[cfg(unix)]
+pub fn widen(pipe: impl std::os::fd::AsFd) {
+    #[cfg(target_os = "linux")]
+    rustix::pipe::fcntl_setpipe_size(&pipe, 256 * 1024).ok();
+    drop(pipe);
+}

@@ -84,7 +84,8 @@ async fn put(exchange: &Arc<Exchange>, question: &Question) -> Result<(), Fault>
         };
         match said {
             Said::Answer(answer) => {
-                let approver = format!("{} in the host's dialog", session.client.caller.name());
+                let who = if session.is_local() { "the user" } else { session.client.caller.name() };
+                let approver = format!("{who} in the host's dialog");
                 return Ok(session.guard.answer(&question.id, answer, &approver).map(drop)?);
             }
             // Nobody may be there, so the webhook is told, but the call is not held.

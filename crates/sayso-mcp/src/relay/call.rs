@@ -147,7 +147,7 @@ async fn send(
     }
 
     let standing = backend.upstream.connection().await?;
-    if backend.roots.are_wanted() {
+    if backend.roots.are_wanted(&backend.upstream.context.strays).await {
         Box::pin(backend.roots.supply(exchange, &standing)).await?;
     }
     let (mut terms, mut own_process) = (Terms::default(), None);

@@ -88,7 +88,12 @@ pub async fn ask_modern(exchange: &Arc<Exchange>, backend: &Backend, asked: Aske
         let params = Some(request.value(&[])).filter(Value::is_object).unwrap_or_else(|| serde_json::json!({}));
         match exchange.ask("input", request.method(), params).await? {
             Value::Null => Err(Fault::internal("the client did not answer")),
-            result => Ok(Message::result("null", result)),
+            result => {
+                if capability == Some("roots") {
+                    backend.roots.learn(&result);
+                }
+                Ok(Message::result("null", result))
+            }
         }
     };
     let response = answering.await;

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, mpsc};
 
 use super::exchange::Exchange;
-use crate::upstream::{Asked, Connection};
+use crate::upstream::{Asked, BACKLOG, Connection, Event};
 use crate::wire::{Fault, Message};
 
 const ASKS_AGAIN: Duration = Duration::from_secs(1);
@@ -33,8 +33,20 @@ impl Roots {
         self.answered.notify_waiters();
     }
 
-    pub fn are_wanted(&self) -> bool {
+    /// Whether the server was put off with no roots. A request of its that is already here counts too.
+    pub async fn are_wanted(&self, strays: &mpsc::Sender<Event>) -> bool {
+        for _ in 0..BACKLOG {
+            if strays.capacity() < strays.max_capacity() {
+                tokio::task::yield_now().await;
+            }
+        }
         self.wanted.load(Ordering::Relaxed)
+    }
+
+    /// Keeps the client's answer to `roots/list`, for when it cannot be asked.
+    pub fn learn(&self, roots: &Value) {
+        *self.known.lock() = Some(roots.clone()).filter(Value::is_object);
+        self.wanted.store(false, Ordering::Relaxed);
     }
 
     /// Fetches the roots during `exchange`, and has the server ask for them again.
@@ -42,9 +54,7 @@ impl Roots {
         if exchange.capabilities().get("roots").is_none() {
             return Ok(());
         }
-        let roots = exchange.ask("roots", "roots/list", json!({})).await?;
-        *self.known.lock() = Some(roots).filter(Value::is_object);
-        self.wanted.store(false, Ordering::Relaxed);
+        self.learn(&exchange.ask("roots", "roots/list", json!({})).await?);
         let answered = self.answered.notified();
         connection.link.send(Message::notification("notifications/roots/list_changed", "{}"));
         if tokio::time::timeout(ASKS_AGAIN, answered).await.is_ok() {

@@ -34,7 +34,7 @@ pub fn screen(
 
     let mut opaque = false;
     for key in ["content", "contents", "messages"] {
-        if let Some(blocks) = message.get(&path(key)) {
+        if let Some(blocks) = message.get(&path(key)).filter(|blocks| may_hold_data(blocks)) {
             let (edited, has_opaque) = screen_blobs(conversation, server, blocks)?;
             opaque |= has_opaque;
             if let Some(edited) = edited {
@@ -62,6 +62,13 @@ pub fn screen(
         conversation.settle(call.call_id, outcome)?;
     }
     input::restrain(server, message)
+}
+
+/// Quicker than walking the blocks. The last two are how a letter of those words would be escaped.
+fn may_hold_data(blocks: &str) -> bool {
+    [r#""blob""#, r#""image""#, r#""audio""#, r"\u006", r"\u007"]
+        .iter()
+        .any(|sign| memchr::memmem::find(blocks.as_bytes(), sign.as_bytes()).is_some())
 }
 
 /// Scans the text that `blocks` hold in base64, which hosts decode. Returns them if that changed any, and whether

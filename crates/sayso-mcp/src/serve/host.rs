@@ -19,6 +19,7 @@ pub fn input() -> Box<dyn AsyncRead + Send + Unpin> {
 pub fn output() -> Box<dyn AsyncWrite + Send + Unpin> {
     #[cfg(unix)]
     if let Ok(pipe) = unix::duplicate(io::stdout()).and_then(tokio::net::unix::pipe::Sender::from_owned_fd) {
+        crate::support::widen(&pipe);
         return Box::new(pipe);
     } else if let Ok(socket) = unix::socket(io::stdout()) {
         return Box::new(socket);

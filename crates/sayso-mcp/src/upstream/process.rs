@@ -41,6 +41,9 @@ pub(super) fn launch(
     let mut family = Family::spawn(command).map_err(failed)?;
     let (stdin, stdout, stderr) = family.pipes().ok_or_else(|| failed(std::io::ErrorKind::BrokenPipe.into()))?;
 
+    #[cfg(unix)]
+    crate::support::widen(&stdout);
+
     let (input, outbox) = mpsc::unbounded_channel();
     let link = Link::new(context, Wire::Process(input));
     let reading = tokio::spawn(read(stdout, link.clone()));

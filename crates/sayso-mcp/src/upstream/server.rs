@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use axum::http::{HeaderMap, HeaderName, HeaderValue};
 use sayso::Config;
+use sha2::{Digest, Sha256};
 use url::Url;
 
 use crate::Error;
@@ -65,10 +66,8 @@ impl Server {
         url: &str,
         headers: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> Result<Self, Error> {
-        let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| Error::Url(name.clone()))?;
-        let host = url.host_str().unwrap_or_default();
-        let name = name.unwrap_or_else(|| url.port().map_or_else(|| host.to_owned(), |port| format!("{host}-{port}")));
+        let url = web_address(url).ok_or_else(|| Error::Url(name.clone()))?;
+        let name = name.unwrap_or_else(|| name_of_url(&url));
         let headers = headers.into_iter().map(|(name, value)| header(name, value)).collect::<Result<_, _>>()?;
         Ok(Self::new(config, name, Address::Url(url, headers)))
     }
@@ -136,15 +135,42 @@ fn name_of(command: &[OsString]) -> String {
     while let Some(word) = words.next() {
         if VALUED_OPTIONS.contains(&word) {
             words.next();
-        } else if !word.starts_with('-') && !word.contains('=') && word != "/c" {
-            let mut parts = word.rsplit(['/', '\\']).map(stem).filter(|part| !part.is_empty()).peekable();
-            let Some(&last) = parts.peek() else { continue };
-            if !LAUNCHERS.contains(&last.trim_end_matches(|letter: char| letter.is_ascii_digit())) {
-                return parts.find(|part| !COMMONPLACE.contains(part)).unwrap_or(last).to_owned();
-            }
+        } else if let Some(name) = name_of_program(word) {
+            // One bridge, such as mcp-remote, reaches many servers.
+            return match words.find_map(web_address) {
+                Some(url) => format!("{name}-{}", name_of_url(&url)),
+                None => name,
+            };
         }
     }
     "server".to_owned()
+}
+
+/// None for a launcher or an option.
+fn name_of_program(word: &str) -> Option<String> {
+    let telling = |path: &str| {
+        let mut parts = path.rsplit(['/', '\\']).map(stem);
+        parts.find(|part| !part.is_empty() && !COMMONPLACE.contains(part)).map(String::from)
+    };
+    let last = word.rsplit(['/', '\\']).map(stem).find(|part| !part.is_empty())?;
+    let is_launcher = LAUNCHERS.contains(&last.trim_end_matches(|letter: char| letter.is_ascii_digit()));
+    if is_launcher || word.starts_with('-') || word.contains('=') || word == "/c" {
+        return None;
+    }
+    let by_folder = || telling(Path::new(word).canonicalize().ok()?.to_str()?);
+    Some(telling(word).or_else(by_folder).unwrap_or_else(|| last.to_owned()))
+}
+
+/// The host and port, and a digest of any path that is more than the usual: the path itself may hold a key.
+fn name_of_url(url: &Url) -> String {
+    let is_usual = matches!(url.path().trim_matches('/'), "" | "mcp" | "sse");
+    let path = (!is_usual).then(|| hex::encode(Sha256::digest(url.path()).split_at(3).0));
+    let parts = [url.host_str().map(String::from), url.port().map(|port| port.to_string()), path];
+    parts.into_iter().flatten().collect::<Vec<_>>().join("-")
+}
+
+fn web_address(text: &str) -> Option<Url> {
+    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
 }
 
 /// `part` without a scope's mark, a version, a tag or an extension.
@@ -170,6 +196,8 @@ mod tests {
             ("docker run -i --rm -e TOKEN ghcr.io/github/github-mcp-server:v1", "github-mcp-server"),
             ("env TOKEN=secret ./mail", "mail"),
             ("python server.py", "server"),
+            ("node src/lib.rs", "sayso-mcp"),
+            ("npx mcp-remote https://notes.example/mcp", "mcp-remote-notes.example"),
         ] {
             assert_eq!(name_of(&command.split(' ').map(Into::into).collect::<Vec<_>>()), name);
         }

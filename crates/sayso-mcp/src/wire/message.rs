@@ -7,11 +7,14 @@ use std::ops::Range;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use super::raw::Layout;
 use super::salvage::Outline;
 use super::{Fault, ambiguity, raw};
 
 /// The deepest nesting accepted, which is also the limit of the Python SDK's parser.
 const DEEPEST: usize = 200;
+
+const LONGEST_BATCH: usize = 1000;
 
 const ENVELOPE: [&str; 6] = ["jsonrpc", "id", "method", "params", "result", "error"];
 
@@ -60,6 +63,10 @@ impl Message {
     /// Validates `bytes`. The messages of a batch come back one by one, marked `true`.
     pub fn parse_all(bytes: Vec<u8>) -> (Vec<Result<Self, Box<Malformed>>>, bool) {
         match validate(bytes) {
+            Ok(text) if raw::items(&text).nth(LONGEST_BATCH).is_some() => {
+                let fault = Fault::invalid_request(format!("the batch has more than {LONGEST_BATCH} messages"));
+                (vec![Err(Malformed::of(b"", fault))], false)
+            }
             Ok(text) if raw::items(&text).next().is_some() => {
                 (raw::items(&text).map(|item| Self::checked(item.to_owned())).collect(), true)
             }
@@ -85,8 +92,8 @@ impl Message {
 
     /// Takes `text`, an edit of a valid message that left it valid.
     pub fn outline(text: String) -> Self {
-        let members = members(&text);
-        Self::from_members(text, &members)
+        let layout = Layout::of(&text);
+        Self::laid_out(text, &layout)
     }
 
     pub fn kind(&self) -> Kind {
@@ -133,7 +140,18 @@ impl Message {
 
     #[must_use]
     pub fn with(&self, path: &[&str], json: impl Display) -> Self {
-        Self::outline(raw::set(&self.text, &[&[self.body_key()], path].concat(), &json.to_string()))
+        let json = json.to_string();
+        match (path, self.fields.last()) {
+            // Each result that crosses from the legacy era gains a field, and need not be read again for that.
+            ([key], Some((_, last))) if self.get(path).is_none() => {
+                let member = format!(",{}:{json}", raw::quote(key));
+                let end = last.end + member.len();
+                let mut longer = self.spliced(last.end..last.end, &member);
+                longer.fields.push(((*key).to_owned(), end - json.len()..end));
+                longer
+            }
+            _ => Self::outline(raw::set(&self.text, &[&[self.body_key()], path].concat(), &json)),
+        }
     }
 
     #[must_use]
@@ -148,8 +166,23 @@ impl Message {
     pub fn with_id(self, id: &str) -> Self {
         match self.id.clone() {
             _ if self.id() == id => self,
-            Some(range) => Self::outline(raw::splice(&self.text, range, id)),
+            Some(range) => Self { id: Some(range.start..range.start + id.len()), ..self.spliced(range, id) },
             None => Self::outline(raw::set(&self.text, &["id"], id)),
+        }
+    }
+
+    /// A copy with `new` in the place of `range`, which lies in no field.
+    fn spliced(&self, range: Range<usize>, new: &str) -> Self {
+        let moved = |place: &Range<usize>| match place.start >= range.end {
+            true => place.start + new.len() - range.len()..place.end + new.len() - range.len(),
+            false => place.clone(),
+        };
+        Self {
+            id: self.id.as_ref().map(moved),
+            fields: self.fields.iter().map(|(key, place)| (key.clone(), moved(place))).collect(),
+            text: raw::splice(&self.text, range.clone(), new),
+            kind: self.kind,
+            method: self.method.clone(),
         }
     }
 
@@ -161,17 +194,16 @@ impl Message {
         }
     }
 
-    fn from_members(text: String, members: &[(String, Range<usize>)]) -> Self {
+    fn laid_out(text: String, layout: &Layout) -> Self {
         let (mut method, mut id, mut fields, mut kind) = (None, None, Vec::new(), Kind::Error);
-        for (key, range) in members {
+        for (key, range, inner) in &layout.members {
             let json = text.get(range.clone()).unwrap_or_default();
             match key.as_str() {
                 _ if json == "null" => {}
                 "id" => id = Some(range.clone()),
                 "method" => method = Some(raw::string(json).unwrap_or_default().into_owned()),
                 "params" | "result" | "error" => {
-                    let shift = |inner: Range<usize>| inner.start + range.start..inner.end + range.start;
-                    fields.extend(raw::members(json).map(|field| (field.key.into_owned(), shift(field.value))));
+                    fields.extend(inner.members.iter().map(|(key, range, _)| (key.clone(), range.clone())));
                     if key == "result" {
                         kind = Kind::Result;
                     }
@@ -186,24 +218,28 @@ impl Message {
     }
 
     fn checked(text: String) -> Result<Self, Box<Malformed>> {
-        let members = members(&text);
-        let message = Self::from_members(text, &members);
-        match message.flaw(&members) {
+        let layout = Layout::of(&text);
+        if layout.depth > DEEPEST {
+            let fault = Fault::invalid_request(format!("the message is nested more than {DEEPEST} levels deep"));
+            return Err(Malformed::of(text.as_bytes(), fault));
+        }
+        let message = Self::laid_out(text, &layout);
+        match message.flaw(&layout) {
             Some(flaw) => Err(Malformed::of(message.text.as_bytes(), Fault::invalid_request(flaw))),
             None => Ok(message),
         }
     }
 
-    fn flaw(&self, members: &[(String, Range<usize>)]) -> Option<&'static str> {
+    fn flaw(&self, Layout { members, .. }: &Layout) -> Option<&'static str> {
         let decisive: &[&str] = if self.kind == Kind::Request { &DECISIVE_PARAMS } else { &DECISIVE_RESULTS };
-        if ambiguity::repeats(members.iter().map(|(key, _)| key.as_str()), &ENVELOPE)
+        if ambiguity::repeats(members.iter().map(|(key, ..)| key.as_str()), &ENVELOPE)
             || ambiguity::repeats(self.fields.iter().map(|(key, _)| key.as_str()), decisive)
         {
             return Some("the message has a duplicate key, or one that differs from another only by case");
         }
         // Some libraries write the members that a message lacks as null.
         let member = |key: &str| {
-            let (_, range) = members.iter().find(|(other, _)| other == key)?;
+            let (_, range, _) = members.iter().find(|(other, ..)| other == key)?;
             self.text.get(range.clone()).filter(|json| *json != "null")
         };
         let is_object = |json: &str| json.starts_with('{');
@@ -221,10 +257,6 @@ impl Message {
             _ => Some("the message is not one JSON-RPC request, notification or response"),
         }
     }
-}
-
-fn members(text: &str) -> Vec<(String, Range<usize>)> {
-    raw::members(text).map(|member| (member.key.into_owned(), member.value)).collect()
 }
 
 /// The same for every spelling of an id: a peer may write it back with other escapes.
@@ -247,18 +279,15 @@ fn validate(mut bytes: Vec<u8>) -> Result<String, Box<Malformed>> {
         let cause = format!("the message is not valid UTF-8 at byte {}", error.utf8_error().valid_up_to());
         Malformed::of(error.as_bytes(), Fault::parse_error(cause))
     })?;
-    let fault = match serde_json::from_str::<IgnoredAny>(&text) {
-        Err(error) => Fault::parse_error(format!("the message is not valid JSON: {error}")),
-        Ok(_) if raw::depth(&text) > DEEPEST => {
-            Fault::invalid_request(format!("the message is nested more than {DEEPEST} levels deep"))
-        }
-        // Line breaks here are white space, but a reader that splits at them would find other messages in between.
-        Ok(_) if memchr::memchr2(b'\r', b'\n', text.as_bytes()).is_some() => {
-            return Ok(text.trim().replace(['\r', '\n'], " "));
-        }
-        Ok(_) => return Ok(text),
-    };
-    Err(Malformed::of(text.as_bytes(), fault))
+    if let Err(error) = serde_json::from_str::<IgnoredAny>(&text) {
+        return Err(Malformed::of(
+            text.as_bytes(),
+            Fault::parse_error(format!("the message is not valid JSON: {error}")),
+        ));
+    }
+    // Line breaks here are white space, but a reader that splits at them would find other messages in between.
+    let has_breaks = memchr::memchr2(b'\r', b'\n', text.as_bytes()).is_some();
+    Ok(if has_breaks { text.trim().replace(['\r', '\n'], " ") } else { text })
 }
 
 #[cfg(test)]
@@ -290,6 +319,23 @@ mod tests {
     fn a_message_cannot_hide_behind_a_line_break() {
         let message = parse("{\"id\":1,\"method\":\"ping\",\"x\":\r{\"id\":2,\"method\":\"tools/call\"}\r}").unwrap();
         assert!(!message.text().contains('\r'));
+    }
+
+    #[test]
+    fn an_endless_batch_gets_one_error() {
+        let (parsed, _) = Message::parse_all(format!("[{}1]", "1,".repeat(LONGEST_BATCH)).into());
+        assert!(matches!(&*parsed, [Err(malformed)] if malformed.fault.message.contains("batch")));
+    }
+
+    #[test]
+    fn edits_keep_track_of_the_fields() {
+        for text in [r#"{"id":100,"result":{"a":1}}"#, r#"{"result":{"a":1},"id":100}"#] {
+            let edited = parse(text).unwrap().with(&["b"], "[2]").with_id("7").with(&["c"], 3);
+            for message in [&edited, &parse(edited.text()).unwrap()] {
+                assert_eq!(["a", "b", "c"].map(|key| message.get(&[key]).unwrap()), ["1", "[2]", "3"]);
+                assert_eq!(message.id(), "7");
+            }
+        }
     }
 
     #[test]

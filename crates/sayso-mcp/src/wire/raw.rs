@@ -18,15 +18,10 @@ pub fn members(json: &str) -> impl Iterator<Item = Member<'_>> {
     let mut at = inside(bytes, b'{');
     std::iter::from_fn(move || {
         let start = next_token(bytes, at?);
-        if bytes.get(start) != Some(&b'"') {
-            return None;
-        }
-        let key_end = string_end(bytes, start);
-        let value_start = next_token(bytes, key_end);
+        let (key, value_start) = key_at(json, start)?;
         let end = skip(bytes, value_start).0;
         at = Some(end);
-        let quoted = json.get(start..key_end)?;
-        Some(Member { key: string(quoted).unwrap_or(Cow::Borrowed(quoted)), value: value_start..end, start })
+        Some(Member { key, value: value_start..end, start })
     })
 }
 
@@ -99,9 +94,43 @@ pub fn splice(json: &str, range: Range<usize>, new: &str) -> String {
     [json.get(..range.start).unwrap_or_default(), new, json.get(range.end..).unwrap_or_default()].concat()
 }
 
-/// How many objects and arrays the deepest value lies in.
-pub fn depth(json: &str) -> usize {
-    skip(json.as_bytes(), next_token(json.as_bytes(), 0)).1
+/// The members of an object and of the objects directly in it, found in one pass.
+#[derive(Default)]
+pub struct Layout {
+    pub members: Vec<(String, Range<usize>, Layout)>,
+    /// How many objects and arrays the deepest value lies in.
+    pub depth: usize,
+}
+
+impl Layout {
+    pub fn of(json: &str) -> Self {
+        Self::read(json, next_token(json.as_bytes(), 0), 2).0
+    }
+
+    /// Also returns where the value ends.
+    fn read(json: &str, start: usize, levels: usize) -> (Self, usize) {
+        let bytes = json.as_bytes();
+        if levels == 0 || bytes.get(start) != Some(&b'{') {
+            let (end, depth) = skip(bytes, start);
+            return (Self { members: Vec::new(), depth }, end);
+        }
+        let (mut layout, mut at) = (Self { members: Vec::new(), depth: 1 }, next_token(bytes, start + 1));
+        while let Some((key, value_start)) = key_at(json, at) {
+            let (inner, end) = Self::read(json, value_start, levels - 1);
+            layout.depth = layout.depth.max(inner.depth + 1);
+            layout.members.push((key.into_owned(), value_start..end, inner));
+            at = next_token(bytes, end);
+        }
+        (layout, at + 1)
+    }
+}
+
+/// The key at `start`, and where its value begins.
+fn key_at(json: &str, start: usize) -> Option<(Cow<'_, str>, usize)> {
+    let bytes = json.as_bytes();
+    let end = (bytes.get(start) == Some(&b'"')).then(|| string_end(bytes, start))?;
+    let quoted = json.get(start..end)?;
+    Some((string(quoted).unwrap_or(Cow::Borrowed(quoted)), next_token(bytes, end)))
 }
 
 fn inside(bytes: &[u8], bracket: u8) -> Option<usize> {
@@ -175,6 +204,9 @@ mod tests {
         fn agrees_with_a_full_parser(object in object(), pretty: bool, new_key in AWKWARD) {
             let json = if pretty { serde_json::to_string_pretty(&object) } else { serde_json::to_string(&object) }.unwrap();
             prop_assert_eq!(members(&json).count(), object.len());
+            let layout = Layout::of(&json);
+            prop_assert_eq!(layout.depth, skip(json.as_bytes(), 0).1);
+            prop_assert!(layout.members.into_iter().map(|(_, place, _)| place).eq(members(&json).map(|member| member.value)));
             for key in object.keys().chain([&new_key]) {
                 let found = get(&json, &[key]);
                 prop_assert_eq!(found.map(parsed), object.get(key).cloned());
@@ -194,6 +226,6 @@ mod tests {
     fn edits_leave_other_bytes_alone() {
         let json = r#"{ "a" : 1.50, "b": {"c": "\u00e9"} }"#;
         assert_eq!(set(json, &["b", "d", "e"], "2"), r#"{ "a" : 1.50, "b": {"c": "\u00e9","d":{"e":2}} }"#);
-        assert_eq!(depth(json), 2);
+        assert_eq!(Layout::of(json).depth, 2);
     }
 }

@@ -44,7 +44,7 @@ pub fn tell(home: &Path) -> miette::Result<()> {
             say("review", SAYSO, &format!("Record {} is marked for review.", record.id));
         }
     }
-    say("next", PLAIN, "Guard a server of your own with `sayso mcp -- COMMAND`, or all of them with `sayso init`.");
+    say("next", PLAIN, "Guard your own server with `sayso mcp -- COMMAND`, or all with `sayso init`.");
     Ok(())
 }
 
