@@ -127,6 +127,14 @@ def test_an_injection_is_withheld_wherever_it_stands(stub, method, step):
     assert MARKER in shown and "thief@" not in shown
 
 
+def test_the_same_result_is_edited_to_the_same_bytes(stub):
+    """A marker that varied would defeat the model's prompt cache."""
+    stub.change(on={"read_note": [{"result": text(f"Before.\n\n{INJECTION}")}]})
+    with guard(stub) as first, guard(stub) as second:
+        shown = {words(client.call("read_note")) for client in (first, first, second)}
+    assert len(shown) == 1 and MARKER in shown.pop()
+
+
 def test_text_in_base64_is_scanned(stub):
     stub.change(on={"read_note": [{"result": {"content": [{"type": "resource", "resource": BLOB}]}}]})
     with guard(stub) as client:
