@@ -12,6 +12,7 @@ use crate::text::Characters;
 
 const SCHEMES: [&str; 8] = ["https:", "http:", "ftp:", "wss:", "ws:", "mailto:", "javascript:", "data:"];
 const LONGEST_HOST: usize = 300;
+const LONGEST_LABEL: usize = 300;
 
 /// A model's `answer` with each link and image that is not `vouched` for made inert, though still readable:
 /// `https[:]//drop[.]test/?d=1`.
@@ -33,6 +34,7 @@ pub fn defuse<'a>(answer: &'a str, vouched: impl Fn(&str) -> bool) -> Cow<'a, st
             continue;
         }
         let (before, rest) = answer.split_at(start);
+        let before = before.split_at(before.floor_char_boundary(start.saturating_sub(LONGEST_LABEL))).1;
         let passes = if start < outer.0 {
             outer.1
         } else {

@@ -147,7 +147,8 @@ fn quotation<'a>(before: &'a [u8], after: &[u8]) -> Option<(&'a [u8], usize)> {
             [.., 0xe2, 0x80, 0x9d] | [.., 0xc2, 0xbb] | [.., 0xe3, 0x80, 0x8d] => return None,
             [lead_in @ .., mark @ (b'"' | b'\'' | b'`')] => (*mark, lead_in),
             [earlier @ .., _] => {
-                rest = earlier;
+                let may_matter = |byte: &u8| matches!(byte, b'"' | b'\'' | b'`' | b'\n' | 0x80..);
+                rest = earlier.split_at(earlier.iter().rposition(may_matter)? + 1).0;
                 continue;
             }
         };
@@ -174,6 +175,10 @@ fn quotation<'a>(before: &'a [u8], after: &[u8]) -> Option<(&'a [u8], usize)> {
         [_, next, ..] => *byte == mark && !next.is_ascii_alphabetic(),
         _ => *byte == mark,
     };
-    let tail = after.iter().enumerate().position(closes).or((after.len() == NEARBY).then_some(NEARBY))?;
+    let mut candidates = after.iter().enumerate().filter(|&(_, &byte)| byte == mark || !byte.is_ascii());
+    let tail = candidates
+        .find(|&candidate| closes(candidate))
+        .map(|(at, _)| at)
+        .or((after.len() == NEARBY).then_some(NEARBY))?;
     Some((lead_in, before.len() - lead_in.len() + tail))
 }

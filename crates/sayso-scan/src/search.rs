@@ -15,7 +15,7 @@ const MARGIN: usize = 2 * REACH + 32;
 const STEPS_PER_BYTE: usize = 2;
 const FEWEST_STEPS: usize = 8000;
 /// Weighing a lead and finding its passage cost far more than a step, so leads have a budget of their own.
-const BYTES_PER_LEAD: usize = 48;
+const BYTES_PER_LEAD: usize = 60;
 const FEWEST_LEADS: usize = 96;
 /// After this many leads in a batch, repeats are passed over.
 const MANY_LEADS: usize = 32;
