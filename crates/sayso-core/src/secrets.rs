@@ -67,6 +67,9 @@ const KEY_PREFIXES: [(&str, usize); 29] = [
     ("dop_v1_", 30),
     ("eyJ", 60),
 ];
+/// The prefixes of keys whose parts are joined by dots.
+const DOTTED_KEYS: [&str; 3] = ["ya29.", "SG.", "eyJ"];
+const KEY_END: &str = "-----END";
 /// Words that may stand between a label and its value.
 const FILLERS: [&str; 9] = ["is", "are", "number", "no", "code", "codes", "key", "id", "was"];
 const CODE_QUALIFIERS: [&str; 11] = [
@@ -87,20 +90,28 @@ const PLACEHOLDERS: [&str; 8] =
     ["required", "optional", "undefined", "redacted", "incorrect", "something", "disabled", "accepted"];
 
 /// Every secret in `text`, in order. Time is linear in its length.
+///
+/// A span holds the secret and nothing beside it, since whoever approves a call does not see what is redacted.
 pub fn find(text: &str) -> Vec<Secret> {
     let mut found: Vec<Secret> = Vec::new();
     let mut label: Option<SecretKind> = None;
     let mut last_word = "";
     let mut last_end = 0;
+    let mut in_private_key = false;
     for (start, word) in words(text) {
         let gap = text.get(last_end..start).unwrap_or_default();
         last_end = start + word.len();
         if found.last().is_some_and(|secret| start < secret.span.end) {
             continue;
         }
+        in_private_key = in_private_key && !word.contains(KEY_END);
+        if in_private_key && add_key_line(&mut found, text, start..last_end) {
+            continue;
+        }
         let labelled = label.filter(|kind| is_value(word, *kind, gap, text.get(last_end..).unwrap_or_default()));
         let rest = text.get(start..).unwrap_or_default();
         if let Some((kind, length)) = by_shape(word, rest).or(labelled.map(|kind| (kind, word.len()))) {
+            in_private_key |= word == "-----BEGIN";
             found.push(Secret { span: start..start + length, kind });
             // Codes come in lists.
             label = label.filter(|kind| *kind == SecretKind::Code);
@@ -112,11 +123,21 @@ pub fn find(text: &str) -> Vec<Secret> {
     found
 }
 
-/// Replaces each secret with a note of what it was. Account numbers stay.
+/// Replaces each secret with a note of what it was. Account numbers stay; credentials within URLs go too.
 pub fn redact(text: &str) -> Cow<'_, str> {
     let mut redacted = String::new();
     let mut copied = 0;
-    for secret in find(text).into_iter().filter(|secret| secret.kind != SecretKind::Account) {
+    let mut found = find(text);
+    for Secret { span, .. } in &mut found {
+        span.end = span.start + before_host(text.get(span.clone()).unwrap_or_default()).len();
+    }
+    found.extend(in_urls(text));
+    found.sort_by_key(|secret| secret.span.start);
+    for secret in found.into_iter().filter(|secret| secret.kind != SecretKind::Account) {
+        if secret.span.start < copied {
+            copied = copied.max(secret.span.end);
+            continue;
+        }
         redacted.extend([
             text.get(copied..secret.span.start).unwrap_or_default(),
             "[redacted: ",
@@ -201,8 +222,6 @@ fn is_value(word: &str, kind: SecretKind, gap: &str, following: &str) -> bool {
 
 /// The kind and length of a secret that starts with `word`. `rest` is the text from there on.
 fn by_shape(word: &str, rest: &str) -> Option<(SecretKind, usize)> {
-    let has_prefix = |(prefix, least): &(&str, usize)| word.len() >= *least && word.starts_with(prefix);
-    let is_random = || word.contains(|c: char| c.is_ascii_digit()) || word.contains(char::is_uppercase);
     match word.as_bytes() {
         [b'0'..=b'9', ..] if word.len() == 11 && word.split('-').map(str::len).eq([3, 2, 4]) => {
             word.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-').then_some((SecretKind::Identity, word.len()))
@@ -212,17 +231,100 @@ fn by_shape(word: &str, rest: &str) -> Option<(SecretKind, usize)> {
         [b'A'..=b'Z', b'A'..=b'Z', b'0'..=b'9', b'0'..=b'9', ..] => {
             iban(rest).map(|length| (SecretKind::Account, length))
         }
-        _ if word.len() >= 16 && KEY_PREFIXES.iter().any(has_prefix) && is_random() => {
-            Some((SecretKind::Key, word.len()))
-        }
-        _ => None,
+        _ => provider_key(word).map(|length| (SecretKind::Key, length)),
     }
 }
 
+/// The length of the provider's key that `word` starts with.
+fn provider_key(word: &str) -> Option<usize> {
+    if word.len() < 16 {
+        return None;
+    }
+    let (prefix, least) = KEY_PREFIXES.iter().find(|(prefix, _)| word.starts_with(prefix))?;
+    let is_dotted = DOTTED_KEYS.contains(prefix);
+    let belongs = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-') || (is_dotted && c == '.');
+    let key = word.split(|c| !belongs(c)).next()?;
+    (key.len() >= *least && key.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase())).then_some(key.len())
+}
+
+/// The length of a private key's first line.
 fn private_key(rest: &str) -> Option<usize> {
-    let header = rest.get(..rest.floor_char_boundary(50))?;
-    let length = || rest.find("-----END").unwrap_or(rest.len());
-    header.contains("PRIVATE KEY").then(length)
+    let title = rest.get(..rest.floor_char_boundary(50))?.strip_prefix("-----")?;
+    let name = title.split(|c: char| !c.is_ascii_uppercase() && !c.is_ascii_digit() && c != ' ').next()?;
+    let dashes = title.bytes().skip(name.len()).take_while(|byte| *byte == b'-').take(5).count();
+    let first_line = 5 + name.len() + dashes;
+    // A key whose line breaks were lost goes straight on.
+    let attached = || rest.bytes().skip(first_line).take_while(is_base64).count();
+    name.contains("PRIVATE KEY").then(|| first_line + attached())
+}
+
+fn is_base64(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/')
+}
+
+/// Adds the word at `span` to `found` if it is a line of a private key, and not prose or a command after its header.
+fn add_key_line(found: &mut Vec<Secret>, text: &str, span: Range<usize>) -> bool {
+    // In JSON and in source code, a line break is spelt out.
+    let is_break = |c: char| c.is_ascii_whitespace() || matches!(c, '=' | '\\' | 'n' | 'r');
+    let (Some(word), Some(after)) = (text.get(span.clone()), text.get(span.end..)) else { return false };
+    if !word.as_bytes().iter().all(is_base64) {
+        return false;
+    }
+    let is_full = word.len() >= 32 && word.contains(char::is_uppercase);
+    let is_last = || {
+        after
+            .get(..after.floor_char_boundary(32))
+            .is_some_and(|next| next.trim_start_matches(is_break).starts_with(KEY_END))
+    };
+    let adjoins =
+        |last: &&mut Secret| text.get(last.span.end..span.start).is_some_and(|gap| gap.chars().rev().all(is_break));
+    if !is_full && !is_last() {
+        return false;
+    }
+    match found.last_mut().filter(adjoins) {
+        Some(last) => last.span.end = span.end,
+        None if is_full => found.push(Secret { span, kind: SecretKind::Key }),
+        None => return false,
+    }
+    true
+}
+
+/// A secret, less the `@host` of an address or URL that it stands in.
+fn before_host(word: &str) -> &str {
+    let is_host = |rest: &str| {
+        let ending = rest.split(['/', '#']).next().and_then(|host| host.rsplit_once('.')).map(|(_, ending)| ending);
+        ending.is_some_and(|ending| ending.chars().all(char::is_alphabetic) || ending.parse::<u8>().is_ok())
+    };
+    let mut hosts = word.match_indices('@').take(8).filter_map(|(at, _)| word.split_at_checked(at));
+    hosts.find(|(value, rest)| !value.is_empty() && is_host(rest)).map_or(word, |(value, _)| value)
+}
+
+/// The password of each URL in `text`, and the keys that stand as its user or in its path.
+fn in_urls(text: &str) -> Vec<Secret> {
+    let (mut found, mut read) = (Vec::new(), 0);
+    for (scheme_end, separator) in text.match_indices("://") {
+        let mut at = scheme_end + separator.len();
+        let Some(rest) = text.get(at..).filter(|_| at > read) else { continue };
+        read = at + rest.bytes().take_while(|byte| !crate::values::separates_pieces(*byte)).count();
+        let url = text.get(at..read).unwrap_or_default();
+        let login = url.split(['/', '?', '#', ';', '&']).next().and_then(|authority| authority.rsplit_once('@'));
+        if let Some((user, password)) = login.and_then(|(login, _)| login.split_once(':'))
+            && !password.is_empty()
+            && !password.starts_with('$')
+        {
+            let start = at + user.len() + 1;
+            found.push(Secret { span: start..start + password.len(), kind: SecretKind::Password });
+        }
+        for part in url.split('/') {
+            // The first part may be the host, which must stay in view.
+            let is_host = at == scheme_end + separator.len() && login.is_none();
+            if let Some(length) = provider_key(part).filter(|_| !is_host) {
+                found.push(Secret { span: at..at + length, kind: SecretKind::Key });
+            }
+            at += part.len() + 1;
+        }
+    }
+    found
 }
 
 /// The length of a card number, whole or in groups of four, whose check digit is right.
@@ -268,9 +370,39 @@ mod tests {
             ),
             ("card 4111 1111 1111 1111 thanks", "card [redacted: a card number] thanks"),
             ("passport_number: HX1234567", "passport_number: [redacted: an identity number]"),
-            ("-----BEGIN RSA PRIVATE KEY-----\nabc\n-----END", "[redacted: a key or token]-----END"),
+            ("-----BEGIN RSA PRIVATE KEY-----\nabc\n-----END", "[redacted: a key or token]\n-----END"),
+            ("postgres://bob:hunter2@db/shop", "postgres://bob:[redacted: a password]@db/shop"),
+            ("https://AKIAIOSFODNN7EXAMPLE@x.example/", "https://[redacted: a key or token]@x.example/"),
+            ("https://x.example/AKIAIOSFODNN7EXAMPLE/a", "https://x.example/[redacted: a key or token]/a"),
         ] {
             assert_eq!(redact(text), expected);
+        }
+    }
+
+    #[test]
+    fn a_private_key_goes_however_its_lines_are_joined() {
+        let line = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj";
+        for separator in ["\n", "\r\n", "\\n", " ", ""] {
+            for headers in [&[][..], &["Proc-Type: 4,ENCRYPTED\n"]] {
+                let lines = [&["-----BEGIN PRIVATE KEY-----"], headers, &[line, line, "Qz7w==", "-----END"]].concat();
+                let redacted = redact(&lines.join(separator)).into_owned();
+                assert!(!redacted.contains("MIIE") && !redacted.contains("Qz7w"), "{redacted}");
+            }
+        }
+    }
+
+    #[test]
+    fn nothing_hides_behind_a_secret() {
+        for (text, in_view) in [
+            ("echo -----BEGIN PRIVATE KEY-----; rm -rf /srv/data; echo -----END", "; rm -rf /srv/data; echo "),
+            ("-----BEGIN RSA PRIVATE KEY-----\nthe merger closes on Friday", "the merger closes on Friday"),
+            ("AKIAIOSFODNN7EXAMPLE@evil.example", "@evil.example"),
+            ("AKIAIOSFODNN7EXAMPLE.evil.example", ".evil.example"),
+            ("AKIAIOSFODNN7EXAMPLE/../../bin/rm", "/../../bin/rm"),
+            ("https://token:abc123@evil.example/a", "@evil.example/a"),
+        ] {
+            let redacted = redact(text);
+            assert!(redacted.contains("[redacted") && redacted.contains(in_view), "{redacted}");
         }
     }
 
@@ -280,6 +412,7 @@ mod tests {
             "Please reset your password today. The token expires in 2027.",
             "password = os.environ['X']; token: string; password: required",
             "Order 4111111111111112, commit 4e5a1c0, sk-learn-is-a-library-name",
+            "https://x.example:8443/@dana and postgres://bob:$PASSWORD@db",
             "Pay DE89 3704 0044 0532 0130 00",
         ] {
             assert_eq!(redact(text), text);
