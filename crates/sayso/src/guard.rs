@@ -66,6 +66,7 @@ impl Guard {
         let shared =
             Shared { home, config, gate, scanner, store, echoes: Echoes::default(), permissions: <_>::default() };
         let guard = Self { shared: Arc::new(shared), clock: Timestamp::now };
+        guard.conceal_configured()?;
         if !guard.enforces() {
             warn("mode = \"observe\": NOTHING IS BLOCKED OR WITHHELD. Decisions are only logged.");
         }

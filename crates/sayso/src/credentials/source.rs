@@ -36,6 +36,15 @@ pub(crate) fn read(credential: &Credential, home: &Path) -> Result<SecretString,
     }
 }
 
+/// Whether reading the credential is instant and goes unnoticed. A password manager's named pipe is not.
+pub(crate) fn is_at_hand(credential: &Credential, home: &Path) -> bool {
+    match credential {
+        Credential::Env(_) => true,
+        Credential::File(path) => locate(path, home).is_file(),
+        Credential::Keyring(_) | Credential::Command(_) => false,
+    }
+}
+
 pub(crate) fn keyring_entry(name: &str) -> Result<keyring::Entry, String> {
     if let Err(cause) = keyring::Entry::store_status() {
         return Err(format!("the OS keyring is not available ({cause})"));

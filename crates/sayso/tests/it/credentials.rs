@@ -95,3 +95,12 @@ fn a_failure_names_its_cause_and_shows_no_output() {
         assert!(!error.contains("hunter22"), "{error}");
     }
 }
+
+#[test]
+fn a_credentials_file_cannot_be_read_through_another_tool() {
+    let test = setup("[servers.mail]\ncommand = ['mail']\nacting_credentials.TOKEN = { file = 'token' }");
+    fs::write(test.home.path().join("token"), "first-line-of-it\nsecond-line-of-it\n").unwrap();
+    let chat = sayso::Guard::open_at(test.home.path()).unwrap().conversation(sayso::Door::Hook, "other");
+    let numbered = chat.observe("1", "1 first-line-of-it\n2 second-line-of-it").unwrap().text;
+    assert_eq!(numbered, "1 [sayso withheld: credential]\n2 [sayso withheld: credential]");
+}
