@@ -101,6 +101,12 @@ impl Deciding<'_> {
             return self.deny(&judgement);
         }
         let open = step.open_question(&self.call)?;
+        if open.is_none()
+            && let Some(reason) = step.lack_of_room()?
+        {
+            let rule = "too-many-questions".to_owned();
+            return self.deny(&Judgement { decision: Decision::Deny, rule, reason, always: Vec::new(), ..judgement });
+        }
         let id = open.as_ref().map_or_else(new_id, |question| Ok(question.id.clone()))?;
         let record = self.log(&judgement, None, Some(id.clone()))?;
         let question = match open {

@@ -12,6 +12,10 @@ use crate::{Conversation, Door, Error, Event, Guard};
 /// The approver on record for a question that was left to the host.
 const HOST_DIALOG: &str = "the host's dialog";
 
+/// How many questions may wait in one conversation, and in all. Each is stored whole and put before a person.
+const MOST_WAITING_IN_ONE: usize = 200;
+const MOST_WAITING: usize = 5000;
+
 /// A call that needs a person's answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Question {
@@ -122,6 +126,11 @@ impl Guard {
         waiting(&self.store().read()?, None, self.now())
     }
 
+    /// How many [`waiting`](Self::waiting) would return, without reading them.
+    pub fn waiting_count(&self) -> Result<usize, Error> {
+        Ok(queue(&self.store().read()?, self.now())?.len())
+    }
+
     /// Answers a question in `approver`'s name and returns it. The first answer stands, and a late one does nothing.
     ///
     /// A permission also answers the conversation's other waiting questions that asked for no more than it.
@@ -187,6 +196,16 @@ impl Step<'_> {
         // One that was left to the host may have been refused there, so a new call does not join it.
         let waits = |question: &Question| question.state == QuestionState::Waiting && !question.with_host;
         Ok(self.question(&id)?.filter(|question| waits(question) || question.is_usable(self.now)))
+    }
+
+    /// Why no further question can wait, if none can.
+    pub(crate) fn lack_of_room(&self) -> Result<Option<String>, Error> {
+        let queue = queue(&self.store, self.now)?;
+        let own = queue.iter().filter(|(_, conversation)| conversation == self.conversation.id()).count();
+        let limits = [(own, MOST_WAITING_IN_ONE, " in this conversation"), (queue.len(), MOST_WAITING, "")];
+        Ok(limits.into_iter().find(|(count, most, _)| count >= most).map(|(_, most, place)| {
+            format!("It needs approval, and {most} calls{place} are waiting for that already, which is the limit.")
+        }))
     }
 
     pub(crate) fn ask(
@@ -271,8 +290,8 @@ impl Step<'_> {
     fn save_question(&self, question: &Question) -> Result<(), Error> {
         let key = question.id.as_bytes();
         if question.state == QuestionState::Waiting && !question.with_host {
-            let expires = Some(question.expires.as_millisecond());
-            self.store.put(scope::WAITING, key, question.conversation.as_bytes(), expires)?;
+            let entry = (&question.conversation, question.expires);
+            self.store.save(scope::WAITING, key, &entry, Some(question.expires))?;
         } else {
             self.store.remove(scope::WAITING, key)?;
         }
@@ -305,11 +324,23 @@ fn load(store: &Transaction<'_>, id: &str, now: Timestamp) -> Result<Option<Ques
     }))
 }
 
+/// The id and conversation of each waiting question. The store lists an expired one until it is swept away.
+fn queue(store: &Transaction<'_>, now: Timestamp) -> Result<Vec<(String, String)>, Error> {
+    let mut queue = Vec::new();
+    for (id, entry) in store.list(scope::WAITING)? {
+        let (conversation, expires): (String, Timestamp) = serde_json::from_slice(&entry)?;
+        if now < expires {
+            queue.push((String::from_utf8_lossy(&id).into_owned(), conversation));
+        }
+    }
+    Ok(queue)
+}
+
 fn waiting(store: &Transaction<'_>, conversation: Option<&str>, now: Timestamp) -> Result<Vec<Question>, Error> {
     let mut questions = Vec::new();
-    for (id, owner) in store.list(scope::WAITING)? {
-        if conversation.is_none_or(|conversation| conversation.as_bytes() == owner) {
-            let question = load(store, &String::from_utf8_lossy(&id), now)?;
+    for (id, owner) in queue(store, now)? {
+        if conversation.is_none_or(|conversation| conversation == owner) {
+            let question = load(store, &id, now)?;
             questions.extend(question.filter(|question| question.state == QuestionState::Waiting));
         }
     }

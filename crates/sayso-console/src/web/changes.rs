@@ -42,6 +42,6 @@ fn version(guard: &Guard) -> Result<u64, sayso::Error> {
     let mut hasher = DefaultHasher::new();
     let newest = guard.log(&Filter { limit: Some(1), ..Filter::default() })?;
     newest.last().map(|record| record.sequence).hash(&mut hasher);
-    guard.waiting()?.len().hash(&mut hasher);
+    guard.waiting_count()?.hash(&mut hasher);
     Ok(hasher.finish())
 }

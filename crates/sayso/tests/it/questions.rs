@@ -203,3 +203,26 @@ fn no_value_can_pose_as_part_of_the_description() {
     assert!(question.describe_fully().contains(&"x".repeat(5000)));
     assert!(!question.message().contains("dana"));
 }
+
+#[test]
+fn a_question_past_the_limit_is_refused_until_there_is_room() {
+    let test = setup("");
+    let numbered = |id: &str, number: usize| ToolCall {
+        arguments: json!({ "to": "dana@partner.example", "body": format!("Note {number}.") }),
+        ..send(&format!("{id}{number}"))
+    };
+    let questions: Vec<_> = (0..200).map(|number| asked(test.chat.admit(&numbered("a", number)))).collect();
+    assert!(denied(test.chat.admit(&numbered("a", 200))).message.contains("200 calls in this conversation"));
+    assert_eq!(test.guard.waiting_count().unwrap(), 200);
+
+    assert_eq!(asked(test.chat.admit(&numbered("b", 0))).id, questions[0].id);
+    allowed(test.chat.admit(&crate::read("c")));
+    asked(test.guard.conversation(Door::Library, "other").admit(&send("1")));
+
+    test.guard.answer(&questions[0].id, Answer::No, "ana").unwrap();
+    asked(test.chat.admit(&numbered("b", 200)));
+    denied(test.chat.admit(&numbered("b", 201)));
+    skip_minutes(60);
+    asked(test.chat.admit(&numbered("c", 201)));
+    assert_eq!(test.guard.waiting_count().unwrap(), 1);
+}
