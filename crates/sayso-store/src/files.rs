@@ -55,12 +55,17 @@ impl Files {
             fs::rename(&draft, &self.secret).map_err(Error::at(&self.secret))?;
         }
         // The write-ahead log of a database that was moved aside would be replayed into the new one.
+        self.remove_journals();
+        empty_private_file(&draft)?;
+        fill(&draft)?;
+        self.remove_journals();
+        fs::rename(&draft, &self.database).map_err(Error::at(&self.database))
+    }
+
+    fn remove_journals(&self) {
         for leftover in ["sayso.db-wal", "sayso.db-shm", "sayso.new-wal", "sayso.new-shm"] {
             let _ = fs::remove_file(self.home.join(leftover));
         }
-        empty_private_file(&draft)?;
-        fill(&draft)?;
-        fs::rename(&draft, &self.database).map_err(Error::at(&self.database))
     }
 }
 

@@ -16,6 +16,7 @@ fn fifty_first_uses_at_once_make_one_store() {
     });
     let found = open(&home).verify(&[], 0).unwrap();
     assert_eq!((found.records, found.faults), (50, vec![]));
+    assert!(!home.join("sayso.new-shm").exists() && !home.join("sayso.new-wal").exists());
 }
 
 #[cfg(unix)]
