@@ -7,6 +7,7 @@ mod credentials;
 mod json;
 mod questions;
 mod results;
+mod stores;
 
 use std::cell::Cell;
 use std::fmt::Debug;
