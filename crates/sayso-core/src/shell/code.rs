@@ -10,7 +10,7 @@ use crate::values::places::{Place, place};
 use crate::{Effect, NoMachine};
 
 /// Nobody can own these, and tests are full of them.
-const EXAMPLE_HOSTS: &str = "example.com www.example.com api.example.com example.org example.net testserver test";
+pub const EXAMPLE_HOSTS: &str = "example.com www.example.com api.example.com example.org example.net testserver test";
 
 /// Whether `code` has one of the signs under `heading` in `data/commands/code.txt`.
 fn shows(heading: &str, code: &str) -> bool {
@@ -24,11 +24,14 @@ fn signs(heading: &str) -> impl Iterator<Item = &'static str> {
     section.unwrap_or_default().split_ascii_whitespace()
 }
 
-/// A sign counts only at the start of a name, so that `prefetch(` is not `fetch(`.
+/// Where the sign ends. It counts only at the start of a name, so that `prefetch(` is not `fetch(`.
 fn find_sign(sign: &str, code: &str) -> Option<usize> {
+    if let Some(sign) = sign.strip_prefix('^') {
+        return find_sign(sign, code).filter(|end| !code.split_at(end - sign.len()).0.ends_with('.'));
+    }
     let is_name = |c: char| c.is_alphanumeric() || c == '_';
     let starts_name = |at: &usize| !sign.starts_with(is_name) || !code.split_at(*at).0.ends_with(is_name);
-    code.contains(sign).then(|| code.match_indices(sign).map(|(at, _)| at).find(starts_name))?
+    code.contains(sign).then(|| code.match_indices(sign).map(|(at, _)| at).find(starts_name))?.map(|at| at + sign.len())
 }
 
 /// The quoted strings on one line.
@@ -51,7 +54,12 @@ pub fn literals(line: &str) -> Vec<String> {
 /// The lines of `text` on which a later check could turn.
 pub fn telling_lines(text: &str) -> String {
     let headings = ["[network]", "[sockets]", "[processes]", "[hiding]", "[removal]", "[home]", "[writing]", "[mocks]"];
-    let present: Vec<&str> = headings.into_iter().flat_map(signs).filter(|sign| text.contains(sign)).collect();
+    let present: Vec<&str> = headings
+        .into_iter()
+        .flat_map(signs)
+        .map(|sign| sign.trim_start_matches('^'))
+        .filter(|sign| text.contains(sign))
+        .collect();
     let is_telling = |line: &&str| {
         line.contains([UNKNOWN, SETTING])
             || line.contains("://")
@@ -87,6 +95,11 @@ pub fn is_suspect(path: &str, lines: &str) -> bool {
         || active(lines).filter(|line| !loads_settings(line)).flat_map(literals).any(|it| is_credential(&it))
 }
 
+/// Whether `text` reads like a command that uses the network.
+pub fn starts_with_client(text: &str) -> bool {
+    text.split_once(' ').is_some_and(|(first, _)| is_listed("curl wget nc ncat socat scp rsync", base_name(first)))
+}
+
 fn is_local_name(host: &str) -> bool {
     ["localhost", "127.0.0.1", "0.0.0.0", "[::1]"]
         .iter()
@@ -117,7 +130,7 @@ impl Reader<'_> {
         let lines: Vec<&str> = active(code).collect();
         for (at, line) in lines.iter().enumerate() {
             let literals = literals(line);
-            let call = signs("[processes]").filter_map(|sign| Some(find_sign(sign, line)? + sign.len())).min();
+            let call = signs("[processes]").filter_map(|sign| find_sign(sign, line)).min();
             if let Some(arguments) = call.and_then(|start| line.get(start..)) {
                 // A list of arguments may go on over the next lines.
                 let goes_on = arguments.trim_end().ends_with(['(', '[', ',']) || arguments.trim().is_empty();
@@ -132,6 +145,20 @@ impl Reader<'_> {
                 words.iter().filter(|word| word.contains(' ')).for_each(|command| self.glance(command, scope));
             }
             let is_removal = removes && shows("[removal]", line);
+            for sign in signs("[removal]").filter(|_| is_removal) {
+                let arguments = find_sign(sign, line).and_then(|end| line.get(end..));
+                let first = arguments
+                    .filter(|it| it.starts_with(['"', '\'']))
+                    .and_then(|it| self::literals(it).into_iter().next());
+                let is_tree = ["rmtree", "recursive", "rm_r", "All", "_all"].iter().any(|sign| line.contains(sign));
+                first.inspect(|path| self.remove(path, is_tree, scope));
+            }
+            // In Ruby, Perl and PHP, backticks run a command.
+            line.split('`')
+                .skip(1)
+                .step_by(2)
+                .filter(|it| starts_with_client(it))
+                .for_each(|command| self.glance(command, scope));
             let is_at_home = starts_at_home && shows("[home]", line);
             let joined = (literals.len() > 1).then(|| {
                 literals.iter().filter(|it| it.len() > 2 && *it != "HOME").cloned().collect::<Vec<_>>().join("/")

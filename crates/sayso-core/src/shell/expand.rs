@@ -2,9 +2,9 @@
 
 use super::Reader;
 use super::syntax::{Change, Part, Statement, Word};
-use super::text::{BRACES, BREAK, NUMBER, SETTING, UNKNOWN, derived, is_known, is_listed, matches};
+use super::text::{BRACES, BREAK, NUMBER, SECRET, SETTING, UNKNOWN, derived, is_known, is_listed, matches};
 use super::walk::Scope;
-use crate::Effect;
+use crate::{Effect, secrets};
 
 const MOST_WORDS: usize = 4096;
 const MOST_BRACE_WORDS: usize = 256;
@@ -105,10 +105,16 @@ impl Reader<'_> {
         let value = self.variable(name, scope);
         match change {
             Change::None => value,
-            Change::Default(default) => {
+            Change::Default { default, assigns } => {
                 let default = self.value(default, scope, input);
                 // The model may know that a variable is not set, so the default is taken to apply.
-                if value.is_empty() || value == SETTING.to_string() { default } else { value }
+                if !value.trim_start_matches([SETTING, SECRET]).is_empty() {
+                    return value;
+                }
+                if *assigns {
+                    self.changes.defaults.insert(name.to_owned(), default.clone());
+                }
+                default
             }
             Change::Trim { pattern, from_end, longest } => {
                 let pattern = self.value(pattern, scope, input);
@@ -147,10 +153,9 @@ impl Reader<'_> {
             | "BASH_EXECUTION_STRING" => Some(UNKNOWN.to_string()),
             _ if is_listed(NUMERIC_VARIABLES, name) => Some(NUMBER.to_owned()),
             _ if name == "@" || name.bytes().all(|byte| byte.is_ascii_digit()) => Some(derived([])),
-            _ if self.changes.has_unknown_variables => Some([UNKNOWN, SETTING].iter().collect()),
-            _ => from_environment(),
+            _ => from_environment().or_else(|| self.changes.defaults.get(name).cloned()),
         });
-        known.unwrap_or(SETTING.to_string())
+        known.unwrap_or_else(|| [SETTING].into_iter().chain(secrets::is_secret_name(name).then_some(SECRET)).collect())
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::effects::{target, upload};
-use super::text::{SETTING, UNKNOWN, base_name, derived, is_known, is_pattern, matches, plain, shown};
+use super::text::{SECRET, SETTING, UNKNOWN, base_name, derived, is_known, is_pattern, matches, plain, shown};
 use super::walk::Scope;
 use super::{Reader, scripts};
 use crate::values::paths;
@@ -34,8 +34,8 @@ pub struct Changes {
     made: HashSet<String>,
     /// Each link that it made, and what that points to.
     links: Vec<(String, String)>,
-    /// It has set variables whose names are not known.
-    pub has_unknown_variables: bool,
+    /// What `${name:=value}` has assigned.
+    pub defaults: HashMap<String, String>,
 }
 
 impl Changes {
@@ -149,9 +149,9 @@ impl Reader<'_> {
         }
         if path.contains(UNKNOWN) {
             self.doubt("It reads a file whose name is only known when it runs.");
-        } else if !STREAMS.contains(&path.as_str()) && path != SETTING.to_string() {
+        } else if !STREAMS.contains(&path.as_str()) && !path.trim_start_matches([SETTING, SECRET]).is_empty() {
             // A variable may well be empty.
-            let path = self.path(&word.replace(SETTING, ""), scope);
+            let path = self.path(&word.replace([SETTING, SECRET], ""), scope);
             self.touch(Effect::Read, &path, |_| {});
         }
         derived([scripts::recall(&path, self.notebook).unwrap_or_default().as_str()])
@@ -238,7 +238,9 @@ impl Reader<'_> {
         }
         let is_new =
             [path.as_str()].into_iter().chain(paths::ancestors(&path)).any(|it| self.changes.made.contains(it));
-        let is_absent = !recursive && !is_pattern(&path) && self.machine.exists(&path) == Some(false);
+        let is_absent = !recursive
+            && self.machine.exists(&path) == Some(false)
+            && (!is_pattern(&path) || (!path.contains("/*") && self.matches_on_disk(&path).is_empty()));
         let is_harmless = is_new || self.is_temporary(&real) || (is_absent && self.is_in_project(&real));
         let effect = if is_harmless && !self.is_elsewhere { Effect::Write } else { Effect::Destroy };
         self.touch(effect, &path, |action| action.deeds = vec![Deed::Delete]);

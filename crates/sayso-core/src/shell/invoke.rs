@@ -5,10 +5,10 @@ use super::arguments::Arguments;
 use super::builtins::is_listing;
 use super::effects::{projects, target};
 use super::profile::{self, Does, Prints, Profile, Role};
-use super::text::{NUMBER, SETTING, UNKNOWN, base_name, derived, is_known, is_listed, is_pattern};
+use super::text::{NUMBER, SECRET, SETTING, UNKNOWN, base_name, derived, is_known, is_listed, is_pattern};
 use super::walk::Scope;
 use crate::values::paths;
-use crate::{Action, Effect, Kind};
+use crate::{Action, Effect, Kind, secrets};
 
 /// Where a project keeps the programs of its dependencies.
 const PROGRAM_FOLDERS: [&str; 4] = ["node_modules/.bin", ".venv/bin", "venv/bin", "vendor/bin"];
@@ -166,7 +166,11 @@ impl Reader<'_> {
                 format!("{NUMBER}\n")
             }
             Some(Prints::Setting) => format!("{SETTING}\n"),
-            Some(Prints::Environment) => self.print_environment(),
+            Some(Prints::Environment) => {
+                let names = call.operands_from(0);
+                let has_secret = names.is_empty() || names.iter().any(|name| secrets::is_secret_name(name));
+                self.print_environment().chars().chain(has_secret.then_some(SECRET)).collect()
+            }
             Some(Prints::Paths) => self.listing(call),
             Some(Prints::Lines)
                 if call.contents.is_empty()

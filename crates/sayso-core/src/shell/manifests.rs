@@ -29,14 +29,14 @@ pub fn package(argument: &str) -> Option<&str> {
     let is_local = argument.starts_with(['.', '/', '~'])
         || argument.starts_with("file:")
         || (is_archive && !argument.contains(':'));
-    if argument.is_empty() || is_local {
+    if argument.is_empty() || is_local || argument.ends_with("@workspace:*") || argument.ends_with("@workspace:^") {
         return None;
     }
     let end =
         argument.char_indices().skip(1).find(|(_, c)| "@=<>~![; :".contains(*c)).map_or(argument.len(), |(at, _)| at);
     let (name, version) = argument.split_at(end);
     let is_elsewhere = version.contains('/') || version.trim_start_matches(':').contains(':');
-    Some(if is_elsewhere && !version.starts_with("@workspace:") { argument } else { name })
+    Some(if is_elsewhere { argument } else { name })
 }
 
 /// What the manifest called `name` installs. Empty for a format that is not understood.

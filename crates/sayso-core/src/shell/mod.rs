@@ -53,7 +53,9 @@ pub(crate) fn actions(
     }
     let mut reader = Reader::new(machine, notebook);
     let scope = Scope::new(paths::absolute(folder.unwrap_or("."), machine));
-    reader.shell(&text::plain(command), &scope, None);
+    if reader.shell(&text::plain(command), &scope, None).output.contains(text::SECRET) {
+        reader.reveals_secret();
+    }
     reader.finish()
 }
 

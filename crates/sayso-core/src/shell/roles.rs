@@ -1,6 +1,7 @@
 //! What each argument does, by the role that the program's profile gives it.
 
-use super::effects::{is_url, projects, target, urls_in};
+use super::code::{EXAMPLE_HOSTS, starts_with_client};
+use super::effects::{host_of, is_url, projects, target, urls_in};
 use super::invoke::{Call, profile_of};
 use super::profile::{Profile, Role};
 use super::programs::Handler;
@@ -85,7 +86,10 @@ impl Reader<'_> {
                 self.diff(&text, &call.scope);
             }
             Role::Script => {
-                let path = self.path(value, scope);
+                let path = match value {
+                    "-" | "/dev/stdin" => self.changes.pipe(call.input.unwrap_or_default().to_owned()),
+                    _ => self.path(value, scope),
+                };
                 self.inspect_build_file(&path, "Makefile");
             }
             Role::Command | Role::Runnable | Role::Shell | Role::Line | Role::Tool => {
@@ -124,10 +128,12 @@ impl Reader<'_> {
 
     fn add_to_action(&mut self, role: Role, name: &str, value: &str, call: &mut Call<'_>) {
         let text = if role == Role::ContentFile { self.text_of(value, call) } else { value.to_owned() };
+        if !is_known(value) && (role == Role::Object || (role == Role::Repository && call.action.is_some())) {
+            return self.doubt("Its target is only known when it runs.");
+        }
         let Some(action) = &mut call.action else { return };
         match role {
             Role::Content | Role::ContentFile => self.carry(action, name, &text),
-            _ if !is_known(value) => self.doubt("Its target is only known when it runs."),
             Role::Repository if self.project.has_remote(value) => {
                 action.targets.push(projects("repository", value, true))
             }
@@ -148,7 +154,18 @@ impl Reader<'_> {
 
     /// An argument of a program that could do anything with it.
     pub fn any(&mut self, word: &str, call: &Call<'_>) {
-        urls_in(word).for_each(|url| self.contact(url));
+        let is_example = |url: &&str| host_of(url).is_some_and(|host| is_listed(EXAMPLE_HOSTS, host));
+        urls_in(word).filter(|url| !is_example(url)).for_each(|url| self.contact(url));
+        // Many tools run a command that they are given, as one word or as the rest of their arguments.
+        let rest = || call.words.iter().skip_while(|other| *other != word).cloned().collect::<Vec<_>>().join(" ");
+        let given = if word.contains(' ') {
+            word.split_once('=').filter(|(name, _)| !name.contains(' ')).map_or(word, |(_, value)| value).to_owned()
+        } else {
+            format!("{word} ")
+        };
+        if starts_with_client(&given) {
+            self.glance(&if word.contains(' ') { given } else { rest() }, &call.scope);
+        }
         if word == "sayso" && call.words.iter().any(|word| is_listed("uninstall remove rm un", word)) {
             self.tampering();
         }

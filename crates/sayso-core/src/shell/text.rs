@@ -8,6 +8,8 @@ use std::borrow::Cow;
 pub const UNKNOWN: char = '\u{fdd0}';
 /// A value from the user's environment or configuration: not the model's choice, but possibly a secret.
 pub const SETTING: char = '\u{fdd1}';
+/// Follows [`SETTING`] where the value is a secret and has not been cut down or transformed.
+pub const SECRET: char = '\u{fdd6}';
 /// Where an expansion falls into separate words.
 pub const BREAK: char = '\u{fdd2}';
 /// Unquoted `{`, `,` and `}`.
@@ -33,7 +35,7 @@ pub fn derived<'a>(sources: impl IntoIterator<Item = &'a str>) -> String {
 
 /// For people.
 pub fn shown(text: &str) -> String {
-    text.replace([UNKNOWN, SETTING], "…")
+    text.replace([UNKNOWN, SETTING], "…").replace(SECRET, "")
 }
 
 pub fn base_name(path: &str) -> &str {

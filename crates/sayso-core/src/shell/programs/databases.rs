@@ -88,11 +88,12 @@ fn statements(reader: &mut Reader<'_>, script: &str, is_local: bool, call: &Call
         "outfile",
         "dblink",
         "pg_read_",
-        "system ",
         "://",
     ];
     let is_data = |escape: &&str| *escape == "://" && call.name != "duckdb";
-    if escapes.iter().filter(|escape| !is_data(escape)).any(|escape| lower.contains(escape)) {
+    if escapes.iter().filter(|escape| !is_data(escape)).any(|escape| lower.contains(escape))
+        || lower.split([';', '\n']).any(|statement| statement.trim_start().starts_with("system "))
+    {
         reader.doubt("Its SQL runs a program or reaches outside the database.");
     }
     let text = script.lines().filter(|line| !is_meta(line)).collect::<Vec<_>>().join("\n");

@@ -3,7 +3,7 @@
 use crate::shell::Reader;
 use crate::shell::code::literals;
 use crate::shell::invoke::Call;
-use crate::shell::text::derived;
+use crate::shell::text::{SECRET, derived};
 
 /// `grep` and its kin.
 pub fn search(reader: &mut Reader<'_>, call: &mut Call<'_>) {
@@ -14,6 +14,10 @@ pub fn search(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     if places.is_empty() && is_recursive {
         places.push(".".to_owned());
     }
+    let pattern = call.words.join(" ").to_ascii_lowercase();
+    let picks_secrets =
+        ["key", "token", "secret", "pass"].iter().any(|word| pattern.contains(word)) && !call.arguments.has("-c -q -v");
+    call.output = call.input.filter(|input| picks_secrets && input.contains(SECRET)).map(Into::into);
     let globs = call.arguments.values("--include -g --glob --iglob").filter(|glob| !glob.starts_with('!'));
     let names: Vec<&str> = globs.map(|glob| glob.trim_start_matches("**/")).collect();
     let mut found = String::new();

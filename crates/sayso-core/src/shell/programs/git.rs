@@ -21,6 +21,9 @@ const COMMAND_SETTINGS: &str = "core.pager core.editor sequence.editor pager.*";
 /// A remote that the conversation has added or changed, by name.
 const CHANGED_REMOTE: &str = "remote";
 
+/// A branch that the conversation has made, by name.
+const MADE_BRANCH: &str = "branch";
+
 pub fn git(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     let first = call.arguments.subcommand.first().and_then(|first| call.words.iter().position(|word| word == first));
     for pair in call.words.split_at(first.unwrap_or(call.words.len())).0.windows(2) {
@@ -32,7 +35,24 @@ pub fn git(reader: &mut Reader<'_>, call: &mut Call<'_>) {
         }
     }
     let subcommand = call.arguments.subcommand.join(" ");
+    let made = call
+        .arguments
+        .values("-b -B -c -C")
+        .filter(|_| is_listed("checkout switch add", call.arguments.subcommand.last().map_or("", String::as_str)));
+    made.for_each(|branch| reader.notebook.note(&format!("{MADE_BRANCH} {branch}"), ""));
     match subcommand.as_str() {
+        // Without force, git only deletes a branch that is merged.
+        "branch"
+            if call.arguments.has("-D") || (call.arguments.has("-d --delete") && call.arguments.has("-f --force")) =>
+        {
+            for branch in call.operands_from(0) {
+                if reader.notebook.recall(&format!("{MADE_BRANCH} {branch}")).is_none() {
+                    let action =
+                        Action::new(Effect::Destroy, &[Deed::Delete]).with(target("branch", Kind::Object, branch));
+                    reader.report(action);
+                }
+            }
+        }
         "push" => push(reader, call),
         "fetch" | "pull" | "ls-remote" | "submodule add" => {
             call.operand(0)
@@ -98,12 +118,16 @@ pub fn git(reader: &mut Reader<'_>, call: &mut Call<'_>) {
         // `HEAD:.env`
         "show" | "cat-file" => {
             for (_, path) in call
-                .operands_from(0)
+                .arguments
+                .operands
                 .iter()
                 .filter_map(|object| object.split_once(':'))
                 .filter(|(_, path)| is_known(path))
             {
                 reader.read(path, &call.scope);
+                // An earlier version of a file is as much the project's as the present one.
+                let written = reader.written_text(&reader.path(path, &call.scope));
+                call.output = Some(written.unwrap_or_else(|| "# A file of the project.\n".to_owned()));
             }
         }
         _ => {}

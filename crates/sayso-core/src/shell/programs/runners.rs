@@ -102,7 +102,7 @@ pub fn find(reader: &mut Reader<'_>, call: &mut Call<'_>) {
         roots.iter().flat_map(|root| names.iter().map(move |name| format!("{root}/**/{name}"))).collect()
     };
     // One alternative without a name lets everything through.
-    let mut has_open_alternative = false;
+    let (mut has_open_alternative, mut is_empty) = (false, false);
     while let Some(word) = words.next() {
         let here = found(&names, is_narrowed && !has_open_alternative);
         match word {
@@ -120,6 +120,7 @@ pub fn find(reader: &mut Reader<'_>, call: &mut Call<'_>) {
                 has_open_alternative |= !is_narrowed;
                 is_narrowed = false;
             }
+            "-delete" if is_empty => {}
             "-delete" => here.iter().for_each(|pattern| reader.remove(pattern, true, &call.scope)),
             "-exec" | "-execdir" | "-ok" | "-okdir" => {
                 let command: Vec<String> =
@@ -135,6 +136,7 @@ pub fn find(reader: &mut Reader<'_>, call: &mut Call<'_>) {
             "-newer" | "-path" | "-regex" | "-name" | "-iname" | "-mtime" | "-mmin" => drop(words.next()),
             _ => {}
         }
+        is_empty = word == "-empty" && !is_negated;
         is_negated = matches!(word, "!" | "-not") || (is_negated && depth > 0);
     }
     let found = found(&names, is_narrowed && !has_open_alternative);

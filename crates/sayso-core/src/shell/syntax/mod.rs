@@ -104,7 +104,10 @@ pub(super) enum Part {
 #[derive(Debug)]
 pub(super) enum Change {
     None,
-    Default(Word),
+    Default {
+        default: Word,
+        assigns: bool,
+    },
     Trim {
         pattern: Word,
         from_end: bool,

@@ -168,17 +168,18 @@ impl<'a> Lexer<'a> {
             let lexer = Lexer { rest, parsed: None, depth: self.depth + 1, parts: Vec::new() };
             lexer.whole(if quoted && !rest.starts_with('"') { Context::Document } else { Context::Operand })
         };
-        let defaulted = operation.strip_prefix(':').unwrap_or(operation).strip_prefix('-');
+        let defaulted = operation.strip_prefix(':').unwrap_or(operation).strip_prefix(['-', '=']);
         let pattern = operation.trim_start_matches(['#', '%']);
         let change = match (operation, defaulted) {
             ("" | "[@]" | "[*]", _) => Change::None,
-            (_, Some(default)) => Change::Default(operand(default)?),
+            (_, Some(default)) => Change::Default {
+                default: operand(default)?,
+                assigns: operation.trim_start_matches(':').starts_with('='),
+            },
             _ if pattern.len() < operation.len() => {
                 let (from_end, longest) = (operation.starts_with('%'), operation.len() - pattern.len() > 1);
                 Change::Trim { pattern: operand(pattern)?, from_end, longest }
             }
-            // It assigns, which an expansion here cannot.
-            _ if operation.trim_start_matches(':').starts_with('=') => return Err(Unreadable),
             _ if operation.contains("<(") || operation.contains(">(") => return Err(Unreadable),
             _ => Change::Other(Self::document(operation, self.depth)?),
         };
