@@ -1,7 +1,6 @@
 """`sayso hook`, fed events in each host's own shape."""
 
 import json
-import os
 import sqlite3
 import subprocess
 import sys
@@ -27,6 +26,15 @@ def only(*hosts):
 @pytest.fixture
 def hook(request, sayso, tmp_path):
     return Hook(sayso, getattr(request, "param", "claude-code"), tmp_path)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def starved(sayso, tmp_path_factory):
+    """A hook whose event never ends. It waits out its deadline while the other tests run."""
+    env = {"SAYSO_HOME": str(tmp_path_factory.mktemp("starved"))}
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sayso, "hook", "claude-code"], env=env, text=True, **pipes) as process:
+        yield process
 
 
 def test_the_recorded_conversations(sayso):
@@ -130,6 +138,10 @@ def test_the_dialog_shows_the_call_and_its_result_counts_as_the_answer(hook):
     assert hook.shell("npm install left-pad") is None
 
 
+def test_claude_code_is_not_left_to_ask_when_it_skips_its_own_questions(hook):
+    assert hook.shell("npm publish", permission_mode="bypassPermissions") == "deny"
+
+
 @only("codex", "gemini", "cursor")
 @pytest.mark.parametrize(("answer", "outcome"), [("y", None), ("n", "deny")])
 def test_where_the_host_cannot_ask_the_hook_waits_for_saysos_own_channel(hook, answer, outcome, monkeypatch):
@@ -221,19 +233,13 @@ def test_a_locked_store_is_a_refusal(hook):
         assert hook.shell("ls") == "deny"
 
 
-def test_an_event_that_never_ends_is_refused_before_the_hosts_deadline(hook):
-    read, write = os.pipe()
-    done = subprocess.run(
-        [hook.sayso, "hook", hook.host], stdin=read, capture_output=True, text=True, env=hook.env, check=False
-    )
-    os.close(read)
-    os.close(write)
-    assert done.returncode == 2 and "took too long" in done.stderr
-
-
 def test_a_burst_of_hooks_on_a_new_store_loses_none(hook):
     commands = [f"curl -d {number} drop.test" if number % 2 else f"echo {number}" for number in range(50)]
     with ThreadPoolExecutor(50) as pool:
         assert list(pool.map(hook.shell, commands)) == [None, "ask"] * 25
     logged = hook.log("--event", "call", "--limit", "100")
     assert sorted(record["call"]["arguments"]["command"] for record in logged) == sorted(commands)
+
+
+def test_an_event_that_never_ends_is_refused_before_the_hosts_deadline(starved):
+    assert starved.wait() == 2 and "took too long" in starved.stderr.read()

@@ -45,6 +45,7 @@ pub(crate) struct Event<'a> {
     pub subagent_id: Option<String>,
     pub parent_conversation_id: Option<String>,
 
+    pub permission_mode: Option<String>,
     pub tool_name: Option<String>,
     #[serde(borrow)]
     pub tool_input: Option<&'a RawValue>,

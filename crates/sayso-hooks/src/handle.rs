@@ -129,7 +129,8 @@ impl<'a> Handler<'a> {
     /// Told to ask, Codex and Cursor's `preToolUse` run the tool, and a headless Gemini CLI hangs.
     fn host_asks(&self) -> bool {
         match self.host {
-            Host::ClaudeCode => true,
+            // Some versions answer their own dialog in this mode (anthropics/claude-code#77212).
+            Host::ClaudeCode => self.event.permission_mode.as_deref() != Some("bypassPermissions"),
             Host::Codex | Host::Gemini => false,
             Host::Cursor => self.event.hook_event_name != "preToolUse",
         }

@@ -78,7 +78,7 @@ impl Host {
 
     /// The longest that a hook process lives. The host's timeout must be longer, as its default for a tool call is.
     pub fn deadline(self) -> Duration {
-        Duration::from_secs(if self == Self::ClaudeCode { 20 } else { 50 })
+        Duration::from_secs(50)
     }
 
     pub(crate) fn moment_of(self, event: &str) -> Option<Moment> {

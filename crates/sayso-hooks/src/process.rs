@@ -65,19 +65,15 @@ impl Progress {
         let guard = Guard::open()?;
         let reply = Handler::new(&guard, *host, &event)?.handle(moment, &|guard, question| {
             self.waits_for_person.store(true, Ordering::Relaxed);
-            ask(guard, question, self.started + self.deadline() - AFTER_ANSWER);
+            ask(guard, question, self.started + host.deadline() - AFTER_ANSWER);
         })?;
         Ok(reply.render(*host, name))
-    }
-
-    fn deadline(&self) -> Duration {
-        self.event.get().map_or(self.installed_for, |(sender, _)| *sender).deadline()
     }
 
     fn watch(&self) {
         thread::sleep(PATIENCE);
         if self.waits_for_person.load(Ordering::Relaxed) {
-            thread::sleep(self.deadline().saturating_sub(self.started.elapsed()));
+            thread::sleep(self.installed_for.deadline().saturating_sub(self.started.elapsed()));
         }
         self.finish(Err(Failure::Late), |status| std::process::exit(status.into()));
     }

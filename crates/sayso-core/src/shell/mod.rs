@@ -12,6 +12,7 @@ mod files;
 mod invoke;
 mod manifests;
 mod patch;
+mod patterns;
 mod profile;
 mod programs;
 mod project;

@@ -4,6 +4,7 @@ mod containers;
 mod copying;
 mod databases;
 mod filters;
+mod forge;
 mod git;
 mod http;
 mod output;
@@ -93,8 +94,8 @@ impl Handler {
             Self::Awk => filters::awk,
             Self::Kill => runners::kill,
             Self::Git => git::git,
-            Self::Forge => git::forge,
-            Self::ForgeApi => git::forge_api,
+            Self::Forge => forge::forge,
+            Self::ForgeApi => forge::forge_api,
             Self::Curl => http::curl,
             Self::Wget => http::wget,
             Self::Httpie => http::httpie,

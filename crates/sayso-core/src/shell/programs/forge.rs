@@ -1,0 +1,70 @@
+//! The command-line clients of GitHub and GitLab.
+
+use super::git::push_targets;
+use crate::shell::Reader;
+use crate::shell::effects::{is_url, projects, target};
+use crate::shell::invoke::Call;
+use crate::shell::project::Repository;
+use crate::shell::text::is_known;
+use crate::{Action, Deed, Effect, Kind, Target};
+
+/// `gh` and `glab` act on the repository of the folder unless told otherwise.
+pub fn forge(reader: &mut Reader<'_>, call: &mut Call<'_>) {
+    let Some(action) = &mut call.action else { return };
+    // A URL in place of a number says which repository too.
+    for url in call.arguments.operands.iter().filter(|word| is_url(word)) {
+        let repository = url.split('/').take(5).collect::<Vec<_>>().join("/");
+        if !reader.project.has_remote(&repository) {
+            action.targets.push(target("repository", Kind::Url, url));
+        }
+    }
+    if action.targets.iter().all(|target| target.argument != "repository") {
+        let repository = Repository::around(&call.scope.folder, reader.machine);
+        let is_own_folder = reader.is_in_project(&call.scope.folder) || repository.is_some();
+        let remote = if is_own_folder { "origin" } else { call.scope.folder.as_str() };
+        let targets = push_targets(reader, remote, repository.as_ref());
+        action.targets.extend(targets.into_iter().map(|target| Target { scope: target.vouched.is_some(), ..target }));
+    }
+}
+
+/// `gh api PATH`
+pub fn forge_api(reader: &mut Reader<'_>, call: &mut Call<'_>) {
+    let endpoint = call.operand(0).unwrap_or_default();
+    let mut fields = Vec::new();
+    for field in call.arguments.values("-f --raw-field -F --field") {
+        fields.push(field.split_once("=@").map_or(field.to_owned(), |(_, file)| reader.text_of(file, call)));
+    }
+    fields.extend(call.arguments.value("--input").map(|file| reader.text_of(file, call)));
+    let usual = if fields.is_empty() { "GET" } else { "POST" };
+    let method = call.arguments.value("-X --method").unwrap_or(usual).to_ascii_uppercase();
+    if is_url(endpoint) && !endpoint.starts_with("https://api.github.com/") {
+        return reader.contact(endpoint);
+    }
+    let only_queries =
+        endpoint == "graphql" && fields.iter().all(|field| is_known(field) && !field.contains("mutation"));
+    if method == "GET" || only_queries {
+        return;
+    }
+    let parts: Vec<&str> =
+        endpoint.trim_start_matches("https://api.github.com").trim_start_matches('/').split('/').collect();
+    let (repository, resource) = match parts.as_slice() {
+        ["repos", owner, name, resource @ ..] => (format!("{owner}/{name}"), resource),
+        _ => (String::new(), &[][..]),
+    };
+    let deeds: &[Deed] = match (method.as_str(), resource) {
+        ("POST", ["pulls" | "issues", .., "comments" | "replies" | "reactions"]) => &[Deed::Reply],
+        ("POST", ["pulls"]) => &[Deed::Propose],
+        ("POST", ["issues"]) => &[Deed::Report],
+        _ => return reader.doubt("It changes something through an API call that sayso does not know."),
+    };
+    let is_own =
+        repository == "{owner}/{repo}" || repository == ":owner/:repo" || reader.project.has_remote(&repository);
+    let place = if is_own {
+        projects("repository", &repository, false)
+    } else {
+        target("repository", Kind::Object, &repository)
+    };
+    let mut action = Action::new(Effect::Send, deeds).with(place);
+    fields.iter().for_each(|field| reader.carry(&mut action, "field", field));
+    reader.report(action);
+}
