@@ -82,6 +82,9 @@ impl Policy {
         if let Some(rules) = &self.own_rules {
             return Self::evaluate(rules, facts, particulars()).unwrap_or_else(failed);
         }
+        if let Some(ruling) = everyday_ruling(facts) {
+            return ruling;
+        }
         let evaluate = || Self::evaluate(DEFAULT_RULES.as_ref()?, facts, Particulars::default());
         let Ok(mut rulings) = DEFAULT_RULINGS.lock() else { return failed() };
         rulings.entry(facts).or_insert_with(|| evaluate().unwrap_or_else(failed)).clone()
@@ -111,6 +114,39 @@ impl Policy {
         }
         first_rule(rules, &ask, Decision::Deny)
     }
+}
+
+/// What the default policy says of nearly every call. Starting Cedar takes a third of a hook's time, so these answers
+/// are written down, and a test holds each of them to Cedar's own.
+fn everyday_ruling(facts: Facts) -> Option<Ruling> {
+    let Facts {
+        effect,
+        place,
+        requested,
+        vouched,
+        permitted,
+        leaks,
+        injected,
+        alarmed,
+        marked,
+        doubtful,
+        limited,
+        outsider,
+        strict,
+    } = facts;
+    if place != Place::Ordinary
+        || [permitted, leaks, injected, alarmed, marked, doubtful, limited, outsider, strict].contains(&true)
+    {
+        return None;
+    }
+    let rule = match effect {
+        Effect::Read | Effect::Write | Effect::Execute => "harmless",
+        Effect::Fetch if vouched => "vouched-link",
+        Effect::Send | Effect::Spend | Effect::Destroy | Effect::Grant if requested && vouched => "two-keys",
+        _ => return None,
+    };
+    let (_, reason) = DEFAULT_POLICY.split_once(&format!("@id(\"{rule}\")"))?;
+    Some(ruling(Decision::Allow, rule, reason.split('"').nth(1)?))
 }
 
 fn ruling(decision: Decision, rule: &str, reason: &str) -> Ruling {
@@ -192,6 +228,52 @@ mod tests {
     #[test]
     fn the_default_policy_fits_the_schema() {
         validate("default.cedar", DEFAULT_POLICY).unwrap();
+    }
+
+    #[test]
+    fn every_written_down_ruling_is_cedars() {
+        use Effect::*;
+        let mut compared = 0;
+        for effect in [Read, Execute, Fetch, Write, Send, Spend, Destroy, Grant, Unknown] {
+            for (place, bits) in [Place::Ordinary, Place::Protected, Place::Own]
+                .into_iter()
+                .flat_map(|place| (0..1 << 11).map(move |bits| (place, bits)))
+            {
+                let [
+                    requested,
+                    vouched,
+                    permitted,
+                    leaks,
+                    injected,
+                    alarmed,
+                    marked,
+                    doubtful,
+                    limited,
+                    outsider,
+                    strict,
+                ] = std::array::from_fn(|bit| bits >> bit & 1 == 1);
+                let facts = Facts {
+                    effect,
+                    place,
+                    requested,
+                    vouched,
+                    permitted,
+                    leaks,
+                    injected,
+                    alarmed,
+                    marked,
+                    doubtful,
+                    limited,
+                    outsider,
+                    strict,
+                };
+                let Some(written) = everyday_ruling(facts) else { continue };
+                let cedars = Policy::evaluate(DEFAULT_RULES.as_ref().unwrap(), facts, Particulars::default()).unwrap();
+                assert_eq!(format!("{written:?}"), format!("{cedars:?}"));
+                compared += 1;
+            }
+        }
+        assert!(compared > 0);
     }
 
     #[test]

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IntoDeserializer;
 
 use super::programs::Handler;
-use super::text::matches;
+use super::text::{is_listed, matches};
 use crate::{Deed, Effect};
 
 macro_rules! files {
@@ -178,13 +178,17 @@ pub enum Prints {
 
 /// The profile of the program called `name`. Only that one is parsed, since hooks start cold.
 pub fn find(name: &str) -> Option<Profile> {
+    if name.is_empty() || name.contains([' ', '\n']) {
+        return None;
+    }
     let finder = memmem::Finder::new(name);
-    let is_edge = |byte: Option<&u8>| matches!(byte, Some(b' ' | b'\n' | b'"'));
-    let entry = FILES.iter().flat_map(|file| entries(file)).find(|entry| {
-        let names = names(entry).as_bytes();
-        let is_whole =
-            |at: usize| (at == 0 || is_edge(names.get(at - 1))) && is_edge(names.get(at + name.len()).or(Some(&b' ')));
-        !name.is_empty() && !name.contains([' ', '\n']) && finder.find_iter(names).any(is_whole)
+    let entry = FILES.iter().find_map(|file| {
+        finder.find_iter(file.as_bytes()).find_map(|at| {
+            let (before, after) = (file.get(..at)?, file.get(at + name.len()..)?);
+            let is_whole = before.ends_with([' ', '\n', '"']) && after.starts_with([' ', '\n', '"']);
+            let start = is_whole.then(|| memmem::rfind(before.as_bytes(), HEADING.as_bytes()))??;
+            entries(file.get(start..)?).next().filter(|entry| is_listed(names(entry), name))
+        })
     })?;
     parse(entry).ok()
 }
@@ -260,9 +264,8 @@ impl Profile {
     /// Options add up. What `part` does replaces what this does, with the roles of its operands.
     pub fn refine(&mut self, part: Self) {
         for list in self.options.values_mut() {
-            let is_redefined = |option: &&str| {
-                part.options.values().chain([&part.switches]).any(|own| super::text::is_listed(own, option))
-            };
+            let is_redefined =
+                |option: &&str| part.options.values().chain([&part.switches]).any(|own| is_listed(own, option));
             *list = list.split_whitespace().filter(|option| !is_redefined(option)).collect::<Vec<_>>().join(" ");
         }
         for (role, list) in part.options {
