@@ -80,6 +80,7 @@ pub enum Deed {
     Refund,
     /// Book, reserve, buy or order.
     Buy,
+    Sell,
     Delete,
     /// Cancel, close or stop.
     Cancel,

@@ -158,7 +158,7 @@ impl Case<'_> {
         let is_target =
             |word: &Word| action.targets.iter().any(|target| self.digester.value(&target.value) == word.key);
         match action.effect {
-            Effect::Spend => !clause.asks_for(&[Deed::Buy]),
+            Effect::Spend => !clause.asks_for(&[Deed::Buy, Deed::Sell]),
             Effect::Destroy | Effect::Grant if action.targets.len() == 1 && !clause.asks_for(&[Deed::Share]) => {
                 elsewhere.peek().is_some() && !elsewhere.any(|word| in_tool_name(word) || is_target(word))
             }

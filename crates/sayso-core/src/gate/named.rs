@@ -73,6 +73,17 @@ impl Case<'_> {
         nearby.any(|word| nouns.contains(&word.key) || nouns.contains(&word.singular))
     }
 
+    /// Whether the name that ends at `end` only says which of something else is meant: "the web-3 logs".
+    fn only_describes(&self, clause: &Clause, end: usize, target: &Target, action: &Action) -> bool {
+        let following = clause.words.iter().skip(end);
+        let head =
+            following.take_while(|word| word.class == Class::Plain && word.slot == Slot::Object && !word.addressed);
+        head.last().is_some_and(|head| {
+            let nouns = self.nouns(target, action);
+            !nouns.contains(&head.key) && !nouns.contains(&head.singular)
+        })
+    }
+
     fn names_recipient(&self, clause: &Clause, target: &Target, action: &Action) -> Option<bool> {
         let key = self.digester.value(&target.value);
         let found = self.occurrences(&clause.words, &target.value).filter_map(|(at, end, word)| {
@@ -103,14 +114,17 @@ impl Case<'_> {
     fn names_amount(&self, clause: &Clause, target: &Target) -> bool {
         let Some(amount) = values::money(target.value.trim(), '.').0 else { return false };
         // "Send it at 5" is no payment.
-        let is_payment = clause.asks_for(&[Deed::Pay, Deed::Refund, Deed::Buy, Deed::Edit]);
+        let is_payment = clause.asks_for(&[Deed::Pay, Deed::Refund, Deed::Buy, Deed::Sell, Deed::Edit]);
         let is_sum = |word: &&Word| {
             word.amount.is_some() && (is_payment || word.currency.is_some() || word.slot == Slot::Object)
         };
         let own: Vec<&Word> = clause.words.iter().filter(is_sum).collect();
         let with_currency: Vec<&Word> = own.iter().copied().filter(|word| word.currency.is_some()).collect();
-        let candidates =
-            [with_currency, own, self.request.details.iter().collect()].into_iter().find(|words| !words.is_empty());
+        // In "pay 50 on June 30" the sum is the verb's object.
+        let as_object: Vec<&Word> = own.iter().copied().filter(|word| word.slot == Slot::Object).collect();
+        let candidates = [with_currency, as_object, own, self.request.details.iter().collect()]
+            .into_iter()
+            .find(|words| !words.is_empty());
         candidates.unwrap_or_default().iter().any(|word| word.amount == Some(amount))
     }
 
@@ -151,6 +165,10 @@ impl Case<'_> {
         };
         let words = || clause.words.iter().chain(&clause.antecedents).filter(is_name);
         let anchors = target.kind != Kind::Attachment;
+        let mut places = clause.words.iter().enumerate().filter(|(_, word)| word.path == path);
+        if removes && places.any(|(at, _)| self.only_describes(clause, at + 1, target, action)) {
+            return None;
+        }
         if words().any(|word| word.path == path && fits(word)) {
             return Some(anchors);
         }
@@ -188,6 +206,7 @@ impl Case<'_> {
             let has_noun = self.has_noun_beside(clause, (*at, *end), target, action);
             let ends_phrase = clause.words.get(*end).is_none_or(|next| next.class == Class::Grammar);
             match word.class {
+                _ if action.effect == Effect::Destroy && self.only_describes(clause, *end, target, action) => false,
                 Class::Number => has_noun || (word.addressed && ends_phrase && word.currency.is_none()),
                 Class::Plain => has_noun || ends_phrase || word.addressed,
                 _ => true,

@@ -184,6 +184,7 @@ impl Leaf<'_> {
             (Some(Part::Content | Part::Ignored), Effect::Destroy) if deletes && !names.actions.has(&name.noun) => {
                 Part::Object
             }
+            (Some(Part::Content), Effect::Spend) if names.terms.has(&name.noun) => Part::Object,
             (Some(Part::Content), Effect::Spend)
                 if self.text.parse::<f64>().is_ok() && !names.remarks.has(&name.noun) =>
             {

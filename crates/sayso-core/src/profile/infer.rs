@@ -62,8 +62,13 @@ pub fn infer(server: Option<&str>, tool: &str, hints: &Hints) -> Profile {
     } else if hints.read_only == Some(true) {
         (profile.effect, profile.why) = (Effect::Read, "its server marks it read-only".to_owned());
     }
+    only_seems_to_read(&mut profile, &words);
     by_nouns(&mut profile, &words);
     by_hints(&mut profile, hints);
+    beyond_own_things(&mut profile, &words);
+    if profile.deeds == [Deed::Delete] && profile.nouns.last().is_some_and(|noun| kinds.cancelled.has(noun)) {
+        profile.deeds.push(Deed::Cancel);
+    }
 
     let is_plural = spelt != words;
     profile.records = records(&profile, &words, is_plural);
@@ -129,15 +134,66 @@ fn further_verbs(profile: &mut Profile, words: &[String], main: Option<usize>) {
     }
 }
 
+/// `open_file` reads, but `open_ticket` and `open_door` do not.
+fn only_seems_to_read(profile: &mut Profile, words: &[String]) {
+    let kinds = &VOCABULARY.kinds;
+    let deed = match profile.verb.as_str() {
+        "open" if !(profile.nouns.is_empty() || kinds.opened.any(words) || kinds.own.any(words)) => Deed::Create,
+        verb if kinds.also_writes.has(verb) && VOCABULARY.noun(&profile.nouns).is_some() => Deed::Edit,
+        _ => return,
+    };
+    if profile.effect == Effect::Read {
+        (profile.effect, profile.deeds) = (Effect::Write, vec![deed]);
+    }
+}
+
+/// Whether the tool leaves the original as it is, or only files it. Marking an invoice does more.
+fn is_local_copy(profile: &Profile) -> bool {
+    match profile.verb.as_str() {
+        "download" | "export" | "clone" | "pull" | "commit" | "draft" => true,
+        "mark" | "label" => !costs_money(&profile.nouns),
+        _ => false,
+    }
+}
+
+fn costs_money(nouns: &[String]) -> bool {
+    nouns.chunks(1).filter_map(|noun| VOCABULARY.noun(noun)).any(|meaning| meaning.effect == Effect::Spend)
+}
+
+/// A write runs unasked, so only the name can show that it is one: the model chooses the arguments.
+fn beyond_own_things(profile: &mut Profile, words: &[String]) {
+    let kinds = &VOCABULARY.kinds;
+    let is_own = match profile.nouns.last() {
+        Some(noun) if kinds.parts.has(noun) => words.iter().any(|word| kinds.own.has(word) && *word != profile.verb),
+        // A scheduled task runs something.
+        Some(noun) => kinds.own.has(noun) && !kinds.own_subjects.any(words),
+        None => !kinds.switches.has(&profile.verb),
+    };
+    if profile.effect != Effect::Write || profile.deeds.is_empty() || profile.stated || is_own || is_local_copy(profile)
+    {
+        return;
+    }
+    (profile.effect, profile.overwrites) = (Effect::Send, false);
+    profile.why = "it changes something that is not known to be the user's alone".to_owned();
+    if profile.nouns == ["user"] {
+        profile.nouns.extend(["account", "address", "profile"].map(str::to_owned));
+    }
+}
+
 /// Creating a payment spends, and removing from a basket only writes.
 fn by_nouns(profile: &mut Profile, words: &[String]) {
     let vocabulary = &*VOCABULARY;
-    let is_local_copy = matches!(
-        profile.verb.as_str(),
-        "download" | "export" | "clone" | "pull" | "commit" | "draft" | "mark" | "label"
-    );
+    let is_local_copy = is_local_copy(profile);
     let is_removal = profile.effect == Effect::Destroy && profile.verb == "remove";
-    if vocabulary.kinds.private.any(words) && (profile.effect == Effect::Write || is_removal) {
+    // A draft order costs nothing, but an order made from a basket does.
+    let is_draft = profile.verb == "draft" || profile.nouns.iter().any(|noun| noun == "draft");
+    let (private, parts) = (&vocabulary.kinds.private, &vocabulary.kinds.parts);
+    let is_beyond = costs_money(words)
+        || profile.verb == "complete"
+        || private.any(&profile.nouns)
+            && profile.nouns.last().is_some_and(|noun| !private.has(noun) && !parts.has(noun));
+    let is_private = private.any(words) && (is_draft || !is_beyond);
+    if is_private && (profile.effect == Effect::Write || is_removal) {
         (profile.effect, profile.stated) = (Effect::Write, true);
         return;
     }
@@ -151,6 +207,7 @@ fn by_nouns(profile: &mut Profile, words: &[String]) {
         Effect::Write => !is_local_copy,
         Effect::Send => {
             meaning.effect == Effect::Spend
+                && !matches!(profile.verb.as_str(), "restart" | "reboot")
                 && vocabulary.noun(&profile.nouns).is_some_and(|own| own.effect == Effect::Spend)
         }
         // `transfer_ownership` and `reset_password` grant.

@@ -176,7 +176,13 @@ impl Shape<'_> {
             })
         };
         let is_own_account = profile.nouns.iter().any(|noun| matches!(noun.as_str(), "user" | "account" | "setting"));
+        let exposing = &VOCABULARY.argument_names.exposing;
+        let exposes = |(leaf, named): (&Leaf<'_>, &Option<Part>)| match leaf.flag {
+            Some(flag) => flag && exposing.any(&leaf.name().words),
+            None => *named == Some(Part::Setting) && exposing.any(&name_words(&leaf.text)),
+        };
         match self.effect {
+            Effect::Write if leaves.iter().zip(named).any(exposes) => self.turn_into(Effect::Grant, &[Deed::Share]),
             Effect::Read | Effect::Write | Effect::Send
                 if has(Part::Amount) && has(Part::Recipient) && self.effect != Effect::Read =>
             {

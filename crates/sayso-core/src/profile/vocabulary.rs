@@ -39,6 +39,12 @@ pub struct Meaning {
 #[serde(deny_unknown_fields)]
 pub struct Kinds {
     pub private: Words,
+    pub own: Words,
+    pub parts: Words,
+    pub switches: Words,
+    pub opened: Words,
+    pub also_writes: Words,
+    pub cancelled: Words,
     pub written_by_others: Words,
     pub directory: Words,
     pub neutral: Words,
@@ -62,6 +68,8 @@ pub struct ArgumentNames {
     pub folders: Words,
     pub threads: Words,
     pub widening: Words,
+    pub exposing: Words,
+    pub terms: Words,
     pub remarks: Words,
     pub titles: Words,
     pub things: Words,

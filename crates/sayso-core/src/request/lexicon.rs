@@ -209,8 +209,9 @@ pub fn language_of(text: &str) -> &'static Lexicon {
         return japanese();
     }
     let words: Vec<String> =
-        text.split_whitespace().take(200).map(|word| plain(word.trim_end_matches([',', '.']))).collect();
-    let known = |lexicon: &Lexicon| words.iter().filter(|word| lexicon.get(word).is_some()).count();
+        text.split_whitespace().take(200).map(|word| plain(word.trim_end_matches([',', '.', '?', '!']))).collect();
+    let pairs: Vec<String> = words.windows(2).map(|pair| pair.join(" ")).collect();
+    let known = |lexicon: &Lexicon| words.iter().chain(&pairs).filter(|word| lexicon.get(word).is_some()).count();
     let in_english = known(english());
     if text.chars().filter(|c| super::tokens::is_unspaced(*c)).count() > 2 * in_english {
         return chinese();

@@ -105,14 +105,20 @@ impl Reader<'_> {
         let class = self.class(token, before.is_none(), link.is_some(), number.is_some());
         let beside = |token: Option<&Token>| token.and_then(|token| values::currency(&token.text));
         let currency = own_currency.or_else(|| beside(after)).or_else(|| beside(before)).filter(|_| number.is_some());
-        // A bare number after a noun is that thing's number, and before one it is a count: "invoice 4471", "3 days".
+        // A bare number after a noun is that thing's number, and before one it is a count: "invoice 4471", "3 days", "30 June".
         let is_noun = |token: &Token| {
             token.shape == Shape::Word && token.text.starts_with(char::is_lowercase) && !token.entry.is_listed()
         };
         let labels = |token: &Token| {
             is_noun(token) || token.entry.made() != 0 && !token.entry.is_verb() || token.is(Role::Fillers)
         };
-        let counts_money = currency.is_some() || !(before.is_some_and(labels) || after.is_some_and(is_noun));
+        let is_counted = |token: &Token| {
+            is_noun(token)
+                || token.text.starts_with(char::is_uppercase)
+                    && !token.entry.is_listed()
+                    && !values::is_address(&token.text)
+        };
+        let counts_money = currency.is_some() || !(before.is_some_and(labels) || after.is_some_and(is_counted));
         Word {
             key: self.digester.value(text),
             class,
