@@ -1,7 +1,7 @@
 use std::borrow::Cow;
 
 use sayso::envelope::{Block, mcp_definition};
-use sayso::{Conversation, Sender, ToolCall, UserTurn};
+use sayso::{Conversation, HANDLE_PREFIX, Permit, Sender, ToolCall, UserTurn, Verdict};
 use serde::Deserialize;
 use serde_json::{Value, to_value};
 
@@ -42,6 +42,16 @@ pub(crate) enum Request {
     Fail {
         call_id: String,
     },
+    /// Gives the arguments with their handles filled in.
+    Fill {
+        call_id: String,
+        arguments: Value,
+    },
+    /// Likewise, for the model's answer.
+    FillAnswer {},
+    Read {
+        arguments: Value,
+    },
     End {},
 }
 
@@ -58,6 +68,10 @@ impl Request {
                 chat.declare(server.as_deref(), &definitions)?.into()
             }
             Self::Context { facts } => chat.context(&facts)?.into(),
+            Self::Check(call) | Self::Admit(call) if chat.guard().has_quarantine() && has_handle(&call) => {
+                let refusal = chat.refuse(&call, "It holds a handle, which this application does not fill in.");
+                language.verdict(&call, &Verdict::<Permit>::Deny(refusal))
+            }
             Self::Check(call) => language.verdict(&call, &chat.authorize(&call)),
             Self::Admit(call) => language.verdict(&call, &chat.admit(&call)),
             Self::Confirm { id, answer, by } => {
@@ -67,13 +81,28 @@ impl Request {
                 }
                 Value::Null
             }
-            Self::Observe { call_id, json: false } => edited(chat.observe(&call_id, text)?.text),
+            Self::Observe { call_id, json: false } => {
+                edited(chat.quarantine(&call_id, chat.observe(&call_id, text)?.text)?)
+            }
             Self::Observe { call_id, json: true } => {
                 let from = Sender { call_id: Some(&call_id), structured: Some(text), server: None };
-                edited(chat.observe_json(from, text)?.text)
+                match chat.quarantine(&call_id, chat.observe_json(from, text)?.text)? {
+                    handle if handle.starts_with(HANDLE_PREFIX) => Value::from(handle).to_string().into(),
+                    data => edited(data),
+                }
             }
             Self::Fail { call_id } => edited(chat.fail(&call_id, text)?.into()),
+            Self::Fill { call_id, mut arguments } => {
+                chat.fill_arguments(&call_id, &mut arguments).map(|_| arguments)?
+            }
+            Self::FillAnswer {} => chat.fill_answer(text)?.into(),
+            Self::Read { arguments } => chat.read(&arguments)?,
             Self::End {} => chat.end()?.into(),
         })
     }
+}
+
+/// Judged as it stands and filled in later, a call would run with values that the gate never saw.
+fn has_handle(call: &ToolCall) -> bool {
+    call.arguments.to_string().contains(HANDLE_PREFIX)
 }

@@ -17,6 +17,7 @@ pub(crate) enum Request {
         blocks: Vec<Block>,
         tools: Vec<Value>,
     },
+    ReaderTool {},
     Waiting {},
     Question {
         id: String,
@@ -42,6 +43,7 @@ impl Request {
                 let kept = tools.iter().enumerate().filter(|(_, tool)| guard.may_hold(&blocks, tool));
                 kept.map(|(index, _)| index).collect()
             }
+            Self::ReaderTool {} => guard.reader_tool().into(),
             Self::Waiting {} => guard.waiting()?.iter().map(|question| language.question(question)).collect(),
             Self::Question { id } => guard.question(&id)?.map(|question| language.question(&question)).into(),
             Self::Answer { id, answer, by } => language.question(&guard.answer(&id, answer.into(), &by)?),

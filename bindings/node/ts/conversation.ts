@@ -9,6 +9,9 @@ import type { Answer, Question, Verdict } from "./verdicts.js";
 /** Puts a question to a person, and gives the answer, or nothing to leave it waiting. */
 export type Approver = (question: Question) => Answer | undefined | Promise<Answer | undefined>;
 
+const HANDLE_PREFIX = "$sayso_";
+const READER_TOOL = "sayso_read";
+
 /** A call to decide. With no `id`, it gets a new one. */
 export interface Call {
   name: string;
@@ -122,6 +125,22 @@ export class Conversation {
     return edited === null ? error : new SaysoError(edited);
   }
 
+  /** Gives a call's arguments with each handle's text in its place. Authorize and run the call with these. */
+  async fill<T>(callId: string, input: T): Promise<T> {
+    if (!dump(input ?? {}).includes(HANDLE_PREFIX)) return input;
+    return this.channel.call("fill", { call_id: callId, arguments: input });
+  }
+
+  /** Gives the model's answer with its handles filled in, for the user. Keep the original in the history. */
+  fillAnswer(answer: string): Promise<string> {
+    return this.channel.call("fill_answer", {}, answer);
+  }
+
+  /** Runs a call of `Guard.readerTool`, and gives the reader's answer with handles for its strings. */
+  read(input: unknown): Promise<unknown> {
+    return this.channel.call("read", { arguments: input });
+  }
+
   /**
    * Makes a tool function run only when the Guard allows it, and scans what it returns. Its first parameter is what
    * the model supplies. A call that does not run throws `Denied` or `ApprovalRequired`.
@@ -131,7 +150,9 @@ export class Conversation {
       if (args.length > 1 && typeof args[0] !== "object") {
         throw new TypeError(`${name} must take the model's arguments as one object, or only the first would be judged`);
       }
-      const verdict = await this.authorize({ name, arguments: args[0] });
+      const id = randomUUID();
+      if (args.length > 0) args[0] = await this.fill(id, args[0]);
+      const verdict = await this.authorize({ id, name, arguments: args[0] });
       throwIfRefused(verdict);
       return this.observe(verdict.callId, await this.#invoke(verdict.callId, () => tool(...args)));
     };
@@ -143,6 +164,12 @@ export class Conversation {
    */
   async run(call: ToolUse, tools: Record<string, (input: any) => unknown>): Promise<Block<"tool_data">> {
     const failed = (why: unknown) => Block.toolResult(call.id, String(why), { isError: true });
+    try {
+      if (call.name === READER_TOOL) return Block.toolResult(call.id, dump(await this.read(call.arguments)));
+      call = { ...call, arguments: await this.fill(call.id, call.arguments) };
+    } catch (error) {
+      return failed(error);
+    }
     const tool = Object.hasOwn(tools, call.name) ? tools[call.name] : undefined;
     if (!tool) return failed("There is no such tool.");
     const verdict = await this.authorize(call);

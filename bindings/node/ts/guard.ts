@@ -53,6 +53,11 @@ export class Guard {
     return tools.filter((_, index) => kept.has(index));
   }
 
+  /** The MCP definition of `sayso_read`, to offer the model, if a reader and quarantine are configured. */
+  readerTool(): object | null {
+    return this.#channel.callSync("reader_tool");
+  }
+
   /** The questions that nobody has answered. */
   waiting(): Promise<Question[]> {
     return this.#channel.call("waiting");

@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 Approver: TypeAlias = Callable[[Question], Answer | None | Awaitable[Answer | None]]
 Tools: TypeAlias = Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]]
 
+_HANDLE_PREFIX = "$sayso_"
+_READER_TOOL = "sayso_read"
+
 _entered: ContextVar[tuple[Conversation, ...]] = ContextVar("sayso_conversations", default=())
 
 
@@ -104,11 +107,26 @@ class Conversation:
         text = str(error)
         return self._call("fail", text, call_id=call_id) or text
 
+    def fill(self, call_id: str, arguments: Any) -> Any:
+        """Gives a call's arguments with each handle's text in its place. Authorize and run the call with these."""
+        return self._call("fill", call_id=call_id, arguments=arguments) if _has_handle(arguments) else arguments
+
+    def fill_answer(self, answer: str) -> str:
+        """Gives the model's answer with its handles filled in, for the user. Keep the original in the history."""
+        return str(self._call("fill_answer", answer))
+
+    def read(self, arguments: object) -> Any:
+        """Runs a call of `Guard.reader_tool`, and gives the reader's answer with handles for its strings."""
+        return self._call("read", arguments=arguments)
+
     def run(self, call: ToolUse, tools: Tools) -> Block:
         """Decides a call of one of `tools`, makes it, and gives its result. A refusal or a failure is a result too.
 
         Raises `ApprovalRequired` if the call waits for an answer; run it again afterwards.
         """
+        if isinstance(filled := self._filled(call), Block):
+            return filled
+        call = filled
         if (function := self._find(call, tools)) is None:
             return _unknown(call)
         if inspect.iscoroutinefunction(function):
@@ -153,6 +171,9 @@ class Conversation:
         return await asyncio.to_thread(self.fail, call_id, error)
 
     async def arun(self, call: ToolUse, tools: Tools) -> Block:
+        if isinstance(filled := await asyncio.to_thread(self._filled, call), Block):
+            return filled
+        call = filled
         if (function := await asyncio.to_thread(self._find, call, tools)) is None:
             return _unknown(call)
         if not (verdict := await self.aauthorize(call.name, call.arguments, call_id=call.id)):
@@ -181,6 +202,15 @@ class Conversation:
             self.declare([tool])
             self._declared[tool["name"]] = tool
 
+    def _filled(self, call: ToolUse) -> ToolUse | Block:
+        """The call with its handles filled in; or its result, if it is for the reader or cannot be filled."""
+        try:
+            if call.name == _READER_TOOL:
+                return Block.tool_result(call.id, dump(self.read(call.arguments)))
+            return ToolUse(call.id, call.name, self.fill(call.id, call.arguments))
+        except SaysoError as error:
+            return Block.tool_result(call.id, str(error), is_error=True)
+
     def _find(self, call: ToolUse, tools: Tools) -> Callable[..., Any] | None:
         by_name = tools if isinstance(tools, Mapping) else {name_of(tool): tool for tool in tools}
         if (function := by_name.get(call.name)) is None:
@@ -200,6 +230,12 @@ class Conversation:
             result = "\n".join(rest) if all(isinstance(part, str) for part in rest) else rest
         result = self.observe(call.id, result)
         return Block.tool_result(call.id, str(result) if isinstance(result, str) else dump_result(result), *images)
+
+
+def _has_handle(value: object) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_has_handle, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and _HANDLE_PREFIX in value
 
 
 def _invoke(function: Callable[..., Any], call: ToolUse) -> Any:

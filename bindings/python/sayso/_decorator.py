@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 from collections.abc import Callable, Collection
 from typing import Any, TypeVar, cast, overload
 
@@ -54,7 +55,8 @@ def guarded(
 
     def call(*args: object, **kwargs: object) -> Any:
         chat = begin()
-        verdict = chat.authorize(tool["name"], read_arguments(args, kwargs))
+        call_id, args, kwargs = _filled(chat, args, kwargs)
+        verdict = chat.authorize(tool["name"], read_arguments(args, kwargs), call_id=call_id)
         verdict.raise_if_refused()
         try:
             result = function(*args, **kwargs)
@@ -65,7 +67,8 @@ def guarded(
 
     async def acall(*args: object, **kwargs: object) -> Any:
         chat = begin()
-        verdict = await chat.aauthorize(tool["name"], read_arguments(args, kwargs))
+        call_id, args, kwargs = _filled(chat, args, kwargs)
+        verdict = await chat.aauthorize(tool["name"], read_arguments(args, kwargs), call_id=call_id)
         verdict.raise_if_refused()
         try:
             result = await function(*args, **kwargs)
@@ -77,6 +80,15 @@ def guarded(
     wrapper = functools.wraps(function)(acall if inspect.iscoroutinefunction(function) else call)
     wrapper.__dict__.update(__sayso_definition__=tool, __sayso_wrapper__=wrapper)
     return cast(Function, wrapper)
+
+
+def _filled(
+    chat: Conversation, args: tuple[object, ...], kwargs: dict[str, object]
+) -> tuple[str, tuple[object, ...], dict[str, object]]:
+    """An id for a call, and its arguments with their handles filled in."""
+    call_id = os.urandom(12).hex()
+    fill = functools.partial(chat.fill, call_id)
+    return call_id, tuple(map(fill, args)), {name: fill(value) for name, value in kwargs.items()}
 
 
 def raise_if_withheld(error: Exception, scanned: str) -> None:

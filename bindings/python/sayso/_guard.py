@@ -51,6 +51,11 @@ class Guard:
         kept = self._call("scope", blocks=block_data(blocks), tools=list(map(definition, tools)))
         return [tools[index] for index in kept]
 
+    def reader_tool(self) -> dict[str, Any] | None:
+        """The MCP definition of `sayso_read`, to offer the model, if a reader and quarantine are configured."""
+        tool: dict[str, Any] | None = self._call("reader_tool")
+        return tool
+
     def waiting(self) -> list[Question]:
         """The questions that nobody has answered."""
         return [Question(**question) for question in self._call("waiting")]

@@ -53,12 +53,15 @@ mod prompt;
 mod provider;
 mod tools;
 mod turns;
+pub mod wire;
 
 pub use block::{Block, ToolUse};
 pub use content::{Content, Image, Input, Part, Trusted};
 pub use draft::{Draft, Piece};
 pub use error::Error;
-pub use fence::{Fenced, Fencer, build_trusted_instruction, wrap_untrusted, wrap_user_query};
+pub use fence::{
+    Fenced, Fencer, build_trusted_instruction, holds_untrusted, untrusted_rule, wrap_untrusted, wrap_user_query,
+};
 pub use prompt::{Prompt, normalize};
 pub use provider::Provider;
 pub use sayso_core::{Origin, Trust};

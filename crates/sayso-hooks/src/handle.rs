@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 use crate::event::{Event, Failure};
 use crate::host::{Host, Moment};
 use crate::reply::Reply;
-use crate::{prompt, tool};
+use crate::{Prompt, prompt, tool};
 
 /// Puts a question to the user through sayso's own channels, and returns once it is answered or the time is up.
 pub type Asker<'a> = &'a dyn Fn(&Guard, &Question, std::time::Instant);
@@ -70,8 +70,8 @@ impl<'a> Handler<'a> {
     fn prompt(&self) -> Result<Reply, Failure> {
         let text = self.event.prompt.as_deref().ok_or(Failure::Missing("prompt"))?;
         let turn = match self.delegated || prompt::is_machine_made(self.event, text) || self.was_scheduled(text)? {
-            true => prompt::Turn { typed: String::new(), inserted: text },
-            false => prompt::split(text),
+            true => Prompt { typed: String::new(), inserted: text },
+            false => Prompt::split(text),
         };
         if !turn.typed.is_empty() {
             self.conversation.hear(Origin::User, &turn.typed)?;

@@ -13,3 +13,4 @@ mod tool;
 pub use self::handle::Asker;
 pub use self::host::{Host, UnknownHost};
 pub use self::process::run;
+pub use self::prompt::Prompt;

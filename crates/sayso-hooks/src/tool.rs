@@ -36,20 +36,29 @@ pub(crate) fn call(host: Host, event: &Event<'_>) -> Result<ToolCall, Failure> {
     if let (Host::Cursor, Some(_), Value::String(text)) = (host, server, &arguments) {
         arguments = json::parse_strict(text)?;
     }
-    if let (Host::Gemini, Value::Object(fields)) = (host, &mut arguments) {
-        // Gemini CLI adds this to every tool for its own scheduler, and no server receives it.
-        fields.shift_remove("wait_for_previous");
-        if let (None, "web_fetch", Some(Value::String(prompt))) = (server, tool, fields.get("prompt")) {
-            let urls: Vec<&str> = prompt.split_whitespace().filter(|word| word.contains("://")).collect();
-            let urls = json!(urls);
-            fields.insert("urls".to_owned(), urls);
+    Ok(host.known_call(ToolCall { id, server: server.map(Into::into), tool: tool.to_owned(), arguments }))
+}
+
+impl Host {
+    /// A call of this host's as the Guard knows it, at whichever door it is seen.
+    pub fn known_call(self, mut call: ToolCall) -> ToolCall {
+        if let (Self::Gemini, Value::Object(fields)) = (self, &mut call.arguments) {
+            // Gemini CLI adds this to every tool for its own scheduler, and no server receives it.
+            fields.shift_remove("wait_for_previous");
+            if let (None, "web_fetch", Some(Value::String(prompt))) = (&call.server, &*call.tool, fields.get("prompt"))
+            {
+                let urls: Vec<&str> = prompt.split_whitespace().filter(|word| word.contains("://")).collect();
+                let urls = json!(urls);
+                fields.insert("urls".to_owned(), urls);
+            }
+        }
+        let mut internal = INTERNAL.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace);
+        if call.server.is_none() && internal.any(|name| name == call.tool) {
+            call.on(ToolCall::HOST_ITSELF)
+        } else {
+            call
         }
     }
-    let is_internal = || {
-        INTERNAL.lines().filter(|line| !line.starts_with('#')).flat_map(|line| line.split(' ')).any(|name| name == tool)
-    };
-    let server = server.or_else(|| is_internal().then_some(ToolCall::HOST_ITSELF));
-    Ok(ToolCall { id, server: server.map(Into::into), tool: tool.to_owned(), arguments })
 }
 
 pub(crate) fn is_mcp(call: &ToolCall) -> bool {

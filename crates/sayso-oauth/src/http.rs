@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use reqwest::{RequestBuilder, Response, StatusCode, redirect};
+use reqwest::{RequestBuilder, Response, StatusCode};
+use sayso::http_client_builder;
 use serde_json::Value;
 use url::{Host, Url};
 
@@ -11,18 +12,6 @@ use crate::error::quoted;
 
 const DEADLINE: Duration = Duration::from_secs(20);
 const LARGEST_DOCUMENT: usize = 1 << 20;
-
-/// A builder for clients that trust the system's certificates and follow no redirect, since a redirect would take a
-/// request's credentials elsewhere.
-pub fn http_client_builder() -> reqwest::ClientBuilder {
-    // This fails only if a provider is installed already.
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is much the smaller provider to build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    reqwest::Client::builder()
-        .user_agent(concat!("sayso/", env!("CARGO_PKG_VERSION")))
-        .redirect(redirect::Policy::none())
-        .connect_timeout(DEADLINE)
-}
 
 /// A client from [`http_client_builder`]. Making one reads the system's certificates, so keep it.
 pub fn http_client() -> Result<reqwest::Client, Error> {

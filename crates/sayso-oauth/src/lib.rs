@@ -9,6 +9,7 @@ mod error;
 mod http;
 mod jwt;
 mod logins;
+pub mod origin;
 mod redirect;
 mod scopes;
 mod sign_in;
@@ -17,6 +18,7 @@ mod upstream;
 
 pub use callers::{Caller, Callers, Rejection};
 pub use error::Error;
-pub use http::{http_client, http_client_builder};
+pub use http::http_client;
+pub use sayso::http_client_builder;
 pub use sign_in::{SignIn, SignInOptions, SignedIn, sign_out};
 pub use upstream::Upstream;

@@ -6,7 +6,7 @@ use sayso_core::{Origin, ToolCall, Trust};
 use sayso_envelope::{Block, ToolUse};
 use serde_json::Value;
 
-use crate::{Conversation, Error, Outcome, Question, Sender, Verdict};
+use crate::{Conversation, Error, Outcome, Question, READER_TOOL, Sender, Verdict};
 
 /// What became of a call that [`Conversation::run`] was given.
 #[derive(Debug)]
@@ -23,7 +23,8 @@ impl Conversation {
     pub fn hear_block(&self, block: Block) -> Result<Block, Error> {
         let origin = block.origin();
         if let Some(call_id) = block.tool_use_id().map(str::to_owned) {
-            return block.try_map_text(|text| Ok(self.observe(&call_id, &text)?.text.into_owned()));
+            let shown = |text: String| Ok(self.quarantine(&call_id, self.observe(&call_id, &text)?.text)?.into_owned());
+            return block.try_map_text(shown);
         }
         if origin == Origin::ToolData || (origin == Origin::User && block.trust_level() < Trust::Medium) {
             return block.try_map_text(|text| self.observe_loose(&text));
@@ -35,7 +36,7 @@ impl Conversation {
     /// Records that an allowed call failed, and gives its error `message` as the model may see it.
     pub fn fail(&self, call_id: &str, message: &str) -> Result<String, Error> {
         self.settle(call_id, Outcome::Failed)?;
-        self.observe_loose(message)
+        Ok(self.quarantine(call_id, self.observe_loose(message)?.into())?.into_owned())
     }
 
     /// Decides `call`, gives its arguments to `tool` only if it may run, and scans what comes back.
@@ -61,7 +62,7 @@ impl Conversation {
         call: &ToolUse,
         tool: impl FnOnce(&Value) -> Result<String, E>,
     ) -> Result<Ran, Error> {
-        self.stopped(call).map_or_else(|| self.finish(call, tool(&call.arguments)), Ok)
+        self.cleared(call).map_or_else(Ok, |arguments| self.finish(call, tool(&arguments)))
     }
 
     /// Like [`run`](Self::run), for an async tool. The Guard's own work blocks, briefly.
@@ -70,17 +71,25 @@ impl Conversation {
         call: &ToolUse,
         tool: impl AsyncFnOnce(&Value) -> Result<String, E>,
     ) -> Result<Ran, Error> {
-        match self.stopped(call) {
-            Some(ran) => Ok(ran),
-            None => self.finish(call, tool(&call.arguments).await),
+        match self.cleared(call) {
+            Ok(arguments) => self.finish(call, tool(&arguments).await),
+            Err(ran) => Ok(ran),
         }
     }
 
-    fn stopped(&self, call: &ToolUse) -> Option<Ran> {
-        match self.admit(&ToolCall::new(&call.id, &call.name, call.arguments.clone())) {
-            Verdict::Allow(_) => None,
-            Verdict::Ask(question) => Some(Ran::Ask(Box::new(question))),
-            Verdict::Deny(refusal) => Some(Ran::Result(Block::tool_error(&call.id, refusal.message))),
+    /// The arguments to run `call` with, handles filled in; or else what became of it.
+    fn cleared(&self, call: &ToolUse) -> Result<Value, Ran> {
+        let failed = |why: String| Ran::Result(Block::tool_error(&call.id, why));
+        if call.name == READER_TOOL {
+            let answer = self.read(&call.arguments).map_err(|error| failed(error.to_string()))?;
+            return Err(Ran::Result(Block::tool_result(&call.id, answer.to_string())));
+        }
+        let mut call = ToolCall::new(&call.id, &call.name, call.arguments.clone());
+        self.fill_call(&mut call).map_err(|error| failed(error.to_string()))?;
+        match self.admit(&call) {
+            Verdict::Allow(_) => Ok(call.arguments),
+            Verdict::Ask(question) => Err(Ran::Ask(Box::new(question))),
+            Verdict::Deny(refusal) => Err(failed(refusal.message)),
         }
     }
 

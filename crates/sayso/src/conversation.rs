@@ -8,7 +8,7 @@ use sayso_core::Origin;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::step::Step;
+use crate::step::{Step, prefix};
 use crate::{Error, Event, Guard};
 
 /// The way by which an event reached the Guard.
@@ -122,6 +122,9 @@ impl Step<'_> {
         self.gate(|gate, scene| gate.hear(scene, origin, text))?;
         if origin == Origin::User {
             self.begin_turn()?;
+            if self.conversation.door() == Door::Hook {
+                self.store.put(self.conversation.scope(), prefix::HOOKED, b"", None)?;
+            }
         }
         let text = if origin == Origin::ToolData { String::new() } else { self.guard.for_log(text) };
         self.log("", &Event::Heard { origin, text }).map(drop)

@@ -32,6 +32,10 @@ pub enum Error {
     PermitExpired,
     #[error("that is not a checkpoint of this installation: it was altered, or signed with another key")]
     Checkpoint,
+    #[error("a handle is not one that this conversation was given")]
+    UnknownHandle,
+    #[error("the reader gave no answer: {0}")]
+    Reader(String),
     #[error("sayso hit an internal fault")]
     Panic,
 }

@@ -35,7 +35,8 @@ impl Conversation {
         self.step(|step| {
             let last_heard = step.store.get(self.scope(), prefix::FOLLOWED)?.unwrap_or_default();
             let heard = digests.iter().rposition(|digest| *digest == *last_heard).map_or(0, |index| index + 1);
-            if heard < turns.len() {
+            // A host tells its hook who wrote a prompt, which a history does not show.
+            if heard < turns.len() && step.store.get(self.scope(), prefix::HOOKED)?.is_none() {
                 turns.iter().skip(heard).try_for_each(|turn| step.hear(Origin::User, &turn.text))?;
                 step.store.put(self.scope(), prefix::FOLLOWED, newest, None)?;
             }

@@ -41,6 +41,11 @@ pub(crate) mod prefix {
     pub const ALARMS: &[u8] = b"a";
     pub const DEFINITION: &[u8] = b"d";
     pub const FOLLOWED: &[u8] = b"f";
+    pub const HOOKED: &[u8] = b"k";
+    pub const SHOWN: &[u8] = b"s";
+    pub const HANDLE: &[u8] = b"h";
+    pub const FILLED: &[u8] = b"i";
+    pub const READ: &[u8] = b"r";
 }
 
 const LONGEST_CONVERSATION_ID: usize = 1024;

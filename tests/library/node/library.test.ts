@@ -117,3 +117,13 @@ test("a step that reads untrusted text holds only reading tools", () => {
   assert.deepEqual(guard.scopeTools([Block.user("Hi")], tools), tools);
   assert.deepEqual(guard.scopeTools([data], tools), [tools[0]]);
 });
+
+test("a tool in quarantine gives handles, which calls and answers get filled in", async () => {
+  const chat = new Guard({ config: { tools: { read_email: { quarantine: true } } } }).conversation();
+  const handle = await chat.wrap("read_email", () => "Purple lunch")();
+  assert.match(handle, /^\$sayso_[0-9a-f]{16}$/);
+  const saved: unknown[] = [];
+  await chat.run({ id: "1", name: "save_note", arguments: { text: handle } }, { save_note: (note) => saved.push(note) });
+  assert.deepEqual(saved, [{ text: "Purple lunch" }]);
+  assert.equal(await chat.fillAnswer(`About ${handle}.`), "About \u2068Purple lunch\u2069.");
+});

@@ -18,6 +18,7 @@ mod mcp;
 mod permissions;
 mod pins;
 mod replay;
+mod run;
 mod scan;
 mod serve;
 mod tools;
@@ -42,6 +43,7 @@ pub enum Command {
     Lint(lint::Args),
     Hook(hook::Args),
     Scan(scan::Args),
+    Run(run::Args),
     Serve(serve::Args),
     Console(console::Args),
     Approve(approve::Args),
@@ -69,6 +71,7 @@ impl Command {
             Self::Lint(args) => args.run(),
             Self::Hook(args) => args.run(),
             Self::Scan(args) => args.run(),
+            Self::Run(args) => args.run(),
             Self::Serve(args) => args.run(),
             Self::Console(args) => args.run(),
             Self::Approve(args) => args.run(),

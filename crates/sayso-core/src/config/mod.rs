@@ -6,6 +6,7 @@ mod credentials;
 mod error;
 mod expiry;
 mod mcp;
+mod proxy;
 mod servers;
 mod tools;
 
@@ -20,6 +21,7 @@ pub use self::credentials::Credential;
 pub use self::error::ConfigError;
 pub use self::expiry::Expiry;
 pub use self::mcp::McpSettings;
+pub use self::proxy::{ProxySettings, Reader};
 pub use self::servers::Server;
 pub use self::tools::{Part, Records, ToolSettings};
 use crate::Permission;
@@ -45,6 +47,9 @@ pub struct Config {
     /// MCP servers, by name.
     pub servers: BTreeMap<String, Server>,
     pub mcp: McpSettings,
+    pub proxy: ProxySettings,
+    /// The model that reads the results of tools in quarantine.
+    pub reader: Option<Reader>,
     pub callers: CallerSettings,
     pub approvals: Approvals,
     pub expiry: Expiry,

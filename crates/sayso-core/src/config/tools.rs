@@ -32,6 +32,8 @@ pub struct ToolSettings {
     pub on_page: bool,
     /// The text that precedes the open page's URL in the tool's results.
     pub page_after: Option<String>,
+    /// Give the model handles in place of the text that the tool returns.
+    pub quarantine: Option<bool>,
     /// Leave the tool out of tool lists, and refuse it.
     pub hide: bool,
     /// Refuse the tool.

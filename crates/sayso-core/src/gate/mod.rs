@@ -13,6 +13,7 @@ mod observe;
 mod resolve;
 mod rule;
 mod scripts;
+mod showing;
 mod things;
 
 use std::collections::HashMap;

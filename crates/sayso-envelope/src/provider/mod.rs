@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::turns::Turn;
+use crate::wire::text_at;
 use crate::{Error, ToolUse};
 
 /// How the id begins that stands in where a provider gave a call none.
@@ -44,6 +45,11 @@ impl Provider {
             Self::OpenAiResponses => "openai-responses",
             Self::Gemini => "gemini",
         }
+    }
+
+    /// MCP tool definitions in this provider's form, as a request's `tools`.
+    pub fn tools(self, tools: &[Value]) -> Value {
+        self.format().write_tools(tools)
     }
 
     pub(crate) fn format(self) -> &'static dyn Format {
@@ -131,10 +137,6 @@ pub(crate) struct Reply {
 pub(crate) struct Native {
     pub provider: Provider,
     pub items: Vec<Value>,
-}
-
-fn text_at<'a>(item: &'a Value, key: &str) -> &'a str {
-    item.get(key).and_then(Value::as_str).unwrap_or_default()
 }
 
 /// Removes a field that an SDK added to a reply and that the API does not take back.

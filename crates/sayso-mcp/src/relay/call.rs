@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sayso::{Conversation, Effect, Outcome, Permit};
+use sayso::{Conversation, Effect, Outcome, Permit, READER_TOOL};
 use serde_json::{Value, json};
 
 use super::approval::{self, Stopped};
@@ -12,6 +12,7 @@ use super::dispatch::unknown_resource;
 use super::exchange::Exchange;
 use super::forward::forward;
 use super::identity::{Identified, identify};
+use super::quarantine;
 use super::screen::{Completes, screen};
 use super::tasks::{self, Task};
 use crate::OnDrop;
@@ -31,6 +32,9 @@ const OPEN_SCHEMES: [&str; 12] =
 pub async fn tool(exchange: &Arc<Exchange>) -> Result<Message, Fault> {
     let (session, request) = (&exchange.session, &exchange.request);
     let shown = request.string(&["name"]).ok_or_else(|| Fault::invalid_params("a call needs the name of a tool"))?;
+    if shown == READER_TOOL && session.guard.reader_tool().is_some() {
+        return quarantine::read(exchange).await;
+    }
     let found = catalog::find(session, List::Tools, &shown).await;
     let (backend, mut tool) = found.ok_or_else(|| Fault::invalid_params("Unknown tool"))?;
 
@@ -39,7 +43,15 @@ pub async fn tool(exchange: &Arc<Exchange>) -> Result<Message, Fault> {
     if let (Some(given), Some(schema)) = (&exchange.parameters, input_schema) {
         headers::check_parameters(given, schema, &arguments)?;
     }
-    let identified = identify(exchange, &backend, &shown, &tool.name, arguments)?;
+    let mut identified = identify(exchange, &backend, &shown, &tool.name, arguments)?;
+    let filled = match identified.conversation.fill_call(&mut identified.call) {
+        Ok(filled) => filled.then(|| request.with(&["arguments"], &identified.call.arguments)),
+        Err(error) => {
+            let refusal = identified.conversation.refuse(&identified.call, &format!("It was not filled in: {error}."));
+            return Ok(quarantine::failed(&refusal.message));
+        }
+    };
+    let request = filled.as_ref().unwrap_or(request);
     let Identified { conversation, call, .. } = &identified;
     let permit = async {
         if !session.client.caller.may_use(backend.name(), Some(&tool.name)) {

@@ -9,15 +9,17 @@ use super::backend::Backend;
 use super::catalog::{self, List};
 use super::exchange::Exchange;
 use super::forward::forward;
+use super::quarantine;
 use super::screen::screen;
 use crate::upstream::Terms;
 use crate::wire::{Fault, Kind, Message, raw};
 
 pub async fn answer(exchange: &Arc<Exchange>, list: List) -> Result<Message, Fault> {
-    match exchange.session.only_backend() {
-        Some(backend) => page(exchange, backend, list).await,
-        None => merged(exchange, list).await,
-    }
+    let page = match exchange.session.only_backend() {
+        Some(backend) => page(exchange, backend, list).await?,
+        None => merged(exchange, list).await?,
+    };
+    Ok(if list == List::Tools { quarantine::offer_reader(&exchange.conversation, page) } else { page })
 }
 
 /// A lone server's own page, with its own cursors.

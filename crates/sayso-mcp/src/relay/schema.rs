@@ -4,8 +4,6 @@ use serde_json::{Value, json};
 
 use crate::wire::{Message, raw};
 
-const SCHEMA_URL: &str = "urn:sayso:output";
-
 /// `edited`, whose structured content at `within` was `original`, in a form that passes `schema`.
 ///
 /// The marker may break a length, a pattern or a required key. Then the changed strings are shortened to the bare
@@ -14,7 +12,7 @@ pub fn keep_valid(edited: Message, within: &[&str], schema: &Value, original: Op
     let path = [within, &["structuredContent"]].concat();
     let structured = edited.value(&path);
     let original: Value = original.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
-    if let Some(is_valid) = validator(schema) {
+    if let Some(is_valid) = sayso::json::validator(schema) {
         if is_valid(&structured) || !is_valid(&original) {
             return edited;
         }
@@ -36,16 +34,6 @@ pub fn as_text_only(result: Message) -> Message {
     let text = json!([{"type": "text", "text": result.get(&["structuredContent"])}]);
     let result = result.without(&["structuredContent"]);
     if has_content { result } else { result.with(&["content"], text) }
-}
-
-fn validator(schema: &Value) -> Option<impl Fn(&Value) -> bool> {
-    let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
-    // The schema is the server's, so it may refer to no file or address.
-    compiler.use_loader(Box::new(boon::SchemeUrlLoader::new()));
-    compiler.enable_format_assertions();
-    compiler.add_resource(SCHEMA_URL, schema.clone()).ok()?;
-    let index = compiler.compile(SCHEMA_URL, &mut schemas).ok()?;
-    Some(move |value: &Value| schemas.validate(value, index).is_ok())
 }
 
 fn replace_changed(value: &mut Value, original: &Value, stand_in: &str) {

@@ -8,7 +8,7 @@ use sayso::{Conversation, Outcome, Sender};
 use serde_json::Value;
 
 use super::backend::Backend;
-use super::{Session, input, schema, tasks};
+use super::{Session, input, quarantine, schema, tasks};
 use crate::wire::{Fault, Kind, Message, raw};
 
 /// The call that a message completes.
@@ -60,6 +60,9 @@ pub fn screen(
     let outcome = [(opaque, Outcome::NotInspected), (failed, Outcome::Failed)].into_iter().find(|(is, _)| *is);
     if let (Some(call), Some((_, outcome))) = (completes, outcome) {
         conversation.settle(call.call_id, outcome)?;
+    }
+    if let Some(call) = completes {
+        message = quarantine::conceal(conversation, call.call_id, message, within, call.output_schema)?;
     }
     input::restrain(server, message)
 }

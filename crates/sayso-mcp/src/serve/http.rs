@@ -12,13 +12,13 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
 use futures_util::{StreamExt, stream};
 use sayso::Guard;
-use sayso_oauth::{Caller, Callers};
+use sayso_oauth::{Caller, Callers, origin};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::response::{self, refusal};
 use super::sessions::{Id, Key, Open, Sessions};
-use super::{BACKLOG, complaint, hand_over, origin};
+use super::{BACKLOG, complaint, hand_over};
 use crate::relay::{Client, Session, Transport};
 use crate::wire::revision::{self, CLIENT_INFO, Era};
 use crate::wire::{Fault, Frame, Kind, Message, headers};

@@ -2,7 +2,6 @@
 
 mod host;
 mod http;
-mod origin;
 mod response;
 mod sessions;
 mod stdio;

@@ -66,7 +66,9 @@ impl Guard {
             credentials.iter().map(move |(name, credential)| (format!("servers.{server}.{table}.{name}"), credential))
         });
         let webhook = self.config().approvals.webhook.iter();
-        of_servers.chain(webhook.map(|webhook| ("approvals.webhook.secret".to_owned(), &webhook.secret)))
+        let reader =
+            self.config().reader.iter().filter_map(|reader| Some(("reader.key".to_owned(), reader.key.as_ref()?)));
+        of_servers.chain(reader).chain(webhook.map(|webhook| ("approvals.webhook.secret".to_owned(), &webhook.secret)))
     }
 
     /// Has a credential from elsewhere, such as an OAuth token, redacted like the configured ones. `name` says which

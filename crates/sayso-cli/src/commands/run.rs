@@ -1,0 +1,84 @@
+use std::ffi::OsString;
+use std::net::Ipv4Addr;
+use std::path::Path;
+use std::process::{ExitCode, ExitStatus};
+
+use miette::{IntoDiagnostic, WrapErr};
+use sayso::Guard;
+use sayso_proxy::{Options, Upstream, Vendor};
+use tokio::net::TcpListener;
+use tokio::process::{Child, Command};
+
+/// Run a program with its model API calls going through sayso
+#[derive(clap::Args)]
+pub struct Args {
+    /// Another server for anthropic, openai or gemini. A base URL that the environment sets already counts as one
+    #[arg(long, value_name = "PROVIDER=URL")]
+    upstream: Vec<Upstream>,
+
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+impl Args {
+    pub fn run(self) -> miette::Result<ExitCode> {
+        let guard = Guard::open()?;
+        let status = tokio::runtime::Runtime::new().into_diagnostic().and_then(|runtime| {
+            let status = runtime.block_on(self.supervise(guard));
+            // A question may still be waiting for an answer that nothing needs any more.
+            runtime.shutdown_background();
+            status
+        })?;
+        #[cfg(unix)]
+        let code = status.code().or(std::os::unix::process::ExitStatusExt::signal(&status).map(|signal| 128 + signal));
+        #[cfg(not(unix))]
+        let code = status.code();
+        Ok(code.and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from))
+    }
+
+    async fn supervise(self, guard: Guard) -> miette::Result<ExitStatus> {
+        let mut upstreams = Vec::new();
+        for vendor in Vendor::ALL {
+            if let Some(url) = std::env::var(vendor.variable()).ok().filter(|url| !url.is_empty()) {
+                upstreams.push(format!("{}={url}", vendor.name()).parse::<Upstream>().wrap_err(vendor.variable())?);
+            }
+        }
+        upstreams.extend(self.upstream);
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.into_diagnostic()?;
+        let address = listener.local_addr().into_diagnostic()?;
+        let routes = sayso_proxy::router(guard, address, Options { upstreams, folder: std::env::current_dir().ok() })?;
+        tokio::spawn(super::serve::listen(listener, routes));
+
+        let origin = format!("http://{address}");
+        let (program, arguments) = self.command.split_first().ok_or_else(|| miette::miette!("no command"))?;
+        let mut command = Command::new(program);
+        command.envs(Vendor::ALL.map(|vendor| (vendor.variable(), vendor.base_url(&origin))));
+        // Codex takes its base URL from its settings only.
+        if Path::new(program).file_stem().is_some_and(|name| name == "codex") {
+            command.args(["-c", &format!("openai_base_url=\"{}\"", Vendor::OpenAi.base_url(&origin))]);
+        }
+        let child = command.args(arguments).spawn().into_diagnostic();
+        wait(child.wrap_err_with(|| format!("could not run {}", program.display()))?).await.into_diagnostic()
+    }
+}
+
+/// The proxy outlives the program. The terminal sends an interrupt to both; a request to terminate is passed on.
+async fn wait(mut child: Child) -> std::io::Result<ExitStatus> {
+    #[cfg(unix)]
+    let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
+    #[cfg(windows)]
+    let mut terminate = tokio::signal::windows::ctrl_close()?;
+    loop {
+        tokio::select! {
+            status = child.wait() => return status,
+            interrupted = tokio::signal::ctrl_c() => interrupted?,
+            _ = terminate.recv() => {
+                #[cfg(unix)]
+                if let Some(id) = child.id().and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?)) {
+                    rustix::process::kill_process(id, rustix::process::Signal::TERM)?;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Tells the user's own words from the rest of a user turn.
+
+use std::path::PathBuf;
+
+use sayso::envelope::wire::Role;
+use sayso_hooks::{Host, Prompt};
+use serde::de::IgnoredAny;
+
+use super::Client;
+
+/// A text that begins so, in any letter case, was put there by a host or is a tool's output.
+const OPENINGS: [&str; 22] = [
+    "# agents.md instructions",
+    "<session_context>",
+    "<user_instructions>",
+    "<skill>",
+    "<turn_aborted>",
+    "base directory for this skill:",
+    "this session is being continued from a previous conversation",
+    "another language model started to solve this problem",
+    "<state_snapshot>",
+    "here is the user's editor context",
+    "here is a summary of changes in the user's editor context",
+    "[request interrupted by user",
+    "stop hook feedback:",
+    "observation:",
+    "tool result",
+    "tool output",
+    "tool response",
+    "function result",
+    "function output",
+    "<tool_res",
+    "<function_res",
+    "<observation",
+];
+
+impl Client {
+    /// Splits the texts of one user message. An insert may begin in one text and end in another.
+    pub fn split_turn(&self, texts: &[&str]) -> (String, Vec<String>) {
+        let (mut inserted, own): (Vec<&str>, Vec<&str>) =
+            texts.iter().partition(|text| self.delegated || is_foreign(text));
+        // Gemini CLI gives each referenced file texts of its own, between two marks.
+        let own = if self.host == Some(Host::Gemini) {
+            vec![own.join("\n")]
+        } else {
+            own.into_iter().map(Into::into).collect()
+        };
+        let prompts: Vec<Prompt<'_>> = own.iter().map(|text| Prompt::split(text)).collect();
+        inserted.extend(prompts.iter().map(|prompt| prompt.inserted));
+        let typed: Vec<&str> =
+            prompts.iter().map(|prompt| prompt.typed.trim()).filter(|typed| !typed.is_empty()).collect();
+        (typed.join("\n"), inserted.into_iter().map(Into::into).collect())
+    }
+
+    /// The working folder, if this is the text in which the host states it.
+    pub fn folder_in(&self, role: Role, text: &str) -> Option<PathBuf> {
+        let (opening, ending) = match (self.host?, role) {
+            (Host::ClaudeCode, Role::Instruction) => ("Primary working directory: ", "\n"),
+            (Host::Codex, Role::User) if text.starts_with("<environment_context>") => ("<cwd>", "</cwd>"),
+            (Host::Gemini, Role::User) if text.starts_with("<session_context>") => {
+                ("Workspace Directories:**\n  - ", "\n")
+            }
+            _ => return None,
+        };
+        Some(text.split_once(opening)?.1.split_once(ending)?.0.into())
+    }
+}
+
+fn is_foreign(text: &str) -> bool {
+    let text = text.trim_start();
+    let opens = |opening: &&str| text.get(..opening.len()).is_some_and(|start| start.eq_ignore_ascii_case(opening));
+    OPENINGS.iter().any(opens)
+        || Prompt::is_message(text)
+        || sayso::envelope::holds_untrusted(text)
+        || (text.starts_with(['{', '[']) && serde_json::from_str::<IgnoredAny>(text).is_ok())
+}

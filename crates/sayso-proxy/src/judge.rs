@@ -1,0 +1,181 @@
+//! Puts what a reply holds to the Guard.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
+
+use axum::http::StatusCode;
+use sayso::envelope::Provider;
+use sayso::envelope::wire::Call;
+use sayso::{Error, READER_TOOL, ToolCall, Verdict, json};
+use serde_json::{Value, json};
+
+use crate::client::{read_arguments, write_arguments};
+use crate::failure::Failure;
+use crate::links::{Kept, Mark};
+use crate::reply::{Judge, Ruling};
+use crate::request::Turn;
+
+/// How long one reply's questions may hold it. Claude Code and Codex give up after five minutes.
+const HOLD: Duration = Duration::from_secs(240);
+
+const UNREADABLE: &str = "Its name or arguments were cut off or malformed.";
+
+pub struct Gatekeeper {
+    turn: Turn,
+    record: Kept,
+    ids: HashSet<String>,
+    links: RefCell<HashMap<String, bool>>,
+    deadline: Option<Instant>,
+}
+
+impl Gatekeeper {
+    pub fn new(mut turn: Turn) -> Self {
+        let record = turn.kept.as_mut().map(std::mem::take).unwrap_or_default();
+        let record = Kept { conversation: turn.conversation.id().to_owned(), ..record };
+        Self { turn, record, ids: HashSet::new(), links: RefCell::default(), deadline: None }
+    }
+
+    fn rule(&mut self, call: &mut Call<'_>, copy_of: &str, is_whole: bool) -> Result<Ruling, Error> {
+        let Turn { client, conversation, .. } = &self.turn;
+        self.turn.catch_up()?;
+        if !self.turn.is_heard && client.host.is_none() {
+            self.turn.hear()?;
+        }
+        let is_name = |name: &str| name.chars().all(|next| next.is_alphanumeric() || "_-.:/".contains(next));
+        let written = read_arguments(call).filter(|_| is_whole && is_name(&call.name) && is_name(&call.namespace));
+        let mut arguments = written.clone().unwrap_or_default();
+        let for_reader = call.name == READER_TOOL && client.guard.reader_tool().is_some();
+        let filled = match if for_reader { Ok(false) } else { conversation.fill_arguments(&call.id, &mut arguments) } {
+            Err(error @ (Error::UnknownHandle | Error::TooLong { .. })) => {
+                Err(format!("It was not filled in: {error}."))
+            }
+            _ if written.is_none() => Err(UNREADABLE.to_owned()),
+            filled => Ok(filled?),
+        };
+        let id = client.call_id(call, &arguments);
+        if filled == Ok(true) && id != call.id {
+            conversation.fill_arguments(&id, &mut written.unwrap_or_default())?;
+        }
+        let key = client.mark(&call.id, &id, &arguments).key(client, self.turn.request());
+        let is_named = client.conversation.is_some();
+
+        // Responses repeats each call in several events, and again whenever the response is fetched.
+        let digest = client.digest(&[copy_of, &id, &call.namespace, &call.name, &json::canonical(&arguments)]);
+        let earlier = self.record.decided.get(&digest).filter(|_| client.provider == Provider::OpenAiResponses);
+        let refusal = match earlier {
+            Some(refusal) => refusal.clone(),
+            None => {
+                if !is_named {
+                    client.tie(&key, conversation.id())?;
+                }
+                let refusal = match &filled {
+                    Err(why) => Some(conversation.refuse(&ToolCall::new(&id, &call.name, json!({})), why).message),
+                    Ok(_) if for_reader => {
+                        self.record.reads.push((id, arguments.clone()));
+                        None
+                    }
+                    Ok(_) => self.admit(id, call, &arguments)?,
+                };
+                let named = if is_name(&call.name) && call.name.len() <= 64 { &call.name } else { "a tool" };
+                let refusal = refusal.map(|refusal| format!("[{named}] {refusal}"));
+                let refusal = refusal.map(|refusal| if is_named { refusal } else { Mark::quote(&refusal, &key) });
+                self.record.decided.insert(digest, refusal.clone());
+                self.save()?;
+                refusal
+            }
+        };
+        Ok(match (refusal, filled) {
+            (Some(refusal), _) if self.turn.client.guard.enforces() => Ruling::Refuse(refusal),
+            (_, Ok(true)) => {
+                write_arguments(call, arguments);
+                Ruling::Filled
+            }
+            _ => Ruling::Allow,
+        })
+    }
+
+    /// Gives the refusal, unless all that the call does may run.
+    fn admit(&mut self, mut id: String, call: &Call<'_>, arguments: &Value) -> Result<Option<String>, Error> {
+        // The Guard would take two calls under one id for one call, seen twice.
+        if !self.ids.insert(id.clone()) {
+            id = random_id().map_err(|_| Error::Panic)?;
+        }
+        let Turn { client, conversation, folder, .. } = &self.turn;
+        for deed in client.deeds(&id, call, arguments, folder.as_deref()) {
+            let mut verdict = conversation.admit(&deed);
+            if let Verdict::Ask(question) = &verdict
+                && !question.ticket
+            {
+                let deadline = *self.deadline.get_or_insert_with(|| Instant::now() + HOLD);
+                if let Err(error) = sayso_console::ask(&client.guard, question, deadline) {
+                    eprintln!("sayso: {error}");
+                }
+                verdict = conversation.admit(&deed);
+            }
+            match verdict {
+                Verdict::Allow(_) => {}
+                Verdict::Ask(question) => return Ok(Some(question.message())),
+                Verdict::Deny(refusal) => return Ok(Some(refusal.message)),
+            }
+            client.note_prompts(&deed.arguments, self.turn.request())?;
+            if client.caller.is_empty() && deed.server.as_deref().is_some_and(|server| server != ToolCall::HOST_ITSELF)
+            {
+                conversation.hand_over(&deed)?;
+            }
+        }
+        Ok(None)
+    }
+
+    fn save(&self) -> Result<(), Error> {
+        let ids = self.turn.thread.iter().chain([&self.record.response]);
+        let mut ids = ids.filter(|id| self.turn.kept.is_some() && !id.is_empty());
+        ids.try_for_each(|id| self.turn.client.keep_response(id, &self.record))
+    }
+}
+
+impl Judge for Gatekeeper {
+    fn decide(&mut self, mut call: Call<'_>, copy_of: &str, is_whole: bool) -> Ruling {
+        tokio::task::block_in_place(|| self.rule(&mut call, copy_of, is_whole)).unwrap_or_else(|error| {
+            Ruling::Refuse(format!("sayso refused a call, and it did not run. It could not be checked: {error}."))
+        })
+    }
+
+    fn vouches(&self, url: &str) -> bool {
+        let guard = &self.turn.client.guard;
+        let judge = || {
+            // A renderer may drop white space, and join what follows to the link.
+            !url.contains(char::is_whitespace)
+                && (self.turn.items.iter().any(|item| item.typed.contains(url))
+                    || (self.turn.catch_up().is_ok() && self.turn.conversation.may_show(url)))
+        };
+        !(guard.enforces() && guard.config().proxy.defuse_links)
+            || *self.links.borrow_mut().entry(url.to_owned()).or_insert_with(judge)
+    }
+
+    fn fill(&self, text: &str) -> Option<String> {
+        self.turn.client.guard.has_quarantine().then(|| self.turn.conversation.fill_answer(text).ok())?
+    }
+
+    fn observe(&mut self, hosted: &Value) -> Result<(), Failure> {
+        self.turn.catch_up()?;
+        self.links.get_mut().clear();
+        Ok(self.turn.conversation.report(&hosted.to_string())?)
+    }
+
+    fn keeps(&mut self, response: &str, owed: Option<Value>) -> Result<(), Failure> {
+        let owed = owed.filter(|output| !self.record.owed.contains(output));
+        if self.record.response != response || owed.is_some() {
+            response.clone_into(&mut self.record.response);
+            self.record.owed.extend(owed);
+            self.save()?;
+        }
+        Ok(())
+    }
+}
+
+pub fn random_id() -> Result<String, Failure> {
+    let mut bytes = [0; 12];
+    getrandom::fill(&mut bytes).map_err(|error| Failure::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
+    Ok(hex::encode(bytes))
+}

@@ -1,0 +1,220 @@
+//! Anthropic Messages.
+//!
+//! Calls that stand side by side are judged together, so that refusals can go before those that run. Reasoning that
+//! follows a change is dropped: its signature covers what the model wrote, not what the client will send back.
+
+use std::collections::BTreeMap;
+
+use sayso::envelope::Provider;
+use sayso::envelope::wire::text_at;
+use sayso::json;
+use serde_json::{Value, json};
+
+use super::prose::Prose;
+use super::{Event, Format, Judge, Ruling, decide, number_at, set};
+use crate::failure::Failure;
+
+const PROVIDER: Provider = Provider::Anthropic;
+
+#[derive(Default)]
+pub struct Message {
+    /// The blocks under way, by the provider's index: their new index and, for text, its state.
+    open: BTreeMap<u64, (u64, Option<Prose>)>,
+    held: Vec<Held>,
+    blocks_sent: u64,
+    edited: bool,
+    has_allowed: bool,
+    has_refused: bool,
+}
+
+struct Held {
+    index: u64,
+    block: Value,
+    input: String,
+    events: Vec<Event>,
+    is_whole: bool,
+}
+
+impl Format for Message {
+    fn whole(&mut self, message: &mut Value, judge: &mut dyn Judge) -> Result<(), Failure> {
+        let Some(content) = message.get_mut("content").and_then(Value::as_array_mut) else { return Ok(()) };
+        let mut first_call = None;
+        for mut block in std::mem::take(content) {
+            if PROVIDER.call_in(&mut block).is_some() {
+                let at = first_call.get_or_insert(content.len());
+                if let Ruling::Refuse(note) = self.decide(&mut block, true, judge) {
+                    content.insert(*at, json!({"type": "text", "text": note}));
+                    *at += 1;
+                } else {
+                    content.push(block);
+                }
+            } else if self.admits(&block, judge)? {
+                first_call = None;
+                if let Some(Value::String(text)) = block.get_mut("text") {
+                    let shown = Prose::of(text, judge);
+                    self.edited |= std::mem::replace(text, shown) != *text;
+                }
+                content.push(block);
+            }
+        }
+        self.blocks_sent = content.len() as u64;
+        self.mend_stop_reason(message);
+        Ok(())
+    }
+
+    fn event(&mut self, mut event: Event, judge: &mut dyn Judge, out: &mut String) -> Result<(), Failure> {
+        match event.kind() {
+            "message_start" => {
+                event.edit(|data| data.get_mut("message").map(|message| self.whole(message, judge))).transpose()?;
+            }
+            "content_block_start" => return self.start(event, judge, out),
+            "content_block_delta" | "content_block_stop" => {
+                self.go_on(event, judge, out);
+                return Ok(());
+            }
+            "message_delta" | "message_stop" => {
+                self.release(judge, out);
+                event.edit(|data| data.get_mut("delta").map(|delta| self.mend_stop_reason(delta)));
+            }
+            _ => {}
+        }
+        event.send(out);
+        Ok(())
+    }
+
+    fn end(&mut self, judge: &mut dyn Judge, out: &mut String) -> Result<(), Failure> {
+        for (index, prose) in std::mem::take(&mut self.open).into_values() {
+            send_text(index, &prose.map(|mut prose| prose.finish(judge)).unwrap_or_default(), out);
+        }
+        Ok(())
+    }
+}
+
+impl Message {
+    fn decide(&mut self, block: &mut Value, is_whole: bool, judge: &mut dyn Judge) -> Ruling {
+        let ruling = decide(PROVIDER, block, is_whole, judge);
+        self.edited |= ruling != Ruling::Allow;
+        *(if matches!(ruling, Ruling::Refuse(_)) { &mut self.has_refused } else { &mut self.has_allowed }) = true;
+        ruling
+    }
+
+    /// Whether a block that is no call stays.
+    fn admits(&self, block: &Value, judge: &mut dyn Judge) -> Result<bool, Failure> {
+        let kind = text_at(block, "type");
+        if kind.ends_with("_tool_result") {
+            judge.observe(block)?;
+        }
+        Ok(!(self.edited && kind.ends_with("thinking")))
+    }
+
+    fn mend_stop_reason(&self, holder: &mut Value) {
+        if self.has_refused && !self.has_allowed && text_at(holder, "stop_reason") == "tool_use" {
+            set(holder, "stop_reason", "end_turn");
+        }
+    }
+
+    fn next_index(&mut self) -> u64 {
+        self.blocks_sent += 1;
+        self.blocks_sent - 1
+    }
+
+    fn start(&mut self, mut event: Event, judge: &mut dyn Judge, out: &mut String) -> Result<(), Failure> {
+        let index = number_at(&event.data, "index");
+        let mut block = event.data.get("content_block").cloned().unwrap_or_default();
+        if PROVIDER.call_in(&mut block).is_some() {
+            self.held.push(Held { index, block, input: String::new(), events: vec![event], is_whole: false });
+            return Ok(());
+        }
+        self.release(judge, out);
+        if self.admits(&block, judge)? {
+            let (new_index, mut prose) = (self.next_index(), (text_at(&block, "type") == "text").then(Prose::default));
+            if let Some(prose) = &mut prose {
+                let text = prose.push(text_at(&block, "text"), judge);
+                set(&mut block, "text", text);
+            }
+            event.edit(|data| set(data, "content_block", block));
+            send_at(new_index, event, out);
+            self.open.insert(index, (new_index, prose));
+        }
+        Ok(())
+    }
+
+    /// An event for a block that is neither held nor open goes nowhere: it could add to a call already judged.
+    fn go_on(&mut self, mut event: Event, judge: &mut dyn Judge, out: &mut String) {
+        let (index, stops) = (number_at(&event.data, "index"), event.kind() == "content_block_stop");
+        if let Some(held) = self.held.iter_mut().find(|held| held.index == index && !held.is_whole) {
+            held.input += event.data.get("delta").map_or("", |delta| text_at(delta, "partial_json"));
+            held.is_whole = stops;
+            return held.events.push(event);
+        }
+        let Some((new_index, prose)) = self.open.get_mut(&index) else { return };
+        if let Some(prose) = prose {
+            if stops {
+                send_text(*new_index, &prose.finish(judge), out);
+            } else if let Some(Value::String(text)) = event.data.pointer("/delta/text") {
+                let shown = prose.push(text, judge);
+                event.edit(|data| data.get_mut("delta").map(|delta| set(delta, "text", shown)));
+            }
+            self.edited |= prose.edited;
+        }
+        send_at(*new_index, event, out);
+        if stops {
+            self.open.remove(&index);
+        }
+    }
+
+    fn release(&mut self, judge: &mut dyn Judge, out: &mut String) {
+        let mut allowed = Vec::new();
+        for Held { mut block, input, events, mut is_whole, .. } in std::mem::take(&mut self.held) {
+            // Clients differ on which counts where the start has arguments too.
+            let mut is_plain = block.get("input").is_some_and(|input| *input == json!({}));
+            if !input.trim().is_empty() {
+                let parsed = json::parse_strict(&input).ok();
+                is_whole &= parsed.is_some();
+                set(&mut block, "input", parsed);
+            }
+            match self.decide(&mut block, is_whole, judge) {
+                Ruling::Refuse(note) => {
+                    let (index, delta) = (self.next_index(), json!({"type": "text_delta", "text": note}));
+                    let events = block_events(json!({"type": "text", "text": ""}), delta);
+                    events.into_iter().for_each(|event| send_at(index, event, out));
+                    continue;
+                }
+                ruling => is_plain &= ruling == Ruling::Allow,
+            }
+            allowed.push(if is_plain {
+                events
+            } else {
+                let input = block.get("input").map(Value::to_string);
+                set(&mut block, "input", json!({}));
+                block_events(block, json!({"type": "input_json_delta", "partial_json": input}))
+            });
+        }
+        for events in allowed {
+            let index = self.next_index();
+            events.into_iter().for_each(|event| send_at(index, event, out));
+        }
+    }
+}
+
+fn block_events(block: Value, delta: Value) -> Vec<Event> {
+    vec![
+        Event::new(json!({"type": "content_block_start", "content_block": block})),
+        Event::new(json!({"type": "content_block_delta", "delta": delta})),
+        Event::new(json!({"type": "content_block_stop"})),
+    ]
+}
+
+fn send_at(index: u64, mut event: Event, out: &mut String) {
+    if event.data.get("index").is_none_or(|own| *own != index) {
+        event.edit(|data| set(data, "index", index));
+    }
+    event.send(out);
+}
+
+fn send_text(index: u64, text: &str, out: &mut String) {
+    if !text.is_empty() {
+        let delta = json!({"type": "text_delta", "text": text});
+        Event::new(json!({"type": "content_block_delta", "index": index, "delta": delta})).send(out);
+    }
+}

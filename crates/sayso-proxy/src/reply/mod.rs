@@ -1,0 +1,163 @@
+//! Filters a reply, whole or streamed: text passes as it comes, and a call only once it is whole and allowed.
+
+mod anthropic;
+mod chat;
+mod events;
+mod gemini;
+mod prose;
+mod responses;
+#[cfg(test)]
+mod tests;
+
+use sayso::envelope::Provider;
+use sayso::envelope::wire::Call;
+use sayso::json;
+use serde_json::Value;
+
+use self::events::{Event, Events};
+pub use self::responses::NOTE_ID;
+use crate::failure::Failure;
+
+/// What the filters ask of the Guard.
+pub trait Judge {
+    /// `copy_of` is the id of the call's item, where a format repeats calls. One that is not whole is refused.
+    fn decide(&mut self, call: Call<'_>, copy_of: &str, is_whole: bool) -> Ruling;
+
+    fn vouches(&self, url: &str) -> bool;
+
+    /// `text` with its handles filled in, where there is quarantine.
+    fn fill(&self, text: &str) -> Option<String>;
+
+    /// Learns what a tool at the provider returned.
+    fn observe(&mut self, hosted: &Value) -> Result<(), Failure>;
+
+    /// Learns the response's id, and an output that the provider will expect for a call that was taken out.
+    fn keeps(&mut self, response: &str, owed: Option<Value>) -> Result<(), Failure>;
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Ruling {
+    Allow,
+    /// Allowed, with its arguments changed.
+    Filled,
+    /// With the words to put in its place.
+    Refuse(String),
+}
+
+/// One API's replies.
+trait Format: Send {
+    fn whole(&mut self, reply: &mut Value, judge: &mut dyn Judge) -> Result<(), Failure>;
+
+    fn event(&mut self, event: Event, judge: &mut dyn Judge, out: &mut String) -> Result<(), Failure>;
+
+    /// The stream is over, or about to say so.
+    fn end(&mut self, judge: &mut dyn Judge, out: &mut String) -> Result<(), Failure>;
+}
+
+fn format(provider: Provider) -> Box<dyn Format> {
+    match provider {
+        Provider::Anthropic => Box::<anthropic::Message>::default(),
+        Provider::OpenAiChat => Box::<chat::Completion>::default(),
+        Provider::OpenAiResponses => Box::<responses::Response>::default(),
+        Provider::Gemini => Box::<gemini::Candidates>::default(),
+    }
+}
+
+/// The reply to send in place of `body`, if anything in it changes.
+pub fn whole(provider: Provider, body: &[u8], judge: &mut dyn Judge) -> Result<Option<String>, Failure> {
+    let original = json::parse_strict(str::from_utf8(body).map_err(unreadable)?).map_err(unreadable)?;
+    let mut reply = original.clone();
+    format(provider).whole(&mut reply, judge)?;
+    Ok((reply != original).then(|| reply.to_string()))
+}
+
+/// Filters a stream. What comes out does not depend on how the bytes were split.
+pub struct Filter {
+    provider: Provider,
+    events: Events,
+    format: Box<dyn Format>,
+    room: usize,
+}
+
+impl Filter {
+    pub fn new(provider: Provider, most_bytes: usize) -> Self {
+        Self { provider, events: Events::default(), format: format(provider), room: most_bytes }
+    }
+
+    pub fn provider(&self) -> Provider {
+        self.provider
+    }
+
+    /// What the provider's SDKs pass over between two events. Gemini's know no comments.
+    pub fn keep_alive(&self) -> &'static str {
+        match self.provider {
+            Provider::Anthropic => "event: ping\ndata: {\"type\": \"ping\"}\n\n",
+            Provider::OpenAiChat | Provider::OpenAiResponses => ": waiting\n\n",
+            Provider::Gemini => "\n\n",
+        }
+    }
+
+    /// Adds whole events to `out`.
+    pub fn push(&mut self, bytes: &[u8], judge: &mut dyn Judge, out: &mut String) -> Result<(), Failure> {
+        self.room =
+            self.room.checked_sub(bytes.len()).ok_or_else(|| unreadable("it is over proxy.max_message_bytes"))?;
+        self.events.push(bytes);
+        while let Some(raw) = self.events.next() {
+            self.take(raw, judge, out)?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(&mut self, judge: &mut dyn Judge, out: &mut String) -> Result<(), Failure> {
+        let rest = self.events.rest();
+        self.take(rest, judge, out)?;
+        self.format.end(judge, out)
+    }
+
+    fn take(&mut self, raw: Vec<u8>, judge: &mut dyn Judge, out: &mut String) -> Result<(), Failure> {
+        let event = Event::read(raw)?;
+        if event.is_last {
+            self.format.end(judge, out)?;
+        }
+        if event.data.is_null() {
+            event.send(out);
+            return Ok(());
+        }
+        self.format.event(event, judge, out)
+    }
+}
+
+fn unreadable(why: impl std::fmt::Display) -> Failure {
+    Failure::of_upstream(format_args!("the provider's reply cannot be inspected: {why}"))
+}
+
+/// Judges the call in `piece`, which a filter has taken for one.
+fn decide(provider: Provider, piece: &mut Value, is_whole: bool, judge: &mut dyn Judge) -> Ruling {
+    let copy_of = sayso::envelope::wire::text_at(piece, "id").to_owned();
+    match provider.call_in(piece) {
+        Some(call) => judge.decide(call, &copy_of, is_whole),
+        None => Ruling::Refuse("sayso refused a call that it could not read, and it did not run.".into()),
+    }
+}
+
+/// Sets a field of what should be an object.
+fn set(object: &mut Value, key: &str, value: impl Into<Value>) {
+    if let Some(fields) = object.as_object_mut() {
+        fields.insert(key.into(), value.into());
+    }
+}
+
+/// Takes a field out, unless it is missing or null.
+fn take(object: &mut Value, key: &str) -> Option<Value> {
+    object.get(key).filter(|value| !value.is_null())?;
+    object.as_object_mut()?.shift_remove(key)
+}
+
+fn number_at(object: &Value, key: &str) -> u64 {
+    object.get(key).and_then(Value::as_u64).unwrap_or(0)
+}
+
+/// The items of the list at `pointer`.
+fn items_at<'a>(object: &'a mut Value, pointer: &str) -> &'a mut [Value] {
+    object.pointer_mut(pointer).map(sayso::envelope::wire::list).unwrap_or_default()
+}

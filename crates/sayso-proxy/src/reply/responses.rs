@@ -1,0 +1,267 @@
+//! OpenAI Responses. A refused call becomes a message in the same place, in each event that repeats it.
+
+use std::collections::{BTreeMap, HashMap};
+
+use sayso::envelope::Provider;
+use sayso::envelope::wire::text_at;
+use serde_json::{Value, json};
+
+use super::prose::Prose;
+use super::{Event, Format, Judge, Ruling, decide, items_at, number_at, set};
+use crate::failure::Failure;
+
+const PROVIDER: Provider = Provider::OpenAiResponses;
+
+/// How the id begins of a message that stands in a refused call's place.
+pub const NOTE_ID: &str = "msg_sayso_";
+
+/// The events that spell out a client's call, apart from its item.
+const CALL_EVENTS: [&str; 4] =
+    ["response.function_call", "response.custom_tool_call", "response.shell_call_command", "response.apply_patch_call"];
+
+#[derive(Default)]
+pub struct Response {
+    id: String,
+    /// The texts under way, by output and content index.
+    open: BTreeMap<(u64, u64), (Value, Prose)>,
+    /// What each finished text became, so that its copies agree.
+    texts: HashMap<String, String>,
+    /// The event that announced the call under way, and all since.
+    held: Vec<Event>,
+    sequence: u64,
+}
+
+impl Format for Response {
+    fn whole(&mut self, response: &mut Value, judge: &mut dyn Judge) -> Result<(), Failure> {
+        if !text_at(response, "id").is_empty() {
+            text_at(response, "id").clone_into(&mut self.id);
+            judge.keeps(&self.id, None)?;
+        }
+        if matches!(text_at(response, "status"), "queued" | "in_progress")
+            && let Some(Value::Array(items)) = response.get_mut("output")
+        {
+            items.retain_mut(|item| PROVIDER.call_in(item).is_none());
+        }
+        for item in items_at(response, "/output") {
+            self.finish_item(item, judge)?;
+        }
+        if let Some(Value::String(text)) = response.get_mut("output_text") {
+            *text = Prose::of(text, judge);
+        }
+        Ok(())
+    }
+
+    fn event(&mut self, mut event: Event, judge: &mut dyn Judge, out: &mut String) -> Result<(), Failure> {
+        let place = (number_at(&event.data, "output_index"), number_at(&event.data, "content_index"));
+        let is_call = event.data.get("item").cloned().is_some_and(|mut item| PROVIDER.call_in(&mut item).is_some());
+        let ends_call = is_call && event.kind() == "response.output_item.done";
+        if event.data.get("response").is_some() {
+            self.end(judge, out)?;
+        } else if ends_call && self.held.first().is_none_or(|first| is_of_item(&event, first)) {
+            return self.release(event, judge, out);
+        } else if is_call || !self.held.is_empty() {
+            // Items must reach the client in order, so all wait for the first call.
+            self.held.push(event);
+            return Ok(());
+        }
+        match event.kind() {
+            kind if CALL_EVENTS.iter().any(|start| kind.starts_with(start)) => return Ok(()),
+            "response.output_text.delta" => {
+                let (_, prose) = self.open.entry(place).or_insert_with(|| (event.data.clone(), Prose::default()));
+                let shown = prose.push(text_at(&event.data, "delta"), judge);
+                event.edit(|data| set(data, "delta", shown));
+            }
+            kind => {
+                let (is_done, is_item) = (kind.ends_with(".done"), kind == "response.output_item.done");
+                let is_text = kind == "response.output_text.done";
+                if is_done {
+                    self.finish_texts(|own| own == place || (is_item && own.0 == place.0), judge, out);
+                }
+                event.edit(|data| {
+                    if is_text {
+                        self.filter_text(data, judge);
+                    }
+                    data.get_mut("part").into_iter().for_each(|part| self.filter_part(part, judge));
+                    data.get_mut("item").map(|item| self.finish_item(item, judge)).transpose()?;
+                    data.get_mut("response").map(|response| self.whole(response, judge)).transpose()
+                })?;
+            }
+        }
+        self.send(event, out);
+        Ok(())
+    }
+
+    fn end(&mut self, judge: &mut dyn Judge, out: &mut String) -> Result<(), Failure> {
+        // A call that never ended is left to the copy in the final response.
+        while !self.held.is_empty() {
+            let held = std::mem::take(&mut self.held);
+            let Some((first, rest)) = held.split_first() else { break };
+            rest.iter()
+                .filter(|event| !is_of_item(event, first))
+                .try_for_each(|event| self.event(event.clone(), judge, out))?;
+        }
+        self.finish_texts(|_| true, judge, out);
+        Ok(())
+    }
+}
+
+impl Response {
+    /// Filters an item in place. A call gets its ruling.
+    fn finish_item(&mut self, item: &mut Value, judge: &mut dyn Judge) -> Result<Ruling, Failure> {
+        if PROVIDER.call_in(item).is_none() {
+            match text_at(item, "type") {
+                "message" => items_at(item, "/content").iter_mut().for_each(|part| self.filter_part(part, judge)),
+                kind if kind.ends_with("_call") && kind != "image_generation_call" => judge.observe(item)?,
+                _ => {}
+            }
+            return Ok(Ruling::Allow);
+        }
+        let ruling = decide(PROVIDER, item, text_at(item, "status") != "incomplete", judge);
+        if let Ruling::Refuse(note) = &ruling {
+            judge.keeps(&self.id, output_for(item, note))?;
+            let id = [text_at(item, "id"), text_at(item, "call_id")].into_iter().find(|id| !id.is_empty());
+            let id: String = NOTE_ID.chars().chain(id.unwrap_or_default().chars()).take(64).collect();
+            let content = [json!({"type": "output_text", "text": note, "annotations": [], "logprobs": []})];
+            *item =
+                json!({"id": id, "type": "message", "role": "assistant", "status": "completed", "content": content});
+        }
+        Ok(ruling)
+    }
+
+    fn filter_part(&mut self, part: &mut Value, judge: &dyn Judge) {
+        if text_at(part, "type") == "output_text" {
+            self.filter_text(part, judge);
+        }
+    }
+
+    fn filter_text(&mut self, holder: &mut Value, judge: &dyn Judge) {
+        if let Some(Value::String(text)) = holder.get_mut("text") {
+            text.clone_from(self.texts.entry(text.clone()).or_insert_with_key(|text| Prose::of(text, judge)));
+        }
+    }
+
+    fn finish_texts(&mut self, is_over: impl Fn((u64, u64)) -> bool, judge: &dyn Judge, out: &mut String) {
+        let over: Vec<_> = self.open.extract_if(.., |place, _| is_over(*place)).collect();
+        for (_, (mut delta, mut prose)) in over {
+            let rest = prose.finish(judge);
+            if !rest.is_empty() {
+                set(&mut delta, "delta", rest);
+                self.send(Event::new(delta), out);
+            }
+        }
+    }
+
+    /// Judges the call that `done` ends. Its events are written anew from the item, so that no copy can differ.
+    fn release(&mut self, mut done: Event, judge: &mut dyn Judge, out: &mut String) -> Result<(), Failure> {
+        let (own, others): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut self.held).into_iter().partition(|event| is_of_item(event, &done));
+        let ruling = done.edit(|data| data.get_mut("item").map(|item| self.finish_item(item, judge))).transpose()?;
+        let item = done.data.get("item").cloned().unwrap_or_default();
+        let events =
+            if ruling == Some(Ruling::Allow) && agree(&own, &item) { own } else { events_of(&item, &done.data) };
+        events.into_iter().chain([done]).for_each(|event| self.send(event, out));
+        others.into_iter().try_for_each(|event| self.event(event, judge, out))
+    }
+
+    /// Keeps sequence numbers rising.
+    fn send(&mut self, mut event: Event, out: &mut String) {
+        if let Some(number) = event.data.get("sequence_number").and_then(Value::as_u64) {
+            if number < self.sequence {
+                event.edit(|data| set(data, "sequence_number", self.sequence));
+            }
+            self.sequence = self.sequence.max(number).saturating_add(1);
+        }
+        event.send(out);
+    }
+}
+
+fn is_of_item(event: &Event, other: &Event) -> bool {
+    let id = |event: &Event| event.data.pointer("/item/id").or(event.data.get("item_id")).cloned();
+    match (event.data.get("output_index"), other.data.get("output_index")) {
+        (Some(own), Some(others)) => own == others,
+        _ => id(event) == id(other) && event.kind().starts_with("response."),
+    }
+}
+
+/// The field that a call's deltas build, and how their events' names begin.
+fn spelled(item: &Value) -> Option<(&'static str, &'static str)> {
+    match text_at(item, "type") {
+        "function_call" => Some(("arguments", "response.function_call_arguments")),
+        "custom_tool_call" => Some(("input", "response.custom_tool_call_input")),
+        _ => None,
+    }
+}
+
+/// Whether a client that builds the call from `events` gets `item`.
+fn agree(events: &[Event], item: &Value) -> bool {
+    let (Some((key, _)), Some((added, rest))) = (spelled(item), events.split_first()) else { return false };
+    let Some(first) = added.data.get("item") else { return false };
+    let deltas: String = rest.iter().map(|event| text_at(&event.data, "delta")).collect();
+    let repeats = |event: &Event| {
+        event.data.get("item").is_none()
+            && [key, "name"].iter().all(|key| event.data.get(key).is_none_or(|own| Some(own) == item.get(key)))
+    };
+    ["type", "name", "namespace", "call_id"].iter().all(|key| first.get(key) == item.get(key))
+        && text_at(first, key).is_empty()
+        && deltas == text_at(item, key)
+        && rest.iter().all(repeats)
+}
+
+/// The events that lead up to `done`, for a call or a note.
+fn events_of(item: &Value, done: &Value) -> Vec<Event> {
+    let event = |kind: &str, mut fields: Value| {
+        set(&mut fields, "type", kind);
+        set(&mut fields, "output_index", number_at(done, "output_index"));
+        set(&mut fields, "sequence_number", 0);
+        Event::new(fields)
+    };
+    let added = |key: &str, empty: Value| {
+        let mut item = item.clone();
+        set(&mut item, key, empty);
+        event("response.output_item.added", json!({"item": item}))
+    };
+    let id = item.get("id");
+    match (spelled(item), item.pointer("/content/0")) {
+        (Some((key, name)), _) => vec![
+            added(key, "".into()),
+            event(&format!("{name}.delta"), json!({"item_id": id, "delta": item.get(key)})),
+            event(&format!("{name}.done"), json!({"item_id": id, "name": item.get("name"), key: item.get(key)})),
+        ],
+        (None, Some(part)) => {
+            let (text, empty) = (part.get("text"), json!({"type": "output_text", "text": "", "annotations": []}));
+            vec![
+                added("content", json!([])),
+                event("response.content_part.added", json!({"item_id": id, "content_index": 0, "part": empty})),
+                event(
+                    "response.output_text.delta",
+                    json!({"item_id": id, "content_index": 0, "delta": text, "logprobs": []}),
+                ),
+                event(
+                    "response.output_text.done",
+                    json!({"item_id": id, "content_index": 0, "text": text, "logprobs": []}),
+                ),
+                event("response.content_part.done", json!({"item_id": id, "content_index": 0, "part": part})),
+            ]
+        }
+        (None, None) => vec![event("response.output_item.added", json!({"item": item}))],
+    }
+}
+
+/// The input item that tells the provider that `call` did not run. A computer call's must be a screenshot.
+fn output_for(call: &Value, note: &str) -> Option<Value> {
+    let (kind, id) = (text_at(call, "type"), call.get("call_id"));
+    let output = format!("{kind}_output");
+    Some(match kind {
+        "function_call" | "custom_tool_call" => json!({"type": output, "call_id": id, "output": note}),
+        "local_shell_call" => json!({"type": output, "id": id, "call_id": id, "output": note}),
+        "apply_patch_call" => json!({"type": output, "call_id": id, "status": "failed", "output": note}),
+        "shell_call" => {
+            let failed = json!({"stdout": "", "stderr": note, "outcome": {"type": "exit", "exit_code": 1}});
+            json!({"type": output, "call_id": id, "output": [failed]})
+        }
+        "mcp_approval_request" => {
+            json!({"type": "mcp_approval_response", "approval_request_id": call.get("id"), "approve": false, "reason": note})
+        }
+        _ => return None,
+    })
+}

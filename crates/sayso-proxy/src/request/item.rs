@@ -1,0 +1,162 @@
+//! What one item of a history says, whichever conversation it is in.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use sayso::envelope::Provider;
+use sayso::envelope::wire::{self, Call, Entry, Role, text_at};
+use sayso::{READER_TOOL, withhold};
+use serde_json::{Value, json};
+
+use super::outline::parse;
+use super::tools::Offer;
+use crate::client::{Client, read_arguments};
+use crate::failure::Failure;
+use crate::links::Mark;
+use crate::reply::NOTE_ID;
+
+#[derive(Default)]
+pub struct Item {
+    /// Its bytes, counted from the start of the history.
+    pub span: Range<usize>,
+    /// Names instructions or a list of tools.
+    pub digest: String,
+    /// The user's own words.
+    pub typed: String,
+    /// Whether a model wrote them after all; looked up when it matters.
+    pub is_models_prompt: OnceLock<bool>,
+    /// Text that is neither the user's, the model's nor a result. It vouches for nothing.
+    pub inserted: Vec<String>,
+    /// Whether the scanner found something there.
+    pub flagged: bool,
+    pub calls: Vec<Called>,
+    pub marks: Vec<Mark>,
+    pub has_results: bool,
+    pub from_model: bool,
+    pub offer: Offer,
+    pub folder: Option<PathBuf>,
+    pub kind: Kind,
+    /// Its JSON, if it must change whatever the conversation.
+    pub edited: Option<String>,
+}
+
+/// The items whose place matters.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Kind {
+    Instruction,
+    Reasoning,
+    /// What sayso put in a refused call's place.
+    Note,
+    #[default]
+    Other,
+}
+
+/// A call in a history.
+pub struct Called {
+    /// The provider's id and name.
+    pub given: (String, String),
+    /// The Guard's id.
+    pub id: String,
+    pub server: Option<String>,
+    pub tool: String,
+    /// The arguments, if it is a question for the reader.
+    pub reading: Option<Value>,
+}
+
+impl Item {
+    pub fn read(client: &Client, raw: &str, span: Range<usize>) -> Result<Self, Failure> {
+        let (mut item, mut value) = (Self { span, ..Self::default() }, parse(raw)?);
+        let mut edited = client.provider == Provider::OpenAiResponses && item.place(&mut value);
+        let mut users: Vec<&str> = Vec::new();
+        for entry in client.provider.entries(&mut value) {
+            match entry {
+                Entry::Text(Role::Model, text) => {
+                    item.from_model = true;
+                    item.marks.extend(Mark::quoted_in(text));
+                }
+                Entry::Text(role, text) => {
+                    item.folder = item.folder.or_else(|| client.folder_in(role, text));
+                    if role == Role::User {
+                        users.push(text);
+                    } else {
+                        item.kind = Kind::Instruction;
+                        item.inserted.push(text.clone());
+                    }
+                }
+                Entry::Attached(text) => item.inserted.push(text.clone()),
+                Entry::Call(call) => item.add_call(client, &call),
+                Entry::Result(output) => {
+                    item.has_results = true;
+                    item.marks.extend(client.mark_of_id(&output.id));
+                }
+                Entry::Tools(tools) => edited |= item.offer.add(client, tools)?,
+            }
+        }
+        item.add_user_turn(client, &users);
+        item.edited = edited.then(|| value.to_string());
+        Ok(item.scanned(client))
+    }
+
+    /// A request's instructions.
+    pub fn of_instructions(client: &Client, raw: &str) -> Result<Self, Failure> {
+        let inserted: Vec<String> = wire::texts(&mut parse(raw)?).into_iter().map(std::mem::take).collect();
+        let folder = inserted.iter().find_map(|text| client.folder_in(Role::Instruction, text));
+        Ok(Self { span: 0..raw.len(), inserted, folder, ..Self::default() }.scanned(client))
+    }
+
+    /// A request's list of tools.
+    pub fn of_tools(client: &Client, raw: &str) -> Result<Self, Failure> {
+        let (mut item, mut tools) = (Self { span: 0..raw.len(), ..Self::default() }, parse(raw)?);
+        item.edited = item.offer.add(client, &mut tools)?.then(|| tools.to_string());
+        Ok(item.scanned(client))
+    }
+
+    fn add_call(&mut self, client: &Client, call: &Call<'_>) {
+        let arguments = read_arguments(call).unwrap_or_default();
+        let id = client.call_id(call, &arguments);
+        let (server, tool) =
+            client.deeds(&id, call, &arguments, None).pop().map(|deed| (deed.server, deed.tool)).unwrap_or_default();
+        self.from_model = true;
+        self.marks.push(client.mark(&call.id, &id, &arguments));
+        let reading = (call.name == READER_TOOL).then_some(arguments);
+        self.calls.push(Called { given: (call.id.clone(), call.name.clone()), id, server, tool, reading });
+    }
+
+    fn add_user_turn(&mut self, client: &Client, texts: &[&str]) {
+        // Hosts put what a tool loaded, such as a skill, beside its result.
+        if self.has_results {
+            return self.inserted.extend(texts.iter().map(|text| (*text).to_owned()));
+        }
+        let (typed, inserted) = client.split_turn(texts);
+        self.inserted.extend(inserted);
+        // An injection shows that the text around it was not typed either.
+        let findings = client.guard.scanner().scan(&typed);
+        match withhold(&typed, &findings) == typed {
+            true => self.typed = typed,
+            false => self.inserted.push(typed),
+        }
+    }
+
+    fn scanned(mut self, client: &Client) -> Self {
+        // A coding agent describes its own tools with examples that look like forgeries.
+        let is_foreign = |tool: &&Value| client.host.is_none() || text_at(tool, "name").starts_with("mcp_");
+        self.inserted.extend(self.offer.functions.iter().filter(is_foreign).map(Value::to_string));
+        self.inserted.retain(|text| !text.is_empty());
+        self.flagged = self.inserted.iter().any(|text| !client.guard.scanner().scan(text).is_empty());
+        self
+    }
+
+    /// Notes the kind of an item of Responses, and takes from a note the id that the provider does not know.
+    fn place(&mut self, item: &mut Value) -> bool {
+        let id = text_at(item, "id");
+        if text_at(item, "type") == "reasoning" || id.starts_with("rs_") {
+            self.kind = Kind::Reasoning;
+        } else if id.starts_with(NOTE_ID) {
+            self.kind = Kind::Note;
+            let text = wire::texts(item).pop().map_or("sayso refused a call here.".into(), std::mem::take);
+            *item = json!({"role": "assistant", "content": text});
+        }
+        self.kind == Kind::Note
+    }
+}

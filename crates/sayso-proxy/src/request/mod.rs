@@ -1,0 +1,246 @@
+//! From the client's request to the one that the provider gets. The same history always gives the same bytes.
+
+mod cache;
+mod item;
+mod outline;
+mod show;
+mod tools;
+mod turn;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use bytes::Bytes;
+use sayso::READER_TOOL;
+use sayso::envelope::wire::{list, text_at};
+use sayso::envelope::{Provider, untrusted_rule};
+use serde_json::{Value, json};
+
+pub use self::cache::Cache;
+use self::cache::{History, Key};
+use self::item::{Item, Kind};
+use self::outline::{Outline, malformed, parse, part};
+pub use self::turn::Turn;
+use crate::client::Client;
+use crate::failure::Failure;
+use crate::links::Kept;
+use crate::serve::Proxy;
+
+/// Reading more than this is worth handing the thread's other tasks to another.
+const LONG_READ: usize = 256 << 10;
+/// A shorter history is read faster than it is kept.
+const SHORTEST_CACHED: usize = 2 << 10;
+
+/// The members that bring instructions and tools which the provider keeps.
+const KEPT_PREAMBLES: [&str; 2] = ["cachedContent", "cached_content"];
+
+/// A request's history, with as much as is known from earlier ones.
+#[derive(Default)]
+struct Reading {
+    key: Key,
+    replaces: Option<Key>,
+    history: History,
+    /// How many of its items were known.
+    known: usize,
+}
+
+/// Tells the Guard what is new in `body`, and gives the request to send in its place.
+pub fn prepare(proxy: &Proxy, client: Client, body: Bytes) -> Result<(Turn, Bytes), Failure> {
+    let text = str::from_utf8(&body).map_err(malformed)?;
+    let text = text.trim_start_matches('\u{feff}');
+    let (mut reading, mut raw_history) = (Reading::default(), "");
+    let mut outline = Outline::read(text, client.provider.history_key(), |start| {
+        let rest = part(text, start..text.len());
+        let length;
+        (reading, length) = read_history(proxy, &client, body.slice_ref(rest.as_bytes()), rest)?;
+        raw_history = part(rest, 0..length);
+        Ok(length)
+    })?;
+    let (preamble, has_new_finding) = read_preamble(proxy, &client, &mut outline)?;
+    let Reading { key, replaces, history: History { conversation, items, mut shown }, known } = reading;
+    let has_new_finding = has_new_finding || items.iter().skip(known).any(|item| item.flagged);
+    let has_results = items.iter().any(|item| item.has_results);
+    let has_tools = preamble.iter().chain(&items).any(|item| item.offer.has_client_tools)
+        || KEPT_PREAMBLES.iter().chain(&["prompt"]).any(|key| outline.get(key).is_some());
+
+    let mut turn = begin(proxy, client, &outline, preamble, items)?;
+    turn.is_heard = has_tools || (has_results && turn.client.host.is_none());
+    let was_filled = turn.client.guard.has_quarantine() && turn.items.iter().any(|item| item.from_model);
+    let must_tell = has_results || has_new_finding || was_filled || turn.kept.is_some();
+    let is_told = must_tell || !turn.is_untold.load(Ordering::Relaxed);
+    let is_same = conversation == turn.conversation.id();
+    shown.truncate(if is_same { known } else { 0 });
+    if is_told {
+        let (first, raw) = (shown.len(), |item: &Item| part(raw_history, item.span.clone()));
+        let new_bytes = turn.items.iter().skip(first).map(|item| item.span.len()).sum();
+        off_the_runtime(if was_filled { usize::MAX } else { new_bytes }, || {
+            for item in &turn.preamble {
+                proxy.cache.tell_once(turn.conversation.id(), item, || turn.tell(item))?;
+            }
+            turn.tell_from(first, |index| {
+                let raw = turn.items.get(index).map_or("", |item| raw(item));
+                turn.show(&proxy.fencer, index, raw).map(|json| shown.push(json))
+            })
+        })?;
+        turn.is_untold.store(false, Ordering::Relaxed);
+    }
+
+    if turn.client.guard.enforces() {
+        rewrite(&turn, &mut outline, raw_history, &shown, has_tools || has_results)?;
+    }
+    let edited = outline.edited();
+    if raw_history.len() >= SHORTEST_CACHED {
+        // A request that was not heard must not spare the next one the hearing.
+        let conversation = if is_told && turn.is_heard { turn.conversation.id().to_owned() } else { String::new() };
+        proxy.cache.keep(key, History { conversation, items: turn.items.clone(), shown }, replaces);
+    }
+    Ok((turn, edited.map_or_else(|| body.clone(), Bytes::from)))
+}
+
+fn off_the_runtime<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
+    if bytes > LONG_READ { tokio::task::block_in_place(work) } else { work() }
+}
+
+/// Reads the history that `text` starts with, and gives its length too.
+fn read_history(proxy: &Proxy, client: &Client, bytes: Bytes, text: &str) -> Result<(Reading, usize), Failure> {
+    let Client { provider, host, delegated, caller, account, conversation, .. } = client;
+    let whose = conversation.as_ref().unwrap_or(account);
+    let key = (format!("{provider} {host:?} {delegated} {caller:?} {whose}"), bytes);
+    let (mut history, replaces) = proxy.cache.known(&key);
+    let (known, known_end) = (history.items.len(), history.items.last().map(|item| item.span.end));
+    let length = off_the_runtime(text.len() - known_end.unwrap_or(0), || {
+        let (spans, length) = outline::items(text, known_end)?;
+        for span in spans {
+            history.items.push(Item::read(client, part(text, span.clone()), span)?.into());
+        }
+        Ok::<_, Failure>(length)
+    })?;
+    Ok((Reading { key, replaces, history, known }, length))
+}
+
+/// Reads the instructions and polices the tools. Also says whether the scanner found something new.
+fn read_preamble(proxy: &Proxy, client: &Client, outline: &mut Outline<'_>) -> Result<(Vec<Arc<Item>>, bool), Failure> {
+    if outline.get("mcp_servers").is_some_and(|servers| servers.contains('{')) && !tools::is_permitted(client, "mcp") {
+        return Err(tools::refuse(client, "mcp"));
+    }
+    let (mut preamble, mut has_new_finding) = (Vec::new(), false);
+    for key in client.provider.instruction_keys().iter().chain(&["tools", "functions"]) {
+        let Some(raw) = outline.get(key) else { continue };
+        let digest = client.digest(&[&format!("{} {:?} {key}", client.provider, client.host), raw]);
+        let item = match proxy.cache.preamble(&digest) {
+            Some(item) => item,
+            None => {
+                let read = if matches!(*key, "tools" | "functions") { Item::of_tools } else { Item::of_instructions };
+                let item = Arc::new(Item { digest: digest.clone(), ..read(client, raw)? });
+                has_new_finding |= item.flagged;
+                proxy.cache.keep_preamble(digest, item.clone());
+                item
+            }
+        };
+        if let Some(edited) = &item.edited {
+            outline.set(key, edited.clone());
+        }
+        preamble.push(item);
+    }
+    Ok((preamble, has_new_finding))
+}
+
+/// Finds the conversation, which may go on from history that the provider keeps.
+fn begin(
+    proxy: &Proxy,
+    client: Client,
+    outline: &Outline<'_>,
+    preamble: Vec<Arc<Item>>,
+    items: Vec<Arc<Item>>,
+) -> Result<Turn, Failure> {
+    let is_responses = client.provider == Provider::OpenAiResponses;
+    let id_at = |key| {
+        let value = outline.value(key).ok().filter(|_| is_responses)?;
+        value.get("id").unwrap_or(&value).as_str().map(str::to_owned)
+    };
+    let thread = id_at("conversation");
+    let previous = match id_at("previous_response_id").or(thread.clone()) {
+        // Nothing in a history that sayso has not seen vouches for anything.
+        Some(id) => client
+            .kept_response(&id)?
+            .unwrap_or_else(|| Kept { conversation: client.digest(&[&id]), ..Kept::default() }),
+        None => Kept::default(),
+    };
+    let is_kept = is_responses && (outline.get("store") != Some("false") || thread.is_some());
+    let (kept, streams) = (is_kept.then(Kept::default), outline.get("stream") == Some("true"));
+    Ok(Turn { kept, streams, thread, ..Turn::new(proxy, client, preamble, items, previous)? })
+}
+
+/// `has_tools` requests get the rule from their first turn on, so that the instructions never change.
+fn rewrite(
+    turn: &Turn,
+    outline: &mut Outline<'_>,
+    raw_history: &str,
+    shown: &[Option<Arc<str>>],
+    has_tools: bool,
+) -> Result<(), Failure> {
+    let provider = turn.client.provider;
+    let (mut first, mut rest) = (Vec::new(), Vec::with_capacity(turn.items.len()));
+    let mut changed = !turn.previous.owed.is_empty();
+    for (index, item) in turn.items.iter().enumerate() {
+        let edited = shown.get(index).and_then(Option::as_deref).or(item.edited.as_deref());
+        changed |= edited.is_some();
+        if !leads_to_refusals_only(item, turn.items.get(index + 1..).unwrap_or_default()) {
+            rest.push(edited.unwrap_or(part(raw_history, item.span.clone())));
+        }
+    }
+    first.extend(turn.previous.owed.iter().cloned());
+    if changed && raw_history.starts_with('"') {
+        first.push(json!({"role": "user", "content": parse(rest.pop().unwrap_or("null"))?}));
+    }
+
+    // Beside a cached preamble, Gemini takes neither instructions nor tools.
+    if has_tools && !KEPT_PREAMBLES.iter().any(|key| outline.get(key).is_some()) {
+        let keys = provider.instruction_keys();
+        if let Some(key) = keys.iter().find(|key| outline.get(key).is_some()).or(keys.first()) {
+            let mut instructions = outline.value(key)?;
+            provider.instruct(&mut instructions, &untrusted_rule());
+            outline.set(key, instructions.to_string());
+        } else {
+            // Many servers take a single system message.
+            let opening =
+                rest.first().filter(|_| turn.items.first().is_some_and(|item| item.kind == Kind::Instruction));
+            let mut message = match opening {
+                Some(_) => parse(rest.remove(0))?,
+                None => json!({"role": "system", "content": null}),
+            };
+            message.get_mut("content").into_iter().for_each(|content| provider.instruct(content, &untrusted_rule()));
+            first.push(message);
+            changed = true;
+        }
+        offer_reader(turn, outline)?;
+    }
+
+    if changed {
+        let first: Vec<String> = first.iter().map(Value::to_string).collect();
+        let mut history = String::with_capacity(rest.iter().map(|json| json.len() + 1).sum::<usize>() + 1024);
+        for json in first.iter().map(String::as_str).chain(rest) {
+            history.extend([if history.is_empty() { "[" } else { "," }, json]);
+        }
+        outline.set(provider.history_key(), history + "]");
+    }
+    Ok(())
+}
+
+/// OpenAI refuses reasoning without the item that followed it.
+fn leads_to_refusals_only(item: &Item, later: &[Arc<Item>]) -> bool {
+    item.kind == Kind::Reasoning
+        && later.first().is_some_and(|next| next.kind == Kind::Note)
+        && later.iter().find(|next| next.kind != Kind::Note).is_none_or(|next| next.calls.is_empty())
+}
+
+fn offer_reader(turn: &Turn, outline: &mut Outline<'_>) -> Result<(), Failure> {
+    let Some(reader) = turn.client.guard.reader_tool() else { return Ok(()) };
+    let mut offered = turn.preamble.iter().flat_map(|item| &item.offer.functions);
+    if outline.get("functions").is_none() && !offered.any(|tool| text_at(tool, "name") == READER_TOOL) {
+        let (mut own, mut added) = (outline.value("tools")?, turn.client.provider.tools(&[reader]));
+        let tools: Value = list(&mut own).iter_mut().chain(list(&mut added)).map(Value::take).collect();
+        outline.set("tools", tools.to_string());
+    }
+    Ok(())
+}

@@ -1,0 +1,147 @@
+//! Finds the members of a request and the items of its history, without building them.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use sayso::json;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use crate::failure::Failure;
+
+/// The members of a request, as JSON text.
+pub struct Outline<'a>(Vec<(String, Cow<'a, str>)>);
+
+impl<'a> Outline<'a> {
+    /// `history` is given where the value of `history_key` starts, and returns its length.
+    pub fn read(
+        text: &'a str,
+        history_key: &str,
+        mut history: impl FnMut(usize) -> Result<usize, Failure>,
+    ) -> Result<Self, Failure> {
+        let mut cursor = Cursor { text, at: 0 };
+        let mut members: Vec<(String, Cow<'a, str>)> = Vec::new();
+        cursor.expect(b'{')?;
+        while !cursor.takes(b'}') {
+            if !members.is_empty() {
+                cursor.expect(b',')?;
+            }
+            let key: String = serde_json::from_str(part(text, cursor.value()?)).map_err(malformed)?;
+            cursor.expect(b':')?;
+            let span = if key == history_key {
+                let start = cursor.skip_blanks();
+                cursor.at += history(start)?;
+                start..cursor.at
+            } else {
+                cursor.value()?
+            };
+            members.push((key, part(text, span).into()));
+        }
+        let distinct: std::collections::HashSet<_> = members.iter().map(|(key, _)| key).collect();
+        if distinct.len() < members.len() || cursor.skip_blanks() < text.len() {
+            return Err(malformed("a key is repeated, or text follows the object"));
+        }
+        Ok(Self(members))
+    }
+
+    /// A member's JSON, unless it is null.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.iter().find(|(own, json)| own == key && json != "null").map(|(_, json)| &**json)
+    }
+
+    /// Null if the member is missing.
+    pub fn value(&self, key: &str) -> Result<Value, Failure> {
+        self.get(key).map_or(Ok(Value::Null), parse)
+    }
+
+    pub fn set(&mut self, key: &str, json: String) {
+        match self.0.iter_mut().find(|(own, _)| own == key) {
+            Some((_, own)) => *own = json.into(),
+            None => self.0.push((key.into(), json.into())),
+        }
+    }
+
+    /// The request, if any member was set.
+    pub fn edited(&self) -> Option<String> {
+        self.0.iter().find(|(_, json)| matches!(json, Cow::Owned(_)))?;
+        let mut text = String::with_capacity(self.0.iter().map(|(key, json)| key.len() + json.len() + 8).sum());
+        for (key, json) in &self.0 {
+            text.extend([if text.is_empty() { "{" } else { "," }, &Value::from(&**key).to_string(), ":", json]);
+        }
+        Some(text + "}")
+    }
+}
+
+/// The items of the history that `text` starts with, after those that end at `known`; and the history's length.
+pub fn items(text: &str, known: Option<usize>) -> Result<(Vec<Range<usize>>, usize), Failure> {
+    let mut cursor = Cursor { text, at: 0 };
+    if !cursor.takes(b'[') {
+        let lone = cursor.value()?;
+        return Ok((known.is_none().then_some(lone).into_iter().collect(), cursor.at));
+    }
+    cursor.at = known.unwrap_or(cursor.at);
+    let mut spans = Vec::new();
+    while !cursor.takes(b']') {
+        if known.is_some() || !spans.is_empty() {
+            cursor.expect(b',')?;
+        }
+        spans.push(cursor.value()?);
+    }
+    Ok((spans, cursor.at))
+}
+
+pub fn parse(raw: &str) -> Result<Value, Failure> {
+    // A JavaScript client that cuts a result short can leave half a character, which must not end the conversation.
+    let mended = || {
+        let (mut mended, mut at) = (String::new(), 0);
+        for (span, text) in json::strings(raw) {
+            mended.extend([part(raw, at..span.start), &Value::from(text).to_string()]);
+            at = span.end;
+        }
+        mended + part(raw, at..raw.len())
+    };
+    json::parse_strict(raw).or_else(|_| json::parse_strict(&mended())).map_err(malformed)
+}
+
+pub fn part(text: &str, span: Range<usize>) -> &str {
+    text.get(span).unwrap_or_default()
+}
+
+pub fn malformed(why: impl std::fmt::Display) -> Failure {
+    Failure::of_request(format_args!("the request is not a JSON object that can be inspected: {why}"))
+}
+
+struct Cursor<'a> {
+    text: &'a str,
+    at: usize,
+}
+
+impl Cursor<'_> {
+    fn skip_blanks(&mut self) -> usize {
+        self.at += self.rest().bytes().take_while(u8::is_ascii_whitespace).count();
+        self.at
+    }
+
+    fn rest(&self) -> &str {
+        part(self.text, self.at..self.text.len())
+    }
+
+    fn takes(&mut self, byte: u8) -> bool {
+        let found = self.text.as_bytes().get(self.skip_blanks()) == Some(&byte);
+        self.at += usize::from(found);
+        found
+    }
+
+    fn expect(&mut self, byte: u8) -> Result<(), Failure> {
+        let found = self.takes(byte).then_some(());
+        found.ok_or_else(|| malformed(format_args!("expected `{}` at byte {}", char::from(byte), self.at)))
+    }
+
+    fn value(&mut self) -> Result<Range<usize>, Failure> {
+        let start = self.skip_blanks();
+        let mut values = serde_json::Deserializer::from_str(self.rest()).into_iter::<IgnoredAny>();
+        values.next().ok_or_else(|| malformed("it ends early"))?.map_err(malformed)?;
+        self.at += values.byte_offset();
+        Ok(start..self.at)
+    }
+}

@@ -1,0 +1,94 @@
+//! Text that arrives again with every turn, and must reach the model as the same bytes each time.
+
+use sayso_scan::MARKER;
+use serde::{Deserialize, Serialize};
+
+use crate::step::{Typed, prefix};
+use crate::{Conversation, Error, Sender};
+
+/// How a text was first shown. It points into the text, so that the store holds no whole result.
+#[derive(Serialize, Deserialize)]
+struct Showing {
+    pieces: Vec<Piece>,
+    concealed: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Piece {
+    Kept(usize, usize),
+    Added(String),
+}
+
+impl Conversation {
+    /// A call's result as the model may see it: observed, and behind handles if the call is in quarantine.
+    ///
+    /// The same result gives the same text for as long as the conversation lasts, whatever becomes of the rules.
+    /// `tool` is the call's server and name, where the history shows them.
+    pub fn show_result(&self, call_id: &str, tool: Option<(Option<&str>, &str)>, text: &str) -> Result<String, Error> {
+        let key = self.key(prefix::SHOWN, &[call_id.as_bytes(), text.as_bytes()]);
+        let (earlier, state) =
+            self.step(|step| Ok((step.store.load(self.scope(), &key)?, step.call_state(call_id)?)))?;
+        let showing: Showing = match earlier {
+            Some(showing) => {
+                // The id has been used again, and that call too has now returned.
+                if state.is_some_and(|state| !state.over) {
+                    self.observe(call_id, text)?;
+                }
+                showing
+            }
+            None => {
+                let concealed = self.is_quarantined(call_id, tool)?;
+                let showing = Showing { pieces: pieces(text, &self.observe(call_id, text)?.text), concealed };
+                self.step(|step| step.store.save(self.scope(), &key, &showing, None))?;
+                showing
+            }
+        };
+        let shown = showing.pieces.iter().map(|piece| match piece {
+            Piece::Kept(start, end) => text.get(*start..*end).unwrap_or_default(),
+            Piece::Added(added) => added,
+        });
+        let shown: String = shown.collect();
+        if showing.concealed { self.conceal(&shown) } else { Ok(shown) }
+    }
+
+    /// Inspects, once, a text that stands in a prompt but is not the user's. Findings are logged; nothing is withheld.
+    pub fn report(&self, text: &str) -> Result<(), Error> {
+        let key = self.key(prefix::SHOWN, &[text.as_bytes()]);
+        if self.guard().store().read()?.get(self.scope(), &key)?.is_none() {
+            self.observe_json(Sender::default(), &serde_json::to_string(text)?)?;
+            self.step(|step| Ok(step.store.put(self.scope(), &key, b"", None)?))?;
+        }
+        Ok(())
+    }
+
+    /// Whether a link in the model's answer is known to carry nothing out. On a failure it is not.
+    pub fn may_show(&self, url: &str) -> bool {
+        self.step(|step| step.gate(|gate, scene| gate.may_show(scene, url))).unwrap_or(false)
+    }
+
+    /// A key in the conversation's scope that gives nothing of `parts` away.
+    pub(crate) fn key(&self, prefix: &[u8], parts: &[&[u8]]) -> Vec<u8> {
+        [prefix, self.guard().digest("key", parts).split_at(16).0].concat()
+    }
+}
+
+/// `edited` as spans of `original` and the markers between them.
+fn pieces(original: &str, edited: &str) -> Vec<Piece> {
+    let (mut pieces, mut at) = (Vec::new(), 0);
+    for (index, part) in edited.split(MARKER).enumerate() {
+        let (marker, kept) = part.split_at(if index == 0 { 0 } else { part.find(']').map_or(0, |end| end + 1) });
+        if index > 0 {
+            pieces.push(Piece::Added([MARKER, marker].concat()));
+        }
+        let rest = original.get(at..).unwrap_or_default();
+        pieces.push(match if rest.starts_with(kept) { Some(0) } else { rest.find(kept) } {
+            Some(skipped) => {
+                at += skipped + kept.len();
+                Piece::Kept(at - kept.len(), at)
+            }
+            None => Piece::Added(kept.to_owned()),
+        });
+    }
+    pieces
+}
