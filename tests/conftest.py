@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from support.postgres import Postgres
 
 
 @pytest.fixture(scope="session")
@@ -19,3 +20,10 @@ def sayso_home(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("sayso-home")
     monkeypatch.setenv("SAYSO_HOME", str(home))
     return home
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A server that tests share, each with a `new_store()` of its own."""
+    with Postgres() as server:
+        yield server

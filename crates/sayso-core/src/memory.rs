@@ -9,6 +9,8 @@ pub enum Scope {
     Conversation,
     /// All of one user's conversations.
     Shared,
+    /// Like `Shared`, for a sum that is read and then raised: no other conversation may come in between.
+    Tally,
 }
 
 /// The memory failed, or held something unreadable. The call is refused.
@@ -18,6 +20,11 @@ pub struct MemoryError(pub String);
 
 /// A key-value store for one conversation, inside one transaction. Keys are under 64 bytes.
 pub trait Memory {
+    /// A hint that these keys of the conversation are about to be read.
+    fn preload(&mut self, _keys: &mut dyn Iterator<Item = Vec<u8>>) -> Result<(), MemoryError> {
+        Ok(())
+    }
+
     fn get(&mut self, scope: Scope, key: &[u8]) -> Result<Option<Vec<u8>>, MemoryError>;
     fn put(&mut self, scope: Scope, key: &[u8], value: &[u8]) -> Result<(), MemoryError>;
 }
@@ -51,7 +58,7 @@ impl InMemory {
     fn entries(&mut self, scope: Scope) -> &mut Entries {
         match scope {
             Scope::Conversation => &mut self.current.1,
-            Scope::Shared => &mut self.shared,
+            Scope::Shared | Scope::Tally => &mut self.shared,
         }
     }
 }

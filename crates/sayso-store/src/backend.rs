@@ -14,11 +14,20 @@ pub(crate) trait Backend: Send + Sync {
     /// Waits, for a bounded time, until no one else writes in `lane`.
     fn write(&self, lane: u32) -> Result<Box<dyn Tables + '_>, Error>;
 
+    /// A sequence number below which no record is still to appear. Lanes commit out of order.
+    fn settled(&self) -> Result<i64, Error>;
+
     /// Forces everything committed so far to disk.
     fn sync(&self) -> Result<(), Error>;
 
     /// Removes what is left on disk of deleted content.
     fn scrub(&self) -> Result<(), Error>;
+}
+
+/// The lane in which `scope` is written.
+pub(crate) fn lane_of(scope: &str, lanes: u32) -> u32 {
+    let [a, b, c, d, ..] = *blake3::hash(scope.as_bytes()).as_bytes();
+    u32::from_le_bytes([a, b, c, d]) % lanes
 }
 
 /// Where a value is: its scope and key.
@@ -29,19 +38,29 @@ pub type Pair = (Vec<u8>, Vec<u8>);
 
 /// One transaction on the two tables. Dropping it rolls back.
 pub(crate) trait Tables {
+    /// Keeps out, until this transaction ends, every other that has called this.
+    fn exclude_others(&self) -> Result<(), Error>;
+    /// Takes another lane too, if that needs no waiting.
+    fn try_lane(&self, lane: u32) -> Result<bool, Error>;
+
+    /// A hint that these values will be read.
+    fn preload(&self, places: &mut dyn Iterator<Item = (&str, Vec<u8>)>) -> Result<(), Error>;
     fn get(&self, scope: &str, key: &[u8]) -> Result<Option<Vec<u8>>, Error>;
     fn put(&self, scope: &str, key: &[u8], value: &[u8], expires: Option<Millis>) -> Result<(), Error>;
     fn remove(&self, scope: &str, key: &[u8]) -> Result<bool, Error>;
     /// In key order.
     fn list(&self, scope: &str) -> Result<Vec<Pair>, Error>;
     fn clear(&self, scope: &str) -> Result<(), Error>;
+    /// Removes those of the values that have still expired at `now`, and returns their places.
+    fn remove_expired(&self, places: Vec<Place>, now: Millis) -> Result<Vec<Place>, Error>;
     /// The next `limit` places after `after`, in order, with their expiry.
     fn expiries(&self, after: &Place, limit: u32) -> Result<Vec<(Place, Option<Millis>)>, Error>;
 
     /// A sequence number above `floor` and above every stored one.
     fn next_sequence(&self, floor: i64) -> Result<i64, Error>;
-    /// Stores `link`, in place of the one with its sequence number if there is one.
-    fn put_link(&self, link: &Link) -> Result<(), Error>;
+    fn add_link(&self, link: Link) -> Result<(), Error>;
+    /// Drops a record's content, and stores `witness` in place of its own.
+    fn erase_link(&self, sequence: i64, witness: &[u8]) -> Result<(), Error>;
     fn links(&self, lane: Option<u32>, query: &Query<'_>) -> Result<Vec<Link>, Error>;
     fn remove_links(&self, lane: u32, through: i64) -> Result<usize, Error>;
 

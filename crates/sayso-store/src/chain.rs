@@ -33,11 +33,9 @@ impl Link {
         self.digest(secret).is_some_and(|digest| self.seal == self.expected_seal(secret, &digest))
     }
 
-    pub fn erase(&mut self, secret: &Secret) {
-        if let Some(digest) = self.digest(secret) {
-            self.witness = [digest, secret.mac("erased", &[&digest])].concat();
-            self.entry.content = None;
-        }
+    /// The witness that keeps the record sealed without its content.
+    pub fn witness_of_erasure(&self, secret: &Secret) -> Option<Vec<u8>> {
+        self.digest(secret).map(|digest| [digest, secret.mac("erased", &[&digest])].concat())
     }
 
     fn digest(&self, secret: &Secret) -> Option<Seal> {
@@ -132,7 +130,7 @@ impl Head {
         };
         let seal = link.expected_seal(secret, &digest);
         link.seal = seal.into();
-        tables.put_link(&link)?;
+        tables.add_link(link)?;
         self.last = Mark { lane, sequence, time, seal };
         Ok(())
     }

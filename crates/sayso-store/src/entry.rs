@@ -43,3 +43,28 @@ pub struct Query<'a> {
     /// Whether `limit` keeps the newest matches, not the oldest.
     pub newest: bool,
 }
+
+/// What a column is compared with.
+pub(crate) enum Operand<'a> {
+    Number(i64),
+    Text(&'a str),
+}
+
+impl<'a> Query<'a> {
+    /// Each condition given, as the start of an SQL comparison and its operand.
+    pub(crate) fn conditions(&self, lane: Option<u32>) -> impl Iterator<Item = (&'static str, Operand<'a>)> {
+        let conditions = [
+            ("lane=", lane.map(|lane| Operand::Number(lane.into()))),
+            ("conversation=", self.conversation.map(Operand::Text)),
+            ("door=", self.door.map(Operand::Text)),
+            ("kind=", self.kind.map(Operand::Text)),
+            ("tool=", self.tool.map(Operand::Text)),
+            ("decision=", self.decision.map(Operand::Text)),
+            ("time>=", self.since.map(Operand::Number)),
+            ("time<", self.until.map(Operand::Number)),
+            ("sequence>", self.after.map(Operand::Number)),
+            ("sequence<", self.before.map(Operand::Number)),
+        ];
+        conditions.into_iter().filter_map(|(test, operand)| Some((test, operand?)))
+    }
+}

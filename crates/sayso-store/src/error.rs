@@ -13,6 +13,12 @@ pub enum Error {
         path.display()
     )]
     Secret { path: PathBuf },
+    /// The PostgreSQL URL cannot be used.
+    #[error("the store's URL is not usable: {0}")]
+    Url(String),
+    /// The key given is not the one that the PostgreSQL store was created with.
+    #[error("the store was created with another key: every replica needs the same SAYSO_STORE_KEY")]
+    OtherKey,
     /// A later release wrote the store.
     #[error("the store has format {found} and this sayso reads format {supported}: upgrade sayso")]
     Newer { found: i64, supported: i64 },

@@ -1,53 +1,75 @@
-//! Expiry of state and retention of records, in small steps that ride on ordinary writes: there is no daemon.
+//! Expiry of state and retention of records, in small steps that follow ordinary writes: there is no daemon.
 
-use crate::backend::Tables;
+use crate::backend::{Tables, lane_of};
 use crate::chain::{Head, Mark};
 use crate::{Error, Millis, Query, Secret};
 
 const SCOPE: &str = "housekeeping";
 const RECORDS_BETWEEN_STEPS: i64 = 256;
 const HOUR: Millis = 3_600_000;
+const DAY: Millis = 24 * HOUR;
 
 /// Rows looked at in one step: several times what the records between two steps add.
 const STEP: u32 = 1024;
 
 pub(crate) fn is_due(before: &Mark, after: &Mark) -> bool {
-    before.sequence / RECORDS_BETWEEN_STEPS != after.sequence / RECORDS_BETWEEN_STEPS
-        || before.time / HOUR != after.time / HOUR
+    after.sequence % RECORDS_BETWEEN_STEPS == 0 || before.time / HOUR != after.time / HOUR
+}
+
+/// `now`, unless the clock has leapt ahead. A leap is believed once it has lasted a day, so a wrong clock that is
+/// put right sooner destroys nothing.
+pub(crate) fn believable(tables: &dyn Tables, now: Millis) -> Result<Millis, Error> {
+    let stored = tables.get(SCOPE, b"clock")?.unwrap_or_default();
+    let [believed, on_trial] =
+        <[_; 2]>::try_from(stored.as_chunks().0).map_or([now; 2], |pair| pair.map(Millis::from_le_bytes));
+    let [believed, on_trial] =
+        if now.saturating_sub(on_trial) >= DAY { [on_trial, now] } else { [believed.min(now), on_trial.min(now)] };
+    tables.put(SCOPE, b"clock", [believed, on_trial].map(Millis::to_le_bytes).as_flattened(), None)?;
+    Ok(now.min(believed.saturating_add(3 * DAY)))
 }
 
 /// Looks at the next rows of the state table and removes the expired. Returns whether it reached the table's end.
 ///
 /// A cursor that goes round the table spares every write the upkeep of an index on expiry.
-pub(crate) fn sweep(tables: &dyn Tables, now: Millis) -> Result<bool, Error> {
+pub(crate) fn sweep(tables: &dyn Tables, lanes: u32, now: Millis) -> Result<bool, Error> {
     let scope = tables.get(SCOPE, b"scope")?.and_then(|bytes| String::from_utf8(bytes).ok());
     let cursor = (scope.unwrap_or_default(), tables.get(SCOPE, b"key")?.unwrap_or_default());
-    let mut rows = tables.expiries(&cursor, STEP)?;
-    for ((scope, key), _) in rows.iter().filter(|(_, expires)| expires.is_some_and(|time| time <= now)) {
-        if key.is_empty() {
-            tables.clear(scope)?;
-        } else {
-            tables.remove(scope, key)?;
-        }
-    }
+    let rows = tables.expiries(&cursor, STEP)?;
     let finished = rows.len() < STEP as usize;
-    let (scope, key) = rows.pop().filter(|_| !finished).map(|(place, _)| place).unwrap_or_default();
+    let (scope, key) = rows.last().filter(|_| !finished).map(|(place, _)| place.clone()).unwrap_or_default();
     tables.put(SCOPE, b"scope", scope.as_bytes(), None)?;
     tables.put(SCOPE, b"key", &key, None)?;
+
+    let mut expired = Vec::new();
+    for ((scope, key), _) in rows.into_iter().filter(|(_, expires)| expires.is_some_and(|time| time <= now)) {
+        // A scope that is being written must not lose half of what its writer has read.
+        if !key.is_empty() || tables.try_lane(lane_of(&scope, lanes))? {
+            expired.push((scope, key));
+        }
+    }
+    let removed = tables.remove_expired(expired, now)?;
+    removed.iter().filter(|(_, key)| key.is_empty()).try_for_each(|(scope, _)| tables.clear(scope))?;
     Ok(finished)
 }
 
-/// Removes the next records older than `cutoff` from the start of `head`'s lane. Returns how many.
-pub(crate) fn prune(tables: &dyn Tables, secret: &Secret, head: &mut Head, cutoff: Millis) -> Result<usize, Error> {
-    let lane = head.last.lane;
+/// Removes the next records older than `cutoff` from the start of a lane. Returns how many.
+pub(crate) fn prune(
+    tables: &dyn Tables,
+    secret: &Secret,
+    lane: u32,
+    cutoff: Millis,
+    now: Millis,
+) -> Result<usize, Error> {
+    // A record from a clock that ran ahead goes with the old one that follows it.
+    let may_go = |time: Millis| time < cutoff || time > now.saturating_add(DAY);
     let oldest = |limit| tables.links(Some(lane), &Query { limit: Some(limit), ..Query::default() });
-    if oldest(1)?.iter().all(|link| link.entry.time >= cutoff) {
+    if !oldest(1)?.iter().any(|link| may_go(link.entry.time)) {
         return Ok(0);
     }
     let mut old = oldest(STEP)?;
-    old.truncate(old.iter().take_while(|link| link.entry.time < cutoff).count());
+    old.truncate(old.iter().take_while(|link| may_go(link.entry.time)).count());
     // Only a sealed time counts: otherwise backdating a record would have retention destroy it.
-    let Some(last) = old.iter().rfind(|link| link.is_sealed(secret)) else { return Ok(0) };
-    head.pruned = last.entry.sequence;
-    tables.remove_links(lane, head.pruned)
+    let Some(last) = old.iter().rfind(|link| link.entry.time < cutoff && link.is_sealed(secret)) else { return Ok(0) };
+    Head { pruned: last.entry.sequence, ..Head::load_for_append(tables, secret, lane)? }.save(tables, secret)?;
+    tables.remove_links(lane, last.entry.sequence)
 }

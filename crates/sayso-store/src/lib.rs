@@ -1,6 +1,7 @@
 //! sayso's durable state: a key-value table and an audit log in a keyed hash chain, changed together in transactions.
 //!
-//! The store knows nothing of what the values and records mean. All SQL sits behind the `Backend` trait.
+//! The store knows nothing of what the values and records mean. All SQL sits behind the `Backend` trait, which
+//! SQLite and PostgreSQL implement.
 
 mod backend;
 mod chain;
@@ -8,6 +9,7 @@ mod entry;
 mod error;
 mod files;
 mod housekeeping;
+mod postgres;
 mod secret;
 mod sqlite;
 mod store;
@@ -17,6 +19,7 @@ mod verify;
 pub use chain::Mark;
 pub use entry::{Entry, Heading, Query};
 pub use error::Error;
+pub use postgres::Database;
 pub use secret::{Secret, random};
 pub use store::Store;
 pub use transaction::{Durability, Transaction};

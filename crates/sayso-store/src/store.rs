@@ -1,11 +1,13 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crate::backend::Backend;
+use crate::backend::{Backend, lane_of};
 use crate::chain::Head;
 use crate::files::Files;
 use crate::sqlite::Sqlite;
-use crate::{Durability, Error, Mark, Millis, Secret, Transaction, Verification, housekeeping, verify};
+use crate::{
+    Database, Durability, Entry, Error, Mark, Millis, Query, Secret, Transaction, Verification, housekeeping, verify,
+};
 
 /// The store of one installation, shared by all its threads and processes.
 pub struct Store {
@@ -28,6 +30,13 @@ impl Store {
         Ok(Self { secret: files.read_secret()?, backend: Box::new(Sqlite::open(&files.database)?), retention })
     }
 
+    /// Opens `tenant`'s store in a PostgreSQL database, creating it on first use. Tenants share nothing but the
+    /// connections and the numbering of records.
+    pub fn open_in(database: &Database, tenant: &str, retention: Option<Duration>) -> Result<Self, Error> {
+        let (backend, secret) = database.tenant(tenant)?;
+        Ok(Self { backend: Box::new(backend), secret, retention })
+    }
+
     /// Whether `home` holds a store.
     pub fn exists(home: &Path) -> bool {
         Files::at(home).database.exists()
@@ -43,20 +52,28 @@ impl Store {
         Ok(Transaction::new(self, self.backend.read()?, 0))
     }
 
-    /// Begins a transaction that excludes every other writer of `conversation`.
-    pub fn write(&self, conversation: &str) -> Result<Transaction<'_>, Error> {
-        let [a, b, c, d, ..] = *blake3::hash(conversation.as_bytes()).as_bytes();
-        let lane = u32::from_le_bytes([a, b, c, d]) % self.backend.lanes();
+    /// Begins a transaction that excludes every other writer of `scope`.
+    pub fn write(&self, scope: &str) -> Result<Transaction<'_>, Error> {
+        let lane = lane_of(scope, self.backend.lanes());
         Ok(Transaction::new(self, self.backend.write(lane)?, lane))
     }
 
-    /// The end of each intact lane. It is on disk by the time it is returned, so no crash can make it look removed.
+    /// The records that match, oldest first. None with a lower number than the last can appear later, so a reader
+    /// that goes on from there misses nothing.
+    pub fn entries(&self, query: &Query<'_>) -> Result<Vec<Entry>, Error> {
+        let before = Some(self.backend.settled()?.min(query.before.unwrap_or(i64::MAX)));
+        let links = self.backend.read()?.links(None, &Query { before, ..*query })?;
+        Ok(links.into_iter().map(|link| link.entry).collect())
+    }
+
+    /// The end of each intact lane that has records. It is on disk by the time it is returned, so no crash can make it look removed.
     pub fn marks(&self) -> Result<Vec<Mark>, Error> {
         let tables = self.backend.read()?;
         let mut marks = Vec::new();
         for lane in 0..self.backend.lanes() {
             marks.extend(Head::load(&*tables, &self.secret, lane)?.map(|head| head.last));
         }
+        marks.retain(|mark| mark.sequence > 0);
         self.backend.sync()?;
         Ok(marks)
     }
@@ -72,32 +89,41 @@ impl Store {
         let mut ends = 0;
         while ends < 2 {
             let tables = self.backend.write(0)?;
-            ends += u8::from(housekeeping::sweep(&*tables, now)?);
+            ends += u8::from(housekeeping::sweep(&*tables, self.backend.lanes(), now)?);
             tables.commit(Durability::Process)?;
         }
         let mut total = 0;
         for lane in 0..self.backend.lanes() {
-            loop {
-                let tables = self.backend.write(lane)?;
-                let mut head = Head::load_for_append(&*tables, &self.secret, lane)?;
-                match housekeeping::prune(&*tables, &self.secret, &mut head, self.cutoff(now))? {
-                    0 => break,
-                    removed => total += removed,
-                }
-                head.save(&*tables, &self.secret)?;
-                tables.commit(Durability::Process)?;
+            while let removed @ 1.. = self.prune(lane, self.cutoff(now), now)? {
+                total += removed;
             }
         }
         Ok(total)
     }
 
-    /// Rewrites the store's files so that nothing deleted or erased remains in them. Writers wait meanwhile.
+    /// One step of expiry and of `lane`'s retention. Sweeps take turns in the first lane.
+    pub(crate) fn keep_house(&self, lane: u32, now: Millis) -> Result<(), Error> {
+        let tables = self.backend.write(0)?;
+        let believed = housekeeping::believable(&*tables, now)?;
+        housekeeping::sweep(&*tables, self.backend.lanes(), believed)?;
+        tables.commit(Durability::Process)?;
+        self.prune(lane, self.cutoff(believed), now).map(drop)
+    }
+
+    fn prune(&self, lane: u32, cutoff: Millis, now: Millis) -> Result<usize, Error> {
+        let tables = self.backend.write(lane)?;
+        let removed = housekeeping::prune(&*tables, &self.secret, lane, cutoff, now)?;
+        tables.commit(Durability::Process)?;
+        Ok(removed)
+    }
+
+    /// Rewrites SQLite's files so that nothing deleted or erased remains in them. Writers wait meanwhile.
     pub fn scrub(&self) -> Result<(), Error> {
         self.backend.scrub()
     }
 
     /// Records from before this time are past retention.
-    pub(crate) fn cutoff(&self, now: Millis) -> Millis {
+    fn cutoff(&self, now: Millis) -> Millis {
         let retention = self.retention.and_then(|retention| Millis::try_from(retention.as_millis()).ok());
         retention.map_or(Millis::MIN, |retention| now.saturating_sub(retention))
     }

@@ -1,8 +1,8 @@
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use crate::backend::{Pair, Tables};
-use crate::chain::{Head, Mark};
-use crate::{Entry, Error, Heading, Millis, Query, Store, housekeeping};
+use crate::chain::Head;
+use crate::{Error, Heading, Millis, Query, Store, housekeeping};
 
 /// What a commit must survive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,13 +21,25 @@ pub struct Transaction<'a> {
     store: &'a Store,
     tables: Box<dyn Tables + 'a>,
     lane: u32,
-    /// The lane's last record before this transaction, and its head now; loaded by the first append.
-    appended: RefCell<Option<(Mark, Head)>>,
+    /// Loaded by the first append.
+    head: RefCell<Option<Head>>,
+    housekeeping_due: Cell<Option<Millis>>,
 }
 
 impl<'a> Transaction<'a> {
     pub(crate) fn new(store: &'a Store, tables: Box<dyn Tables + 'a>, lane: u32) -> Self {
-        Self { store, tables, lane, appended: RefCell::default() }
+        Self { store, tables, lane, head: RefCell::default(), housekeeping_due: Cell::default() }
+    }
+
+    /// Keeps out, until this transaction ends, every other that has called this. Call it before reading a value that
+    /// many conversations change.
+    pub fn exclude_others(&self) -> Result<(), Error> {
+        self.tables.exclude_others()
+    }
+
+    /// Says which scopes and keys will be read, so that a database across a network is asked for them at once.
+    pub fn preload<'s>(&self, places: impl IntoIterator<Item = (&'s str, Vec<u8>)>) -> Result<(), Error> {
+        self.tables.preload(&mut places.into_iter())
     }
 
     /// The value under `key`.
@@ -58,21 +70,17 @@ impl<'a> Transaction<'a> {
     /// Adds a record to the log and returns its sequence number.
     pub fn append(&self, time: Millis, heading: Heading, content: String) -> Result<i64, Error> {
         let (tables, secret) = (&*self.tables, self.store.secret());
-        let mut appended = self.appended.borrow_mut();
-        let (_, head) = match &mut *appended {
+        let mut head = self.head.borrow_mut();
+        let head = match &mut *head {
             Some(loaded) => loaded,
-            empty => {
-                let head = Head::load_for_append(tables, secret, self.lane)?;
-                empty.insert((head.last, head))
-            }
+            empty => empty.insert(Head::load_for_append(tables, secret, self.lane)?),
         };
+        let before = head.last;
         head.append(tables, secret, time, heading, content)?;
+        if housekeeping::is_due(&before, &head.last) {
+            self.housekeeping_due.set(Some(time));
+        }
         Ok(head.last.sequence)
-    }
-
-    /// The records that match, oldest first.
-    pub fn entries(&self, query: &Query<'_>) -> Result<Vec<Entry>, Error> {
-        Ok(self.tables.links(None, query)?.into_iter().map(|link| link.entry).collect())
     }
 
     /// Drops the content of a conversation's records and keeps their headings and seals. Returns how many had any.
@@ -84,9 +92,9 @@ impl<'a> Transaction<'a> {
             let links = self.tables.links(None, &query)?;
             let Some(last) = links.last() else { return Ok(erased) };
             query.after = Some(last.entry.sequence);
-            for mut link in links.into_iter().filter(|link| link.entry.content.is_some()) {
-                link.erase(self.store.secret());
-                self.tables.put_link(&link)?;
+            for link in links.iter().filter(|link| link.entry.content.is_some()) {
+                let witness = link.witness_of_erasure(self.store.secret()).unwrap_or_default();
+                self.tables.erase_link(link.entry.sequence, &witness)?;
                 erased += 1;
             }
         }
@@ -94,14 +102,13 @@ impl<'a> Transaction<'a> {
 
     /// Makes the changes take effect.
     pub fn commit(self, durability: Durability) -> Result<(), Error> {
-        if let Some((before, mut head)) = self.appended.into_inner() {
-            let (tables, secret, now) = (&*self.tables, self.store.secret(), head.last.time);
-            if housekeeping::is_due(&before, &head.last) {
-                housekeeping::sweep(tables, now)?;
-                housekeeping::prune(tables, secret, &mut head, self.store.cutoff(now))?;
-            }
-            head.save(tables, secret)?;
+        let head = self.head.into_inner();
+        head.iter().try_for_each(|head| head.save(&*self.tables, self.store.secret()))?;
+        self.tables.commit(durability)?;
+        if let Some(now) = self.housekeeping_due.get() {
+            // The caller's changes stand whatever becomes of this, and the next step makes up for it.
+            let _ = self.store.keep_house(self.lane, now);
         }
-        self.tables.commit(durability)
+        Ok(())
     }
 }

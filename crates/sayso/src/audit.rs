@@ -48,13 +48,13 @@ impl Guard {
             limit: filter.limit.map(|limit| limit.try_into().unwrap_or(u32::MAX)),
             newest: filter.after.is_none(),
         };
-        let entries = self.store().read()?.entries(&query)?;
+        let entries = self.store().entries(&query)?;
         Ok(entries.into_iter().map(Record::from).collect())
     }
 
     /// The sequence number of the newest record; 0 if there is none.
     pub fn last_sequence(&self) -> Result<i64, Error> {
-        let last = self.store().read()?.entries(&Query { limit: Some(1), newest: true, ..Query::default() })?;
+        let last = self.store().entries(&Query { limit: Some(1), newest: true, ..Query::default() })?;
         Ok(last.first().map_or(0, |entry| entry.sequence))
     }
 

@@ -1,8 +1,8 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
+use arc_swap::ArcSwap;
 use jiff::Timestamp;
 use sayso_core::config::Mode;
 use sayso_core::{Config, Gate};
@@ -11,7 +11,8 @@ use sayso_store::Store;
 
 use crate::credentials::Echoes;
 use crate::load::ConfigFile;
-use crate::permissions::PermissionCache;
+use crate::rules::Rules;
+use crate::tenants::{self, Tenant, Tenants};
 use crate::{Conversation, Door, Error, default_home};
 
 /// Decides tool calls, and keeps the record of them. Clones share everything.
@@ -20,23 +21,23 @@ use crate::{Conversation, Door, Error, default_home};
 #[derive(Clone)]
 pub struct Guard {
     pub(crate) shared: Arc<Shared>,
-    clock: fn() -> Timestamp,
+    pub(crate) tenant: Arc<Tenant>,
+    pub(crate) clock: fn() -> Timestamp,
 }
 
 pub(crate) struct Shared {
     home: PathBuf,
-    config: Config,
-    gate: Gate,
-    scanner: Scanner,
-    store: Store,
+    pub started_without_file: bool,
+    pub rules: ArcSwap<Rules>,
+    pub tenants: Tenants,
     pub echoes: Echoes,
-    pub permissions: PermissionCache,
 }
 
 impl Guard {
-    /// Opens the installation in [`default_home`].
+    /// Opens the installation in [`default_home`], as the tenant that `SAYSO_TENANT` names, if any.
     pub fn open() -> Result<Self, Error> {
-        Self::open_at(&default_home()?)
+        Self::open_at(&default_home()?)?
+            .for_tenant(&std::env::var_os("SAYSO_TENANT").unwrap_or_default().to_string_lossy())
     }
 
     /// Opens the installation in `home`: its `sayso.toml`, if any, and its store, which is created on first use.
@@ -52,30 +53,19 @@ impl Guard {
 
     fn assemble(home: &Path, config: Config, file: &ConfigFile) -> Result<Self, Error> {
         let home = std::path::absolute(home).map_err(|cause| Error::File { path: home.to_owned(), cause })?;
-        let policies = file.policies(&home, &config)?;
-        let scanner = Scanner::new(&config.scanner).map_err(|error| {
-            let message = error.to_string();
-            let mut rules = config.scanner.rules.iter().map(|rule| rule.id.as_str());
-            let exempted = config.scanner.exemptions.iter().filter_map(|exemption| exemption.rule.as_deref());
-            let named = rules.by_ref().chain(exempted).find(|id| message.contains(&format!("`{id}`")));
-            file.mistake_at(named.unwrap_or("scanner"), message)
-        })?;
-        let days = u64::from(config.expiry.log_days);
-        let store = Store::open(&home, (days > 0).then(|| Duration::from_hours(24 * days)))?;
-        let gate = Gate::new(&config, &policies, store.secret().mac("gate", &[]))?;
-        let shared =
-            Shared { home, config, gate, scanner, store, echoes: Echoes::default(), permissions: <_>::default() };
-        let guard = Self { shared: Arc::new(shared), clock: Timestamp::now };
+        let config = Config { store: tenants::with_variables(config.store), ..config };
+        let tenants = Tenants::open(&home, &config)?;
+        let rules = ArcSwap::from_pointee(Rules::build(&home, config, file, tenants.gate_key())?);
+        let (tenant, started_without_file) = (tenants.default.clone(), file.is_missing());
+        let shared = Arc::new(Shared { home, started_without_file, rules, tenants, echoes: Echoes::default() });
+        let guard = Self { shared, tenant, clock: Timestamp::now };
         guard.conceal_configured()?;
-        if !guard.enforces() {
-            warn("mode = \"observe\": NOTHING IS BLOCKED OR WITHHELD. Decisions are only logged.");
-        }
         Ok(guard)
     }
 
-    /// Whether `home` holds a store already.
-    pub fn has_store(home: &Path) -> bool {
-        Store::exists(home)
+    /// Whether `home` holds a store already, or its settings name a database.
+    pub fn has_store(home: &Path) -> Result<bool, Error> {
+        Ok(Store::exists(home) || tenants::with_variables(ConfigFile::read(home)?.parse()?.store).url.is_some())
     }
 
     /// The same Guard, reading the time from `clock`.
@@ -90,18 +80,18 @@ impl Guard {
     }
 
     /// The settings in force.
-    pub fn config(&self) -> &Config {
-        &self.shared.config
+    pub fn config(&self) -> Arc<Config> {
+        self.shared.rules.load().config.clone()
     }
 
     /// The gate that judges calls.
-    pub fn gate(&self) -> &Gate {
-        &self.shared.gate
+    pub fn gate(&self) -> Arc<Gate> {
+        self.shared.rules.load().gate.clone()
     }
 
     /// The scanner, with the user's rules.
-    pub fn scanner(&self) -> &Scanner {
-        &self.shared.scanner
+    pub fn scanner(&self) -> Arc<Scanner> {
+        self.shared.rules.load().scanner.clone()
     }
 
     /// False in `observe` mode, where every call runs and nothing is withheld.
@@ -124,7 +114,7 @@ impl Guard {
     }
 
     pub(crate) fn store(&self) -> &Store {
-        &self.shared.store
+        &self.tenant.store
     }
 
     pub(crate) fn now(&self) -> Timestamp {

@@ -23,8 +23,8 @@ impl Guard {
         value: Option<&[u8]>,
         lifetime: Option<Duration>,
     ) -> Result<Option<Vec<u8>>, Error> {
+        let store = self.store().write(&format!("{space}/{key}"))?;
         let (scope, key) = (scope_of(space), key_of(key));
-        let store = self.store().write(&scope)?;
         let old = store.get(&scope, &key)?;
         let expires = lifetime.and_then(|lifetime| self.now().checked_add(lifetime).ok());
         match value {

@@ -43,10 +43,12 @@ mod refuse;
 mod replay;
 mod resent;
 mod review;
+mod rules;
 mod scanner;
 mod scoping;
 mod signing;
 mod step;
+mod tenants;
 mod tools;
 mod verdict;
 

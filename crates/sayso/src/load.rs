@@ -23,6 +23,7 @@ pub fn default_home() -> Result<PathBuf, Error> {
 pub(crate) struct ConfigFile {
     name: String,
     text: String,
+    missing: bool,
 }
 
 impl ConfigFile {
@@ -33,15 +34,19 @@ impl ConfigFile {
 
     pub fn read_at(path: &Path) -> Result<Self, Error> {
         let text = match read_text(path) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound && !path.is_symlink() => String::new(),
-            read => read.map_err(|cause| Error::File { path: path.to_owned(), cause })?,
+            Err(cause) if cause.kind() == ErrorKind::NotFound && !path.is_symlink() => None,
+            read => Some(read.map_err(|cause| Error::File { path: path.to_owned(), cause })?),
         };
-        Ok(Self { name: path.display().to_string(), text })
+        Ok(Self { name: path.display().to_string(), missing: text.is_none(), text: text.unwrap_or_default() })
     }
 
     /// Stands in for the file where the application built the configuration itself.
     pub fn absent() -> Self {
-        Self { name: "the configuration".into(), text: String::new() }
+        Self { name: "the configuration".into(), text: String::new(), missing: true }
+    }
+
+    pub fn is_missing(&self) -> bool {
+        self.missing
     }
 
     pub fn parse(&self) -> Result<Config, ConfigError> {

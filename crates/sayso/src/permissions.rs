@@ -11,7 +11,7 @@ use crate::step::{DAY, Step, Typed, scope};
 use crate::{Door, Error, Event, Guard};
 
 /// The key of the list that holds for every conversation. Each conversation's own list is under its scope.
-const EVERYWHERE: &[u8] = b"*";
+pub(crate) const EVERYWHERE: &[u8] = b"*";
 
 /// A permission that came from an answer, not from `sayso.toml`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,7 +55,7 @@ impl Step<'_> {
         let mut granted = match self.store.get(scope::GRANTED, EVERYWHERE)? {
             None => Arc::default(),
             Some(stored) => {
-                let mut cache = self.guard.shared.permissions.0.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut cache = self.guard.tenant.permissions.0.lock().unwrap_or_else(PoisonError::into_inner);
                 if cache.0 != stored {
                     let parsed = permissions(serde_json::from_slice(&stored)?).collect();
                     *cache = (stored, Arc::new(parsed));
@@ -89,6 +89,9 @@ impl Step<'_> {
 
     fn change_permissions(&self, everywhere: bool, change: impl FnOnce(&mut Vec<Granted>)) -> Result<(), Error> {
         let key = if everywhere { EVERYWHERE } else { self.conversation.scope().as_bytes() };
+        if everywhere {
+            self.store.exclude_others()?;
+        }
         let mut list = self.store.load(scope::GRANTED, key)?.unwrap_or_default();
         change(&mut list);
         if list.is_empty() {

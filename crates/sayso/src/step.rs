@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::error::without_panic;
+use crate::permissions::EVERYWHERE;
 use crate::{Conversation, Error, Event, Guard, LocalMachine};
 
 /// The scopes of the store, beside each conversation's own.
@@ -79,7 +80,9 @@ impl Conversation {
         }
         without_panic(|| {
             let guard = self.guard();
-            let store = guard.store().write(self.id())?;
+            let store = guard.store().write(self.scope())?;
+            let granted = [EVERYWHERE, self.scope().as_bytes()].map(|key| (scope::GRANTED, key.to_vec()));
+            store.preload(granted.into_iter().chain([(self.scope(), Vec::new())]))?;
             let lease: Lease = store.load(self.scope(), b"")?.unwrap_or_default();
             let durability = Cell::new(Durability::Process);
             let step = Step { conversation: self, guard, store, now: guard.now(), turn: lease.turn, durability };
@@ -138,7 +141,7 @@ impl Step<'_> {
         let machine: &dyn Machine = if folder.is_some() { &local } else { &Elsewhere(&local) };
         let mut memory = StoredMemory(self);
         let now = self.now.as_second().try_into().unwrap_or(0);
-        Ok(work(self.guard.gate(), &mut Scene { memory: &mut memory, machine, now })?)
+        Ok(work(&self.guard.gate(), &mut Scene { memory: &mut memory, machine, now })?)
     }
 }
 
@@ -173,23 +176,34 @@ impl StoredMemory<'_> {
     fn place(&self, scope: Scope, key: &[u8]) -> (&str, Vec<u8>) {
         let scope = match scope {
             Scope::Conversation => self.0.conversation.scope(),
-            Scope::Shared => scope::SHARED,
+            Scope::Shared | Scope::Tally => scope::SHARED,
         };
         (scope, [prefix::MEMORY, key].concat())
     }
 }
 
 impl Memory for StoredMemory<'_> {
+    fn preload(&mut self, keys: &mut dyn Iterator<Item = Vec<u8>>) -> Result<(), MemoryError> {
+        self.0.store.preload(keys.map(|key| self.place(Scope::Conversation, &key))).map_err(failed)
+    }
+
     fn get(&mut self, scope: Scope, key: &[u8]) -> Result<Option<Vec<u8>>, MemoryError> {
+        if scope == Scope::Tally {
+            self.0.store.exclude_others().map_err(failed)?;
+        }
         let (scope, key) = self.place(scope, key);
-        self.0.store.get(scope, &key).map_err(|error| MemoryError(error.to_string()))
+        self.0.store.get(scope, &key).map_err(failed)
     }
 
     /// Entries have no expiry of their own: forgetting a warning while keeping a voucher would permit more.
     fn put(&mut self, scope: Scope, key: &[u8], value: &[u8]) -> Result<(), MemoryError> {
         let (scope, key) = self.place(scope, key);
-        self.0.store.put(scope, &key, value, None).map_err(|error| MemoryError(error.to_string()))
+        self.0.store.put(scope, &key, value, None).map_err(failed)
     }
+}
+
+fn failed(error: sayso_store::Error) -> MemoryError {
+    MemoryError(error.to_string())
 }
 
 /// For a conversation with no folder. Its tools may act on another machine, so local files say nothing of them; but

@@ -47,7 +47,7 @@ impl Args {
     }
 
     fn server(&self, guard: &Guard) -> miette::Result<Option<Server>> {
-        let (config, name) = (guard.config(), self.name.clone());
+        let (config, name) = (&guard.config(), self.name.clone());
         if let Some(url) = &self.url {
             let headers: Vec<_> = self.headers.iter().map(|header| fill(header, guard)).collect::<Result<_, _>>()?;
             // Not clap's own check, whose error would quote the value.

@@ -10,23 +10,25 @@ use sayso::config::Launcher;
 use crate::Error;
 
 /// A way to open links.
-pub struct Browser<'a> {
-    command: Option<&'a [String]>,
+pub struct Browser {
+    command: Option<Vec<String>>,
     desktop: Desktop,
 }
 
-impl<'a> Browser<'a> {
-    pub fn find(guard: &'a Guard) -> Result<Self, Error> {
+impl Browser {
+    pub fn find(guard: &Guard) -> Result<Self, Error> {
         match &guard.config().approvals.browser {
             Launcher::Desktop(false) => Err(Error::BrowserOff),
             Launcher::Desktop(true) => Ok(Self { command: None, desktop: Desktop::find().ok_or(Error::NoDesktop)? }),
-            Launcher::Command(words) => Ok(Self { command: Some(words), desktop: Desktop::find().unwrap_or_default() }),
+            Launcher::Command(words) => {
+                Ok(Self { command: Some(words.clone()), desktop: Desktop::find().unwrap_or_default() })
+            }
         }
     }
 
     /// Does not wait for the browser.
     pub fn open(&self, link: &str) -> Result<(), Error> {
-        match self.command {
+        match &self.command {
             Some(words) => self.desktop.start_first(command(words, link)),
             None => self.desktop.start_first(open::commands(link).into_iter().map(with_system_programs)),
         }

@@ -39,7 +39,8 @@ pub async fn protect(State(console): State<Arc<Console>>, request: Request, next
 /// Refuses a name that was rebound to this machine, and requests that another site makes.
 fn objection(console: &Console, request: &Request) -> Option<(StatusCode, &'static str)> {
     let sent = |name| request.headers().get(name).map(|value: &HeaderValue| value.to_str().unwrap_or_default());
-    let public = console.guard.config().approvals.console_url.as_ref().map(|url| &url.0);
+    let config = console.guard.config();
+    let public = config.approvals.console_url.as_ref().map(|url| &url.0);
     let host = sent(header::HOST).unwrap_or_default();
     if !is_loopback(host) && public.is_none_or(|url| !url.authority().eq_ignore_ascii_case(host)) {
         let advice = "The console answers only to localhost and to `[approvals] console_url` of sayso.toml.";

@@ -84,7 +84,7 @@ impl Address {
         self.open_in(&Browser::find(guard)?, guard, person)
     }
 
-    pub(crate) fn open_in(&self, browser: &Browser<'_>, guard: &Guard, person: Option<&str>) -> Result<(), Error> {
+    pub(crate) fn open_in(&self, browser: &Browser, guard: &Guard, person: Option<&str>) -> Result<(), Error> {
         browser.open(&format!("{}#{}", self.url(), self.code(guard, person, FOR_A_BROWSER)?))
     }
 

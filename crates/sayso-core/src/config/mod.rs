@@ -8,6 +8,7 @@ mod expiry;
 mod mcp;
 mod proxy;
 mod servers;
+mod store;
 mod tools;
 
 use std::collections::BTreeMap;
@@ -23,6 +24,7 @@ pub use self::expiry::Expiry;
 pub use self::mcp::McpSettings;
 pub use self::proxy::{ProxySettings, Reader};
 pub use self::servers::Server;
+pub use self::store::StoreSettings;
 pub use self::tools::{Part, Records, ToolSettings};
 use crate::Permission;
 use crate::permission::wildcard;
@@ -52,6 +54,7 @@ pub struct Config {
     pub reader: Option<Reader>,
     pub callers: CallerSettings,
     pub approvals: Approvals,
+    pub store: StoreSettings,
     pub expiry: Expiry,
     pub scanner: sayso_scan::Settings,
 }

@@ -97,9 +97,12 @@ impl State {
 
 impl Key {
     fn locate(self) -> (Scope, Vec<u8>) {
-        let shared =
-            matches!(self, Self::Tool { shared: true, .. } | Self::Written { shared: true, .. } | Self::Total(_));
-        (if shared { Scope::Shared } else { Scope::Conversation }, encode(&self))
+        let scope = match self {
+            Self::Tool { shared: true, .. } | Self::Written { shared: true, .. } => Scope::Shared,
+            Self::Total(_) => Scope::Tally,
+            _ => Scope::Conversation,
+        };
+        (scope, encode(&self))
     }
 }
 
@@ -115,9 +118,16 @@ impl<'a> Ledger<'a> {
     pub fn open(memory: &'a mut dyn Memory) -> Self {
         let mut ledger =
             Self { memory, failure: None, state: State::default(), stored_state: State::default(), rings: Vec::new() };
+        ledger.preload([Key::State, Key::Request, Key::Facts].into_iter());
         ledger.state = ledger.get(Key::State).unwrap_or_default();
         ledger.stored_state = ledger.state.clone();
         ledger
+    }
+
+    fn preload(&mut self, keys: impl Iterator<Item = Key>) {
+        if let Err(error) = self.memory.preload(&mut keys.map(|key| encode(&key))) {
+            self.fail::<()>(error);
+        }
     }
 
     pub fn get<T: DeserializeOwned>(&mut self, key: Key) -> Option<T> {
@@ -167,6 +177,7 @@ impl<'a> Ledger<'a> {
     fn holding(&mut self, ring: Ring, digests: &[Digest]) -> Vec<(usize, Sightings)> {
         let stored = self.rings.iter().find(|(read, _)| *read == ring).map(|(_, entries)| entries.clone());
         let stored = stored.unwrap_or_else(|| {
+            self.preload(self.slots(ring));
             let entries: Rc<[Vec<u8>]> =
                 self.slots(ring).map(|slot| self.get_encoded(slot).unwrap_or_default()).collect();
             self.rings.push((ring, entries.clone()));
@@ -195,6 +206,7 @@ impl<'a> Ledger<'a> {
 
     /// Every result in `ring`.
     pub fn recent(&mut self, ring: Ring) -> Vec<Sightings> {
+        self.preload(self.slots(ring));
         self.slots(ring).filter_map(|slot| self.get(slot)).collect()
     }
 

@@ -152,7 +152,8 @@ async fn send(
         request = request.with(&CAPABILITY, raw::quote(&guard.capability_token(permit)?));
     }
     let mut acting = Vec::new();
-    let settings = guard.config().servers.get(server.name());
+    let config = guard.config();
+    let settings = config.servers.get(server.name());
     if permit.effect() != Effect::Read && settings.is_some_and(|settings| !settings.acting_credentials.is_empty()) {
         let (guard, permit) = (guard.clone(), permit.clone());
         acting = crate::blocking(move || guard.acting_credentials(&permit)).await??;

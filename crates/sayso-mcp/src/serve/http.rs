@@ -44,7 +44,7 @@ struct Visit {
 
 /// Serves all configured servers at `/mcp`, and each by itself at `/mcp/NAME`.
 pub fn router(guard: Guard, listening_on: SocketAddr) -> Result<Router, Error> {
-    let (servers, callers) = (Server::configured(guard.config())?, Callers::new(&guard)?);
+    let (servers, callers) = (Server::configured(&guard.config())?, Callers::new(&guard)?);
     if servers.is_empty() {
         let none = || async { refusal(StatusCode::NOT_FOUND, "null", &Fault::invalid_request(Error::NoServers)) };
         return Ok(Router::new().route("/mcp", any(none)));

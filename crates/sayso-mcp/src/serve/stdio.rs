@@ -21,7 +21,7 @@ const LAST_REQUESTS: Duration = Duration::from_secs(5);
 /// Requests that name no conversation belong to `conversation`; with none, to one of this process's own.
 pub fn serve_stdio(gateway: &Gateway, server: Option<Server>, conversation: Option<String>) -> Result<(), Error> {
     let merged = server.is_none();
-    let servers = server.map_or_else(|| Server::configured(gateway.guard.config()), |server| Ok(vec![server]))?;
+    let servers = server.map_or_else(|| Server::configured(&gateway.guard.config()), |server| Ok(vec![server]))?;
     if servers.is_empty() {
         return Err(Error::NoServers);
     }

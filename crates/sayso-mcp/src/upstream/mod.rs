@@ -208,7 +208,8 @@ impl Upstream {
 
     async fn launch(&self, acting: &[(String, SecretString)]) -> Result<Owned, Fault> {
         let context = self.context.clone();
-        let settings = context.guard.config().servers.get(&context.server.name);
+        let config = context.guard.config();
+        let settings = config.servers.get(&context.server.name);
         let mut credentials = match settings.is_some_and(|settings| !settings.credentials.is_empty()) {
             true => crate::blocking(move || context.guard.standing_credentials(&context.server.name)).await??,
             false => Vec::new(),

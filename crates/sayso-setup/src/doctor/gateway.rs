@@ -74,8 +74,8 @@ impl Doctor<'_> {
         if !matches!(arguments, [only] | [_, only] if only == "mcp") {
             return vec![server];
         }
-        let configured =
-            self.guard.config().servers.iter().filter(|(_, it)| it.url.is_some() || !it.command.is_empty());
+        let config = self.guard.config();
+        let configured = config.servers.iter().filter(|(_, it)| it.url.is_some() || !it.command.is_empty());
         let alone = |name: &String| {
             let mut entry = server.entry.clone();
             entry.insert("args".into(), [arguments, &[json!("--name"), json!(name)]].concat().into());

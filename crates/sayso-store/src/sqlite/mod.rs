@@ -94,6 +94,10 @@ impl Backend for Sqlite {
         Ok(Box::new(SqliteTables::begin(self, &self.writer, "BEGIN IMMEDIATE")?))
     }
 
+    fn settled(&self) -> Result<i64, Error> {
+        Ok(i64::MAX)
+    }
+
     /// `synchronous` cannot change once a transaction has begun, which is before anyone knows whether the call is
     /// consequential. Syncing the write-ahead log by hand does the same, and holds no lock while the disk works.
     /// SQLite keeps no lock on that file, so closing this handle releases none.

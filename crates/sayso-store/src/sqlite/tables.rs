@@ -1,11 +1,12 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use rusqlite::types::ToSql;
+use rusqlite::types::Value;
 use rusqlite::{Connection, OptionalExtension, Params, Row, params, params_from_iter};
 
 use super::Sqlite;
 use crate::backend::{Backend, Pair, Place, Tables};
 use crate::chain::Link;
+use crate::entry::Operand;
 use crate::{Durability, Entry, Error, Heading, Millis, Query};
 
 pub(super) struct SqliteTables<'a> {
@@ -40,6 +41,18 @@ impl<'a> SqliteTables<'a> {
 }
 
 impl Tables for SqliteTables<'_> {
+    fn exclude_others(&self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn try_lane(&self, _lane: u32) -> Result<bool, Error> {
+        Ok(true)
+    }
+
+    fn preload(&self, _places: &mut dyn Iterator<Item = (&str, Vec<u8>)>) -> Result<(), Error> {
+        Ok(())
+    }
+
     fn get(&self, scope: &str, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
         let mut statement = self.connection.prepare_cached("SELECT value FROM state WHERE scope=? AND key=?")?;
         Ok(statement.query_row((scope, key), |row| row.get(0)).optional()?)
@@ -61,6 +74,12 @@ impl Tables for SqliteTables<'_> {
         self.execute("DELETE FROM state WHERE scope=?", [scope]).map(drop)
     }
 
+    /// No one else can have renewed them.
+    fn remove_expired(&self, places: Vec<Place>, _now: Millis) -> Result<Vec<Place>, Error> {
+        places.iter().try_for_each(|(scope, key)| self.remove(scope, key).map(drop))?;
+        Ok(places)
+    }
+
     fn expiries(&self, (scope, key): &Place, limit: u32) -> Result<Vec<(Place, Option<Millis>)>, Error> {
         let sql = "SELECT scope, key, expires FROM state WHERE (scope, key) > (?,?) ORDER BY scope, key LIMIT ?";
         self.rows(sql, (scope, key, limit), |row| Ok(((row.get(0)?, row.get(1)?), row.get(2)?)))
@@ -73,7 +92,7 @@ impl Tables for SqliteTables<'_> {
         next.ok_or_else(|| Error::Damaged("a record has an impossible number".into()))
     }
 
-    fn put_link(&self, link: &Link) -> Result<(), Error> {
+    fn add_link(&self, link: Link) -> Result<(), Error> {
         let Link { entry: Entry { sequence, time, heading, content }, lane, previous, previous_seal, witness, seal } =
             link;
         let Heading { conversation, door, kind, tool, decision } = heading;
@@ -81,28 +100,21 @@ impl Tables for SqliteTables<'_> {
         let columns = params![
             sequence, time, conversation, door, kind, tool, decision, lane, previous, previous_seal, witness, seal, content
         ];
-        self.execute("REPLACE INTO log VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", columns).map(drop)
+        self.execute("INSERT INTO log VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", columns).map(drop)
+    }
+
+    fn erase_link(&self, sequence: i64, witness: &[u8]) -> Result<(), Error> {
+        self.execute("UPDATE log SET content=NULL, witness=? WHERE sequence=?", (witness, sequence)).map(drop)
     }
 
     fn links(&self, lane: Option<u32>, query: &Query<'_>) -> Result<Vec<Link>, Error> {
-        fn given<'a>(test: &'a str, value: &'a Option<impl ToSql>) -> Option<(&'a str, &'a dyn ToSql)> {
-            value.as_ref().map(|value| (test, value as _))
-        }
-        let conditions = [
-            given(" AND lane=?", &lane),
-            given(" AND conversation=?", &query.conversation),
-            given(" AND door=?", &query.door),
-            given(" AND kind=?", &query.kind),
-            given(" AND tool=?", &query.tool),
-            given(" AND decision=?", &query.decision),
-            given(" AND time>=?", &query.since),
-            given(" AND time<?", &query.until),
-            given(" AND sequence>?", &query.after),
-            given(" AND sequence<?", &query.before),
-        ];
-        let (tests, mut values): (String, Vec<_>) = conditions.into_iter().flatten().unzip();
-        let limit = query.limit.map_or(-1, i64::from);
-        values.push(&limit);
+        let (tests, mut values): (String, Vec<_>) = (query.conditions(lane))
+            .map(|(test, operand)| match operand {
+                Operand::Number(number) => (format!(" AND {test}?"), Value::from(number)),
+                Operand::Text(text) => (format!(" AND {test}?"), text.to_owned().into()),
+            })
+            .unzip();
+        values.push(query.limit.map_or(-1, i64::from).into());
         let order = if query.newest { "DESC" } else { "ASC" };
         let sql = format!("SELECT * FROM log WHERE true{tests} ORDER BY sequence {order} LIMIT ?");
         let mut links = self.rows(&sql, params_from_iter(values), read_link)?;

@@ -22,7 +22,7 @@ fn append(store: &Store, conversation: &str, time: Millis, content: &str) -> i64
 }
 
 fn entries(store: &Store) -> Vec<Entry> {
-    store.read().unwrap().entries(&Query::default()).unwrap()
+    store.entries(&Query::default()).unwrap()
 }
 
 /// Edits the database as someone without the secret would.

@@ -46,7 +46,8 @@ impl Guard {
     /// Learns the credentials that lie in files and variables, where any tool of the agent's could come across them.
     pub(crate) fn conceal_configured(&self) -> Result<(), Error> {
         let at_hand = self.configured().filter(|(_, credential)| source::is_at_hand(credential, self.home()));
-        let read = at_hand.filter_map(|(place, credential)| Some((place, source::read(credential, self.home()).ok()?)));
+        let read =
+            at_hand.filter_map(|(place, credential)| Some((place, source::read(&credential, self.home()).ok()?)));
         self.shared.echoes.learn_all(read).map_err(|error| super::failure("in sayso.toml", error.to_string()))
     }
 }

@@ -5,6 +5,7 @@ mod source;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use sayso_core::Effect;
 use sayso_core::config::Credential;
@@ -24,7 +25,8 @@ impl Guard {
 
     /// What the permit's server is given for this call alone. Empty if it has none, or the call only reads.
     pub fn acting_credentials(&self, permit: &Permit) -> Result<Vec<(String, SecretString)>, Error> {
-        let server = permit.call.server.as_deref().and_then(|name| self.config().servers.get_key_value(name));
+        let config = self.config();
+        let server = permit.call.server.as_deref().and_then(|name| config.servers.get_key_value(name));
         match server.filter(|(_, settings)| permit.effect != Effect::Read && !settings.acting_credentials.is_empty()) {
             Some((name, settings)) => {
                 self.check_fresh(permit)?;
@@ -36,27 +38,28 @@ impl Guard {
 
     /// Reads a credential of sayso's own, which stands at `place` in `sayso.toml`.
     pub fn credential(&self, place: &str, credential: &Credential) -> Result<SecretString, Error> {
-        let secret = source::read(credential, self.home()).map_err(|cause| failure(place, cause))?;
+        let secret = read(place, credential, self.home())?;
         self.conceal(place, &secret)?;
         Ok(secret)
     }
 
     /// Reads every configured credential and releases none. Gives the place of each, or why it cannot be read.
     pub fn check_credentials(&self) -> Vec<Result<String, Error>> {
-        self.configured().map(|(place, credential)| self.credential(&place, credential).map(|_| place)).collect()
+        self.configured().map(|(place, credential)| self.credential(&place, &credential).map(|_| place)).collect()
     }
 
     /// The variables that credentials are read from. No child process may inherit them.
-    pub fn credential_variables(&self) -> impl Iterator<Item = &str> {
+    pub fn credential_variables(&self) -> impl Iterator<Item = String> {
         self.configured().filter_map(|(_, credential)| match credential {
-            Credential::Env(name) => Some(name.as_str()),
+            Credential::Env(name) => Some(name),
             _ => None,
         })
     }
 
     /// Every credential that `sayso.toml` names, with its place there.
-    fn configured(&self) -> impl Iterator<Item = (String, &Credential)> {
-        let tables = self.config().servers.iter().flat_map(|(server, settings)| {
+    fn configured(&self) -> impl Iterator<Item = (String, Credential)> {
+        let config = self.config();
+        let tables = config.servers.iter().flat_map(|(server, settings)| {
             [
                 (server, "credentials", &settings.credentials),
                 (server, "acting_credentials", &settings.acting_credentials),
@@ -65,10 +68,14 @@ impl Guard {
         let of_servers = tables.flat_map(|(server, table, credentials)| {
             credentials.iter().map(move |(name, credential)| (format!("servers.{server}.{table}.{name}"), credential))
         });
-        let webhook = self.config().approvals.webhook.iter();
-        let reader =
-            self.config().reader.iter().filter_map(|reader| Some(("reader.key".to_owned(), reader.key.as_ref()?)));
-        of_servers.chain(reader).chain(webhook.map(|webhook| ("approvals.webhook.secret".to_owned(), &webhook.secret)))
+        let own = [
+            ("reader.key", config.reader.as_ref().and_then(|reader| reader.key.as_ref())),
+            ("approvals.webhook.secret", config.approvals.webhook.as_ref().map(|webhook| &webhook.secret)),
+            ("store.url", config.store.url.as_ref()),
+            ("store.key", config.store.key.as_ref()),
+        ];
+        let own = own.into_iter().filter_map(|(place, credential)| Some((place.to_owned(), credential?)));
+        of_servers.chain(own).map(|(place, credential)| (place, credential.clone())).collect::<Vec<_>>().into_iter()
     }
 
     /// Has a credential from elsewhere, such as an OAuth token, redacted like the configured ones. `name` says which
@@ -108,7 +115,7 @@ impl Guard {
     ) -> Result<Vec<(String, SecretString)>, Error> {
         let release = |(name, credential): (&String, &Credential)| {
             let place = format!("{table}.{name}");
-            let mut secret = source::read(credential, self.home()).map_err(|cause| failure(&place, cause))?;
+            let mut secret = read(&place, credential, self.home())?;
             if name.eq_ignore_ascii_case("authorization") && !secret.expose_secret().contains(' ') {
                 secret = format!("Bearer {}", secret.expose_secret()).into();
             }
@@ -117,6 +124,11 @@ impl Guard {
         };
         wanted.iter().map(release).collect()
     }
+}
+
+/// Reads the credential that stands at `place` in `sayso.toml`.
+pub(crate) fn read(place: &str, credential: &Credential, home: &Path) -> Result<SecretString, Error> {
+    source::read(credential, home).map_err(|cause| failure(place, cause))
 }
 
 fn failure(name: &str, cause: String) -> Error {

@@ -21,7 +21,8 @@ impl Guard {
 
     /// Whether the tool's results are kept from the model. The most specific setting counts.
     pub fn quarantines(&self, server: Option<&str>, tool: &str) -> bool {
-        let settings = self.config().settings_for(server, tool);
+        let config = self.config();
+        let settings = config.settings_for(server, tool);
         self.enforces() && settings.filter_map(|(_, settings)| settings.quarantine).last() == Some(true)
     }
 }

@@ -54,7 +54,8 @@ impl Conversation {
     ///
     /// The answer fits the schema, apart from its handles. It is as untrusted as the text, and vouches for nothing.
     pub fn read(&self, arguments: &Value) -> Result<Value, Error> {
-        let reader = self.guard().config().reader.as_ref().ok_or(failure("sayso.toml has no [reader]"))?;
+        let config = self.guard().config();
+        let reader = config.reader.as_ref().ok_or(failure("sayso.toml has no [reader]"))?;
         let Query { handles, question, schema } = Query::deserialize(arguments)
             .map_err(|_| failure("it needs `handles` (a list), `question` and `schema`"))?;
         let fits = json::validator(&schema).ok_or(failure("`schema` is no JSON Schema that stands by itself"))?;

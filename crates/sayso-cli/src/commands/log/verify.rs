@@ -25,10 +25,10 @@ impl Args {
         let checkpoints: Vec<_> = texts.iter().flat_map(|text| text.split_whitespace()).collect();
         // Opening would create an empty store, and an empty log is intact.
         let home = sayso::default_home()?;
-        if !Guard::has_store(&home) {
+        if !Guard::has_store(&home)? {
             miette::bail!("there is no log in {}", home.display());
         }
-        match Guard::open_at(&home).and_then(|guard| guard.verify(&checkpoints)) {
+        match Guard::open().and_then(|guard| guard.verify(&checkpoints)) {
             Ok(found) => {
                 unless_reader_left(report(&found, checkpoints.len()))?;
                 Ok(ExitCode::from(u8::from(!found.faults.is_empty())))

@@ -1,0 +1,154 @@
+//! The PostgreSQL backend: one database that any number of replicas share.
+//!
+//! A lane is an advisory lock, held to the end of a transaction. Every commit waits for the server's disk.
+
+mod address;
+mod pool;
+mod tables;
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use tokio_postgres::error::SqlState;
+
+use self::address::Address;
+use self::pool::{Pool, READER_DEADLINE, Session, WRITER_DEADLINE};
+use self::tables::PostgresTables;
+use crate::backend::{Backend, Tables};
+use crate::chain::Head;
+use crate::{Durability, Error, Secret};
+
+const FORMAT: i64 = 1;
+
+/// Part of the format.
+const LANES: u32 = 64;
+
+/// Sets sayso's advisory locks apart from other programs'. Each tenant's are under this plus its id.
+const LOCKS: i32 = 0x5a59_0000;
+
+/// A PostgreSQL database that holds the stores of an installation's tenants.
+pub struct Database {
+    pool: Arc<Pool>,
+    secret: Secret,
+}
+
+/// One tenant's rows.
+pub(crate) struct Postgres {
+    pool: Arc<Pool>,
+    tenant: i32,
+}
+
+impl Database {
+    /// Connects to `url` with up to `connections`, and creates the tables on first use. `key` seals the log, and never
+    /// reaches the server.
+    pub fn connect(url: &str, key: &str, connections: NonZeroUsize) -> Result<Self, Error> {
+        let secret = Secret(blake3::derive_key("sayso store key", key.as_bytes()));
+        let database = Self { pool: Arc::new(Pool::new(Address::parse(url)?, connections.get())?), secret };
+        database.install()?;
+        Ok(database)
+    }
+
+    fn install(&self) -> Result<(), Error> {
+        let (session, key_check) = (self.set_up()?, self.secret.mac("key check", &[]));
+        // Unlike `to_regclass`, the view reads no cache that may be older than the lock.
+        let sql = "SELECT FROM pg_tables WHERE tablename = 'sayso_installation' AND schemaname = current_schema()";
+        if session.rows(sql, &[])?.is_empty() {
+            session.run(async |client| client.batch_execute(include_str!("schema.sql")).await)?;
+            session.execute("INSERT INTO sayso_installation VALUES ($1, $2)", &[&FORMAT, &key_check.as_slice()])?;
+        }
+        let row = session.row("SELECT format, key_check FROM sayso_installation", &[])?;
+        match row.try_get(0)? {
+            found if found > FORMAT => Err(Error::Newer { found, supported: FORMAT }),
+            _ if row.try_get::<_, &[u8]>(1)? != key_check => Err(Error::OtherKey),
+            _ => session.commit(&[]),
+        }
+    }
+
+    pub(crate) fn tenant(&self, name: &str) -> Result<(Postgres, Secret), Error> {
+        let (session, secret) = (self.set_up()?, Secret(self.secret.mac("tenant", &[name.as_bytes()])));
+        let tenant = match session.rows("SELECT id FROM sayso_tenants WHERE name = $1", &[&name])?.first() {
+            Some(known) => known.try_get(0)?,
+            None => {
+                let id =
+                    session.row("INSERT INTO sayso_tenants (name) VALUES ($1) RETURNING id", &[&name])?.try_get(0)?;
+                let tables = Box::new(PostgresTables::new(session, id));
+                (0..LANES).try_for_each(|lane| Head::empty(lane).save(&*tables, &secret))?;
+                tables.commit(Durability::Disk)?;
+                id
+            }
+        };
+        Ok((Postgres { pool: self.pool.clone(), tenant }, secret))
+    }
+
+    /// A transaction in which replicas that start together take turns.
+    fn set_up(&self) -> Result<Session<'_>, Error> {
+        let session = self.pool.session(WRITER_DEADLINE)?;
+        session.begin(&begin_with_lock(0, 0))?;
+        Ok(session)
+    }
+}
+
+impl Backend for Postgres {
+    fn lanes(&self) -> u32 {
+        LANES
+    }
+
+    fn read(&self) -> Result<Box<dyn Tables + '_>, Error> {
+        let session = self.pool.session(READER_DEADLINE)?;
+        session.begin("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")?;
+        Ok(Box::new(PostgresTables::new(session, self.tenant)))
+    }
+
+    fn write(&self, lane: u32) -> Result<Box<dyn Tables + '_>, Error> {
+        let session = self.pool.session(WRITER_DEADLINE)?;
+        session.begin(&begin_with_lock(self.tenant, lane))?;
+        Ok(Box::new(PostgresTables::new(session, self.tenant)))
+    }
+
+    /// Whoever drew a number holds a lane. Passing through each lane, one at a time, waits for them all and holds up
+    /// no other.
+    fn settled(&self) -> Result<i64, Error> {
+        let session = self.pool.session(WRITER_DEADLINE)?;
+        let next = session.row("SELECT last_value + is_called::int FROM sayso_sequence", &[])?.try_get(0)?;
+        let (locks, last) = (locks_of(self.tenant), LANES - 1);
+        let pass = format!(
+            "SELECT pg_advisory_lock_shared({locks}, lane), pg_advisory_unlock_shared({locks}, lane) \
+             FROM generate_series(0, {last}) lane"
+        );
+        session.run(async |client| client.batch_execute(&pass).await)?;
+        Ok(next)
+    }
+
+    fn sync(&self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// The server's own vacuum reuses the space of dead rows. Its archives and backups are out of reach.
+    fn scrub(&self) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+fn locks_of(tenant: i32) -> i32 {
+    LOCKS.wrapping_add(tenant)
+}
+
+/// Each statement after the lock must see what the lock's last holder committed.
+fn begin_with_lock(tenant: i32, lock: u32) -> String {
+    format!("BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({}, {lock})", locks_of(tenant))
+}
+
+/// The error with its causes. A server's detail is left out, since it can quote a row.
+fn describe(error: &tokio_postgres::Error) -> String {
+    match (error.as_db_error(), std::error::Error::source(error)) {
+        (Some(refusal), _) => format!("PostgreSQL: {}", refusal.message()),
+        (None, Some(cause)) => format!("PostgreSQL: {error}: {cause}"),
+        (None, None) => format!("PostgreSQL: {error}"),
+    }
+}
+
+impl From<tokio_postgres::Error> for Error {
+    fn from(error: tokio_postgres::Error) -> Self {
+        if error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) { Self::Busy } else { Self::Database(describe(&error)) }
+    }
+}

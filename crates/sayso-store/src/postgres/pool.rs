@@ -1,0 +1,201 @@
+//! Connections to PostgreSQL, used from blocking code. A thread of the pool's own moves their bytes.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use futures_util::FutureExt;
+use parking_lot::{Condvar, Mutex};
+use tokio::runtime::{Handle, Runtime, RuntimeFlavor};
+use tokio::task::AbortHandle;
+use tokio_postgres::types::ToSql;
+use tokio_postgres::{Client, Row, Statement};
+
+use super::address::Address;
+use crate::Error;
+
+/// How long a caller waits for a free connection, for a new one, and for a lock.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// A writer that hears nothing for this long takes the server to be gone.
+pub(super) const WRITER_DEADLINE: Duration = Duration::from_secs(10);
+
+/// A search of a large log takes longer.
+pub(super) const READER_DEADLINE: Duration = Duration::from_secs(60);
+
+/// The server frees the lane of a frozen or vanished replica, and acknowledges no commit before it is on disk.
+const SESSION_SETTINGS: &str = "SET lock_timeout = '5s'; SET statement_timeout = '60s'; \
+    SET idle_in_transaction_session_timeout = '20s'; \
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+
+pub(super) type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
+
+pub(super) struct Pool {
+    address: Address,
+    /// Taken when the pool is dropped.
+    runtime: Option<Runtime>,
+    handle: Handle,
+    /// One for each connection that is not in use. `None` is room for a new one.
+    free: Mutex<Vec<Option<Connection>>>,
+    freed: Condvar,
+}
+
+struct Connection {
+    client: Client,
+    task: AbortHandle,
+    statements: RefCell<HashMap<String, Statement>>,
+}
+
+/// A connection in use. Dropping it rolls back what is not committed.
+pub(super) struct Session<'a> {
+    pool: &'a Pool,
+    connection: Option<Connection>,
+    deadline: Duration,
+    in_transaction: Cell<bool>,
+    /// After any failure the connection is closed, so that nothing of its transaction can commit.
+    failed: Cell<bool>,
+}
+
+impl Pool {
+    pub fn new(address: Address, size: usize) -> Result<Self, Error> {
+        let mut builder = tokio::runtime::Builder::new_multi_thread();
+        let runtime = builder.worker_threads(1).thread_name("sayso-postgres").enable_all().build();
+        let runtime = runtime.map_err(|error| Error::Database(error.to_string()))?;
+        let free = Mutex::new(std::iter::repeat_with(|| None).take(size).collect());
+        Ok(Self { address, handle: runtime.handle().clone(), runtime: Some(runtime), free, freed: Condvar::new() })
+    }
+
+    pub fn session(&self, deadline: Duration) -> Result<Session<'_>, Error> {
+        let give_up = Instant::now() + PATIENCE;
+        let idle = blocking(|| {
+            let mut free = self.free.lock();
+            self.freed.wait_while_until(&mut free, |free| free.is_empty(), give_up);
+            free.pop().ok_or_else(|| Error::Database("every connection to PostgreSQL stayed busy".into()))
+        })?;
+        let connection = idle.filter(|connection| !connection.client.is_closed());
+        let mut session =
+            Session { pool: self, connection, deadline, in_transaction: false.into(), failed: false.into() };
+        if session.connection.is_none() {
+            session.connection = Some(self.connect()?);
+        }
+        Ok(session)
+    }
+
+    fn connect(&self) -> Result<Connection, Error> {
+        let (config, tls) = (self.address.config.clone(), self.address.tls.clone());
+        let connecting = async move {
+            let (client, driver) = config.connect(tls).await?;
+            let connection =
+                Connection { client, task: tokio::spawn(driver).abort_handle(), statements: <_>::default() };
+            connection.client.batch_execute(SESSION_SETTINGS).await?;
+            Ok(connection)
+        };
+        self.wait(PATIENCE, connecting)
+    }
+
+    fn wait<T>(
+        &self,
+        deadline: Duration,
+        work: impl Future<Output = Result<T, tokio_postgres::Error>>,
+    ) -> Result<T, Error> {
+        let outcome = blocking(|| {
+            // Sockets and timers belong to the pool's runtime, not to the caller's, which may be this very thread.
+            let _entered = self.handle.enter();
+            futures_lite::future::block_on(tokio::task::coop::unconstrained(tokio::time::timeout(deadline, work)))
+        });
+        let silent = |_| Error::Database(format!("PostgreSQL did not answer within {} seconds", deadline.as_secs()));
+        Ok(outcome.map_err(silent)??)
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+impl Session<'_> {
+    /// Runs requests of the client. Those that `work` polls together share one round trip.
+    pub fn run<T>(&self, work: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>) -> Result<T, Error> {
+        self.pool.wait(self.deadline, work(&self.connection()?.client)).inspect_err(|_| self.failed.set(true))
+    }
+
+    /// Runs `sql`, which opens a transaction.
+    pub fn begin(&self, sql: &str) -> Result<(), Error> {
+        self.in_transaction.set(true);
+        self.run(async |client| client.batch_execute(sql).await)
+    }
+
+    /// Runs the statements and commits, in one round trip.
+    pub fn commit(&self, last: &[(&str, Parameters<'_>)]) -> Result<(), Error> {
+        let prepared = last.iter().map(|(sql, parameters)| Ok((self.prepare(sql)?, *parameters)));
+        let prepared = prepared.collect::<Result<Vec<_>, Error>>()?;
+        self.run(async |client| {
+            let writes = prepared.iter().map(|(statement, parameters)| client.execute(statement, parameters));
+            // Requests go out in the order of their first poll. After a failed write, COMMIT rolls back.
+            futures_util::future::try_join(futures_util::future::try_join_all(writes), client.batch_execute("COMMIT"))
+                .await
+        })?;
+        self.in_transaction.set(false);
+        Ok(())
+    }
+
+    pub fn rows(&self, sql: &str, parameters: Parameters<'_>) -> Result<Vec<Row>, Error> {
+        let statement = self.prepare(sql)?;
+        self.run(async |client| client.query(&statement, parameters).await)
+    }
+
+    pub fn row(&self, sql: &str, parameters: Parameters<'_>) -> Result<Row, Error> {
+        let statement = self.prepare(sql)?;
+        self.run(async |client| client.query_one(&statement, parameters).await)
+    }
+
+    pub fn execute(&self, sql: &str, parameters: Parameters<'_>) -> Result<u64, Error> {
+        let statement = self.prepare(sql)?;
+        self.run(async |client| client.execute(&statement, parameters).await)
+    }
+
+    fn prepare(&self, sql: &str) -> Result<Statement, Error> {
+        let mut statements = self.connection()?.statements.borrow_mut();
+        if let Some(statement) = statements.get(sql) {
+            return Ok(statement.clone());
+        }
+        let statement = self.run(async |client| client.prepare(sql).await)?;
+        statements.insert(sql.to_owned(), statement.clone());
+        Ok(statement)
+    }
+
+    fn connection(&self) -> Result<&Connection, Error> {
+        let usable = self.connection.as_ref().filter(|_| !self.failed.get());
+        usable.ok_or_else(|| Error::Database("the transaction was rolled back".into()))
+    }
+}
+
+impl Drop for Session<'_> {
+    fn drop(&mut self) {
+        let connection = self.connection.take().filter(|_| !self.failed.get());
+        if let Some(connection) = connection.as_ref().filter(|_| self.in_transaction.get()) {
+            // The first poll sends it, and no one needs the answer.
+            let _ = connection.client.batch_execute("ROLLBACK").now_or_never();
+        }
+        let mut free = self.pool.free.lock();
+        // Open connections are used first.
+        let place = if connection.is_some() { free.len() } else { 0 };
+        free.insert(place, connection);
+        self.pool.freed.notify_one();
+    }
+}
+
+/// Runs `work`, which waits, without holding up the other tasks of a server that called it.
+fn blocking<T>(work: impl FnOnce() -> T) -> T {
+    match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
+        Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(work),
+        _ => work(),
+    }
+}

@@ -1,0 +1,224 @@
+//! One transaction. Round trips are what it costs, so each value is read once and writes wait for the commit.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+
+use tokio_postgres::Row;
+use tokio_postgres::types::ToSql;
+
+use super::pool::{Parameters, Session};
+use super::{LANES, locks_of};
+use crate::backend::{Pair, Place, Tables};
+use crate::chain::Link;
+use crate::entry::Operand;
+use crate::{Durability, Entry, Error, Heading, Millis, Query};
+
+const READ_VALUES: &str = "SELECT (SELECT value FROM sayso_state s WHERE tenant = $1 AND s.scope = p.scope AND s.key = p.key) \
+    FROM unnest($2::text[], $3::bytea[]) WITH ORDINALITY p (scope, key, position) ORDER BY position";
+
+const PUT_VALUES: &str = "INSERT INTO sayso_state SELECT $1, * FROM unnest($2::text[], $3::bytea[], $4::bigint[], $5::bytea[]) \
+    ON CONFLICT (tenant, scope, key) DO UPDATE SET expires = excluded.expires, value = excluded.value";
+
+const REMOVE_EXPIRED: &str = "DELETE FROM sayso_state WHERE ctid = ANY (ARRAY (SELECT s.ctid \
+    FROM unnest($2::text[], $3::bytea[]) p (scope, key), LATERAL (SELECT ctid FROM sayso_state \
+    WHERE tenant = $1 AND scope = p.scope AND key = p.key AND expires <= $4 FOR UPDATE SKIP LOCKED) s)) RETURNING scope, key";
+
+const ADD_LINKS: &str = "INSERT INTO sayso_log SELECT *, $14 FROM unnest($1::bigint[], $2::bigint[], $3::bytea[], $4::bytea[], \
+    $5::bytea[], $6::bytea[], $7::bytea[], $8::bigint[], $9::bigint[], $10::bytea[], $11::bytea[], $12::bytea[], $13::bytea[])";
+
+/// A value and its expiry.
+type Written = (Vec<u8>, Option<Millis>);
+
+pub(super) struct PostgresTables<'a> {
+    session: Session<'a>,
+    tenant: i32,
+    read: RefCell<HashMap<Place, Option<Vec<u8>>>>,
+    /// In order, so that transactions lock the rows that they share in the same order.
+    written: RefCell<BTreeMap<Place, Written>>,
+    added: RefCell<Vec<Link>>,
+}
+
+impl<'a> PostgresTables<'a> {
+    pub fn new(session: Session<'a>, tenant: i32) -> Self {
+        Self { session, tenant, read: <_>::default(), written: <_>::default(), added: <_>::default() }
+    }
+
+    /// Hands `run` the columns of the links that are not stored yet.
+    fn with_added<T>(&self, run: impl FnOnce(Option<Parameters<'_>>) -> T) -> T {
+        let links = self.added.take();
+        let numbers = |of: fn(&Link) -> i64| links.iter().map(of).collect::<Vec<_>>();
+        let bytes = |of: fn(&Link) -> &[u8]| links.iter().map(of).collect::<Vec<_>>();
+        let contents: Vec<_> = links.iter().map(|link| link.entry.content.as_deref().map(str::as_bytes)).collect();
+        let columns: Parameters<'_> = &[
+            &numbers(|link| link.entry.sequence),
+            &numbers(|link| link.entry.time),
+            &bytes(|link| link.entry.heading.conversation.as_bytes()),
+            &bytes(|link| link.entry.heading.door.as_bytes()),
+            &bytes(|link| link.entry.heading.kind.as_bytes()),
+            &bytes(|link| link.entry.heading.tool.as_bytes()),
+            &bytes(|link| link.entry.heading.decision.as_bytes()),
+            &numbers(|link| link.lane.into()),
+            &numbers(|link| link.previous),
+            &bytes(|link| &link.previous_seal),
+            &bytes(|link| &link.witness),
+            &bytes(|link| &link.seal),
+            &contents,
+            &self.tenant,
+        ];
+        run((!links.is_empty()).then_some(columns))
+    }
+}
+
+impl Tables for PostgresTables<'_> {
+    /// The lock comes after the lanes, and is taken after one's own, so no two writers wait for each other.
+    fn exclude_others(&self) -> Result<(), Error> {
+        self.read.borrow_mut().clear();
+        self.session
+            .row("SELECT pg_advisory_xact_lock($1, $2)", &[&locks_of(self.tenant), &LANES.cast_signed()])
+            .map(drop)
+    }
+
+    fn try_lane(&self, lane: u32) -> Result<bool, Error> {
+        let sql = "SELECT pg_try_advisory_xact_lock($1, $2)";
+        Ok(self.session.row(sql, &[&locks_of(self.tenant), &lane.cast_signed()])?.try_get(0)?)
+    }
+
+    fn preload(&self, places: &mut dyn Iterator<Item = (&str, Vec<u8>)>) -> Result<(), Error> {
+        let mut read = self.read.borrow_mut();
+        let places = places.map(|(scope, key)| (scope.to_owned(), key));
+        let (scopes, keys): (Vec<_>, Vec<_>) = places.filter(|place| !read.contains_key(place)).unzip();
+        if !keys.is_empty() {
+            let rows = self.session.rows(READ_VALUES, &[&self.tenant, &scopes, &keys])?;
+            for (place, row) in scopes.into_iter().zip(keys).zip(rows) {
+                read.insert(place, row.try_get(0)?);
+            }
+        }
+        Ok(())
+    }
+
+    fn get(&self, scope: &str, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
+        let place = (scope.to_owned(), key.to_vec());
+        if let Some((value, _)) = self.written.borrow().get(&place) {
+            return Ok(Some(value.clone()));
+        }
+        self.preload(&mut std::iter::once((scope, key.to_vec())))?;
+        Ok(self.read.borrow().get(&place).cloned().flatten())
+    }
+
+    fn put(&self, scope: &str, key: &[u8], value: &[u8], expires: Option<Millis>) -> Result<(), Error> {
+        self.written.borrow_mut().insert((scope.to_owned(), key.to_vec()), (value.to_vec(), expires));
+        Ok(())
+    }
+
+    fn remove(&self, scope: &str, key: &[u8]) -> Result<bool, Error> {
+        let place = (scope.to_owned(), key.to_vec());
+        let was_written = self.written.borrow_mut().remove(&place).is_some();
+        self.read.borrow_mut().insert(place, None);
+        let sql = "DELETE FROM sayso_state WHERE tenant = $1 AND scope = $2 AND key = $3";
+        Ok(self.session.execute(sql, &[&self.tenant, &scope, &key])? > 0 || was_written)
+    }
+
+    fn list(&self, scope: &str) -> Result<Vec<Pair>, Error> {
+        let sql = "SELECT key, value FROM sayso_state WHERE tenant = $1 AND scope = $2";
+        let rows = self.session.rows(sql, &[&self.tenant, &scope])?;
+        let stored = rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?)));
+        let mut pairs = stored.collect::<Result<BTreeMap<_, _>, Error>>()?;
+        let written = self.written.borrow();
+        let own = written.iter().filter(|((within, _), _)| within == scope);
+        pairs.extend(own.map(|((_, key), (value, _))| (key.clone(), value.clone())));
+        Ok(pairs.into_iter().collect())
+    }
+
+    fn clear(&self, scope: &str) -> Result<(), Error> {
+        self.read.borrow_mut().retain(|(within, _), _| within != scope);
+        self.written.borrow_mut().retain(|(within, _), _| within != scope);
+        self.session
+            .execute("DELETE FROM sayso_state WHERE tenant = $1 AND scope = $2", &[&self.tenant, &scope])
+            .map(drop)
+    }
+
+    fn remove_expired(&self, places: Vec<Place>, now: Millis) -> Result<Vec<Place>, Error> {
+        let (scopes, keys): (Vec<_>, Vec<_>) = places.into_iter().unzip();
+        let rows = self.session.rows(REMOVE_EXPIRED, &[&self.tenant, &scopes, &keys, &now])?;
+        rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect()
+    }
+
+    fn expiries(&self, (scope, key): &Place, limit: u32) -> Result<Vec<(Place, Option<Millis>)>, Error> {
+        let sql = "SELECT scope, key, expires FROM sayso_state WHERE tenant = $1 AND (scope, key) > ($2, $3) \
+                   ORDER BY scope, key LIMIT $4";
+        let rows = self.session.rows(sql, &[&self.tenant, scope, key, &i64::from(limit)])?;
+        rows.iter().map(|row| Ok(((row.try_get(0)?, row.try_get(1)?), row.try_get(2)?))).collect()
+    }
+
+    fn next_sequence(&self, floor: i64) -> Result<i64, Error> {
+        let next = self.session.row("SELECT nextval('sayso_sequence')", &[])?.try_get(0)?;
+        let behind = || Error::Database("sayso_sequence is behind the log: restore it with the tables".into());
+        if next > floor { Ok(next) } else { Err(behind()) }
+    }
+
+    fn add_link(&self, link: Link) -> Result<(), Error> {
+        self.added.borrow_mut().push(link);
+        Ok(())
+    }
+
+    fn erase_link(&self, sequence: i64, witness: &[u8]) -> Result<(), Error> {
+        let sql = "UPDATE sayso_log SET content = NULL, witness = $3 WHERE tenant = $1 AND sequence = $2";
+        self.session.execute(sql, &[&self.tenant, &sequence, &witness]).map(drop)
+    }
+
+    fn links(&self, lane: Option<u32>, query: &Query<'_>) -> Result<Vec<Link>, Error> {
+        self.with_added(|columns| columns.map(|columns| self.session.execute(ADD_LINKS, columns)).transpose())?;
+        let mut sql = "SELECT * FROM sayso_log WHERE tenant = $1".to_owned();
+        let mut values: Vec<Box<dyn ToSql + Sync>> = vec![Box::new(self.tenant), Box::new(query.limit.map(i64::from))];
+        for (test, operand) in query.conditions(lane) {
+            values.push(match operand {
+                Operand::Number(number) => Box::new(number),
+                Operand::Text(text) => Box::new(text.as_bytes()),
+            });
+            sql += &format!(" AND {test}${}", values.len());
+        }
+        sql += if query.newest { " ORDER BY sequence DESC LIMIT $2" } else { " ORDER BY sequence LIMIT $2" };
+        let rows = self.session.rows(&sql, &values.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
+        let mut links = rows.iter().map(read_link).collect::<Result<Vec<_>, _>>()?;
+        if query.newest {
+            links.reverse();
+        }
+        Ok(links)
+    }
+
+    fn remove_links(&self, lane: u32, through: i64) -> Result<usize, Error> {
+        let sql = "DELETE FROM sayso_log WHERE tenant = $1 AND lane = $2 AND sequence <= $3";
+        let removed = self.session.execute(sql, &[&self.tenant, &i64::from(lane), &through])?;
+        Ok(removed.try_into().unwrap_or(usize::MAX))
+    }
+
+    fn commit(self: Box<Self>, _durability: Durability) -> Result<(), Error> {
+        let (places, contents): (Vec<_>, Vec<_>) = self.written.take().into_iter().unzip();
+        let (scopes, keys): (Vec<_>, Vec<_>) = places.into_iter().unzip();
+        let (values, expiries): (Vec<_>, Vec<_>) = contents.into_iter().unzip();
+        let state: Parameters<'_> = &[&self.tenant, &scopes, &keys, &expiries, &values];
+        self.with_added(|links| {
+            // Rows of state may be shared, so they are locked last.
+            let writes = [links.map(|links| (ADD_LINKS, links)), (!keys.is_empty()).then_some((PUT_VALUES, state))];
+            self.session.commit(&writes.into_iter().flatten().collect::<Vec<_>>())
+        })
+    }
+}
+
+/// Reads whatever an editor left in a row, so that the seal, not a decoding error, is what reports the edit.
+fn read_link(row: &Row) -> Result<Link, tokio_postgres::Error> {
+    let optional_text = |column: usize| -> Result<_, tokio_postgres::Error> {
+        Ok(row.try_get::<_, Option<&[u8]>>(column)?.map(|bytes| String::from_utf8_lossy(bytes).into_owned()))
+    };
+    let text = |column| optional_text(column).map(Option::unwrap_or_default);
+    let heading =
+        Heading { conversation: text(2)?, door: text(3)?, kind: text(4)?, tool: text(5)?, decision: text(6)? };
+    Ok(Link {
+        entry: Entry { sequence: row.try_get(0)?, time: row.try_get(1)?, heading, content: optional_text(12)? },
+        lane: row.try_get::<_, i64>(7)?.try_into().unwrap_or(u32::MAX),
+        previous: row.try_get(8)?,
+        previous_seal: row.try_get(9)?,
+        witness: row.try_get(10)?,
+        seal: row.try_get(11)?,
+    })
+}

@@ -1,0 +1,53 @@
+//! The settings and what is built from them. They are replaced together, or not at all.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use sayso_core::config::Mode;
+use sayso_core::{Config, Gate};
+use sayso_scan::Scanner;
+
+use crate::guard::warn;
+use crate::load::ConfigFile;
+use crate::{Error, Guard};
+
+pub(crate) struct Rules {
+    pub config: Arc<Config>,
+    pub gate: Arc<Gate>,
+    pub scanner: Arc<Scanner>,
+}
+
+impl Rules {
+    pub fn build(home: &Path, config: Config, file: &ConfigFile, gate_key: [u8; 32]) -> Result<Self, Error> {
+        let scanner = Scanner::new(&config.scanner).map_err(|error| {
+            let message = error.to_string();
+            let mut rules = config.scanner.rules.iter().map(|rule| rule.id.as_str());
+            let exempted = config.scanner.exemptions.iter().filter_map(|exemption| exemption.rule.as_deref());
+            let named = rules.by_ref().chain(exempted).find(|id| message.contains(&format!("`{id}`")));
+            file.mistake_at(named.unwrap_or("scanner"), message)
+        })?;
+        let gate = Gate::new(&config, &file.policies(home, &config)?, gate_key)?;
+        if config.mode == Mode::Observe {
+            warn("mode = \"observe\": NOTHING IS BLOCKED OR WITHHELD. Decisions are only logged.");
+        }
+        Ok(Self { config: config.into(), gate: gate.into(), scanner: scanner.into() })
+    }
+}
+
+impl Guard {
+    /// Reads `sayso.toml` and its policies again, for every clone and tenant. On an error the old ones stay in force.
+    /// `[store]` and `log_days` keep their values until the next start.
+    pub fn reload(&self) -> Result<(), Error> {
+        let file = ConfigFile::read(self.home())?;
+        if file.is_missing() && !self.shared.started_without_file {
+            return Err(Error::File {
+                path: self.home().join("sayso.toml"),
+                cause: std::io::ErrorKind::NotFound.into(),
+            });
+        }
+        let config = Config { store: self.config().store.clone(), ..file.parse()? };
+        let rules = Rules::build(self.home(), config, &file, self.shared.tenants.gate_key())?;
+        self.shared.rules.store(rules.into());
+        self.conceal_configured()
+    }
+}
