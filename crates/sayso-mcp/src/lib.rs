@@ -25,6 +25,7 @@ use self::support::{OnDrop, blocking, random_id, stored};
 pub use self::upstream::Server;
 
 /// What all sessions of one process share.
+#[derive(Clone)]
 pub struct Gateway {
     guard: Guard,
     log: Log,

@@ -1,23 +1,29 @@
-//! Who is calling the gateway, and which servers and tools they have.
+//! Tells who is calling the gateway, from a key or a token.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use globset::{GlobBuilder, GlobMatcher};
-use sayso::Guard;
+use sayso::config::{CallerSettings, TenantName};
+use sayso::{Config, Guard};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use url::Url;
 
 use crate::Error;
+use crate::caller::{Caller, Usable};
 use crate::discovery::{RESOURCE_METADATA, well_known};
 use crate::jwt::{Failure, Provider};
 
-/// The `[callers]` of `sayso.toml`.
+/// The `[callers]` of `sayso.toml`, as last loaded.
 pub struct Callers {
+    guard: Guard,
+    /// The settings last seen, and the last callers that were usable.
+    current: Mutex<(Arc<Config>, Arc<Known>)>,
+}
+
+struct Known {
     /// By digest, so the time that a look-up takes says nothing about a key.
     keys: HashMap<[u8; 32], Caller>,
     provider: Option<Provider>,
@@ -28,21 +34,7 @@ pub struct Callers {
 struct Rule {
     claims: BTreeMap<String, String>,
     may_use: Vec<Usable>,
-}
-
-/// Someone whom the gateway serves.
-#[derive(Clone, Debug)]
-pub struct Caller {
-    name: Arc<str>,
-    /// None where no callers are configured.
-    may_use: Option<Arc<[Usable]>>,
-}
-
-#[derive(Clone)]
-struct Usable {
-    server: GlobMatcher,
-    /// None for the whole server.
-    tool: Option<GlobMatcher>,
+    tenant: TenantName,
 }
 
 /// Why a request is not served. It is also the HTTP response to send.
@@ -59,7 +51,50 @@ pub struct Rejection {
 impl Callers {
     /// Checks the settings. The provider is not contacted until a token arrives.
     pub fn new(guard: &Guard) -> Result<Self, Error> {
-        let settings = &guard.config().callers;
+        let config = guard.config();
+        let known = Arc::new(Known::new(&config.callers)?);
+        Ok(Self { guard: guard.clone(), current: Mutex::new((config, known)) })
+    }
+
+    /// Checks settings that are to replace `old` while serving. A server that has callers may be listening beyond
+    /// loopback, so it never goes over to serving everyone.
+    pub fn check_change(old: &CallerSettings, new: &CallerSettings) -> Result<(), Error> {
+        Known::new(old)?.successor(new).map(drop)
+    }
+
+    /// Whether no callers are configured, so that whoever can connect is served. Listen on loopback only, then.
+    pub fn is_open(&self) -> bool {
+        self.known().is_open()
+    }
+
+    /// Names the holder of `bearer`, who called the URL `resource`. That URL only shapes the rejection: it may come
+    /// from a request's own headers, so tokens are checked against the configured audience.
+    pub async fn identify(&self, bearer: Option<&str>, resource: &str) -> Result<Caller, Rejection> {
+        self.known().identify(bearer, resource).await
+    }
+
+    /// The RFC 9728 document of the URL `resource`, which tells clients where to get a token. None without a provider.
+    pub fn resource_metadata(&self, resource: &str) -> Option<Value> {
+        self.known().resource_metadata(resource)
+    }
+
+    fn known(&self) -> Arc<Known> {
+        let (config, mut current) = (self.guard.config(), self.current.lock().unwrap_or_else(PoisonError::into_inner));
+        if !Arc::ptr_eq(&config, &current.0) {
+            let known = current.1.successor(&config.callers).map_or_else(|_| current.1.clone(), Arc::new);
+            *current = (config, known);
+        }
+        current.1.clone()
+    }
+}
+
+impl Known {
+    fn successor(&self, settings: &CallerSettings) -> Result<Self, Error> {
+        let opened = || Error::Settings("sayso.toml, [callers]: removing the last caller takes a restart".into());
+        Some(Self::new(settings)?).filter(|new| self.is_open() || !new.is_open()).ok_or_else(opened)
+    }
+
+    fn new(settings: &CallerSettings) -> Result<Self, Error> {
         let mistake = |what: &str| Error::Settings(format!("sayso.toml, [callers]: {what}"));
         let provider = match (&settings.issuer, &settings.audience, settings.rules.is_empty()) {
             (None, None, true) if settings.jwks_url.is_none() => None,
@@ -76,24 +111,26 @@ impl Callers {
             let mut digest = [0; 32];
             hex::decode_to_slice(key.sha256.trim(), &mut digest)
                 .map_err(|_| mistake(&format!("the `sha256` of {name} is not 64 hexadecimal digits")))?;
-            let caller = Caller { name: format!("key:{name}").into(), may_use: Some(usable(&key.may_use)?.into()) };
+            let caller = Caller {
+                name: format!("key:{name}").into(),
+                tenant: key.tenant.clone(),
+                may_use: Some(usable(&key.may_use)?.into()),
+            };
             if keys.insert(digest, caller).is_some() {
                 return Err(mistake(&format!("{name} has the same key as another caller")));
             }
         }
-        let rules =
-            settings.rules.iter().map(|rule| Ok(Rule { claims: rule.claims.clone(), may_use: usable(&rule.may_use)? }));
+        let rules = settings.rules.iter().map(|rule| {
+            Ok(Rule { claims: rule.claims.clone(), may_use: usable(&rule.may_use)?, tenant: rule.tenant.clone() })
+        });
         Ok(Self { keys, provider, rules: rules.collect::<Result<_, Error>>()?, scopes: settings.scopes.clone() })
     }
 
-    /// Whether no callers are configured, so that whoever can connect is served. Listen on loopback only, then.
-    pub fn is_open(&self) -> bool {
+    fn is_open(&self) -> bool {
         self.keys.is_empty() && self.provider.is_none()
     }
 
-    /// Names the holder of `bearer`, who called the URL `resource`. That URL only shapes the rejection: it may come
-    /// from a request's own headers, so tokens are checked against the configured audience.
-    pub async fn identify(&self, bearer: Option<&str>, resource: &str) -> Result<Caller, Rejection> {
+    async fn identify(&self, bearer: Option<&str>, resource: &str) -> Result<Caller, Rejection> {
         if self.is_open() {
             return Ok(Caller::local());
         }
@@ -111,18 +148,23 @@ impl Callers {
                 reject(StatusCode::SERVICE_UNAVAILABLE, None, &format!("cannot fetch the provider's keys: {why}"))
             }
         })?;
-        let matching =
-            self.rules.iter().filter(|rule| rule.claims.iter().all(|(name, value)| has(&claims, name, value)));
-        let may_use: Arc<[Usable]> = matching.flat_map(|rule| rule.may_use.iter().cloned()).collect();
-        if may_use.is_empty() {
-            return Err(reject(StatusCode::FORBIDDEN, Some("insufficient_scope"), "no rule gives this token a server"));
+        let matching: Vec<_> = self
+            .rules
+            .iter()
+            .filter(|rule| rule.claims.iter().all(|(name, value)| has(&claims, name, value)))
+            .collect();
+        let may_use: Arc<[Usable]> = matching.iter().flat_map(|rule| rule.may_use.iter().cloned()).collect();
+        let forbidden = |why| reject(StatusCode::FORBIDDEN, Some("insufficient_scope"), why);
+        let first = matching.first().filter(|_| !may_use.is_empty());
+        let tenant = first.ok_or_else(|| forbidden("no rule gives this token a server"))?.tenant.clone();
+        if matching.iter().any(|rule| rule.tenant != tenant) {
+            return Err(forbidden("the rules give this token more than one tenant"));
         }
         let subject = claims.get("sub").and_then(Value::as_str).ok_or_else(|| invalid("the token has no subject"))?;
-        Ok(Caller { name: format!("user:{subject}").into(), may_use: Some(may_use) })
+        Ok(Caller { name: format!("user:{subject}").into(), tenant, may_use: Some(may_use) })
     }
 
-    /// The RFC 9728 document of the URL `resource`, which tells clients where to get a token. None without a provider.
-    pub fn resource_metadata(&self, resource: &str) -> Option<Value> {
+    fn resource_metadata(&self, resource: &str) -> Option<Value> {
         let provider = self.provider.as_ref()?;
         let mut document = json!({
             "resource": self.public_url(resource),
@@ -167,62 +209,8 @@ fn has(claims: &Value, name: &str, wanted: &str) -> bool {
     }
 }
 
-impl Caller {
-    /// The user of this machine, who has every server.
-    pub fn local() -> Self {
-        Self { name: "local".into(), may_use: None }
-    }
-
-    /// `local`, `key:NAME` or `user:SUBJECT`: no token can take the name of a key.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// Whether the caller has `tool` of `server`; with no tool, whether it has anything of that server.
-    pub fn may_use(&self, server: &str, tool: Option<&str>) -> bool {
-        self.any(server, |usable| usable.tool.as_ref().zip(tool).is_none_or(|(pattern, tool)| pattern.is_match(tool)))
-    }
-
-    /// Whether the caller has the whole server, with its resources and prompts.
-    pub fn may_use_all(&self, server: &str) -> bool {
-        self.any(server, |usable| usable.tool.is_none())
-    }
-
-    fn any(&self, server: &str, fits: impl Fn(&Usable) -> bool) -> bool {
-        self.may_use.as_ref().is_none_or(|all| all.iter().any(|usable| usable.server.is_match(server) && fits(usable)))
-    }
-}
-
-impl Usable {
-    fn parse(pattern: &str) -> Result<Self, globset::Error> {
-        let compile = |part| GlobBuilder::new(part).build().map(|glob| glob.compile_matcher());
-        let (server, tool) = pattern.split_once('/').map_or((pattern, None), |(server, tool)| (server, Some(tool)));
-        Ok(Self { server: compile(server)?, tool: tool.map(compile).transpose()? })
-    }
-}
-
-/// Only the patterns: sessions are keyed by a caller's description, and a matcher's own changes as it is used.
-impl fmt::Debug for Usable {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (self.server.glob().glob(), self.tool.as_ref().map(|tool| tool.glob().glob())).fmt(formatter)
-    }
-}
-
 impl IntoResponse for Rejection {
     fn into_response(self) -> Response {
         (self.status, [(header::WWW_AUTHENTICATE, self.challenge)], self.message).into_response()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_caller_is_described_the_same_before_and_after_use() {
-        let caller = || Caller { name: "a".into(), may_use: Some([Usable::parse("mail/list_*").unwrap()].into()) };
-        let used = caller();
-        assert!(used.may_use("mail", Some("list_emails")) && !used.may_use("mail", Some("send_email")));
-        assert_eq!(format!("{used:?}"), format!("{:?}", caller()));
     }
 }

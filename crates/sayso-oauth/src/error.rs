@@ -17,6 +17,8 @@ pub enum Error {
     Refused { code: String, description: String },
     #[error("the sign-in has expired or was revoked: run `sayso login {server}`")]
     Expired { server: String },
+    #[error("the stored sign-in is damaged or from a later sayso; run `sayso login`")]
+    DamagedLogin,
     /// The command line or `[callers]` needs a change.
     #[error("{0}")]
     Settings(String),

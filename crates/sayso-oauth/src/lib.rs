@@ -3,6 +3,7 @@
 //! Towards a remote server, [`SignIn`] obtains the user's tokens and [`Upstream`] hands them out. Towards clients,
 //! [`Callers`] checks keys and tokens. The two sides share nothing, so a client's token cannot travel upstream.
 
+mod caller;
 mod callers;
 mod discovery;
 mod error;
@@ -16,7 +17,8 @@ mod sign_in;
 mod tokens;
 mod upstream;
 
-pub use callers::{Caller, Callers, Rejection};
+pub use caller::Caller;
+pub use callers::{Callers, Rejection};
 pub use error::Error;
 pub use http::http_client;
 pub use sayso::http_client_builder;

@@ -12,7 +12,7 @@ use url::Url;
 
 use crate::discovery::{Issuer, Resource};
 use crate::http::{ask_issuer, configured, follow};
-use crate::logins::{Login, LoginFile};
+use crate::logins::{Login, LoginPlace};
 use crate::redirect::Redirect;
 use crate::scopes::{OFFLINE_ACCESS, for_reading};
 use crate::tokens::{Client, TOKEN_EXCHANGE};
@@ -37,7 +37,7 @@ pub struct SignInOptions {
 /// A sign-in that waits for the user to visit [`SignIn::url`].
 pub struct SignIn {
     http: reqwest::Client,
-    file: LoginFile,
+    place: LoginPlace,
     client: Client,
     redirect: Redirect,
     url: Url,
@@ -65,8 +65,8 @@ impl SignIn {
         let resource = Resource::discover(&http, server).await?;
         let (issuer, mut url) = find_issuer(&http, server, &resource, &options).await?;
 
-        let file = LoginFile::of(guard.home(), server);
-        let earlier = file.read().ok().flatten().filter(|login| login.client.issuer.issuer == issuer.issuer);
+        let place = LoginPlace::of(guard, server);
+        let earlier = place.read().ok().flatten().filter(|login| login.client.issuer.issuer == issuer.issuer);
         let mut scopes = std::mem::take(&mut options.scopes);
         if scopes.is_empty() {
             scopes = wanted_scopes(resource.scopes_supported, earlier.as_ref());
@@ -105,7 +105,7 @@ impl SignIn {
             ("prompt", if has(&scopes, OFFLINE_ACCESS) { "consent" } else { "" }),
         ];
         url.query_pairs_mut().extend_pairs(parameters.iter().filter(|(_, value)| !value.is_empty()));
-        Ok(Self { http, file, client, redirect, url, state, verifier, scope, tool_scopes: options.tool_scopes })
+        Ok(Self { http, place, client, redirect, url, state, verifier, scope, tool_scopes: options.tool_scopes })
     }
 
     /// The issuer's page, on which the user consents.
@@ -138,16 +138,16 @@ impl SignIn {
             return Err(Error::Settings("--tool-scope needs token exchange, which the issuer does not allow".into()));
         }
         let signed_in = SignedIn { scope, refreshes: tokens.refresh.is_some(), narrows: exchanges };
-        self.file.turn().await?.write(&Login { client, tokens, exchanges, tool_scopes, lacking: BTreeSet::new() })?;
+        self.place.turn().await?.write(&Login { client, tokens, exchanges, tool_scopes, lacking: BTreeSet::new() })?;
         Ok(signed_in)
     }
 }
 
 /// Forgets the sign-in to `server`. None if there was none; otherwise, whether the issuer revoked its tokens too.
 pub async fn sign_out(guard: &Guard, server: &Url) -> Result<Option<bool>, Error> {
-    let file = LoginFile::of(guard.home(), server);
-    let turn = file.turn().await?;
-    let Some(login) = file.read().transpose() else { return Ok(None) };
+    let place = LoginPlace::of(guard, server);
+    let turn = place.turn().await?;
+    let Some(login) = place.read().transpose() else { return Ok(None) };
     turn.remove()?;
     let Ok(login) = login else { return Ok(Some(false)) };
     Ok(Some(login.client.revoke(&http_client()?, &login.tokens).await.unwrap_or(false)))

@@ -11,7 +11,7 @@ use url::Url;
 
 use crate::discovery::challenge;
 use crate::http::without_query;
-use crate::logins::{Login, LoginFile};
+use crate::logins::{Login, LoginPlace};
 use crate::tokens::Tokens;
 use crate::{Error, http_client, scopes};
 
@@ -25,7 +25,7 @@ struct Shared {
     guard: Guard,
     /// The URL, for messages.
     server: String,
-    file: LoginFile,
+    place: LoginPlace,
     http: OnceCell<reqwest::Client>,
     narrowed: Mutex<Narrowed>,
 }
@@ -43,7 +43,7 @@ impl Upstream {
         Self(Arc::new(Shared {
             guard: guard.clone(),
             server: without_query(server_url),
-            file: LoginFile::of(guard.home(), server_url),
+            place: LoginPlace::of(guard, server_url),
             http: OnceCell::new(),
             narrowed: Mutex::default(),
         }))
@@ -80,15 +80,15 @@ impl Upstream {
         let challenge = challenge(headers)?;
         let is_about_scope = challenge.get("error").is_some_and(|error| error == "insufficient_scope");
         let Some(scope) = challenge.get("scope").filter(|_| is_about_scope) else { return Ok(()) };
-        let turn = self.0.file.turn().await?;
-        let Some(mut login) = self.0.file.read()? else { return Ok(()) };
+        let turn = self.0.place.turn().await?;
+        let Some(mut login) = self.0.place.read()? else { return Ok(()) };
         let room = MOST_LACKING_SCOPES.saturating_sub(login.lacking.len());
         login.lacking.extend(scope.split_whitespace().take(room).map(str::to_owned));
         turn.write(&login)
     }
 
     async fn token(&self, needed: impl FnOnce(&Login, &str) -> String) -> Result<Option<SecretString>, Error> {
-        let login = match self.0.file.read()? {
+        let login = match self.0.place.read()? {
             Some(login) if !login.tokens.is_fresh() => self.renew(login.tokens.access).await?,
             login => login,
         };
@@ -138,8 +138,8 @@ impl Upstream {
 
     /// Replaces the token `stale`, unless another request or process already has.
     async fn replace(&self, stale: &str) -> Result<Option<Login>, Error> {
-        let turn = self.0.file.turn().await?;
-        let mut login = match self.0.file.read()? {
+        let turn = self.0.place.turn().await?;
+        let mut login = match self.0.place.read()? {
             Some(login) if login.tokens.access == stale => login,
             other => return Ok(other),
         };

@@ -73,6 +73,8 @@ impl Deciding<'_> {
         let same_tool = earlier.definition == self.call.definition;
         match &earlier.stage {
             Stage::Denied(refusal) => Ok(Verdict::Deny(refusal.clone())),
+            // The gateway runs what it admits, and another replica may be running this call now.
+            Stage::Allowed(minted) if minted.used && earlier.door == Door::Mcp && !other_door => self.judge_anew(),
             Stage::Allowed(minted) if same_tool => self.repeat(minted.clone(), earlier),
             // Doors may name one server differently. A person's approval carries over; the gate's own does not.
             Stage::Allowed(minted @ Minted { approver: Some(_), .. }) if other_door => match self.judge()? {
@@ -185,7 +187,8 @@ impl Deciding<'_> {
                 &Event::Redeemed { call_id: call.id.clone(), capability: minted.id.clone(), again: minted.used },
             )?;
             minted.used = true;
-            step.save_call_state(&call.id, &CallState { stage: Stage::Allowed(minted.clone()), ..earlier })?;
+            let door = if step.conversation.door() == Door::Mcp { Door::Mcp } else { earlier.door };
+            step.save_call_state(&call.id, &CallState { stage: Stage::Allowed(minted.clone()), door, ..earlier })?;
         }
         Ok(Verdict::Allow(Cleared { record, minted }))
     }

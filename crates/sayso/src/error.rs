@@ -28,8 +28,8 @@ pub enum Error {
     TooLong { what: &'static str, limit: usize },
     #[error("the credential {name} cannot be used: {cause}")]
     Credential { name: String, cause: String },
-    #[error("a tenant's name has at most 64 small letters, digits, `-` and `_`")]
-    TenantName,
+    #[error("{0}")]
+    TenantName(&'static str),
     #[error("the permit has expired")]
     PermitExpired,
     #[error("that is not a checkpoint of this installation: it was altered, or signed with another key")]

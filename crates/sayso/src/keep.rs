@@ -23,16 +23,28 @@ impl Guard {
         value: Option<&[u8]>,
         lifetime: Option<Duration>,
     ) -> Result<Option<Vec<u8>>, Error> {
+        self.change_kept(space, key, lifetime, |kept| std::mem::replace(kept, value.map(Into::into)))
+    }
+
+    /// Lets `change` work on a kept value, with no other process in between. What it leaves has a new `lifetime`.
+    pub fn change_kept<T>(
+        &self,
+        space: &str,
+        key: &str,
+        lifetime: Option<Duration>,
+        change: impl FnOnce(&mut Option<Vec<u8>>) -> T,
+    ) -> Result<T, Error> {
         let store = self.store().write(&format!("{space}/{key}"))?;
         let (scope, key) = (scope_of(space), key_of(key));
-        let old = store.get(&scope, &key)?;
+        let mut value = store.get(&scope, &key)?;
+        let outcome = change(&mut value);
         let expires = lifetime.and_then(|lifetime| self.now().checked_add(lifetime).ok());
         match value {
-            Some(value) => store.put(&scope, &key, value, expires.map(Timestamp::as_millisecond))?,
+            Some(value) => store.put(&scope, &key, &value, expires.map(Timestamp::as_millisecond))?,
             None => drop(store.remove(&scope, &key)?),
         }
         store.commit(Durability::Process)?;
-        Ok(old)
+        Ok(outcome)
     }
 
     /// The value under `key` in `space`.

@@ -9,6 +9,7 @@ use sayso_scan::Scanner;
 
 use crate::guard::warn;
 use crate::load::ConfigFile;
+use crate::tenants::with_variables;
 use crate::{Error, Guard};
 
 pub(crate) struct Rules {
@@ -36,7 +37,7 @@ impl Rules {
 
 impl Guard {
     /// Reads `sayso.toml` and its policies again, for every clone and tenant. On an error the old ones stay in force.
-    /// `[store]` and `log_days` keep their values until the next start.
+    /// `[store]`, `[servers]`, `[mcp]` and `log_days` keep their values until the next start.
     pub fn reload(&self) -> Result<(), Error> {
         let file = ConfigFile::read(self.home())?;
         if file.is_missing() && !self.shared.started_without_file {
@@ -45,7 +46,12 @@ impl Guard {
                 cause: std::io::ErrorKind::NotFound.into(),
             });
         }
-        let config = Config { store: self.config().store.clone(), ..file.parse()? };
+        let (old, new) = (self.config(), file.parse()?);
+        if (&new.servers, &new.mcp, &with_variables(new.store.clone())) != (&old.servers, &old.mcp, &old.store) {
+            warn("changes under [store], [servers] and [mcp] take effect at the next start.");
+        }
+        // A server that is running must not be sent the credential of the one that replaces it.
+        let config = Config { store: old.store.clone(), servers: old.servers.clone(), mcp: old.mcp.clone(), ..new };
         let rules = Rules::build(self.home(), config, &file, self.shared.tenants.gate_key())?;
         self.shared.rules.store(rules.into());
         self.conceal_configured()

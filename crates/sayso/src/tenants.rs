@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use sayso_core::Config;
-use sayso_core::config::{Credential, StoreSettings};
+use sayso_core::config::{Credential, StoreSettings, TenantName};
 use sayso_store::{Database, Store};
 use secrecy::ExposeSecret;
 
@@ -16,7 +16,6 @@ use crate::{Error, Guard, credentials};
 const URL_VARIABLE: &str = "SAYSO_STORE_URL";
 const KEY_VARIABLE: &str = "SAYSO_STORE_KEY";
 const SHORTEST_KEY: usize = 32;
-const LONGEST_NAME: usize = 64;
 
 pub(crate) struct Tenant {
     /// Empty for the default tenant.
@@ -80,13 +79,10 @@ impl Tenants {
     }
 
     fn get(&self, name: &str) -> Result<Arc<Tenant>, Error> {
-        // Some file systems ignore letter case, and two tenants must not share a folder.
-        let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-_".contains(&byte);
         if name.is_empty() {
             return Ok(self.default.clone());
-        } else if name.len() > LONGEST_NAME || !name.bytes().all(is_plain) {
-            return Err(Error::TenantName);
         }
+        TenantName::try_from(name.to_owned()).map_err(Error::TenantName)?;
         let named = || self.named.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(tenant) = named().get(name) {
             return Ok(tenant.clone());
@@ -102,6 +98,12 @@ impl Guard {
     /// Tenants share the settings and nothing else: no conversation, question, permission, record or key.
     pub fn for_tenant(&self, name: &str) -> Result<Self, Error> {
         Ok(Self { tenant: self.shared.tenants.get(name)?, ..self.clone() })
+    }
+
+    /// The Guard of the default tenant, which also keeps what belongs to all, such as a server's pins.
+    #[must_use]
+    pub fn default_tenant(&self) -> Self {
+        Self { tenant: self.shared.tenants.default.clone(), ..self.clone() }
     }
 
     /// The name of this Guard's tenant.

@@ -1,6 +1,6 @@
 //! Who may call `sayso serve`, and what each caller may use.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -31,6 +31,9 @@ pub struct CallerKey {
     pub sha256: String,
     /// `"server"` or `"server/tool"`, with `*` as a wildcard.
     pub may_use: Vec<String>,
+    /// Whose store the caller's conversations, questions and records go to. Left out, the default tenant's.
+    #[serde(default)]
+    pub tenant: TenantName,
 }
 
 /// Gives servers and tools to the holders of some tokens.
@@ -41,4 +44,37 @@ pub struct CallerRule {
     pub claims: BTreeMap<String, String>,
     /// `"server"` or `"server/tool"`, with `*` as a wildcard.
     pub may_use: Vec<String>,
+    /// Whose store the caller's conversations, questions and records go to. Left out, the default tenant's.
+    #[serde(default)]
+    pub tenant: TenantName,
+}
+
+/// Up to 64 small letters, digits, `-` and `_`. Empty for the default tenant.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub struct TenantName(String);
+
+impl TenantName {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<String> for TenantName {
+    type Error = &'static str;
+
+    /// Some file systems ignore letter case, and two tenants must not share a folder.
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-_".contains(&byte);
+        let is_valid = name.len() <= 64 && name.bytes().all(is_plain);
+        is_valid.then_some(Self(name)).ok_or("a tenant's name has at most 64 small letters, digits, `-` and `_`")
+    }
+}
+
+impl CallerSettings {
+    /// The name of every tenant, the default one's first.
+    pub fn tenants(&self) -> BTreeSet<&str> {
+        let named = self.keys.values().map(|key| &key.tenant).chain(self.rules.iter().map(|rule| &rule.tenant));
+        named.map(TenantName::as_str).chain([""]).collect()
+    }
 }

@@ -17,7 +17,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use self::approvals::{Approvals, CONSOLE_PATH, CONSOLE_PORT, ConsoleUrl, Launcher, PrivateUrl, Webhook};
-pub use self::callers::{CallerKey, CallerRule, CallerSettings};
+pub use self::callers::{CallerKey, CallerRule, CallerSettings, TenantName};
 pub use self::credentials::Credential;
 pub use self::error::ConfigError;
 pub use self::expiry::Expiry;

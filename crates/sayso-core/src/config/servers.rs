@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::Credential;
 
 /// One MCP server: a command or a URL.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Server {
     /// The program and arguments of a stdio server.

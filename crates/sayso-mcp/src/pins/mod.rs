@@ -67,7 +67,7 @@ pub fn counts(guard: &Guard) -> Result<Vec<(String, usize)>, Error> {
 
 /// Drops a server's pins, so that what it offers next is pinned afresh. False if it had none.
 pub fn forget(guard: &Guard, server: &str) -> Result<bool, Error> {
-    Ok(guard.swap_kept(SPACE, server, None, None)?.is_some())
+    Ok(guard.default_tenant().swap_kept(SPACE, server, None, None)?.is_some())
 }
 
 pub(crate) fn check_tools(guard: &Guard, server: &str, offered: &[(&str, &Value)]) -> Result<Report, Error> {
@@ -171,14 +171,19 @@ fn quoted(name: &str) -> String {
 }
 
 fn all(guard: &Guard) -> Result<Vec<(String, Pins)>, Error> {
-    guard.all_kept(SPACE)?.into_iter().map(|(server, bytes)| Ok((server, stored(Some(bytes), VERSION)?))).collect()
+    guard
+        .default_tenant()
+        .all_kept(SPACE)?
+        .into_iter()
+        .map(|(server, bytes)| Ok((server, stored(Some(bytes), VERSION)?)))
+        .collect()
 }
 
 fn load(guard: &Guard, server: &str) -> Result<Pins, Error> {
-    stored(guard.kept(SPACE, server)?, VERSION)
+    stored(guard.default_tenant().kept(SPACE, server)?, VERSION)
 }
 
 fn save(guard: &Guard, server: &str, pins: Pins) -> Result<(), Error> {
     let bytes = serde_json::to_vec(&Pins { version: VERSION, ..pins }).map_err(Error::Stored)?;
-    Ok(guard.keep(SPACE, server, Some(&bytes))?)
+    Ok(guard.default_tenant().keep(SPACE, server, Some(&bytes))?)
 }

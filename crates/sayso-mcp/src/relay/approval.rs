@@ -11,8 +11,8 @@ use super::dialog::{self, Said};
 use super::exchange::Exchange;
 use super::subscriptions;
 use crate::pins;
-use crate::wire::Fault;
 use crate::wire::revision::Era;
+use crate::wire::{Fault, Message};
 
 /// Codex and the official SDKs give up on a call after 60 seconds.
 const HOLD: Duration = Duration::from_secs(50);
@@ -23,6 +23,8 @@ const LOOK_EVERY: Duration = Duration::from_millis(250);
 pub enum Stopped {
     /// What to tell the model.
     Told(String),
+    /// The result that asks a modern client, which then repeats its request.
+    Asks(Message),
     Failed(Fault),
 }
 
@@ -74,11 +76,11 @@ pub async fn of_change(
 }
 
 /// Returns once the question is answered, or there is no more use in waiting.
-async fn put(exchange: &Arc<Exchange>, question: &Question) -> Result<(), Fault> {
+async fn put(exchange: &Arc<Exchange>, question: &Question) -> Result<(), Stopped> {
     let (session, mut deadline) = (&exchange.session, Instant::now() + HOLD);
     if dialog::is_offered(exchange) && !question.ticket {
         let said = tokio::select! {
-            said = dialog::about_call(exchange, question) => said,
+            said = dialog::about_call(exchange, question) => said.map_err(Stopped::Asks)?,
             // A modern client's dialog cannot be withdrawn.
             () = answered_elsewhere(&session.guard, &question.id), if exchange.era == Era::Legacy => return Ok(()),
         };
@@ -98,7 +100,8 @@ async fn put(exchange: &Arc<Exchange>, question: &Question) -> Result<(), Fault>
         deadline = Instant::now();
     }
     let (guard, question) = (session.guard.clone(), question.clone());
-    crate::blocking(move || sayso_console::ask(&guard, &question, deadline)).await?.map(drop).map_err(Fault::internal)
+    crate::blocking(move || sayso_console::ask(&guard, &question, deadline)).await?.map_err(Fault::internal)?;
+    Ok(())
 }
 
 async fn answered_elsewhere(guard: &Guard, id: &str) {

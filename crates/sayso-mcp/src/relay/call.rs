@@ -67,6 +67,7 @@ pub async fn tool(exchange: &Arc<Exchange>) -> Result<Message, Fault> {
     let permit = match permit.await {
         Ok(permit) => permit,
         Err(Stopped::Failed(fault)) => return Err(fault),
+        Err(Stopped::Asks(result)) => return Ok(result),
         // A call that asked to be a task has no result of its own to fail with.
         Err(Stopped::Told(words)) if request.get(&["task"]).is_some() => return Err(Fault::new(Fault::REFUSED, words)),
         Err(Stopped::Told(words)) => {
@@ -84,10 +85,12 @@ pub async fn resource(exchange: &Arc<Exchange>) -> Result<Message, Fault> {
     for backend in catalog::holders(&exchange.session, &uri).await {
         let identified = identify(exchange, &backend, READ_RESOURCE, READ_RESOURCE, as_arguments(&uri))?;
         let Identified { conversation, call, .. } = &identified;
-        let permit = approval::of_call(exchange, conversation, call).await.map_err(|stopped| match stopped {
-            Stopped::Told(words) => Fault::new(Fault::REFUSED, words),
-            Stopped::Failed(fault) => fault,
-        })?;
+        let permit = match approval::of_call(exchange, conversation, call).await {
+            Ok(permit) => permit,
+            Err(Stopped::Told(words)) => return Err(Fault::new(Fault::REFUSED, words)),
+            Err(Stopped::Asks(result)) => return Ok(result),
+            Err(Stopped::Failed(fault)) => return Err(fault),
+        };
         let entry = Entry::unlisted(READ_RESOURCE);
         outcome = run(exchange, &backend, conversation, permit, exchange.request.clone(), &entry).await;
         if outcome.as_ref().is_ok_and(|reply| reply.kind() == Kind::Result) {

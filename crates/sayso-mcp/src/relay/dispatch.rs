@@ -25,17 +25,16 @@ pub fn begin(session: &Arc<Session>, request: Message, sink: Sink, parameters: O
     let begun = if Exchange::is_repeat(&request) {
         Exchange::resume(session, request, &sink)
     } else {
-        acceptable(session, &request).and_then(|()| {
+        acceptable(session, &request).map(|()| {
             if request.method() != "ping" {
                 session.greet(&request);
             }
             let (exchange, busy) =
-                (Exchange::new(session, request, sink.clone(), parameters)?, session.busy.subscribe());
+                (Exchange::new(session, request, sink.clone(), parameters), session.busy.subscribe());
             tokio::spawn(async move {
                 run(&exchange).await;
                 drop(busy);
             });
-            Ok(())
         })
     };
     if let Err(fault) = begun {

@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::{Session, Sink, Transport, identity};
+use super::{Session, Sink, Transport, identity, portable};
 use crate::wire::revision::{self, CAPABILITIES, Era};
 use crate::wire::{Fault, Kind, Message, id_key};
 
@@ -29,6 +29,8 @@ pub struct Exchange {
     pub era: Era,
     pub conversation: Conversation,
     pub parameters: Option<HeaderMap>,
+    /// What the request brought for a question that some replica asked.
+    pub answer: Option<portable::Answer>,
     pub cancelled: CancellationToken,
     /// None while the client is away fetching input, and at the end.
     leg: watch::Sender<Option<Leg>>,
@@ -49,25 +51,22 @@ pub struct Parked {
 }
 
 impl Exchange {
-    pub fn new(
-        session: &Arc<Session>,
-        request: Message,
-        sink: Sink,
-        parameters: Option<HeaderMap>,
-    ) -> Result<Arc<Self>, Fault> {
-        let conversation = identity::conversation_of(session, &request)?;
+    pub fn new(session: &Arc<Session>, request: Message, sink: Sink, parameters: Option<HeaderMap>) -> Arc<Self> {
+        let conversation = identity::conversation_of(session, &request);
+        let (request, answer) = portable::take_answer(request);
         let exchange = Arc::new(Self {
             session: session.clone(),
             era: Era::of(&request),
             request,
             conversation,
             parameters,
+            answer,
             cancelled: session.ended.child_token(),
             leg: watch::Sender::new(None),
             turn: tokio::sync::Mutex::default(),
         });
         exchange.begin_leg(&exchange.request, sink);
-        Ok(exchange)
+        exchange
     }
 
     /// Whether `request` brings a state that this gateway gave out.

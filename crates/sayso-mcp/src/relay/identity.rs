@@ -1,7 +1,5 @@
 //! Which conversation and call a request is. With the host's own ids, hooks and the gateway ask about a call once.
 
-use std::time::Duration;
-
 use sayso::{Conversation, Door, ToolCall};
 use serde_json::Value;
 
@@ -13,10 +11,6 @@ use crate::wire::{Fault, Message};
 /// Where Claude Code and Codex put the id that their hooks and the model know a call by.
 const HOSTS_CALL_IDS: [&str; 2] = ["claudecode/toolUseId", "callId"];
 
-/// Which caller first named each conversation.
-const OWNERS: &str = "mcp-conversation-owners";
-const OWNED_FOR: Duration = Duration::from_secs(90 * 24 * 60 * 60);
-
 /// A call in its conversation. Its id counts as in flight until this is dropped.
 pub struct Identified<'a> {
     pub conversation: Conversation,
@@ -25,20 +19,11 @@ pub struct Identified<'a> {
 }
 
 /// The conversation that `request` names, as Codex's calls do, or else the session's.
-pub fn conversation_of(session: &Session, request: &Message) -> Result<Conversation, Fault> {
-    let Some(id) = request.string(&["_meta", "sessionId"]).filter(|id| !id.is_empty()) else {
-        return Ok(session.conversation.clone());
-    };
-    let (guard, caller) = (&session.guard, session.client.caller.name());
-    if !session.is_local() {
-        match guard.kept(OWNERS, &id)? {
-            None => drop(guard.swap_kept(OWNERS, &id, Some(caller.as_bytes()), Some(OWNED_FOR))?),
-            // Knowing an id gives a caller none of another's permissions and approvals.
-            Some(owner) if owner != caller.as_bytes() => return Ok(session.conversation.clone()),
-            Some(_) => {}
-        }
+pub fn conversation_of(session: &Session, request: &Message) -> Conversation {
+    match request.string(&["_meta", "sessionId"]).filter(|id| !id.is_empty()) {
+        Some(id) => session.guard.conversation(Door::Mcp, &session.client.caller.conversation(&id)),
+        None => session.conversation.clone(),
     }
-    Ok(guard.conversation(Door::Mcp, &id))
 }
 
 /// The call of `backend`'s `tool`, which the host knows as `shown`.
@@ -64,7 +49,7 @@ pub fn identify<'a>(
         conversation = conversation.in_folder(&folder);
     }
 
-    // The Guard would take two calls in flight under one id for one, and let both run on one approval.
+    // Two calls in flight under one id would have each other's results on record.
     let id = id.filter(|id| !id.is_empty() && session.calls.lock().insert(id.clone()));
     let call = ToolCall::new(id.map_or_else(crate::random_id, Ok)?, tool, arguments).on(backend.name());
     Ok(Identified { conversation, call, session })

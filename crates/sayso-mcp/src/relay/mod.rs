@@ -14,6 +14,7 @@ mod inbound;
 mod input;
 mod lists;
 mod names;
+mod portable;
 mod quarantine;
 mod roots;
 mod schema;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use axum::http::HeaderMap;
+use futures_util::future::OptionFuture;
 use parking_lot::Mutex;
 use sayso::{Conversation, Door, Guard};
 use sayso_oauth::Caller;
@@ -16,7 +17,7 @@ use super::backend::Backend;
 use super::catalog::List;
 use super::exchange::{Exchange, Parked};
 use super::subscriptions::Subscriptions;
-use super::{dispatch, inbound};
+use super::{dispatch, inbound, portable, subscriptions};
 use crate::Gateway;
 use crate::log::Log;
 use crate::upstream::{Hello, Server};
@@ -127,9 +128,21 @@ impl Session {
             // A lenient server would run a request that lacks its id.
             (Kind::Notification, _) => self.log.note("dropped a request that has no id"),
             (Kind::Result | Kind::Error, _) => {
-                self.asked.lock().remove(&id_key(message.id())).map(|waiting| waiting.send(message));
+                let waiting = self.asked.lock().remove(&id_key(message.id()));
+                match waiting {
+                    Some(waiting) => drop(waiting.send(message)),
+                    None if portable::roams(self) => portable::deliver(self, &message),
+                    None => {}
+                }
             }
         }
+    }
+
+    /// Takes over from the replica that answered the client's `initialize`.
+    pub fn take_over(self: &Arc<Self>, initialize: &Message) {
+        self.greet(initialize);
+        self.mark_ready();
+        subscriptions::follow_lists(self);
     }
 
     pub fn is_idle(&self) -> bool {
@@ -224,9 +237,15 @@ impl Session {
     pub(super) async fn ask(&self, request: Message, sink: Option<Sink>) -> Result<Message, Fault> {
         drop(self.ready.subscribe().wait_for(|ready| *ready).await);
         // The id is never the server's, or it could pick that of a question of sayso's.
-        let id = (self.sent.fetch_add(1, Ordering::Relaxed) + 1).to_string();
+        let roams = portable::roams(self);
+        let id = if roams {
+            raw::quote(&crate::random_id()?)
+        } else {
+            (self.sent.fetch_add(1, Ordering::Relaxed) + 1).to_string()
+        };
+        let mailbox = roams.then(|| portable::Mailbox::open(self, &id)).transpose()?;
         let (waiting, response) = oneshot::channel();
-        self.asked.lock().insert(id.clone(), waiting);
+        self.asked.lock().insert(id_key(&id), waiting);
         let sink = sink.filter(|sink| !sink.is_closed());
         let asking = Asking { session: self, id, sink };
         let request = request.with_id(&asking.id);
@@ -234,7 +253,13 @@ impl Session {
             Some(sink) => drop(sink.send(request).await),
             None => self.tell(request).await,
         }
-        response.await.map_err(|_| Fault::internal("the client went away"))
+        tokio::select! {
+            response = response => response.map_err(|_| Fault::internal("the client went away")),
+            Some(response) = OptionFuture::from(mailbox.as_ref().map(portable::Mailbox::response)) => {
+                self.asked.lock().remove(&id_key(&asking.id));
+                Ok(response)
+            }
+        }
     }
 
     fn mark_ready(&self) {
@@ -258,7 +283,7 @@ struct Asking<'a> {
 
 impl Drop for Asking<'_> {
     fn drop(&mut self) {
-        if self.session.asked.lock().remove(&self.id).is_some() {
+        if self.session.asked.lock().remove(&id_key(&self.id)).is_some() {
             let withdrawal = Message::notification("notifications/cancelled", raw::set("{}", &["requestId"], &self.id));
             let sink = self.sink.as_ref().filter(|sink| !sink.is_closed());
             drop(sink.unwrap_or(&self.session.client.standing).try_send(withdrawal));

@@ -16,6 +16,7 @@ use sayso_oauth::{Caller, Callers, origin};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+use super::registry::{Registered, Registration};
 use super::response::{self, refusal};
 use super::sessions::{Id, Key, Open, Sessions};
 use super::{BACKLOG, complaint, hand_over};
@@ -37,6 +38,8 @@ struct Endpoints {
 struct Visit {
     endpoints: Arc<Endpoints>,
     caller: Caller,
+    /// That of the caller's tenant.
+    guard: Guard,
     /// The one server that the path names.
     endpoint: Option<String>,
     headers: HeaderMap,
@@ -83,17 +86,18 @@ async fn serve(State(endpoints): State<Arc<Endpoints>>, server: Option<Path<Stri
         Ok(caller) => caller,
         Err(rejection) => return rejection.into_response(),
     };
-    let visit = Visit { endpoints, caller, endpoint: server.map(|Path(name)| name), headers: parts.headers };
+    let guard = match caller.guard(&endpoints.gateway.guard) {
+        Ok(guard) => guard,
+        Err(error) => return refusal(StatusCode::SERVICE_UNAVAILABLE, "null", &error.into()),
+    };
+    let visit = Visit { endpoints, caller, guard, endpoint: server.map(|Path(name)| name), headers: parts.headers };
     if visit.servers().next().is_none() {
         return refusal(StatusCode::NOT_FOUND, "null", &Fault::invalid_request("this caller has no such server"));
     }
     let outcome = match (parts.method, visit.session_key()) {
         (Method::POST, _) => visit.post(body).await,
         (Method::GET, Some(key)) => visit.stream(&key),
-        (Method::DELETE, Some(key)) => visit.existing(&key).map(|_| {
-            visit.endpoints.sessions.end(&key);
-            StatusCode::OK.into_response()
-        }),
+        (Method::DELETE, Some(key)) => visit.end(&key),
         _ => Ok((StatusCode::METHOD_NOT_ALLOWED, [(ALLOW, "POST")]).into_response()),
     };
     outcome.unwrap_or_else(|refusal| *refusal)
@@ -136,7 +140,7 @@ impl Visit {
                 let checked = headers::check_standard(&self.headers, message);
                 checked.map_err(|fault| bad(StatusCode::BAD_REQUEST, message.id(), fault))?;
                 let program = message.string(&["_meta", CLIENT_INFO, "name"]).unwrap_or_default();
-                let open = self.open(Id::Program(program.into_owned()), message.id())?;
+                let open = self.open(Id::Program(program.into_owned()), message)?;
                 if let Some(Ok(message)) = messages.pop() {
                     open.session.receive(message, &sink, Some(headers::given_parameters(&self.headers)));
                 }
@@ -146,7 +150,7 @@ impl Visit {
             Some(Ok(message)) if message.method() == "initialize" => {
                 let id =
                     crate::random_id().map_err(|fault| bad(StatusCode::INTERNAL_SERVER_ERROR, message.id(), fault))?;
-                (self.open(Id::Legacy(id.clone()), message.id())?, Some(id))
+                (self.open(Id::Legacy(id.clone()), message)?, Some(id))
             }
             first => {
                 let id = first.and_then(|first| first.as_ref().ok()).map_or("null", Message::id);
@@ -186,24 +190,58 @@ impl Visit {
         text(&self.headers, headers::SESSION).map(|id| self.key(Id::Legacy(id.to_owned())))
     }
 
-    fn existing(&self, key: &Key) -> Result<Arc<Open>, Box<Response>> {
-        let unknown = || refusal(StatusCode::NOT_FOUND, "null", &Fault::invalid_request("Session not found")).into();
-        self.endpoints.sessions.get(key).ok_or_else(unknown)
+    fn end(&self, key: &Key) -> Result<Response, Box<Response>> {
+        self.existing(key)?;
+        self.endpoints.sessions.end(key);
+        self.registration(key).iter().try_for_each(Registration::withdraw).map_err(unavailable("null"))?;
+        Ok(StatusCode::OK.into_response())
     }
 
-    fn open(&self, id: Id, request_id: &str) -> Result<Arc<Open>, Box<Response>> {
-        let gateway = &self.endpoints.gateway;
-        let unavailable = |fault| Box::new(refusal(StatusCode::SERVICE_UNAVAILABLE, request_id, &fault));
-        let transport = if matches!(id, Id::Legacy(_)) { Transport::HttpSession } else { Transport::HttpShared };
-        // What is allowed for a conversation ends with its session.
-        let conversation = format!("mcp-{}", crate::random_id().map_err(unavailable)?);
+    fn existing(&self, key: &Key) -> Result<Arc<Open>, Box<Response>> {
+        let unknown = || refusal(StatusCode::NOT_FOUND, "null", &Fault::invalid_request("Session not found")).into();
+        match self.endpoints.sessions.get(key) {
+            Some(open) => Ok(open),
+            None => self.start(key, None).map_err(unavailable("null"))?.ok_or_else(unknown),
+        }
+    }
+
+    /// The session of `request`, which may be its first.
+    fn open(&self, id: Id, request: &Message) -> Result<Arc<Open>, Box<Response>> {
+        let key = self.key(id);
+        let start = || {
+            // What is allowed for a conversation ends with its session.
+            let conversation = self.caller.conversation(&format!("mcp-{}", crate::random_id()?));
+            let initialize = matches!(key.id, Id::Legacy(_)).then(|| request.text().to_owned());
+            self.start(&key, Some(Registered { conversation, initialize }))?
+                .ok_or_else(|| Fault::internal("no session"))
+        };
+        self.endpoints.sessions.get(&key).map_or_else(start, Ok).map_err(unavailable(request.id()))
+    }
+
+    /// Starts the session that another replica has under `key`, or else the `new` one.
+    fn start(&self, key: &Key, new: Option<Registered>) -> Result<Option<Arc<Open>>, Fault> {
+        let (registration, is_new) = (self.registration(key), new.is_some());
+        let registered = registration.as_ref().map_or(Ok(new.clone()), |registration| registration.renew(new))?;
+        let Some(Registered { conversation, initialize }) = registered else { return Ok(None) };
+        let gateway = Gateway { guard: self.guard.clone(), ..self.endpoints.gateway.clone() };
+        let transport = if matches!(key.id, Id::Legacy(_)) { Transport::HttpSession } else { Transport::HttpShared };
         let make = || {
             let (standing, receiver) = mpsc::channel(BACKLOG);
             let client = Client { transport, caller: self.caller.clone(), conversation, standing };
-            (Session::new(gateway, self.servers().cloned().collect(), self.endpoint.is_none(), client), receiver)
+            let session = Session::new(&gateway, self.servers().cloned().collect(), self.endpoint.is_none(), client);
+            initialize.filter(|_| !is_new).into_iter().for_each(|text| session.take_over(&Message::outline(text)));
+            (session, receiver)
         };
-        self.endpoints.sessions.open(&self.key(id), gateway.settings.max_sessions, make).map_err(unavailable)
+        self.endpoints.sessions.open(key, gateway.settings.max_sessions, registration, make).map(Some)
     }
+
+    fn registration(&self, key: &Key) -> Option<Registration> {
+        Registration::new(&self.guard, &format!("{:?}", (self.caller.name(), &key.endpoint, &key.id)))
+    }
+}
+
+fn unavailable(request_id: &str) -> impl Fn(Fault) -> Box<Response> {
+    move |fault| Box::new(refusal(StatusCode::SERVICE_UNAVAILABLE, request_id, &fault))
 }
 
 fn text(headers: &HeaderMap, name: impl axum::http::header::AsHeaderName) -> Option<&str> {

@@ -2,6 +2,7 @@
 
 mod host;
 mod http;
+mod registry;
 mod response;
 mod sessions;
 mod stdio;

@@ -8,10 +8,12 @@ use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
+use super::registry::{IDLE, Registration};
 use crate::relay::Session;
 use crate::wire::{Fault, Message};
 
-const IDLE: Duration = Duration::from_secs(30 * 60);
+/// How often a session's use is looked at.
+const EVERY: Duration = Duration::from_secs(60);
 
 /// Whose a session is. Knowing its id is not enough to use it.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -22,7 +24,7 @@ pub struct Key {
     pub id: Id,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Id {
     Legacy(String),
     /// Modern requests have no session, so those of one caller's program share one.
@@ -57,6 +59,7 @@ impl Sessions {
         &self,
         key: &Key,
         most: usize,
+        registration: Option<Registration>,
         make: impl FnOnce() -> (Arc<Session>, mpsc::Receiver<Message>),
     ) -> Result<Arc<Open>, Fault> {
         let mut sessions = self.0.lock();
@@ -75,7 +78,7 @@ impl Sessions {
         let standing = Arc::new(tokio::sync::Mutex::new(standing));
         let open = Arc::new(Open { session, standing, stream: Mutex::default(), used: Mutex::new(Instant::now()) });
         sessions.insert(key.clone(), open.clone());
-        tokio::spawn(self.clone().expire(key.clone(), open.clone()));
+        tokio::spawn(self.clone().expire(key.clone(), open.clone(), registration));
         Ok(open)
     }
 
@@ -83,12 +86,17 @@ impl Sessions {
         self.0.lock().remove(key).inspect(|open| open.session.end());
     }
 
-    async fn expire(self, key: Key, open: Arc<Open>) {
-        while tokio::time::timeout(IDLE / 10, open.session.ending()).await.is_err() {
-            match open.idle_since() {
-                Some(since) if since.elapsed() > IDLE => self.end(&key),
-                Some(_) => {}
-                None => *open.used.lock() = Instant::now(),
+    async fn expire(self, key: Key, open: Arc<Open>, registration: Option<Registration>) {
+        while tokio::time::timeout(EVERY, open.session.ending()).await.is_err() {
+            if open.idle_since().is_none() {
+                *open.used.lock() = Instant::now();
+            }
+            let unused = open.used.lock().elapsed();
+            let renewal =
+                registration.as_ref().filter(|_| unused <= EVERY).map(|registration| registration.renew(None));
+            // The client may have ended it at another replica.
+            if unused > IDLE || matches!(renewal, Some(Ok(None))) {
+                self.end(&key);
             }
         }
     }

@@ -1,17 +1,16 @@
 use std::time::Duration;
 
-use sayso_store::{Durability, Fault, Store};
-use tempfile::tempdir;
+use sayso_store::{Durability, Fault};
 
-use crate::{append, entries, open, tamper};
+use crate::{Site, append, entries, faults};
+
+on_both!(expired_values_and_leased_scopes_go_as_the_log_is_written, retention_removes_old_records_and_the_rest_verify, removal_cannot_pose_as_retention, a_clock_that_leaps_and_returns_destroys_nothing, a_long_pause_is_believed_in_the_end);
 
 const DAY: i64 = 86_400_000;
 const TEN_DAYS: Option<Duration> = Some(Duration::from_hours(240));
 
-#[test]
-fn expired_values_and_leased_scopes_go_as_the_log_is_written() {
-    let home = tempdir().unwrap();
-    let store = open(home.path());
+fn expired_values_and_leased_scopes_go_as_the_log_is_written(site: Site) {
+    let store = site.open();
     let transaction = store.write("c").unwrap();
     for number in 0..3000_u32 {
         transaction.put("old", &number.to_be_bytes(), b"", Some(DAY)).unwrap();
@@ -29,10 +28,8 @@ fn expired_values_and_leased_scopes_go_as_the_log_is_written() {
     assert_eq!(left, [0, 0, 2]);
 }
 
-#[test]
-fn retention_removes_old_records_and_the_rest_verify() {
-    let home = tempdir().unwrap();
-    let store = Store::open(home.path(), TEN_DAYS).unwrap();
+fn retention_removes_old_records_and_the_rest_verify(site: Site) {
+    let store = site.open_keeping(TEN_DAYS);
     append(&store, "c", DAY, "");
     let early = store.marks().unwrap();
     for day in 2..=20 {
@@ -48,19 +45,57 @@ fn retention_removes_old_records_and_the_rest_verify() {
     assert_eq!(store.verify(&[], 99 * DAY).unwrap().faults, []);
 }
 
-#[test]
-fn removal_cannot_pose_as_retention() {
-    let home = tempdir().unwrap();
-    let store = Store::open(home.path(), TEN_DAYS).unwrap();
+fn removal_cannot_pose_as_retention(site: Site) {
+    let store = site.open_keeping(TEN_DAYS);
     for day in 20..23 {
         append(&store, "c", day * DAY, "");
     }
     let marks = store.marks().unwrap();
-    tamper(home.path(), "UPDATE log SET time=0 WHERE sequence=1");
+    site.tamper("UPDATE sayso_log SET time=0 WHERE sequence=1");
     assert_eq!(store.tidy(23 * DAY).unwrap(), 0);
     assert_eq!(store.verify(&[], 23 * DAY).unwrap().faults, [Fault::Edited(1)]);
 
     // Even the secret's holder, with the clock set ahead, cannot fool a checkpoint.
     store.tidy(99 * DAY).unwrap();
     assert_eq!(store.verify(&marks, 23 * DAY).unwrap().faults, [Fault::Checkpoint(3)]);
+}
+
+fn a_clock_that_leaps_and_returns_destroys_nothing(site: Site) {
+    let store = site.open_keeping(TEN_DAYS);
+    let transaction = store.write("c").unwrap();
+    transaction.put("conversation", b"", b"", Some(30 * DAY)).unwrap();
+    transaction.commit(Durability::Process).unwrap();
+    let hours = |from: i64| (0..20).map(move |hour| from * DAY + hour * DAY / 24);
+    for time in hours(20).chain(hours(9000)).chain(hours(21)) {
+        append(&store, "c", time, "");
+    }
+    assert_eq!((entries(&store).len(), faults(&store)), (60, vec![]));
+    assert_eq!(store.read().unwrap().list("conversation").unwrap().len(), 1);
+
+    // Nor do the records from the future stay for ever.
+    assert_eq!(store.tidy(40 * DAY).unwrap(), 60);
+}
+
+fn a_long_pause_is_believed_in_the_end(site: Site) {
+    let store = site.open_keeping(TEN_DAYS);
+    for day in [1, 500, 501] {
+        append(&store, "c", day * DAY, "");
+    }
+    assert_eq!(entries(&store).len(), 2);
+}
+
+#[test]
+fn a_scope_that_is_being_written_is_not_swept() {
+    let store = Site::postgres().open();
+    let transaction = store.write("busy").unwrap();
+    transaction.put("busy", b"", b"", Some(DAY)).unwrap();
+    transaction.put("busy", b"warning", b"", None).unwrap();
+    transaction.commit(Durability::Process).unwrap();
+
+    let resumed = store.write("busy").unwrap();
+    append(&store, "c", 2 * DAY, "");
+    resumed.put("busy", b"", b"", Some(99 * DAY)).unwrap();
+    resumed.commit(Durability::Process).unwrap();
+    store.tidy(3 * DAY).unwrap();
+    assert_eq!(store.read().unwrap().list("busy").unwrap().len(), 2);
 }

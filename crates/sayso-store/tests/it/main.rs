@@ -1,31 +1,39 @@
 #![expect(clippy::unwrap_used, reason = "test helpers")]
 
+#[macro_use]
+mod site;
+
 mod chain;
 mod crashes;
 mod expiry;
 mod files;
+mod replicas;
+mod state;
 
-use std::path::Path;
+use sayso_store::{Durability, Entry, Fault, Heading, Millis, Query, Store};
 
-use sayso_store::{Durability, Entry, Heading, Millis, Query, Store};
+use self::site::Site;
 
-fn open(home: &Path) -> Store {
-    Store::open(home, None).unwrap()
+/// Always in the same lane.
+fn append(store: &Store, conversation: &str, time: Millis, content: &str) -> i64 {
+    append_in(store, "c", conversation, time, content)
 }
 
-fn append(store: &Store, conversation: &str, time: Millis, content: &str) -> i64 {
-    let transaction = store.write(conversation).unwrap();
-    let heading = Heading { conversation: conversation.into(), kind: "call".into(), ..Heading::default() };
-    let sequence = transaction.append(time, heading, content.into()).unwrap();
+fn append_in(store: &Store, scope: &str, conversation: &str, time: Millis, content: &str) -> i64 {
+    let transaction = store.write(scope).unwrap();
+    let sequence = transaction.append(time, heading(conversation), content.into()).unwrap();
     transaction.commit(Durability::Process).unwrap();
     sequence
+}
+
+fn heading(conversation: &str) -> Heading {
+    Heading { conversation: conversation.into(), kind: "call".into(), ..Heading::default() }
 }
 
 fn entries(store: &Store) -> Vec<Entry> {
     store.entries(&Query::default()).unwrap()
 }
 
-/// Edits the database as someone without the secret would.
-fn tamper(home: &Path, sql: &str) {
-    rusqlite::Connection::open(home.join("sayso.db")).unwrap().execute_batch(sql).unwrap();
+fn faults(store: &Store) -> Vec<Fault> {
+    store.verify(&[], 0).unwrap().faults
 }
