@@ -4,7 +4,16 @@ use sayso_store::{Durability, Fault, Store};
 
 use crate::{Site, append, entries, faults};
 
-on_both!(an_untouched_log_verifies, an_edit_of_any_column_shows, a_removal_shows_wherever_it_is, reordering_shows, later_records_do_not_heal_a_removal, erasure_keeps_the_chain, erasure_does_not_hide_an_edit, a_checkpoint_shows_a_lane_set_back);
+on_both!(
+    an_untouched_log_verifies,
+    an_edit_of_any_column_shows,
+    a_removal_shows_wherever_it_is,
+    reordering_shows,
+    later_records_do_not_heal_a_removal,
+    erasure_keeps_the_chain,
+    erasure_does_not_hide_an_edit,
+    a_checkpoint_shows_a_lane_set_back
+);
 
 /// Six records, of two conversations by turns.
 fn six_records(site: &Site) -> Store {
@@ -145,6 +154,8 @@ fn a_checkpoint_shows_a_lane_set_back(site: Site) {
     site.tamper("CREATE TABLE copy AS SELECT * FROM sayso_state");
     append(&store, "odd", 7, "the record to hide");
     let marks = store.marks().unwrap();
-    site.tamper("DELETE FROM sayso_log WHERE sequence=7; DELETE FROM sayso_state; INSERT INTO sayso_state SELECT * FROM copy");
+    site.tamper(
+        "DELETE FROM sayso_log WHERE sequence=7; DELETE FROM sayso_state; INSERT INTO sayso_state SELECT * FROM copy",
+    );
     assert_eq!((faults(&store), store.verify(&marks, 0).unwrap().faults), (vec![], vec![Fault::Checkpoint(7)]));
 }

@@ -4,7 +4,13 @@ use sayso_store::{Durability, Fault};
 
 use crate::{Site, append, entries, faults};
 
-on_both!(expired_values_and_leased_scopes_go_as_the_log_is_written, retention_removes_old_records_and_the_rest_verify, removal_cannot_pose_as_retention, a_clock_that_leaps_and_returns_destroys_nothing, a_long_pause_is_believed_in_the_end);
+on_both!(
+    expired_values_and_leased_scopes_go_as_the_log_is_written,
+    retention_removes_old_records_and_the_rest_verify,
+    removal_cannot_pose_as_retention,
+    a_clock_that_leaps_and_returns_destroys_nothing,
+    a_long_pause_is_believed_in_the_end
+);
 
 const DAY: i64 = 86_400_000;
 const TEN_DAYS: Option<Duration> = Some(Duration::from_hours(240));

@@ -75,7 +75,11 @@ impl Site {
     }
 
     pub fn open_keeping(&self, retention: Option<Duration>) -> Store {
-        let store = if self.is_postgres() { Store::open_in(&self.database(), "", retention) } else { Store::open(self.home(), retention) };
+        let store = if self.is_postgres() {
+            Store::open_in(&self.database(), "", retention)
+        } else {
+            Store::open(self.home(), retention)
+        };
         store.unwrap()
     }
 

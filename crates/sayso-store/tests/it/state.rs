@@ -2,7 +2,12 @@ use sayso_store::{Durability, Query, Store};
 
 use crate::{Site, append, append_in, entries, faults, heading};
 
-on_both!(a_transaction_reads_its_own_writes, any_text_is_kept_and_found, racing_changes_are_not_lost, a_follower_misses_no_record);
+on_both!(
+    a_transaction_reads_its_own_writes,
+    any_text_is_kept_and_found,
+    racing_changes_are_not_lost,
+    a_follower_misses_no_record
+);
 
 fn a_transaction_reads_its_own_writes(site: Site) {
     let store = site.open();
