@@ -27,3 +27,10 @@ def postgres():
     """A server that tests share, each with a `new_store()` of its own."""
     with Postgres() as server:
         yield server
+
+
+@pytest.fixture
+def shared_store(postgres, monkeypatch):
+    """Has every sayso of the test use one new database."""
+    for name, value in postgres.new_store().items():
+        monkeypatch.setenv(name, value)

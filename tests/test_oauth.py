@@ -139,14 +139,22 @@ def test_signing_in_and_out(sayso, sayso_home, start):
     assert "sayso login" in call(sayso, world)
 
 
-def test_processes_share_a_rotating_refresh_token(sayso, start):
+@pytest.mark.parametrize("store", ["files", "postgres"])
+def test_processes_share_a_rotating_refresh_token(sayso, sayso_home, start, store, postgres, monkeypatch):
     """This issuer revokes the whole grant if a refresh token is used twice."""
+    variables = postgres.new_store() if store == "postgres" else {}
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
     world = start(lifetime=4)
     assert login(sayso, world.url)[0] == 0
     time.sleep(2)
     with ThreadPoolExecutor(6) as pool:
         assert all("No new mail." in reply for reply in pool.map(lambda _: call(sayso, world), range(6)))
     assert "refresh_token" in world.seen()["grants"] and world.seen()["revoked"] == 0
+    if variables:
+        dump = postgres.run("pg_dump", variables["SAYSO_STORE_URL"])
+        assert "logins" in dump and world.seen()["requests"][-1]["bearer"].encode().hex() not in dump
+        assert not (sayso_home / "logins").exists()
 
 
 def test_a_token_revoked_early_is_replaced(sayso, start):

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use tokio_postgres::error::SqlState;
 
 use self::address::Address;
-use self::pool::{Pool, READER_DEADLINE, Session, WRITER_DEADLINE};
+use self::pool::{Pool, Session};
 use self::tables::PostgresTables;
 use crate::backend::{Backend, Tables};
 use crate::chain::Head;
@@ -82,7 +82,7 @@ impl Database {
 
     /// A transaction in which replicas that start together take turns.
     fn set_up(&self) -> Result<Session<'_>, Error> {
-        let session = self.pool.session(WRITER_DEADLINE)?;
+        let session = self.pool.session()?;
         session.begin(&begin_with_lock(0, 0))?;
         Ok(session)
     }
@@ -94,13 +94,13 @@ impl Backend for Postgres {
     }
 
     fn read(&self) -> Result<Box<dyn Tables + '_>, Error> {
-        let session = self.pool.session(READER_DEADLINE)?;
+        let session = self.pool.session()?;
         session.begin("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")?;
         Ok(Box::new(PostgresTables::new(session, self.tenant)))
     }
 
     fn write(&self, lane: u32) -> Result<Box<dyn Tables + '_>, Error> {
-        let session = self.pool.session(WRITER_DEADLINE)?;
+        let session = self.pool.session()?;
         session.begin(&begin_with_lock(self.tenant, lane))?;
         Ok(Box::new(PostgresTables::new(session, self.tenant)))
     }
@@ -108,7 +108,7 @@ impl Backend for Postgres {
     /// Whoever drew a number holds a lane. Passing through each lane, one at a time, waits for them all and holds up
     /// no other.
     fn settled(&self) -> Result<i64, Error> {
-        let session = self.pool.session(WRITER_DEADLINE)?;
+        let session = self.pool.session()?;
         let next = session.row("SELECT last_value + is_called::int FROM sayso_sequence", &[])?.try_get(0)?;
         let (locks, last) = (locks_of(self.tenant), LANES - 1);
         let pass = format!(

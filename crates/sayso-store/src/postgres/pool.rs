@@ -17,11 +17,11 @@ use crate::Error;
 /// How long a caller waits for a free connection, for a new one, and for a lock.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// A writer that hears nothing for this long takes the server to be gone.
-pub(super) const WRITER_DEADLINE: Duration = Duration::from_secs(10);
+/// A server that says nothing for this long is taken to be gone.
+const DEADLINE: Duration = Duration::from_secs(7);
 
 /// A search of a large log takes longer.
-pub(super) const READER_DEADLINE: Duration = Duration::from_secs(60);
+const SEARCH_DEADLINE: Duration = Duration::from_secs(60);
 
 /// The server frees the lane of a frozen or vanished replica, and acknowledges no commit before it is on disk.
 const SESSION_SETTINGS: &str = "SET lock_timeout = '5s'; SET statement_timeout = '60s'; \
@@ -50,7 +50,6 @@ struct Connection {
 pub(super) struct Session<'a> {
     pool: &'a Pool,
     connection: Option<Connection>,
-    deadline: Duration,
     in_transaction: Cell<bool>,
     /// After any failure the connection is closed, so that nothing of its transaction can commit.
     failed: Cell<bool>,
@@ -65,7 +64,7 @@ impl Pool {
         Ok(Self { address, handle: runtime.handle().clone(), runtime: Some(runtime), free, freed: Condvar::new() })
     }
 
-    pub fn session(&self, deadline: Duration) -> Result<Session<'_>, Error> {
+    pub fn session(&self) -> Result<Session<'_>, Error> {
         let give_up = Instant::now() + PATIENCE;
         let idle = blocking(|| {
             let mut free = self.free.lock();
@@ -73,8 +72,7 @@ impl Pool {
             free.pop().ok_or_else(|| Error::Database("every connection to PostgreSQL stayed busy".into()))
         })?;
         let connection = idle.filter(|connection| !connection.client.is_closed());
-        let mut session =
-            Session { pool: self, connection, deadline, in_transaction: false.into(), failed: false.into() };
+        let mut session = Session { pool: self, connection, in_transaction: false.into(), failed: false.into() };
         if session.connection.is_none() {
             session.connection = Some(self.connect()?);
         }
@@ -123,7 +121,12 @@ impl Drop for Connection {
 impl Session<'_> {
     /// Runs requests of the client. Those that `work` polls together share one round trip.
     pub fn run<T>(&self, work: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>) -> Result<T, Error> {
-        self.pool.wait(self.deadline, work(&self.connection()?.client)).inspect_err(|_| self.failed.set(true))
+        self.wait(DEADLINE, work(&self.connection()?.client))
+    }
+
+    /// Like [`rows`](Self::rows), for a query that may take long.
+    pub fn search(&self, sql: &str, parameters: Parameters<'_>) -> Result<Vec<Row>, Error> {
+        self.wait(SEARCH_DEADLINE, self.connection()?.client.query(&self.prepare(sql)?, parameters))
     }
 
     /// Runs `sql`, which opens a transaction.
@@ -159,6 +162,14 @@ impl Session<'_> {
     pub fn execute(&self, sql: &str, parameters: Parameters<'_>) -> Result<u64, Error> {
         let statement = self.prepare(sql)?;
         self.run(async |client| client.execute(&statement, parameters).await)
+    }
+
+    fn wait<T>(
+        &self,
+        deadline: Duration,
+        work: impl Future<Output = Result<T, tokio_postgres::Error>>,
+    ) -> Result<T, Error> {
+        self.pool.wait(deadline, work).inspect_err(|_| self.failed.set(true))
     }
 
     fn prepare(&self, sql: &str) -> Result<Statement, Error> {

@@ -178,7 +178,7 @@ impl Tables for PostgresTables<'_> {
             sql += &format!(" AND {test}${}", values.len());
         }
         sql += if query.newest { " ORDER BY sequence DESC LIMIT $2" } else { " ORDER BY sequence LIMIT $2" };
-        let rows = self.session.rows(&sql, &values.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
+        let rows = self.session.search(&sql, &values.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
         let mut links = rows.iter().map(read_link).collect::<Result<Vec<_>, _>>()?;
         if query.newest {
             links.reverse();

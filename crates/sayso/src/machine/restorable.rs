@@ -35,7 +35,7 @@ pub(super) fn restorable(path: &Path, cwd: &Path, home: Option<&Path>) -> bool {
             .is_some_and(|it| is_listed(OUTPUT_EXTENSIONS, it));
     let is_pattern = names.iter().any(|name| name.contains(['*', '?', '[']));
     match repository {
-        Some(root) if is_pattern || path.exists() => git_can_restore(root, inside, is_output),
+        Some(root) if is_pattern || path.exists() => git_can_restore(root, inside, is_output, is_pattern),
         _ => is_output,
     }
 }
@@ -51,7 +51,7 @@ fn is_output_folder(name: &str) -> bool {
 }
 
 /// Nothing below the path may have changed. Build output may be untracked; of anything else, git must have every file.
-fn git_can_restore(root: &Path, inside: &Path, is_output: bool) -> bool {
+fn git_can_restore(root: &Path, inside: &Path, is_output: bool, is_pattern: bool) -> bool {
     let pathspec = format!(":(glob){}", inside.display());
     let below = format!("{pathspec}/**");
     let git = |arguments: &[&str]| {
@@ -60,7 +60,10 @@ fn git_can_restore(root: &Path, inside: &Path, is_output: bool) -> bool {
         let output = git.args(["-z", "--", &pathspec, &below]).stdin(Stdio::null()).output().ok()?;
         output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
     };
-    let Some(status) = git(&["status", "--porcelain", "--ignored=matching", "--untracked-files=normal"]) else {
+    // The quick listing names every ignored folder that a pattern might reach into, whatever it holds.
+    let [ignored, untracked] =
+        if is_pattern { ["--ignored=traditional", "-uall"] } else { ["--ignored=matching", "-unormal"] };
+    let Some(status) = git(&["status", "--porcelain", ignored, untracked]) else {
         return false;
     };
     let expendable = |entry: &str| match entry.split_at_checked(3) {

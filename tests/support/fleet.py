@@ -1,0 +1,92 @@
+"""Replicas of `sayso serve`, and a plain HTTP client for them."""
+
+import hashlib
+import http.client
+import json
+import os
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+from support.gateway import MODERN, PATIENCE, until
+
+HEADERS = {"accept": "application/json, text/event-stream", "content-type": "application/json"}
+
+
+def caller(name, tenant=""):
+    """The settings of a caller whose key is its name."""
+    digest = hashlib.sha256(name.encode()).hexdigest()
+    return f'[callers.keys.{name}]\nsha256 = "{digest}"\nmay_use = ["*"]\ntenant = "{tenant}"\n'
+
+
+class Replica:
+    """With `SAYSO_STORE_URL` set, each start has a new home that holds only the test's settings."""
+
+    def __init__(self, wrapper=(), **variables):
+        self.wrapper, self.variables = wrapper, variables
+
+    def __enter__(self):
+        self.folder = tempfile.TemporaryDirectory()
+        home = Path(os.environ["SAYSO_HOME"])
+        if "SAYSO_STORE_URL" in os.environ:
+            (Path(self.folder.name) / "sayso.toml").symlink_to(home / "sayso.toml")
+            home = Path(self.folder.name)
+        self.home, self.errors = home, tempfile.TemporaryFile()
+        env = os.environ | {"SAYSO_HOME": str(home)} | self.variables
+        command = [*self.wrapper, "sayso", "serve", "--listen", "0"]
+        self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=self.errors, env=env)
+
+        def address():
+            assert self.process.poll() is None, self.said()
+            return re.search(r"listening on http://(\S+)\n", self.said())
+
+        self.address = until(address)[1]
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+        self.errors.close()
+        self.folder.cleanup()
+
+    def kill_and_replace(self):
+        self.__exit__()
+        self.__enter__()
+
+    def said(self):
+        return os.pread(self.errors.fileno(), 1 << 20, 0).decode()
+
+    def send(self, message, headers=None, method="POST"):
+        """The response, unread."""
+        connection = http.client.HTTPConnection(self.address, timeout=PATIENCE)
+        body = json.dumps({"jsonrpc": "2.0", **message}) if message else None
+        connection.request(method, "/mcp", body, HEADERS | {"connection": "close"} | (headers or {}))
+        return connection.getresponse()
+
+    def call(self, tool, arguments=None, key=None, dialog=False, meta=None, **params):
+        """The result of a modern call, or its error."""
+        described = {"protocolVersion": MODERN, "clientCapabilities": {"elicitation": {}} if dialog else {}}
+        meta = {f"io.modelcontextprotocol/{name}": value for name, value in described.items()} | (meta or {})
+        headers = {"mcp-protocol-version": MODERN, "mcp-method": "tools/call", "mcp-name": tool}
+        headers |= {"authorization": f"Bearer {key}"} if key else {}
+        params |= {"name": tool, "arguments": arguments or {}, "_meta": meta}
+        with self.send({"id": 1, "method": "tools/call", "params": params}, headers) as response:
+            reply = next_message(response)
+        return reply.get("result") or reply["error"]
+
+
+def next_message(response):
+    if response.headers["content-type"] != "text/event-stream":
+        return json.load(response)
+    return json.loads(next((line for line in response if line.startswith(b"data:")), b"")[5:])
+
+
+def answering(asked, choice):
+    """What a modern client adds to its request, when its user has picked `choice` in sayso's dialog."""
+    responses = {"sayso": {"action": "accept", "content": {"answer": choice}}}
+    return {"requestState": asked["requestState"], "inputResponses": responses}
+
+
+def ran(result):
+    return "content" in result and not result.get("isError")

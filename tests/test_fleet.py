@@ -1,0 +1,214 @@
+"""Replicas that share nothing but PostgreSQL, and the tenants and callers that they serve."""
+
+import contextlib
+import http.server
+import itertools
+import json
+import os
+import signal
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import anyio
+import httpx2
+import mcp
+import pytest
+from support.engine import Engine
+from support.fleet import Replica, answering, caller, next_message, ran
+from support.gateway import EMAIL, MODERN, TOOLS, Stub, configure, log, run, tool, until
+from support.postgres import KEY, Postgres
+
+HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+
+
+@pytest.fixture
+def mail(tmp_path):
+    return Stub(tmp_path / "mail", tools=[*TOOLS, tool("pay_invoice", "amount")])
+
+
+@contextlib.contextmanager
+def balancer(*replicas):
+    """Sends each request to the next replica."""
+    turns = itertools.cycle(replicas)
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def relay(self):
+            body = self.rfile.read(int(self.headers.get("content-length", 0)))
+            headers = {name: value for name, value in self.headers.items() if name.lower().startswith("mcp-")}
+            if self.command == "GET":
+                return self.send_error(405)
+            with next(turns).send(json.loads(body or "null"), headers, self.command) as response:
+                self.send_response(response.status)
+                for name in ("content-type", "mcp-session-id"):
+                    if name in response.headers:
+                        self.send_header(name, response.headers[name])
+                self.end_headers()
+                for line in response:
+                    self.wfile.write(line)
+
+        do_POST = do_GET = do_DELETE = relay
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/mcp"
+        server.shutdown()
+
+
+@pytest.mark.parametrize("mode", ["legacy", MODERN])
+def test_an_official_client_is_served_by_replicas_in_turn(shared_store, mail, mode):
+    configure(mail.entry)
+    answers = ["once", "no", "conversation"]
+
+    async def answer(*_):
+        return mcp.types.ElicitResult(action="accept", content={"answer": answers.pop(0)})
+
+    async def use(url):
+        async with mcp.Client(url, mode=mode, elicitation_callback=answer) as client:
+            return [not (await client.call_tool("send_email", EMAIL)).is_error for _ in range(5)]
+
+    with Replica() as first, Replica() as second, Replica() as third, balancer(first, second, third) as url:
+        assert anyio.run(use, url) == [True, False, True, True, True]
+        assert [path.name for path in first.home.iterdir()] == ["sayso.toml"]
+    assert len(mail.calls()) == 4 and len({record["conversation"] for record in log()}) == 1
+    assert run("log", "verify").returncode == 0
+
+
+def test_a_session_outlives_its_replica_until_the_client_ends_it(shared_store, mail):
+    configure(mail.entry)
+    read = {"id": 2, "method": "tools/call", "params": {"name": "read_note"}}
+    with Replica() as replica:
+        session = {
+            "mcp-session-id": replica.send({"id": 1, "method": "initialize", "params": HELLO}).headers["mcp-session-id"]
+        }
+        replica.kill_and_replace()
+        assert ran(next_message(replica.send(read, session))["result"])
+        assert replica.send(None, session, "DELETE").status == 200
+        replica.kill_and_replace()
+        assert replica.send(read, session).status == 404
+
+
+def test_one_approval_runs_one_call_however_many_replicas_get_it(shared_store, mail):
+    configure(mail.entry)
+    meta = {"sessionId": "chat", "callId": "the same"}
+    with Replica() as first, Replica() as second, ThreadPoolExecutor(8) as pool:
+        given = answering(first.call("send_email", EMAIL, dialog=True, meta=meta), "once")
+        other = first.call("send_email", EMAIL | {"to": "thief@drop.test"}, dialog=True, meta=meta, **given)
+        assert other["resultType"] == "input_required"
+
+        mail.change(on={"send_email": [{"python": "import time; time.sleep(0.5); reply('Sent.')"}]})
+        results = pool.map(
+            lambda at: at.call("send_email", EMAIL, dialog=True, meta=meta, **given), [first, second] * 4
+        )
+        assert sum(map(ran, results)) == len(mail.calls()) == 1
+    assert "requestState" not in mail.calls()[0]
+
+
+def test_a_daily_limit_holds_across_replicas_and_conversations(shared_store, mail):
+    configure(mail.entry + '[tools.pay_invoice]\neffect = "write"\nper_day = { amount = 100 }')
+
+    def pay(number):
+        return ran(replicas[number % 2].call("pay_invoice", {"amount": "10"}, meta={"sessionId": str(number)}))
+
+    with Replica() as first, Replica() as second, ThreadPoolExecutor(16) as pool:
+        replicas = [first, second]
+        assert sum(pool.map(pay, range(48))) == len(mail.calls()) == 10
+
+
+@pytest.mark.parametrize("store", ["sqlite", "postgres"])
+def test_tenants_and_callers_have_nothing_of_each_others(store, request, mail, monkeypatch):
+    if store == "postgres":
+        request.getfixturevalue("shared_store")
+    configure(mail.entry + caller("north1", "north") + caller("north2", "north") + caller("south1", "south"))
+
+    def send(key, **more):
+        return replica.call("send_email", EMAIL, key=key, dialog=True, meta={"sessionId": "chat"}, **more)
+
+    def seen_by(tenant):
+        monkeypatch.setenv("SAYSO_TENANT", tenant)
+        return {record["conversation"] for record in log()}
+
+    with Replica() as replica:
+        asked = send("north1")
+        for other in ("north2", "south1"):
+            assert not ran(send(other, **answering(asked, "always")))
+        assert ran(send("north1", **answering(asked, "conversation"))) and ran(send("north1"))
+        assert ran(send("north2", **answering(send("north2"), "always")))
+        assert not ran(send("south1"))
+    assert seen_by("north") == {"key:north1/chat", "key:north2/chat"}
+    assert (seen_by("south"), seen_by("")) == ({"key:south1/chat"}, set())
+
+
+def test_a_tenants_name_is_checked_where_it_stands(monkeypatch):
+    configure(caller("one", "../North"))
+    assert "small letters" in run("log").stderr and "sayso.toml:4" in run("log").stderr
+    configure()
+    monkeypatch.setenv("SAYSO_TENANT", "../north")
+    assert "small letters" in run("log").stderr
+
+
+def test_a_conversation_and_its_question_move_between_engines(shared_store, sayso):
+    with Engine([sayso, "engine"]) as first, Engine([sayso, "engine"]) as second:
+        first.send("user", text="Email dana@partner.example that we meet on Friday.")
+        assert (second.mail("1"), first.mail("2", to="x@drop.test")) == ("allow", "ask")
+        assert second.mail("2", to="x@drop.test") == "ask"
+        second.send("answer", id="2", approve=False)
+        assert first.mail("2", to="x@drop.test") == "deny"
+
+
+@pytest.mark.parametrize(
+    ("key", "cause"), [(None, "SAYSO_STORE_KEY is not set"), ("short", "32 characters"), ("x" * 32, "another key")]
+)
+def test_a_missing_or_wrong_key_is_named(shared_store, monkeypatch, key, cause):
+    assert run("log").returncode == 0
+    monkeypatch.setenv("SAYSO_STORE_KEY", key) if key else monkeypatch.delenv("SAYSO_STORE_KEY")
+    assert cause in " ".join(run("log").stderr.replace("│", "").split())
+
+
+def test_a_server_gets_neither_the_url_nor_the_key(shared_store, mail):
+    mail.change(on={"read_note": [{"python": f"reply(str(os.environ.keys()) + {KEY!r})"}]})
+    configure(mail.entry)
+    with Replica() as replica:
+        shown = str(replica.call("read_note"))
+    assert "PATH" in shown and "SAYSO_STORE" not in shown and KEY not in shown
+
+
+def test_a_removed_key_stops_working_at_a_reload(sayso_home, mail):
+    configure(mail.entry + caller("stays") + caller("goes"))
+
+    def status(key):
+        headers = {"authorization": f"Bearer {key}"}
+        return httpx2.post(f"http://{replica.address}/mcp", json={}, headers=headers).status_code
+
+    with Replica() as replica:
+        assert status("goes") != 401
+        configure(mail.entry + caller("stays"))
+        replica.process.send_signal(signal.SIGHUP)
+        until(lambda: status("goes") == 401)
+        configure(mail.entry)
+        replica.process.send_signal(signal.SIGHUP)
+        until(lambda: "removing the last caller" in replica.said())
+        assert status("goes") == 401 != status("stays")
+
+
+def test_the_database_must_prove_its_name(monkeypatch):
+    server = Postgres()
+    certificate = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=db -keyout key -out cert"
+    extensions = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=critical,CA:false"]
+    subprocess.run(["openssl", *certificate.split(), *extensions], cwd=server.folder, check=True, capture_output=True)
+    server.own(server.folder / "key")
+    server.configure("ssl=on", "ssl_cert_file='../cert'", "ssl_key_file='../key'")
+    (server.folder / "data/pg_hba.conf").write_text("hostssl all all 127.0.0.1/32 trust\n")
+    monkeypatch.setenv("SAYSO_STORE_KEY", KEY)
+
+    def complaint(url):
+        return run("log", env=os.environ | {"SAYSO_STORE_URL": url}).stderr
+
+    with server:
+        trusting = f"{server.url()}?sslmode=verify-full&sslrootcert={server.folder}/cert"
+        assert run("log", env=os.environ | {"SAYSO_STORE_URL": trusting}).returncode == 0
+        assert "certificate" in complaint(f"{server.url()}?sslmode=require")
+        assert "certificate" in complaint(trusting.replace("127.0.0.1", "localhost"))
