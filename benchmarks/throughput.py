@@ -84,10 +84,10 @@ def measure(args: argparse.Namespace, home: Path) -> None:
     params = {"name": tool, "arguments": arguments, "_meta": meta | {"sessionId": "chat-%d"}}
     body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
     (home / "load.lua").write_text(LOAD.format(version=MODERN, tool=tool, body=body))
-    (home / "sayso.toml").write_text(SETTINGS.format(command=json.dumps([sys.executable, __file__, "--serve"])))
+    (home / "sayso.toml").write_text(SETTINGS.format(command=json.dumps([sys.executable, os.path.abspath(__file__), "--serve"])))
     os.environ["SAYSO_HOME"] = str(home)
 
-    with subprocess.Popen(["sayso", "serve", "--listen", "0"], stderr=subprocess.PIPE, text=True) as sayso:
+    with subprocess.Popen(["sayso", "serve", "--listen", "0"], stderr=subprocess.PIPE, text=True, cwd=home) as sayso:
         assert sayso.stderr
         url, total = next(line for line in sayso.stderr if "listening on" in line).split()[-1], 0
         load = ["wrk", "-t1", f"-c{args.connections}", f"-d{args.seconds}", "--timeout=20s", "-s", f"{home}/load.lua"]

@@ -7,6 +7,8 @@ use std::collections::HashMap;
 pub enum Scope {
     /// One conversation. The entry goes when the conversation ends or expires.
     Conversation,
+    /// Like `Conversation`, for what is needed only until a call's result has come. It may go after a day.
+    Call,
     /// All of one user's conversations.
     Shared,
     /// Like `Shared`, for a sum that is read and then raised: no other conversation may come in between.
@@ -57,7 +59,7 @@ impl InMemory {
 
     fn entries(&mut self, scope: Scope) -> &mut Entries {
         match scope {
-            Scope::Conversation => &mut self.current.1,
+            Scope::Conversation | Scope::Call => &mut self.current.1,
             Scope::Shared | Scope::Tally => &mut self.shared,
         }
     }

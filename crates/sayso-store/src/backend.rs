@@ -8,6 +8,9 @@ pub(crate) trait Backend: Send + Sync {
     /// take turns, so a database that can run writers side by side has many lanes, and SQLite has one.
     fn lanes(&self) -> u32;
 
+    /// One value, outside any transaction.
+    fn get(&self, scope: &str, key: &[u8]) -> Result<Option<Vec<u8>>, Error>;
+
     /// A consistent view that blocks no writer.
     fn read(&self) -> Result<Box<dyn Tables + '_>, Error>;
 

@@ -47,6 +47,11 @@ impl Store {
         &self.secret
     }
 
+    /// The value under `key`, more quickly than through [`read`](Self::read).
+    pub fn get(&self, scope: &str, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
+        self.backend.get(scope, key)
+    }
+
     /// Begins a transaction that only reads. A thread must hold one transaction at a time.
     pub fn read(&self) -> Result<Transaction<'_>, Error> {
         Ok(Transaction::new(self, self.backend.read()?, 0))

@@ -108,7 +108,9 @@ impl Step<'_> {
             || (!state.over && state.turn == self.turn && self.now < state.repeats_until)
     }
 
+    /// Right after the gate's entry for the call, so that one page of the store holds both.
     fn call_key(&self, call_id: &str) -> Vec<u8> {
-        [prefix::CALL, &self.short_digest("call id", &[call_id.as_bytes()])].concat()
+        let digest = self.short_digest("call id", &[call_id.as_bytes()]);
+        [prefix::MEMORY, &self.guard.gate().call_key(call_id), digest.split_at(8).0].concat()
     }
 }

@@ -17,7 +17,7 @@ pub fn parse_strict(raw: &str) -> Result<Value, serde_json::Error> {
 
 /// Every string and key of `raw`, in order: the bytes it occupies, quotes included, and its text.
 ///
-/// Half a surrogate pair reads as replacement characters. From a malformed string on, the rest is one text.
+/// Half a surrogate pair reads as a replacement character. From a malformed string on, the rest is one text.
 pub fn strings(raw: &str) -> Vec<(Range<usize>, Cow<'_, str>)> {
     each_string(raw).collect()
 }
@@ -30,17 +30,44 @@ pub(crate) fn each_string(raw: &str) -> impl Iterator<Item = (Range<usize>, Cow<
         let inside = rest.get(1..)?;
         let (length, text) = match memchr::memchr2(b'"', b'\\', inside.as_bytes()) {
             Some(end) if inside.as_bytes().get(end) == Some(&b'"') => (end + 2, Cow::Borrowed(inside.get(..end)?)),
-            _ => {
-                let mut reader = serde_json::Deserializer::from_str(rest).into_iter();
-                match reader.next()? {
-                    Ok(Unescaped(text)) => (reader.byte_offset(), Cow::Owned(text)),
-                    Err(_) => (rest.len(), Cow::Borrowed(rest)),
-                }
-            }
+            _ => unescape(inside).map_or((rest.len(), rest.into()), |(length, text)| (length + 2, text.into())),
         };
         at = start + length;
         Some((start..at, text))
     })
+}
+
+/// The length and text of the string that `inside` goes on with. In a large result, serde_json takes twice as long over
+/// this and refuses half a surrogate pair, which JavaScript hosts accept.
+fn unescape(inside: &str) -> Option<(usize, String)> {
+    let bytes = inside.as_bytes();
+    let is_escaped = |at: usize| bytes.iter().take(at).rev().take_while(|byte| **byte == b'\\').count() % 2 == 1;
+    let length = memchr::memchr_iter(b'"', bytes).find(|at| !is_escaped(*at))?;
+    let (mut rest, mut text) = (inside.get(..length)?, String::with_capacity(length));
+    let unit = |escape: &str| {
+        let digits = escape.strip_prefix("\\u")?.get(..4)?;
+        digits.chars().try_fold(0, |unit, digit| Some(unit << 4 | u16::try_from(digit.to_digit(16)?).ok()?))
+    };
+    while let Some(at) = memchr::memchr(b'\\', rest.as_bytes()) {
+        let (plain, escape) = rest.split_at_checked(at)?;
+        let (letter, taken) = match escape.as_bytes().get(1)? {
+            b'n' => ('\n', 2),
+            b'r' => ('\r', 2),
+            b't' => ('\t', 2),
+            b'b' => ('\u{8}', 2),
+            b'f' => ('\u{c}', 2),
+            same @ (b'"' | b'\\' | b'/') => (char::from(*same), 2),
+            _ => {
+                let units = std::iter::once(unit(escape)?).chain(std::iter::from_fn(|| unit(escape.get(6..)?)));
+                let letter = char::decode_utf16(units).next()?.unwrap_or(char::REPLACEMENT_CHARACTER);
+                (letter, 6 * letter.len_utf16())
+            }
+        };
+        text.push_str(plain);
+        text.push(letter);
+        rest = escape.get(taken..)?;
+    }
+    Some((length, text + rest))
 }
 
 /// `value` with the keys of every object sorted and no white space: equal values give equal text.
@@ -59,29 +86,6 @@ pub fn validator(schema: &Value) -> Option<impl Fn(&Value) -> bool + use<>> {
     compiler.add_resource(URL, schema.clone()).ok()?;
     let index = compiler.compile(URL, &mut schemas).ok()?;
     Some(move |value: &Value| schemas.validate(value, index).is_ok())
-}
-
-/// The text of a string that has escapes.
-struct Unescaped(String);
-
-impl<'de> Deserialize<'de> for Unescaped {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        // Read as bytes, a string may hold lone surrogates, which JavaScript hosts accept.
-        deserializer.deserialize_bytes(Self(String::new()))
-    }
-}
-
-impl<'de> Visitor<'de> for Unescaped {
-    type Value = Self;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("a string")
-    }
-
-    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self, E> {
-        // The lossy conversion is several times slower on valid text.
-        Ok(Self(str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into_owned(), str::to_owned)))
-    }
 }
 
 struct Strict(Value);

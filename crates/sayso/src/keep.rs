@@ -49,7 +49,7 @@ impl Guard {
 
     /// The value under `key` in `space`.
     pub fn kept(&self, space: &str, key: &str) -> Result<Option<Vec<u8>>, Error> {
-        Ok(self.store().read()?.get(&scope_of(space), &key_of(key))?)
+        Ok(self.store().get(&scope_of(space), &key_of(key))?)
     }
 
     /// Every key and value in `space`, in key order.

@@ -55,7 +55,7 @@ impl Conversation {
     /// Inspects, once, a text that stands in a prompt but is not the user's. Findings are logged; nothing is withheld.
     pub fn report(&self, text: &str) -> Result<(), Error> {
         let key = self.key(prefix::SHOWN, &[text.as_bytes()]);
-        if self.guard().store().read()?.get(self.scope(), &key)?.is_none() {
+        if self.guard().store().get(self.scope(), &key)?.is_none() {
             self.observe_json(Sender::default(), &serde_json::to_string(text)?)?;
             self.step(|step| Ok(step.store.put(self.scope(), &key, b"", None)?))?;
         }

@@ -38,7 +38,6 @@ pub(crate) mod scope {
 /// The first byte of each key in a conversation's own scope.
 pub(crate) mod prefix {
     pub const MEMORY: &[u8] = b"m";
-    pub const CALL: &[u8] = b"c";
     pub const ALARMS: &[u8] = b"a";
     pub const DEFINITION: &[u8] = b"d";
     pub const FOLLOWED: &[u8] = b"f";
@@ -175,7 +174,7 @@ struct StoredMemory<'a>(&'a Step<'a>);
 impl StoredMemory<'_> {
     fn place(&self, scope: Scope, key: &[u8]) -> (&str, Vec<u8>) {
         let scope = match scope {
-            Scope::Conversation => self.0.conversation.scope(),
+            Scope::Conversation | Scope::Call => self.0.conversation.scope(),
             Scope::Shared | Scope::Tally => scope::SHARED,
         };
         (scope, [prefix::MEMORY, key].concat())
@@ -195,10 +194,11 @@ impl Memory for StoredMemory<'_> {
         self.0.store.get(scope, &key).map_err(failed)
     }
 
-    /// Entries have no expiry of their own: forgetting a warning while keeping a voucher would permit more.
+    /// Only a call's entry has an expiry of its own: forgetting a warning while keeping a voucher would permit more.
     fn put(&mut self, scope: Scope, key: &[u8], value: &[u8]) -> Result<(), MemoryError> {
+        let expires = (scope == Scope::Call).then(|| self.0.after(NonZeroU32::MIN, DAY).as_millisecond());
         let (scope, key) = self.place(scope, key);
-        self.0.store.put(scope, &key, value, None).map_err(failed)
+        self.0.store.put(scope, &key, value, expires).map_err(failed)
     }
 }
 

@@ -100,6 +100,7 @@ impl Key {
         let scope = match self {
             Self::Tool { shared: true, .. } | Self::Written { shared: true, .. } => Scope::Shared,
             Self::Total(_) => Scope::Tally,
+            Self::Call(_) => Scope::Call,
             _ => Scope::Conversation,
         };
         (scope, encode(&self))

@@ -108,3 +108,10 @@ impl Observer<'_, '_> {
         digests
     }
 }
+
+impl crate::Gate {
+    /// The key in [`Scope::Call`](crate::Scope::Call) of the call with this id.
+    pub fn call_key(&self, call_id: &str) -> Vec<u8> {
+        evidence::encode(&Key::Call(self.digester.exact(call_id)))
+    }
+}

@@ -93,6 +93,10 @@ impl Backend for Postgres {
         LANES
     }
 
+    fn get(&self, scope: &str, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
+        PostgresTables::new(self.pool.session()?, self.tenant).get(scope, key)
+    }
+
     fn read(&self) -> Result<Box<dyn Tables + '_>, Error> {
         let session = self.pool.session()?;
         session.begin("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")?;

@@ -1,5 +1,6 @@
 //! The SQLite backend: one file that every process of the user opens, with no daemon.
 
+mod checkpointer;
 mod tables;
 
 use std::fs::{self, OpenOptions};
@@ -10,6 +11,7 @@ use std::time::Duration;
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
+use self::checkpointer::Checkpointer;
 use self::tables::SqliteTables;
 use crate::Error;
 use crate::backend::{Backend, Tables};
@@ -17,7 +19,8 @@ use crate::backend::{Backend, Tables};
 /// The `user_version` that schema.sql sets.
 const FORMAT: i64 = 1;
 
-/// Commits do not wait for the disk. Folding the write-ahead log into the database does, so it is done seldom.
+/// Commits do not wait for the disk. Folding the write-ahead log into the database does, so it is done seldom,
+/// and by then the checkpointer has left little to fold.
 const WRITER_SETTINGS: &str = "PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON; \
                                PRAGMA wal_autocheckpoint=4000; PRAGMA journal_size_limit=9000000";
 
@@ -34,6 +37,7 @@ pub(crate) struct Sqlite {
     writer: Mutex<Connection>,
     /// Opened on first use, so that a long search of the log holds up no call.
     reader: OnceLock<Mutex<Connection>>,
+    checkpointer: Checkpointer,
 }
 
 impl Sqlite {
@@ -53,7 +57,13 @@ impl Sqlite {
         let mut journal = writer.path().map_or(path.as_os_str(), AsRef::as_ref).to_owned();
         journal.push("-wal");
         let journal = PathBuf::from(journal);
-        let store = Self { path: path.to_owned(), journal, writer: Mutex::new(writer), reader: OnceLock::new() };
+        let store = Self {
+            path: path.to_owned(),
+            journal,
+            writer: Mutex::new(writer),
+            reader: OnceLock::new(),
+            checkpointer: Checkpointer::new(path),
+        };
         if store.journal_size() > JOURNAL_FOLDED_AT_OPEN {
             // A long reader may be what made it grow. That is no reason to wait or to fail.
             let connection = connect(path)?;
@@ -76,6 +86,14 @@ impl Sqlite {
 impl Backend for Sqlite {
     fn lanes(&self) -> u32 {
         1
+    }
+
+    /// The writer's cache is warm, while the reader's is emptied by every commit.
+    fn get(&self, scope: &str, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
+        match self.writer.try_lock() {
+            Ok(writer) => tables::get(&writer, scope, key),
+            Err(_) => self.read()?.get(scope, key),
+        }
     }
 
     fn read(&self) -> Result<Box<dyn Tables + '_>, Error> {
@@ -115,6 +133,7 @@ impl Backend for Sqlite {
 impl Drop for Sqlite {
     fn drop(&mut self) {
         self.reader.take();
+        self.checkpointer.finish();
         if self.journal_size() > JOURNAL_LEFT_AT_CLOSE {
             let writer = self.writer.get_mut().unwrap_or_else(PoisonError::into_inner);
             let _ = writer.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false);

@@ -7,9 +7,17 @@ CREATE TABLE state (
     scope TEXT NOT NULL,
     key BLOB NOT NULL,
     expires INTEGER,
-    value BLOB NOT NULL,
+    value BLOB,
     PRIMARY KEY (scope, key)
 ) STRICT, WITHOUT ROWID;
+
+-- The values that are null above. There, a search would read the whole of each large value that it passes.
+CREATE TABLE large_values (
+    scope TEXT NOT NULL,
+    key BLOB NOT NULL,
+    value BLOB NOT NULL,
+    PRIMARY KEY (scope, key)
+) STRICT;
 
 CREATE TABLE log (
     sequence INTEGER PRIMARY KEY,

@@ -9,6 +9,22 @@ use crate::chain::Link;
 use crate::entry::Operand;
 use crate::{Durability, Entry, Error, Heading, Millis, Query};
 
+/// With its scope and key, a value of this size still fits the quarter of a page that a row of `state` may take.
+const LARGEST_IN_PLACE: usize = 400;
+
+/// A row's value, from whichever table holds it.
+macro_rules! value {
+    () => {
+        "coalesce(value, (SELECT value FROM large_values large WHERE large.scope=state.scope AND large.key=state.key))"
+    };
+}
+
+pub(super) fn get(connection: &Connection, scope: &str, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
+    let mut statement =
+        connection.prepare_cached(concat!("SELECT ", value!(), " FROM state WHERE scope=? AND key=?"))?;
+    Ok(statement.query_row((scope, key), |row| row.get(0)).optional()?)
+}
+
 pub(super) struct SqliteTables<'a> {
     backend: &'a Sqlite,
     connection: MutexGuard<'a, Connection>,
@@ -54,23 +70,32 @@ impl Tables for SqliteTables<'_> {
     }
 
     fn get(&self, scope: &str, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
-        let mut statement = self.connection.prepare_cached("SELECT value FROM state WHERE scope=? AND key=?")?;
-        Ok(statement.query_row((scope, key), |row| row.get(0)).optional()?)
+        get(&self.connection, scope, key)
     }
 
     fn put(&self, scope: &str, key: &[u8], value: &[u8], expires: Option<Millis>) -> Result<(), Error> {
-        self.execute("REPLACE INTO state VALUES (?,?,?,?)", (scope, key, expires, value)).map(drop)
+        // A large value that a small one replaces stays behind, unread, until its key is removed.
+        let in_place = (value.len() <= LARGEST_IN_PLACE).then_some(value);
+        if in_place.is_none() {
+            let sql = "INSERT INTO large_values VALUES (?,?,?) ON CONFLICT DO UPDATE SET value=excluded.value";
+            self.execute(sql, (scope, key, value))?;
+        }
+        self.execute("REPLACE INTO state VALUES (?,?,?,?)", (scope, key, expires, in_place)).map(drop)
     }
 
     fn remove(&self, scope: &str, key: &[u8]) -> Result<bool, Error> {
+        self.execute("DELETE FROM large_values WHERE scope=? AND key=?", (scope, key))?;
         Ok(self.execute("DELETE FROM state WHERE scope=? AND key=?", (scope, key))? > 0)
     }
 
     fn list(&self, scope: &str) -> Result<Vec<Pair>, Error> {
-        self.rows("SELECT key, value FROM state WHERE scope=? ORDER BY key", [scope], |row| row.try_into())
+        self.rows(concat!("SELECT key, ", value!(), " FROM state WHERE scope=? ORDER BY key"), [scope], |row| {
+            row.try_into()
+        })
     }
 
     fn clear(&self, scope: &str) -> Result<(), Error> {
+        self.execute("DELETE FROM large_values WHERE scope=?", [scope])?;
         self.execute("DELETE FROM state WHERE scope=?", [scope]).map(drop)
     }
 
@@ -132,6 +157,7 @@ impl Tables for SqliteTables<'_> {
         self.execute("COMMIT", [])?;
         let backend = self.backend;
         drop(self);
+        backend.checkpointer.count_commit();
         match durability {
             Durability::Process => Ok(()),
             Durability::Disk => backend.sync(),

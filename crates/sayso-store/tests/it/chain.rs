@@ -129,7 +129,15 @@ fn erasure_keeps_the_chain(site: Site) {
 #[test]
 fn erasure_leaves_nothing_in_the_files() {
     let site = Site::sqlite();
-    erase(&six_records(&site), "even");
+    let store = six_records(&site);
+    let transaction = store.write("even").unwrap();
+    for scope in ["removed", "cleared"] {
+        transaction.put(scope, b"key", "private words 2".repeat(99).as_bytes(), None).unwrap();
+    }
+    transaction.remove("removed", b"key").unwrap();
+    transaction.clear("cleared").unwrap();
+    transaction.commit(Durability::Process).unwrap();
+    erase(&store, "even");
     let files = fs::read_dir(site.home()).unwrap().flat_map(|file| fs::read(file.unwrap().path()).unwrap());
     let disk = String::from_utf8_lossy(&files.collect::<Vec<_>>()).into_owned();
     assert!(disk.contains("private words 1") && !disk.contains("private words 2"));

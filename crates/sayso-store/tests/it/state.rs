@@ -3,6 +3,7 @@ use sayso_store::{Durability, Query, Store};
 use crate::{Site, append, append_in, entries, faults, heading};
 
 on_both!(
+    a_value_of_any_size_replaces_any_other,
     a_transaction_reads_its_own_writes,
     any_text_is_kept_and_found,
     racing_changes_are_not_lost,
@@ -84,4 +85,15 @@ fn a_follower_misses_no_record(site: Site) {
         }
     });
     assert_eq!(seen.len(), 400);
+}
+
+fn a_value_of_any_size_replaces_any_other(site: Site) {
+    let store = site.open();
+    for size in [0, 400, 401, 3_000_000, 5000, 7, 900] {
+        let (transaction, value) = (store.write("s").unwrap(), vec![size as u8; size]);
+        transaction.put("s", b"key", &value, None).unwrap();
+        transaction.commit(Durability::Process).unwrap();
+        assert_eq!(store.get("s", b"key").unwrap().as_ref(), Some(&value));
+        assert_eq!(store.read().unwrap().list("s").unwrap(), [(b"key".to_vec(), value)]);
+    }
 }

@@ -54,7 +54,7 @@ impl Conversation {
     }
 
     fn text_of(&self, handle: &str) -> Result<Option<String>, Error> {
-        let text = self.guard().store().read()?.get(self.scope(), &[prefix::HANDLE, handle.as_bytes()].concat())?;
+        let text = self.guard().store().get(self.scope(), &[prefix::HANDLE, handle.as_bytes()].concat())?;
         Ok(text.map(|text| String::from_utf8_lossy(&text).into_owned()))
     }
 }

@@ -88,7 +88,7 @@ impl Conversation {
     /// What [`read`](Self::read) gave for this call, as text for the model. The reader is asked only the first time.
     pub fn read_once(&self, call_id: &str, arguments: &Value) -> Result<String, Error> {
         let key = self.key(prefix::READ, &[call_id.as_bytes(), json::canonical(arguments).as_bytes()]);
-        if let Some(answer) = self.guard().store().read()?.get(self.scope(), &key)? {
+        if let Some(answer) = self.guard().store().get(self.scope(), &key)? {
             return Ok(String::from_utf8_lossy(&answer).into_owned());
         }
         let answer = self.read(arguments).unwrap_or_else(|error| json!({"error": error.to_string()})).to_string();
