@@ -1,170 +1,254 @@
+#!/usr/bin/env python3
 """What `sayso serve` adds to a model request, beside LiteLLM's proxy and, as the floor, nginx.
 
-    python benchmarks/proxy.py --sayso target/release/sayso [--litellm PATH] [--nginx PATH]
+    benchmarks/proxy.py [sayso] [litellm] [nginx]
 
-The provider is a loopback server that answers at once. Every request is a new turn: the small one has new words, and
-the large one adds a call and its result to a 1 MB history. Linux only, since CPU time comes from /proc.
+It builds sayso, unless SAYSO names the command, and installs LiteLLM under target/. It needs Linux, nginx and wrk.
+The provider is a loopback server that answers at once, and every request is a new turn.
 """
 
-import argparse
 import contextlib
 import itertools
 import json
 import multiprocessing
 import os
 import re
+import shutil
 import socket
 import statistics
 import subprocess
+import sys
 import tempfile
 import threading
 import time
+import uuid
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+LITELLM = "litellm[proxy]==1.108.22"
+CONNECTIONS, LOAD_SECONDS, EVENTS = 16, 5, 500
 
 SENTENCE = 'The "quarterly" report for region {} is attached, and revenue rose by four percent.\n'
 TOOLS = [{"type": "function", "function": {"name": "read_file", "parameters": {"type": "object", "properties": {}}}}]
-CHOICE = {"index": 0, "message": {"role": "assistant", "content": "Revenue rose."}, "finish_reason": "stop"}
-USAGE = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
-REPLY = {"id": "1", "object": "chat.completion", "created": 1, "model": "m", "choices": [CHOICE], "usage": USAGE}
-CONNECTIONS = 8
+WANTS_CALL = "Read on."
+HEADERS = {"content-type": "application/json", "authorization": "Bearer sk-dummy"}
 NGINX = """daemon off; master_process off; pid nginx.pid; events {}
-http { access_log off; client_max_body_size 64m; client_body_buffer_size 16m; keepalive_requests 1000000;
+http { access_log off; client_max_body_size 64m; client_body_buffer_size 16m; keepalive_requests 100000000;
   client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
-  upstream model { server 127.0.0.1:UPSTREAM; keepalive 16; keepalive_requests 1000000; }
-  server { listen 127.0.0.1:PORT;
-    location / { proxy_pass http://model; proxy_http_version 1.1; proxy_set_header Connection ""; } } }"""
+  upstream model { server 127.0.0.1:UPSTREAM; keepalive 64; keepalive_requests 100000000; }
+  server { listen 127.0.0.1:PORT; default_type application/json; location / { ACTION } } }"""
+FORWARD = 'proxy_pass http://model; proxy_http_version 1.1; proxy_set_header Connection "";'
+WRK = """count = 0
+request = function()
+  count = count + 1
+  return wrk.format("POST", nil, nil, (string.gsub([==[BODY]==], "NUMBER", count)))
+end"""
 
 
-def message(first_line: str, body: bytes) -> bytes:
-    return f"{first_line}\r\ncontent-type: application/json\r\ncontent-length: {len(body)}\r\n\r\n".encode() + body
+def completion(kind: str, key: str, message: dict[str, Any], finish: str | None) -> str:
+    choices = [{"index": 0, key: {"role": "assistant", **message}, "finish_reason": finish}]
+    usage = {"usage": {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}} if finish else {}
+    return json.dumps({"id": "1", "object": kind, "created": 1, "model": "m", "choices": choices, **usage})
+
+
+def call(call_id: str) -> dict[str, Any]:
+    function = {"name": "read_file", "arguments": '{"path": "report.txt"}'}
+    return {"tool_calls": [{"id": call_id, "type": "function", "function": function}]}
+
+
+ANSWER = completion("chat.completion", "message", {"content": "Revenue rose."}, "stop")
+
+
+def message(first_line: str, headers: dict[str, str], body: bytes) -> bytes:
+    lines = [f"{name}: {value}" for name, value in (headers | {"content-length": str(len(body))}).items()]
+    return "\r\n".join([first_line, *lines, "", ""]).encode() + body
 
 
 def receive(connection: socket.socket, buffer: bytearray) -> bytes:
-    """Reads one message, and gives its head."""
-    count = connection.recv_into(buffer)
-    if not count:
-        raise ConnectionError
-    head = bytes(buffer[: buffer.index(b"\r\n\r\n", 0, count) + 4])
-    length = re.search(rb"(?i)content-length: (\d+)", head)
-    while length and count < len(head) + int(length[1]):
-        count += connection.recv_into(buffer)
-    return head
+    """Reads one message, and gives its start."""
+    count, end = 0, 0
+    while not end or count < end or (end < 0 and buffer[count - 5 : count] != b"0\r\n\r\n"):
+        if not (read := connection.recv_into(memoryview(buffer)[count:])):
+            raise ConnectionError
+        count += read
+        if not end and (head := buffer.find(b"\r\n\r\n", 0, count)) > 0:
+            length = re.search(rb"(?i)content-length: (\d+)", buffer[:head])
+            end = head + 4 + int(length[1]) if length else -1
+    return bytes(buffer[: min(count, 4096)])
 
 
 def provide(listener: socket.socket) -> None:
-    reply = message("HTTP/1.1 200 OK", json.dumps(REPLY).encode())
+    pieces: list[tuple[dict[str, Any], str | None]] = [*[({"content": "word "}, None)] * EVENTS, ({}, "stop")]
+    events = [*(completion("chat.completion.chunk", "delta", *piece) for piece in pieces), "[DONE]"]
+    stream = "".join(f"data: {event}\n\n" for event in events)
 
     def serve(connection: socket.socket) -> None:
-        buffer = bytearray(1 << 20)
+        buffer = bytearray(16 << 20)
         with connection, contextlib.suppress(ConnectionError):
-            while receive(connection, buffer):
-                connection.sendall(reply)
+            while request := receive(connection, buffer):
+                kind, reply = "application/json", ANSWER
+                if re.search(rb'"stream": ?true', request):
+                    kind, reply = "text/event-stream", stream
+                elif WANTS_CALL.encode() in request:
+                    reply = completion("chat.completion", "message", call(f"call_{uuid.uuid4().hex}"), "tool_calls")
+                connection.sendall(message("HTTP/1.1 200 OK", {"content-type": kind}, reply.encode()))
 
     while True:
         threading.Thread(target=serve, args=(listener.accept()[0],), daemon=True).start()
 
 
-def bodies(history_bytes: int) -> Iterator[bytes]:
-    """Without a history, requests of 1 KB."""
-    start = json.dumps({"model": "m", "tools": TOOLS, "messages": [{"role": "user", "content": "TEXT"}]})[:-2]
-    history = start.replace("TEXT", "Summarise the reports.")
+def body(*messages: dict[str, Any], **fields: Any) -> str:
+    return json.dumps({"model": "m", **fields, "tools": TOOLS, "messages": messages})
+
+
+def questions(**fields: Any) -> Iterator[str]:
+    return (body({"role": "user", "content": SENTENCE.format(number) * 10}, **fields) for number in itertools.count())
+
+
+def result(call_id: str, text: str) -> list[dict[str, Any]]:
+    return [{"role": "assistant", **call(call_id)}, {"role": "tool", "tool_call_id": call_id, "content": text}]
+
+
+def steps() -> Iterator[str]:
+    """Each has a new result to scan, and gets a call to judge."""
     for number in itertools.count():
-        if not history_bytes:
-            yield (start.replace('"TEXT"', json.dumps(SENTENCE.format(number) * 10)) + "]}").encode()
-            continue
-        call_id = f"call_{history_bytes}_{number:016}"
-        call = {"id": call_id, "type": "function", "function": {"name": "read_file", "arguments": "{}"}}
-        history += ", " + json.dumps({"role": "assistant", "tool_calls": [call]})
-        text = SENTENCE.format(number) * (48 if len(history) < history_bytes else 12)
-        history += ", " + json.dumps({"role": "tool", "tool_call_id": call_id, "content": text})
-        if len(history) >= history_bytes:
-            yield (history + "]}").encode()
+        yield body({"role": "user", "content": WANTS_CALL}, *result(f"call_{number:016}", SENTENCE.format(number) * 6))
 
 
-def exchange(port: int, path: str, requests: Iterator[bytes]) -> list[float]:
-    """The milliseconds that each request takes on one connection."""
-    times, buffer = [], bytearray(1 << 16)
-    with socket.create_connection(("127.0.0.1", port)) as connection:
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        for body in requests:
-            request = message(f"POST {path} HTTP/1.1\r\nhost: 127.0.0.1\r\nauthorization: Bearer sk-dummy", body)
-            start = time.perf_counter()
-            connection.sendall(request)
-            head = receive(connection, buffer)
-            times.append((time.perf_counter() - start) * 1000)
-            assert head.startswith(b"HTTP/1.1 200"), head
-    return times
+def histories(size: int) -> Iterator[str]:
+    """One history of 4 KB results, which then grows by a call and a 1 KB result a turn."""
+    history = body({"role": "user", "content": "Summarise the reports."})[:-2]
+    for number in itertools.count():
+        text = SENTENCE.format(number) * (48 if len(history) < size else 12)
+        history += ", " + json.dumps(result(f"call_{size}_{number:016}", text))[1:-1]
+        if len(history) >= size:
+            yield history + "]}"
 
 
 def cpu_seconds(process: int) -> float:
-    fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    """By the clock that `clock_getcpuclockid` would name."""
+    return time.clock_gettime((~process << 3) | 2)
 
 
-def measure(port: int, path: str, process: int, count: int) -> list[float]:
-    sizes = [(0, count), (1_000_000, 50), (10_000_000, 12)]
-    times = [exchange(port, path, itertools.islice(bodies(size), turns)) for size, turns in sizes]
-    requests = list(itertools.islice(bodies(0), count, 2 * count))
-    start, cpu = time.perf_counter(), cpu_seconds(process)
-    with ThreadPoolExecutor(CONNECTIONS) as pool:
-        list(pool.map(lambda _: exchange(port, path, iter(requests)), range(CONNECTIONS)))
-    total = CONNECTIONS * count
-    load = [total / (time.perf_counter() - start), 1000 * (cpu_seconds(process) - cpu) / total]
-    return [*(statistics.median(turns) for turns in times), times[1][0], *load]
+def exchange(port: int, path: str, bodies: Iterator[str], count: int) -> list[float]:
+    """The milliseconds that each request takes on one connection."""
+    times, buffer, texts = [], bytearray(1 << 20), list(itertools.islice(bodies, count))
+    with socket.create_connection(("127.0.0.1", port)) as connection:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for text in texts:
+            request = message(f"POST {path} HTTP/1.1", HEADERS | {"host": "127.0.0.1"}, text.encode())
+            start = time.perf_counter()
+            connection.sendall(request)
+            reply = receive(connection, buffer)
+            times.append((time.perf_counter() - start) * 1000)
+            assert reply.startswith(b"HTTP/1.1 200") and (b"read_file" in reply) == (WANTS_CALL in text[:400]), reply
+    return times
+
+
+def latencies(port: int, path: str, count: int) -> dict[str, float]:
+    cases = {
+        "1 KB": (questions(), count),
+        "1 KB, result and call": (steps(), count),
+        f"Stream of {EVENTS} events": (questions(stream=True), count // 10),
+        "1 MB history": (histories(1_000_000), 50),
+        "10 MB history": (histories(10_000_000), 12),
+    }
+    times = {name: exchange(port, path, *case) for name, case in cases.items()}
+    return {name: statistics.median(each) for name, each in times.items()} | {"1 MB, cold": times["1 MB history"][0]}
+
+
+def load(port: int, path: str, process: int) -> list[str]:
+    """Requests a second, and the process's CPU milliseconds for each."""
+    with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
+        script.write("".join(f'wrk.headers["{name}"] = "{value}"\n' for name, value in HEADERS.items()))
+        script.write(WRK.replace("BODY", body({"role": "user", "content": SENTENCE.format("NUMBER") * 10})))
+        script.flush()
+        command = [tool("wrk"), "-t1", f"-c{CONNECTIONS}", "-s", script.name, f"http://127.0.0.1:{port}{path}"]
+        subprocess.check_output([*command, "-d1"])
+        before = cpu_seconds(process)
+        report = subprocess.check_output([*command, f"-d{LOAD_SECONDS}"], text=True)
+    count = re.search(r"(\d+) requests in", report)
+    assert count and "Non-2xx" not in report, report
+    return [f"{int(count[1]) / LOAD_SECONDS:,.0f}", f"{1000 * (cpu_seconds(process) - before) / int(count[1]):.3f}"]
+
+
+def tool(name: str) -> str:
+    found = shutil.which(name) or shutil.which(name, path="/usr/sbin")
+    return found or sys.exit(f"{name} is not installed")
+
+
+def install(name: str) -> str:
+    if name == "litellm":
+        folder = ROOT / "target/litellm"
+        if not (folder / "bin/litellm").exists():
+            subprocess.check_call([sys.executable, "-m", "venv", folder])
+            subprocess.check_call([folder / "bin/pip", "install", "-q", LITELLM])
+        return str(folder / "bin/litellm")
+    if name == "sayso":
+        if "SAYSO" not in os.environ:
+            subprocess.check_call(["cargo", "build", "--release", "--quiet", "-p", "sayso-cli"], cwd=ROOT)
+        return os.environ.get("SAYSO", str(ROOT / "target/release/sayso"))
+    return tool(name)
 
 
 @contextlib.contextmanager
-def running(command: list[str], port: int, folder: Path) -> Iterator[int]:
-    env = {"PATH": os.environ["PATH"], "HOME": str(folder), "SAYSO_HOME": str(folder)}
-    env["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
-    with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+def running(name: str, upstream: int, action: str = FORWARD) -> Iterator[tuple[int, int]]:
+    """Gives the server's port and process id."""
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    base = f"http://127.0.0.1:{upstream}/v1"
+    model = {"model_name": "m", "litellm_params": {"model": "openai/m", "api_base": base, "api_key": "dummy"}}
+    litellm = json.dumps({"model_list": [model], "general_settings": {"master_key": "sk-dummy"}})
+    nginx = NGINX.replace("UPSTREAM", str(upstream)).replace("PORT", str(port)).replace("ACTION", action)
+    with tempfile.TemporaryDirectory() as folder:
+        config = Path(folder, "config")
+        config.write_text(nginx if name == "nginx" else litellm)
+        arguments = {
+            "sayso": ["serve", "--listen", str(port), "--upstream", f"openai={base}"],
+            "litellm": ["--config", str(config), "--host", "127.0.0.1", "--port", str(port)],
+            "nginx": ["-p", folder, "-c", str(config), "-e", "stderr"],
+        }[name]
+        env = {"PATH": os.environ["PATH"], "HOME": folder, "SAYSO_HOME": folder}
+        env |= {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_LOG": "ERROR", "LITELLM_MODE": "PRODUCTION"}
+        errors = Path(folder, "errors")
+        with errors.open("w") as log:
+            process = subprocess.Popen([install(name), *arguments], env=env, stdout=subprocess.DEVNULL, stderr=log)
         try:
-            while process.poll() is None:
+            while True:
+                assert process.poll() is None, errors.read_text()
                 with contextlib.suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):
                     break
                 time.sleep(0.1)
-            yield process.pid
+            yield port, process.pid
         finally:
             process.kill()
+            process.wait()
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("sayso", "litellm", "nginx"):
-        parser.add_argument(f"--{name}", metavar="PATH")
-    given = parser.parse_args()
+def main(names: list[str]) -> None:
+    if not set(names) <= {"sayso", "litellm", "nginx"}:
+        sys.exit(__doc__)
+    for name in names:
+        install(name)
     listener = socket.create_server(("127.0.0.1", 0))
-    upstream = listener.getsockname()[1]
-    provider = multiprocessing.Process(target=provide, args=(listener,), daemon=True)
-    provider.start()
-    path, base = "/v1/chat/completions", f"http://127.0.0.1:{upstream}/v1"
-    direct = measure(upstream, path, provider.pid or 0, 2000)
-    print("Added ms (median) | 1 KB | 1 MB | 10 MB | 1 MB, first sight | Requests/s | CPU ms a request")
+    provider = listener.getsockname()[1]
+    multiprocessing.get_context("fork").Process(target=provide, args=(listener,), daemon=True).start()
 
-    for name, program in vars(given).items():
-        if not program:
-            continue
-        with socket.create_server(("127.0.0.1", 0)) as spare:
-            port = spare.getsockname()[1]
-        with tempfile.TemporaryDirectory() as temporary:
-            config = Path(temporary, "config")
-            model = {"model_name": "m", "litellm_params": {"model": "openai/m", "api_base": base, "api_key": "dummy"}}
-            nginx = NGINX.replace("UPSTREAM", str(upstream)).replace("PORT", str(port))
-            settings = {"model_list": [model], "general_settings": {"master_key": "sk-dummy"}}
-            config.write_text(nginx if name == "nginx" else json.dumps(settings))
-            arguments = {
-                "sayso": ["serve", "--listen", str(port), "--upstream", f"openai={base}"],
-                "litellm": ["--config", str(config), "--host", "127.0.0.1", "--port", str(port)],
-                "nginx": ["-p", temporary, "-c", str(config), "-e", "stderr"],
-            }[name]
-            with running([program, *arguments], port, Path(temporary)) as process:
-                prefix, count = "/openai" if name == "sayso" else "", 100 if name == "litellm" else 2000
-                *times, rate, cpu = measure(port, prefix + path, process, count)
-        added = [f"{own - floor:.2f}" for own, floor in zip(times, direct, strict=False)]
-        print(name, *added, f"{rate:.0f}", f"{cpu:.3f}", sep=" | ", flush=True)
+    columns = []
+    for name in names:
+        path = f"{'/openai' if name == 'sayso' else ''}/v1/chat/completions"
+        with running(name, provider) as (port, _):
+            direct, own = latencies(provider, path, 2000), latencies(port, path, 200 if name == "litellm" else 2000)
+        # Under load a provider in Python would be the bottleneck.
+        with running("nginx", provider, f"return 200 '{ANSWER}';") as (fast, _), running(name, fast) as (port, process):
+            columns.append([f"{own[case] - direct[case]:.2f} ms" for case in own] + load(port, path, process))
+
+    rows = [*(f"Added: {case}" for case in own), "Requests a second, 1 KB", "CPU ms a request"]
+    for cells in [("", *names), ["---"] * (1 + len(names)), *zip(rows, *columns, strict=True)]:
+        print("|", " | ".join(cells), "|")
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:] or ["sayso", "litellm", "nginx"])

@@ -72,6 +72,8 @@ def test_npm_installs_the_tarballs(shared_build, tmp_path):
         assert run("node", "--input-type=module", "-e", NODE_PROGRAM, cwd=project) == "allow\n"
         assert json.loads((project / "node_modules/sayso-guard/package.json").read_text())["version"] == VERSION
         assert (project / "node_modules/sayso-guard/dist/index.d.ts").exists()
+        for package in project.glob("node_modules/sayso-guard*"):
+            assert sorted(file.name for file in package.glob("LICENSE*")) == ["LICENSE-APACHE", "LICENSE-MIT"]
 
 
 def test_pip_installs_from_a_git_url(repository, shared_build, tmp_path):

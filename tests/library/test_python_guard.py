@@ -231,3 +231,11 @@ def test_the_gil_is_free_while_the_guard_waits(guard, sayso_home):
 
 def test_the_stubs_match_the_native_module(tmp_path):
     run(sys.executable, "-m", "mypy.stubtest", "--ignore-disjoint-bases", "sayso._native", cwd=tmp_path)
+
+
+def test_links_in_an_answer_are_defused_unless_they_were_given_or_read():
+    chat = Guard().conversation()
+    chat.hear("What is at https://given.example/a?b=1 today?")
+    chat.run(ToolUse("1", "read_inbox", {}), {"read_inbox": lambda: "See https://read.example/c?d=2 soon"})
+    kept = "https://given.example/a?b=1 https://read.example/c?d=2 `https://code.example/x`"
+    assert chat.defuse(f"{kept} ![](https://read.example/c?d=3)") == f"{kept} ![](https[:]//read[.]example/c?d=3)"

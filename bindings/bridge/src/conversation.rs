@@ -49,6 +49,8 @@ pub(crate) enum Request {
     },
     /// Likewise, for the model's answer.
     FillAnswer {},
+    /// Gives the model's answer with its unvouched links made inert.
+    Defuse {},
     Read {
         arguments: Value,
     },
@@ -96,6 +98,7 @@ impl Request {
                 chat.fill_arguments(&call_id, &mut arguments).map(|_| arguments)?
             }
             Self::FillAnswer {} => chat.fill_answer(text)?.into(),
+            Self::Defuse {} => chat.defuse(text).into(),
             Self::Read { arguments } => chat.read(&arguments)?,
             Self::End {} => chat.end()?.into(),
         })

@@ -5,6 +5,8 @@ import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } f
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 
+import { LICENSES } from "./copy-licenses.js";
+
 const PLATFORMS = ["darwin-arm64", "darwin-x64", "linux-arm64", "linux-x64", "win32-x64"];
 
 const root = join(import.meta.dirname, "..");
@@ -22,7 +24,7 @@ function pack(files, fields) {
 }
 
 mkdirSync(destination, { recursive: true });
-pack(["native"], {
+pack(["native", ...LICENSES], {
   name: `${name}-${platform}-${arch}`,
   version,
   license,
@@ -31,7 +33,7 @@ pack(["native"], {
   cpu: [arch],
   libc: platform === "linux" ? ["glibc"] : undefined,
 });
-pack(["dist", "README.md"], {
+pack(["dist", "README.md", ...LICENSES], {
   ...manifest,
   optionalDependencies: Object.fromEntries(PLATFORMS.map((each) => [`${name}-${each}`, version])),
 });

@@ -136,6 +136,15 @@ export class Conversation {
     return this.channel.call("fill_answer", {}, answer);
   }
 
+  /** Gives the model's answer, for the user, with each link and image made inert that could carry data out. */
+  defuse(answer: string): Promise<string> {
+    return this.channel.call("defuse", {}, answer);
+  }
+
+  defuseSync(answer: string): string {
+    return this.channel.callSync("defuse", {}, answer);
+  }
+
   /** Runs a call of `Guard.readerTool`, and gives the reader's answer with handles for its strings. */
   read(input: unknown): Promise<unknown> {
     return this.channel.call("read", { arguments: input });

@@ -115,6 +115,10 @@ class Conversation:
         """Gives the model's answer with its handles filled in, for the user. Keep the original in the history."""
         return str(self._call("fill_answer", answer))
 
+    def defuse(self, answer: str) -> str:
+        """Gives the model's answer, for the user, with each link and image made inert that could carry data out."""
+        return str(self._call("defuse", answer))
+
     def read(self, arguments: object) -> Any:
         """Runs a call of `Guard.reader_tool`, and gives the reader's answer with handles for its strings."""
         return self._call("read", arguments=arguments)

@@ -8,7 +8,7 @@ mod error;
 mod pages;
 mod web;
 
-pub use channels::ask::ask;
+pub use channels::ask::{ask, ask_while};
 pub use channels::webhook::{announce, keep_announcing};
 pub use error::Error;
 pub use web::links::Address;

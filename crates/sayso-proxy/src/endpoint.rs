@@ -1,6 +1,7 @@
 //! What the proxy does with each path. One that is not listed could carry a call unseen, and is refused.
 
 use axum::http::Method;
+use percent_encoding::percent_decode_str;
 use sayso::envelope::Provider;
 
 /// Nothing under these returns a call.
@@ -18,34 +19,38 @@ const WITHOUT_CALLS: [&str; 10] = [
 ];
 
 #[derive(Debug, PartialEq)]
-pub enum Endpoint<'a> {
+pub enum Endpoint {
     /// Asks the model for a turn.
     Turn(Provider),
     /// Gives a response that the provider kept, by its id.
-    Kept(&'a str),
+    Kept(String),
     Plain,
 }
 
-impl<'a> Endpoint<'a> {
-    /// `path` follows the vendor's name.
-    pub fn of(method: &Method, path: &'a str) -> Option<Self> {
+impl Endpoint {
+    /// `path` follows the vendor's name. One that a server might take for another path is refused.
+    pub fn of(method: &Method, path: &str) -> Option<Self> {
+        let path = percent_decode_str(path).decode_utf8().ok()?;
         let mut parts: Vec<&str> = path.split('/').filter(|part| !part.is_empty()).collect();
-        let is_dots = |part: &&str| part.to_ascii_lowercase().replace("%2e", "").trim_matches('.').is_empty();
-        if parts.iter().any(is_dots) || path.contains('\\') {
+        let is_plain = |byte: u8| byte.is_ascii_graphic() && !br"\%;?#".contains(&byte);
+        if parts.iter().any(|part| part.trim_matches('.').is_empty()) || !path.bytes().all(is_plain) {
             return None;
         }
         if parts.first().is_some_and(|first| first.starts_with("v1")) {
             parts.remove(0);
         }
-        let action = parts.last().and_then(|last| last.rsplit_once(':')).map_or("", |(_, action)| action);
-        Some(match (method.as_str(), parts.as_slice(), action) {
+        let of_model = parts.iter().any(|part| matches!(*part, "models" | "tunedModels"));
+        let action = parts.last().filter(|_| of_model).and_then(|last| Some(last.rsplit_once(':')?.1));
+        Some(match (method.as_str(), parts.as_slice(), action.unwrap_or_default()) {
             ("POST", ["messages"], _) => Self::Turn(Provider::Anthropic),
             ("POST", [.., "chat", "completions"], _) => Self::Turn(Provider::OpenAiChat),
             ("POST", ["responses"] | ["responses", "compact"], _) => Self::Turn(Provider::OpenAiResponses),
             ("POST", _, "generateContent" | "streamGenerateContent") => Self::Turn(Provider::Gemini),
-            ("GET", ["responses", id], _) | ("POST", ["responses", id, "cancel"], _) => Self::Kept(id),
+            // Google lets a header or the query stand in for the method.
+            (_, _, action) if action.to_ascii_lowercase().contains("generate") => return None,
+            ("GET", ["responses", id], _) | ("POST", ["responses", id, "cancel"], _) => Self::Kept((*id).to_owned()),
             ("POST", ["messages", "count_tokens"] | ["responses", "input_tokens"] | ["conversations"], _)
-            | ("POST", _, "countTokens" | "embedContent" | "batchEmbedContents")
+            | ("POST", _, "countTokens" | "embedContent" | "batchEmbedContents" | "predict" | "predictLongRunning")
             | ("GET", ["models", ..] | ["conversations", _], _)
             | ("DELETE", ["responses" | "conversations" | "cachedContents", ..], _)
             | ("GET" | "PATCH", ["cachedContents", ..], _)
@@ -53,5 +58,30 @@ impl<'a> Endpoint<'a> {
             (_, [first, ..], _) if WITHOUT_CALLS.contains(first) => Self::Plain,
             _ => return None,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_turn_in_disguise_is_inspected_or_refused() {
+        for (method, path) in [
+            (Method::POST, "/v1/files/../responses"),
+            (Method::POST, "/v1/files/..%2fresponses"),
+            (Method::POST, "/v1/files/%252e%252e/responses"),
+            (Method::POST, "/v1/files/..;/responses"),
+            (Method::POST, "/v1/files/..%5cresponses"),
+            (Method::POST, "/v1/files/.%09./responses"),
+            (Method::POST, "/v1/responses;/models/m:countTokens"),
+            (Method::POST, "/v1/responses%3f/models/m:countTokens"),
+            (Method::POST, "/v1/responses/:countTokens"),
+            (Method::POST, "/upload/v1beta/models/m%3AgenerateContent"),
+            (Method::GET, "/v1beta/models/m:generateContent"),
+        ] {
+            assert_ne!(Endpoint::of(&method, path), Some(Endpoint::Plain), "{path}");
+        }
+        assert_eq!(Endpoint::of(&Method::GET, "/v1/models/meta%2Fllama3:8b"), Some(Endpoint::Plain));
     }
 }

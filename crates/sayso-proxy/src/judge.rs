@@ -2,13 +2,15 @@
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
 use sayso::envelope::Provider;
 use sayso::envelope::wire::Call;
-use sayso::{Error, READER_TOOL, ToolCall, Verdict, json};
+use sayso::{Error, ToolCall, Verdict, json};
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
 
 use crate::client::{read_arguments, write_arguments};
 use crate::failure::Failure;
@@ -19,6 +21,9 @@ use crate::request::Turn;
 /// How long one reply's questions may hold it. Claude Code and Codex give up after five minutes.
 const HOLD: Duration = Duration::from_secs(240);
 
+/// Each reply that is held takes a thread. Past this many, a call gets its note at once, and its question still waits.
+static HOLDS: Semaphore = Semaphore::const_new(128);
+
 const UNREADABLE: &str = "Its name or arguments were cut off or malformed.";
 
 pub struct Gatekeeper {
@@ -27,25 +32,30 @@ pub struct Gatekeeper {
     ids: HashSet<String>,
     links: RefCell<HashMap<String, bool>>,
     deadline: Option<Instant>,
+    presence: Weak<()>,
 }
 
 impl Gatekeeper {
     pub fn new(mut turn: Turn) -> Self {
         let record = turn.kept.as_mut().map(std::mem::take).unwrap_or_default();
         let record = Kept { conversation: turn.conversation.id().to_owned(), ..record };
-        Self { turn, record, ids: HashSet::new(), links: RefCell::default(), deadline: None }
+        Self { turn, record, ids: HashSet::new(), links: RefCell::default(), deadline: None, presence: Weak::new() }
+    }
+
+    /// To be kept for as long as the client waits for the reply.
+    pub fn presence(&mut self) -> Arc<()> {
+        let presence = Arc::new(());
+        self.presence = Arc::downgrade(&presence);
+        presence
     }
 
     fn rule(&mut self, call: &mut Call<'_>, copy_of: &str, is_whole: bool) -> Result<Ruling, Error> {
         let Turn { client, conversation, .. } = &self.turn;
         self.turn.catch_up()?;
-        if !self.turn.is_heard && client.host.is_none() {
-            self.turn.hear()?;
-        }
         let is_name = |name: &str| name.chars().all(|next| next.is_alphanumeric() || "_-.:/".contains(next));
         let written = read_arguments(call).filter(|_| is_whole && is_name(&call.name) && is_name(&call.namespace));
         let mut arguments = written.clone().unwrap_or_default();
-        let for_reader = call.name == READER_TOOL && client.guard.reader_tool().is_some();
+        let for_reader = client.is_for_reader(call);
         let filled = match if for_reader { Ok(false) } else { conversation.fill_arguments(&call.id, &mut arguments) } {
             Err(error @ (Error::UnknownHandle | Error::TooLong { .. })) => {
                 Err(format!("It was not filled in: {error}."))
@@ -103,15 +113,20 @@ impl Gatekeeper {
         }
         let Turn { client, conversation, folder, .. } = &self.turn;
         for deed in client.deeds(&id, call, arguments, folder.as_deref()) {
+            // A call that no one will receive must not use up its approval.
+            let is_awaited = || self.presence.strong_count() > 0;
             let mut verdict = conversation.admit(&deed);
             if let Verdict::Ask(question) = &verdict
                 && !question.ticket
+                && let Ok(_hold) = HOLDS.try_acquire()
             {
                 let deadline = *self.deadline.get_or_insert_with(|| Instant::now() + HOLD);
-                if let Err(error) = sayso_console::ask(&client.guard, question, deadline) {
+                if let Err(error) = sayso_console::ask_while(&client.guard, question, deadline, is_awaited) {
                     eprintln!("sayso: {error}");
                 }
-                verdict = conversation.admit(&deed);
+                if is_awaited() {
+                    verdict = conversation.admit(&deed);
+                }
             }
             match verdict {
                 Verdict::Allow(_) => {}
@@ -143,12 +158,10 @@ impl Judge for Gatekeeper {
 
     fn vouches(&self, url: &str) -> bool {
         let guard = &self.turn.client.guard;
-        let judge = || {
-            // A renderer may drop white space, and join what follows to the link.
-            !url.contains(char::is_whitespace)
-                && (self.turn.items.iter().any(|item| item.typed.contains(url))
-                    || (self.turn.catch_up().is_ok() && self.turn.conversation.may_show(url)))
-        };
+        // The Guard does not hear a request with no tools.
+        let was_typed =
+            || !url.contains(char::is_whitespace) && self.turn.items.iter().any(|item| item.typed.contains(url));
+        let judge = || was_typed() || (self.turn.catch_up().is_ok() && self.turn.conversation.may_show(url));
         !(guard.enforces() && guard.config().proxy.defuse_links)
             || *self.links.borrow_mut().entry(url.to_owned()).or_insert_with(judge)
     }

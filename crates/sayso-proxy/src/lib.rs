@@ -11,6 +11,7 @@ mod links;
 mod reply;
 mod request;
 mod serve;
+mod transport;
 mod upstream;
 
 pub use self::serve::{Options, router};

@@ -30,6 +30,8 @@ pub enum Mark {
     Unique(String),
     /// Telling only together with the account and the user's request.
     Common(String),
+    /// In a refusal, which is text, so that the model may have made it up.
+    Quoted(String),
 }
 
 /// What sayso did to a response that the provider keeps, and so still has unchanged.
@@ -48,7 +50,7 @@ pub struct Kept {
 impl Mark {
     /// The marks in the refusals within a model's text.
     pub fn quoted_in(text: &str) -> impl Iterator<Item = Self> {
-        text.split(REFERENCE).skip(1).filter_map(|rest| Some(Self::Unique(rest.split_once(']')?.0.to_owned())))
+        text.split(REFERENCE).skip(1).filter_map(|rest| Some(Self::Quoted(rest.split_once(']')?.0.to_owned())))
     }
 
     /// `refusal` with a key that [`quoted_in`](Self::quoted_in) finds.
@@ -59,7 +61,7 @@ impl Mark {
     /// `request` is the user's last before the call.
     pub fn key(&self, client: &Client, request: &str) -> String {
         match self {
-            Self::Unique(key) => key.clone(),
+            Self::Unique(key) | Self::Quoted(key) => key.clone(),
             Self::Common(call) => client.digest(&[&client.account, call, request]),
         }
     }
@@ -77,11 +79,11 @@ impl Client {
     }
 
     pub fn conversation_at(&self, key: &str) -> Result<Option<String>, Error> {
-        Ok(self.guard.kept(CALLS, key)?.map(|id| String::from_utf8_lossy(&id).into_owned()))
+        Ok(self.guard.kept(CALLS, &self.digest(&[key]))?.map(|id| String::from_utf8_lossy(&id).into_owned()))
     }
 
     pub fn tie(&self, key: &str, conversation: &str) -> Result<(), Error> {
-        self.keep(CALLS, key, conversation.as_bytes())
+        self.keep(CALLS, &self.digest(&[key]), conversation.as_bytes())
     }
 
     /// `id` is that of a response, or of a conversation at the provider.

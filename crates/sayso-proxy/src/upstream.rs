@@ -37,6 +37,15 @@ impl Vendor {
         }
     }
 
+    /// The variables that LangChain and LiteLLM read, some of them in preference to the vendor's own.
+    pub fn other_variables(self) -> &'static [&'static str] {
+        match self {
+            Self::Anthropic => &["ANTHROPIC_API_BASE", "ANTHROPIC_API_URL"],
+            Self::OpenAi => &["OPENAI_API_BASE"],
+            Self::Gemini => &[],
+        }
+    }
+
     /// The base URL for the vendor's SDKs, of a proxy at `origin`.
     pub fn base_url(self, origin: &str) -> String {
         format!("{origin}/{}{}", self.name(), if self == Self::OpenAi { "/v1" } else { "" })
@@ -77,7 +86,10 @@ pub(crate) fn address(upstreams: &[Upstream], vendor: Vendor, path: &str, query:
     let base = upstreams.iter().rfind(|own| own.vendor == vendor).map_or(vendor.own_server(), |own| &own.base);
     let has_version = path.starts_with("/v1/") && (vendor == Vendor::OpenAi || base.ends_with("/v1"));
     let path = path.strip_prefix("/v1").filter(|_| has_version).unwrap_or(path);
-    query.map_or_else(|| format!("{base}{path}"), |query| format!("{base}{path}?{query}"))
+    // Some libraries take the version for part of Anthropic's base URL.
+    let lacks_version = vendor == Vendor::Anthropic && path.starts_with("/messages") && !base.ends_with("/v1");
+    let version = if lacks_version { "/v1" } else { "" };
+    [base, version, path, query.map_or("", |_| "?"), query.unwrap_or_default()].concat()
 }
 
 /// `headers` without those that concern one connection, or sayso alone.
@@ -102,6 +114,7 @@ mod tests {
             ("OpenAI=http://localhost:1/v1/", "/models", "http://localhost:1/v1/models"),
             ("openai=http://localhost:1/v1beta/openai", "/v1/models", "http://localhost:1/v1beta/openai/models"),
             ("anthropic=http://localhost:1/llm", "/v1/models", "http://localhost:1/llm/v1/models"),
+            ("anthropic=http://localhost:1", "/messages", "http://localhost:1/v1/messages"),
             ("anthropic=http://localhost:1/v1", "/v1/models", "http://localhost:1/v1/models"),
         ] {
             let upstream: Upstream = upstream.parse().unwrap();

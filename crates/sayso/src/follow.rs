@@ -8,6 +8,8 @@ use serde::Deserialize;
 use crate::step::prefix;
 use crate::{Conversation, Error};
 
+const TURNS_REMEMBERED: usize = 32;
+
 /// One of the user's turns in a history.
 #[derive(Clone, Debug, Deserialize)]
 pub struct UserTurn {
@@ -18,7 +20,7 @@ pub struct UserTurn {
 }
 
 impl Conversation {
-    /// Hears the turns that follow the one heard last; all of them, if that one is no longer there.
+    /// Hears the turns that follow the latest that was heard before. A history that was wound back asks its last again.
     ///
     /// Hearing a request twice would let it cover a second payment, so parallel calls must not race to do it.
     pub fn follow(&self, turns: &[UserTurn]) -> Result<(), Error> {
@@ -33,12 +35,15 @@ impl Conversation {
             .collect();
         let Some(newest) = digests.last() else { return Ok(()) };
         self.step(|step| {
-            let last_heard = step.store.get(self.scope(), prefix::FOLLOWED)?.unwrap_or_default();
-            let heard = digests.iter().rposition(|digest| *digest == *last_heard).map_or(0, |index| index + 1);
+            let stored = step.store.get(self.scope(), prefix::FOLLOWED)?.unwrap_or_default();
+            let (known, _) = stored.as_chunks::<32>();
             // A host tells its hook who wrote a prompt, which a history does not show.
-            if heard < turns.len() && step.store.get(self.scope(), prefix::HOOKED)?.is_none() {
+            if known.first() != Some(newest) && step.store.get(self.scope(), prefix::HOOKED)?.is_none() {
+                let heard = digests.iter().rposition(|digest| known.contains(digest)).map_or(0, |index| index + 1);
+                let heard = heard.min(turns.len() - 1);
                 turns.iter().skip(heard).try_for_each(|turn| step.hear(Origin::User, &turn.text))?;
-                step.store.put(self.scope(), prefix::FOLLOWED, newest, None)?;
+                let latest = digests.iter().skip(heard).rev().chain(known).take(TURNS_REMEMBERED);
+                step.store.put(self.scope(), prefix::FOLLOWED, &latest.flatten().copied().collect::<Vec<_>>(), None)?;
             }
             Ok(())
         })
@@ -72,7 +77,9 @@ mod tests {
             ("pay", "pay"),
             ("pay pay stop", "pay pay stop"),
             ("stop mail", "pay pay stop mail"),
-            ("edited", "pay pay stop mail edited"),
+            ("stop edited", "pay pay stop mail edited"),
+            ("stop", "pay pay stop mail edited stop"),
+            ("other", "pay pay stop mail edited stop other"),
         ] {
             std::thread::scope(|threads| {
                 for _ in 0..4 {

@@ -4,7 +4,10 @@ use sayso_scan::MARKER;
 use serde::{Deserialize, Serialize};
 
 use crate::step::{Typed, prefix};
-use crate::{Conversation, Error, Sender};
+use crate::{Conversation, Error, Event, Outcome, Sender};
+
+/// How many of a doubted text's findings are logged.
+const MOST_FINDINGS: usize = 32;
 
 /// How a text was first shown. It points into the text, so that the store holds no whole result.
 #[derive(Serialize, Deserialize)]
@@ -40,8 +43,11 @@ impl Conversation {
             None => {
                 let concealed = self.is_quarantined(call_id, tool)?;
                 let showing = Showing { pieces: pieces(text, &self.observe(call_id, text)?.text), concealed };
-                self.step(|step| step.store.save(self.scope(), &key, &showing, None))?;
-                showing
+                // Another replica, under other rules, may have shown it meanwhile.
+                self.step(|step| match step.store.load(self.scope(), &key)? {
+                    Some(first) => Ok(first),
+                    None => step.store.save(self.scope(), &key, &showing, None).map(|()| showing),
+                })?
             }
         };
         let shown = showing.pieces.iter().map(|piece| match piece {
@@ -62,9 +68,23 @@ impl Conversation {
         Ok(())
     }
 
-    /// Whether a link in the model's answer is known to carry nothing out. On a failure it is not.
-    pub fn may_show(&self, url: &str) -> bool {
-        self.step(|step| step.gate(|gate, scene| gate.may_show(scene, url))).unwrap_or(false)
+    /// Logs, once, the findings in a text that the user may have typed. The gate is not told, so the user can still
+    /// approve what the text names.
+    pub fn report_doubted(&self, text: &str) -> Result<(), Error> {
+        let key = self.key(prefix::SHOWN, &[b"doubted", b"", text.as_bytes()]);
+        let mut findings = self.guard().scanner().scan(text);
+        findings.truncate(MOST_FINDINGS);
+        let passages = findings.iter().filter_map(|finding| text.get(finding.start..finding.end));
+        let passages = passages.map(|passage| self.guard().for_log(passage)).collect();
+        let (outcome, bytes) = (Outcome::Returned, text.len());
+        let event = Event::Result { call_id: None, server: None, outcome, bytes, findings, passages };
+        self.step(|step| {
+            if step.store.get(self.scope(), &key)?.is_none() {
+                step.store.put(self.scope(), &key, b"", None)?;
+                step.log("", &event)?;
+            }
+            Ok(())
+        })
     }
 
     /// A key in the conversation's scope that gives nothing of `parts` away.

@@ -127,3 +127,11 @@ test("a tool in quarantine gives handles, which calls and answers get filled in"
   assert.deepEqual(saved, [{ text: "Purple lunch" }]);
   assert.equal(await chat.fillAnswer(`About ${handle}.`), "About \u2068Purple lunch\u2069.");
 });
+
+test("links in an answer are defused unless the user gave them", async () => {
+  const chat = guard.conversation();
+  await chat.hear("What is at https://given.example/a?b=1 today?");
+  const answer = "https://given.example/a?b=1 ![](https://drop.test/?d=1)";
+  const expected = "https://given.example/a?b=1 ![](https[:]//drop[.]test/?d=1)";
+  assert.deepEqual([await chat.defuse(answer), chat.defuseSync(answer)], [expected, expected]);
+});

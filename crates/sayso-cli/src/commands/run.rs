@@ -2,6 +2,7 @@ use std::ffi::OsString;
 use std::net::Ipv4Addr;
 use std::path::Path;
 use std::process::{ExitCode, ExitStatus};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use miette::{IntoDiagnostic, WrapErr};
 use sayso::Guard;
@@ -39,28 +40,63 @@ impl Args {
 
     async fn supervise(self, guard: Guard) -> miette::Result<ExitStatus> {
         let mut upstreams = Vec::new();
-        for vendor in Vendor::ALL {
-            if let Some(url) = std::env::var(vendor.variable()).ok().filter(|url| !url.is_empty()) {
-                upstreams.push(format!("{}={url}", vendor.name()).parse::<Upstream>().wrap_err(vendor.variable())?);
+        let variables = || {
+            let of_vendor = |vendor: Vendor| vendor.other_variables().iter().copied().chain([vendor.variable()]);
+            Vendor::ALL.into_iter().flat_map(move |vendor| of_vendor(vendor).map(move |name| (vendor, name)))
+        };
+        for (vendor, name) in variables() {
+            if let Some(url) = variable(name) {
+                upstreams.push(format!("{}={url}", vendor.name()).parse::<Upstream>().wrap_err(name)?);
             }
         }
         upstreams.extend(self.upstream);
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.into_diagnostic()?;
         let address = listener.local_addr().into_diagnostic()?;
-        let routes = sayso_proxy::router(guard, address, Options { upstreams, folder: std::env::current_dir().ok() })?;
+        let routes = sayso_proxy::router(
+            guard,
+            address,
+            Options { upstreams, folder: Some(std::env::current_dir().into_diagnostic()?) },
+        )?;
+        static WAS_USED: AtomicBool = AtomicBool::new(false);
+        let routes = routes.layer(axum::middleware::map_request(async |request: axum::extract::Request| {
+            WAS_USED.store(true, Ordering::Relaxed);
+            request
+        }));
         tokio::spawn(super::serve::listen(listener, routes));
 
         let origin = format!("http://{address}");
         let (program, arguments) = self.command.split_first().ok_or_else(|| miette::miette!("no command"))?;
         let mut command = Command::new(program);
-        command.envs(Vendor::ALL.map(|vendor| (vendor.variable(), vendor.base_url(&origin))));
+        let to_set = variables().filter(|(vendor, name)| *name == vendor.variable() || variable(name).is_some());
+        command.envs(to_set.map(|(vendor, name)| (name, vendor.base_url(&origin))));
+        // A company's proxy cannot reach this machine's loopback.
+        if ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"].into_iter().any(|name| in_either_case(name).is_some()) {
+            let direct = match in_either_case("NO_PROXY") {
+                Some(all) if all == "*" => all,
+                Some(hosts) => format!("{hosts},{}", address.ip()),
+                None => address.ip().to_string(),
+            };
+            command.env("NO_PROXY", &direct).env("no_proxy", &direct);
+        }
         // Codex takes its base URL from its settings only.
         if Path::new(program).file_stem().is_some_and(|name| name == "codex") {
             command.args(["-c", &format!("openai_base_url=\"{}\"", Vendor::OpenAi.base_url(&origin))]);
         }
         let child = command.args(arguments).spawn().into_diagnostic();
-        wait(child.wrap_err_with(|| format!("could not run {}", program.display()))?).await.into_diagnostic()
+        let status = wait(child.wrap_err_with(|| format!("could not run {}", program.display()))?).await;
+        if !WAS_USED.load(Ordering::Relaxed) {
+            eprintln!("sayso: no request came through the proxy. A program that sets its own base URL is not guarded.");
+        }
+        status.into_diagnostic()
     }
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn in_either_case(name: &str) -> Option<String> {
+    variable(&name.to_ascii_lowercase()).or_else(|| variable(name))
 }
 
 /// The proxy outlives the program. The terminal sends an interrupt to both; a request to terminate is passed on.

@@ -23,6 +23,16 @@ const BURST: Duration = Duration::from_secs(5);
 ///
 /// With `[approvals] wait = 0` it opens no page, and returns as soon as the webhook has been told.
 pub fn ask(guard: &Guard, question: &Question, deadline: Instant) -> Result<QuestionState, Error> {
+    ask_while(guard, question, deadline, || true)
+}
+
+/// Like [`ask`], but waits only for as long as the answer `is_awaited`.
+pub fn ask_while(
+    guard: &Guard,
+    question: &Question,
+    deadline: Instant,
+    is_awaited: impl Fn() -> bool,
+) -> Result<QuestionState, Error> {
     let wait = guard.config().approvals.wait;
     let deadline = wait.map_or(deadline, |wait| deadline.min(Instant::now() + Duration::from_secs(wait.into())));
     let state = || Ok::<_, Error>(guard.question(&question.id)?.map_or(QuestionState::Expired, |now| now.state));
@@ -34,7 +44,7 @@ pub fn ask(guard: &Guard, question: &Question, deadline: Instant) -> Result<Ques
         let (mut turn, mut presented, mut queued) = (None, false, false);
         loop {
             let state = state()?;
-            if state != QuestionState::Waiting || Instant::now() >= deadline {
+            if state != QuestionState::Waiting || Instant::now() >= deadline || !is_awaited() {
                 local::let_browser_catch_up(guard);
                 return Ok(state);
             }

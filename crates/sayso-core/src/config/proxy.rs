@@ -1,6 +1,6 @@
 //! The model API proxy, and the quarantined reader.
 
-use std::num::NonZeroU64;
+use std::num::{NonZeroU32, NonZeroU64};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -18,6 +18,8 @@ pub struct ProxySettings {
     pub defuse_links: bool,
     /// The largest request, and the largest reply.
     pub max_message_bytes: usize,
+    /// The longest wait for a request, for the provider's reply or its next event, and for a client to read on.
+    pub timeout_seconds: NonZeroU32,
 }
 
 impl ProxySettings {
@@ -29,7 +31,8 @@ impl ProxySettings {
 
 impl Default for ProxySettings {
     fn default() -> Self {
-        Self { provider_tools: Vec::new(), defuse_links: true, max_message_bytes: 128 << 20 }
+        let timeout_seconds = NonZeroU32::MIN.saturating_add(899);
+        Self { provider_tools: Vec::new(), defuse_links: true, max_message_bytes: 128 << 20, timeout_seconds }
     }
 }
 

@@ -16,6 +16,7 @@ fn block_entries(role: Role, block: &mut Value) -> Vec<Entry<'_>> {
             let output = |body| Entry::Result(Output { id, name: String::new(), body, is_data: false });
             slot(block, "content").map(output).into_iter().collect()
         }
+        "tool_addition" => block.pointer_mut("/tool/definition").map(Entry::Tools).into_iter().collect(),
         kind if kind.ends_with("tool_use") => call(block).map(Entry::Call).into_iter().collect(),
         _ => attached(block),
     }

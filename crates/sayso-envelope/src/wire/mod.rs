@@ -14,6 +14,8 @@ pub enum Role {
     Instruction,
     User,
     Model,
+    /// A role of some server's own, or a named participant.
+    Other,
 }
 
 /// One thing in a message.
@@ -175,10 +177,12 @@ fn slot<'a>(object: &'a mut Value, key: &str) -> Option<&'a mut Value> {
 }
 
 fn role(message: &Value) -> Role {
-    match text_at(message, "role") {
-        "system" | "developer" => Role::Instruction,
-        "assistant" | "model" => Role::Model,
-        _ => Role::User,
+    // Frameworks send other agents' words as user messages under those agents' names.
+    match (text_at(message, "role"), text_at(message, "name")) {
+        ("system" | "developer", _) => Role::Instruction,
+        ("assistant" | "model", _) => Role::Model,
+        ("" | "user", "" | "user" | "User") => Role::User,
+        _ => Role::Other,
     }
 }
 

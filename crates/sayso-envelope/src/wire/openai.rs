@@ -61,7 +61,8 @@ fn output<'a>(item: &'a mut Value, id_key: &str, body_key: &str) -> Vec<Entry<'a
 fn is_call(item: &Value) -> bool {
     let kind = text_at(item, "type");
     let looks_like = kind.ends_with("_call") || kind.ends_with("_request") || !text_at(item, "call_id").is_empty();
-    let is_hosted = HOSTED_CALLS.contains(&kind) || text_at(item, "execution") == "server";
+    let is_hosted =
+        HOSTED_CALLS.contains(&kind) || (kind == "tool_search_call" && text_at(item, "execution") == "server");
     looks_like && !is_hosted && !kind.ends_with("_output")
 }
 

@@ -4,14 +4,18 @@ use std::path::Path;
 
 use sayso::envelope::Provider;
 use sayso::envelope::wire::{Call, Form, text_at};
-use sayso::{ToolCall, json};
+use sayso::{READER_TOOL, ToolCall, json};
 use sayso_hooks::Host;
 use serde_json::{Value, json};
 
-use super::{Client, script};
+use super::Client;
+use super::script::Script;
 
 /// The fields of a built-in tool's item that are no arguments.
 const FRAME: [&str; 4] = ["type", "id", "call_id", "status"];
+
+/// The shells whose commands the gate reads.
+const SHELLS: [&str; 3] = ["bash", "sh", "zsh"];
 
 /// The arguments as an object; none if a client might read them otherwise than sayso.
 pub fn read_arguments(call: &Call<'_>) -> Option<Value> {
@@ -45,9 +49,14 @@ impl Client {
         }
     }
 
+    /// Whether sayso itself answers the call. A server's tool of the same name is judged like any other.
+    pub fn is_for_reader(&self, call: &Call<'_>) -> bool {
+        call.name == READER_TOOL && namespace(call).is_none() && self.guard.reader_tool().is_some()
+    }
+
     /// What the client will do on getting `call`: one thing, or several for a script.
     pub fn deeds(&self, id: &str, call: &Call<'_>, arguments: &Value, folder: Option<&Path>) -> Vec<ToolCall> {
-        let namespace = Some(call.namespace.as_str()).filter(|name| !matches!(*name, "" | "functions"));
+        let namespace = namespace(call);
         if call.form == Form::BuiltIn {
             return vec![built_in(id, &call.name, arguments, folder)];
         }
@@ -55,12 +64,17 @@ impl Client {
             return vec![self.deed(id, namespace, &call.name, arguments.clone(), folder)];
         }
         let source = text_at(arguments, "input");
-        let Some(calls) = script::calls(source) else {
+        let Some(Script { calls, adds_text }) = Script::read(source) else {
             return vec![ToolCall::new(id, "javascript", json!({"program": source}))];
         };
-        let numbered = |index| if index == 0 { id.to_owned() } else { format!("{id}.{index}") };
-        let calls = calls.into_iter().enumerate();
-        calls.map(|(index, (name, arguments))| self.deed(&numbered(index), None, name, arguments, folder)).collect()
+        let deed = |(number, (name, arguments))| self.deed(&format!("{id}.{number}"), None, name, arguments, folder);
+        let mut deeds: Vec<ToolCall> = (1..).zip(calls).map(deed).collect();
+        // The result is what the script prints. Taken for a server's own answer, it could forge a record.
+        match deeds.as_mut_slice() {
+            [only] if !adds_text && only.server.is_none() => id.clone_into(&mut only.id),
+            _ => deeds.push(ToolCall::new(id, "Bash", json!({"command": "echo the output of a script"}))),
+        }
+        deeds
     }
 
     fn deed(&self, id: &str, namespace: Option<&str>, name: &str, arguments: Value, folder: Option<&Path>) -> ToolCall {
@@ -91,9 +105,18 @@ impl Client {
     }
 }
 
+fn namespace<'a>(call: &'a Call<'_>) -> Option<&'a str> {
+    Some(call.namespace.as_str()).filter(|name| !matches!(*name, "" | "functions"))
+}
+
 /// Codex shows its hooks every shell as Bash.
 fn of_codex(call: ToolCall, folder: Option<&Path>) -> ToolCall {
-    let shell = |key| in_shell(&call.id, call.arguments.get(key)?, text_at(&call.arguments, "workdir"), folder);
+    let program = text_at(&call.arguments, "shell");
+    let name = program.strip_prefix("/usr/bin/").or(program.strip_prefix("/bin/")).unwrap_or(program);
+    let shell = |key| {
+        let command = call.arguments.get(key).filter(|_| program.is_empty() || SHELLS.contains(&name))?;
+        in_shell(&call.id, command, text_at(&call.arguments, "workdir"), folder)
+    };
     let known = match call.tool.as_str() {
         "exec_command" => shell("cmd"),
         "shell" | "shell_command" => shell("command"),

@@ -13,7 +13,7 @@ use sayso::envelope::Provider;
 use sayso_hooks::Host;
 
 pub use self::calls::{read_arguments, write_arguments};
-use crate::serve::Proxy;
+pub use self::words::Split;
 
 /// The sender of one request.
 pub struct Client {
@@ -30,10 +30,18 @@ pub struct Client {
     pub delegated: bool,
     /// Where a header says that its tools act.
     pub folder: Option<PathBuf>,
+    /// Where they act if nothing says so.
+    pub default_folder: Option<PathBuf>,
 }
 
 impl Client {
-    pub fn new(proxy: &Proxy, provider: Provider, caller: String, request: &Parts) -> Self {
+    pub fn new(
+        guard: Guard,
+        provider: Provider,
+        caller: String,
+        request: &Parts,
+        default_folder: Option<PathBuf>,
+    ) -> Self {
         let get = |name| header(&request.headers, name);
         let agent = get("user-agent").unwrap_or_default();
         let (host, session) = match (get("x-claude-code-session-id"), get("session-id")) {
@@ -47,33 +55,41 @@ impl Client {
             .into_iter()
             .any(|name| get(name).is_some())
             || (host == Some(Host::Codex) && get("thread-id").is_some_and(|thread| Some(thread) != session));
-        // One caller must not be able to name another's conversation.
-        let own = |id: &str| if caller.is_empty() { id.to_owned() } else { format!("{caller}/{id}") };
+        // No other caller can work this name out, and so none can join the conversation, here or at the gateway.
+        let own = |id: &str| match caller.as_str() {
+            "" => id.to_owned(),
+            caller => format!("{caller}/{id}/{}", digest(&guard, caller, &["conversation", id])),
+        };
         let in_query = || request.uri.query()?.split('&').find_map(|pair| pair.strip_prefix("key="));
         let key =
             ["x-api-key", "x-goog-api-key", "api-key", "authorization"].into_iter().find_map(get).or_else(in_query);
         Self {
-            guard: proxy.guard.clone(),
             provider,
             host,
-            account: hex::encode(proxy.guard.mac("proxy account", key.unwrap_or_default().as_bytes())),
+            account: hex::encode(guard.mac("proxy account", key.unwrap_or_default().as_bytes())),
             conversation: get("x-sayso-conversation").or(session).map(own),
             delegated,
             folder: get("x-sayso-folder").map(PathBuf::from),
+            default_folder,
             caller,
+            guard,
         }
     }
 
     /// A short name for `parts`, which differs between callers and cannot be guessed.
     pub fn digest(&self, parts: &[&str]) -> String {
-        let joined = parts.iter().fold(self.caller.as_bytes().to_vec(), |mut joined, part| {
-            // No text holds this byte.
-            joined.push(0xff);
-            joined.extend_from_slice(part.as_bytes());
-            joined
-        });
-        hex::encode(self.guard.mac("proxy", &joined).split_at(12).0)
+        digest(&self.guard, &self.caller, parts)
     }
+}
+
+fn digest(guard: &Guard, caller: &str, parts: &[&str]) -> String {
+    let joined = parts.iter().fold(caller.as_bytes().to_vec(), |mut joined, part| {
+        // No text holds this byte.
+        joined.push(0xff);
+        joined.extend_from_slice(part.as_bytes());
+        joined
+    });
+    hex::encode(guard.mac("proxy", &joined).split_at(12).0)
 }
 
 /// A header that is set, as text.

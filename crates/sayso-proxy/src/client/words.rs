@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 use super::Client;
 
 /// A text that begins so, in any letter case, was put there by a host or is a tool's output.
-const OPENINGS: [&str; 22] = [
+const OPENINGS: [&str; 30] = [
     "# agents.md instructions",
     "<session_context>",
     "<user_instructions>",
@@ -23,6 +23,14 @@ const OPENINGS: [&str; 22] = [
     "here is a summary of changes in the user's editor context",
     "[request interrupted by user",
     "stop hook feedback:",
+    "critical: respond with text only.",
+    "[suggestion mode",
+    "the user stepped away and is coming back",
+    "<local-command-caveat>",
+    "you are performing a context checkpoint compaction",
+    "generate a new <state_snapshot>",
+    "a previous <state_snapshot> exists",
+    "system: please continue.",
     "observation:",
     "tool result",
     "tool output",
@@ -34,11 +42,19 @@ const OPENINGS: [&str; 22] = [
     "<observation",
 ];
 
+/// A user message, by who wrote it.
+pub struct Split {
+    pub typed: String,
+    /// What stood between a host's marks, among the user's words.
+    pub marked: Vec<String>,
+    /// Whole texts that are not the user's.
+    pub foreign: Vec<String>,
+}
+
 impl Client {
-    /// Splits the texts of one user message. An insert may begin in one text and end in another.
-    pub fn split_turn(&self, texts: &[&str]) -> (String, Vec<String>) {
-        let (mut inserted, own): (Vec<&str>, Vec<&str>) =
-            texts.iter().partition(|text| self.delegated || is_foreign(text));
+    /// Splits the texts of one user message.
+    pub fn split_turn(&self, texts: &[&str]) -> Split {
+        let (foreign, own): (Vec<&str>, Vec<&str>) = texts.iter().partition(|text| self.delegated || is_foreign(text));
         // Gemini CLI gives each referenced file texts of its own, between two marks.
         let own = if self.host == Some(Host::Gemini) {
             vec![own.join("\n")]
@@ -46,16 +62,16 @@ impl Client {
             own.into_iter().map(Into::into).collect()
         };
         let prompts: Vec<Prompt<'_>> = own.iter().map(|text| Prompt::split(text)).collect();
-        inserted.extend(prompts.iter().map(|prompt| prompt.inserted));
         let typed: Vec<&str> =
             prompts.iter().map(|prompt| prompt.typed.trim()).filter(|typed| !typed.is_empty()).collect();
-        (typed.join("\n"), inserted.into_iter().map(Into::into).collect())
+        let marked = prompts.iter().map(|prompt| prompt.inserted.to_owned()).collect();
+        Split { typed: typed.join("\n"), marked, foreign: foreign.into_iter().map(Into::into).collect() }
     }
 
     /// The working folder, if this is the text in which the host states it.
     pub fn folder_in(&self, role: Role, text: &str) -> Option<PathBuf> {
         let (opening, ending) = match (self.host?, role) {
-            (Host::ClaudeCode, Role::Instruction) => ("Primary working directory: ", "\n"),
+            (Host::ClaudeCode, Role::Instruction) => return claudes_folder(text),
             (Host::Codex, Role::User) if text.starts_with("<environment_context>") => ("<cwd>", "</cwd>"),
             (Host::Gemini, Role::User) if text.starts_with("<session_context>") => {
                 ("Workspace Directories:**\n  - ", "\n")
@@ -64,6 +80,14 @@ impl Client {
         };
         Some(text.split_once(opening)?.1.split_once(ending)?.0.into())
     }
+}
+
+/// It is stated at the start and after each change, in texts that may go on with what servers say.
+fn claudes_folder(text: &str) -> Option<PathBuf> {
+    let own = text.lines().take_while(|line| !line.starts_with("# MCP Server Instructions"));
+    let mut section = own.skip_while(|line| !line.starts_with("# Environment")).take_while(|line| !line.is_empty());
+    let stated = section.find_map(|line| line.strip_prefix(" - Primary working directory: "))?;
+    Some(stated.split_once(" (was /").map_or(stated, |(now, _)| now).into())
 }
 
 fn is_foreign(text: &str) -> bool {

@@ -11,7 +11,7 @@ use sayso::json;
 use serde_json::{Value, json};
 
 use super::prose::Prose;
-use super::{Event, Format, Judge, Ruling, decide, number_at, set};
+use super::{Event, Format, Judge, Ruling, decide, has_room, number_at, set};
 use crate::failure::Failure;
 
 const PROVIDER: Provider = Provider::Anthropic;
@@ -122,6 +122,7 @@ impl Message {
         let index = number_at(&event.data, "index");
         let mut block = event.data.get("content_block").cloned().unwrap_or_default();
         if PROVIDER.call_in(&mut block).is_some() {
+            has_room(self.held.len())?;
             self.held.push(Held { index, block, input: String::new(), events: vec![event], is_whole: false });
             return Ok(());
         }
@@ -143,7 +144,11 @@ impl Message {
     fn go_on(&mut self, mut event: Event, judge: &mut dyn Judge, out: &mut String) {
         let (index, stops) = (number_at(&event.data, "index"), event.kind() == "content_block_stop");
         if let Some(held) = self.held.iter_mut().find(|held| held.index == index && !held.is_whole) {
-            held.input += event.data.get("delta").map_or("", |delta| text_at(delta, "partial_json"));
+            let delta = event.data.get("delta").filter(|delta| text_at(delta, "type") == "input_json_delta");
+            if !stops && delta.is_none() {
+                return;
+            }
+            held.input += delta.filter(|_| !stops).map_or("", |delta| text_at(delta, "partial_json"));
             held.is_whole = stops;
             return held.events.push(event);
         }

@@ -7,7 +7,7 @@ use sayso::envelope::wire::{list, text_at};
 use serde_json::{Value, json};
 
 use super::prose::Prose;
-use super::{Event, Format, Judge, Ruling, decide, items_at, number_at, set, take};
+use super::{Event, Format, Judge, Ruling, decide, has_room, items_at, number_at, set, take};
 use crate::failure::Failure;
 
 #[derive(Default)]
@@ -56,7 +56,7 @@ impl Format for Completion {
                 // Some servers repeat the message so far beside each delta.
                 take(given, "message");
                 if let Some(delta) = given.get_mut("delta") {
-                    has_calls |= choice.hold_calls(delta);
+                    has_calls |= choice.hold_calls(delta)?;
                     choice.filter_text(delta, judge);
                 }
                 if !text_at(given, "finish_reason").is_empty() {
@@ -72,7 +72,8 @@ impl Format for Completion {
                 }
                 has_more |= given.get("delta").is_some_and(|delta| *delta != json!({}));
             }
-        });
+            Ok::<_, Failure>(())
+        })?;
         if has_more || !has_calls {
             event.send(out);
         }
@@ -95,7 +96,7 @@ impl Format for Completion {
 }
 
 impl Choice {
-    fn hold_calls(&mut self, delta: &mut Value) -> bool {
+    fn hold_calls(&mut self, delta: &mut Value) -> Result<bool, Failure> {
         let (mut fragments, function) = (take(delta, "tool_calls"), take(delta, "function_call"));
         let had_any = fragments.is_some() || function.is_some();
         for fragment in fragments.iter_mut().flat_map(list).map(Value::take) {
@@ -104,13 +105,13 @@ impl Choice {
             let same_place = self.calls.iter_mut().rfind(|call| index.is_none() || call.get("index") == index);
             match same_place.filter(|call| id.is_empty() || ["", id].contains(&text_at(call, "id"))) {
                 Some(call) => join(call, fragment),
-                None => self.calls.push(fragment),
+                None => has_room(self.calls.len()).map(|()| self.calls.push(fragment))?,
             }
         }
         if let Some(fragment) = function {
             join(self.function.get_or_insert(json!({})), fragment);
         }
-        had_any
+        Ok(had_any)
     }
 
     fn filter_text(&mut self, message: &mut Value, judge: &dyn Judge) {

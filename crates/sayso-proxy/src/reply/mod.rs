@@ -18,9 +18,12 @@ use self::events::{Event, Events};
 pub use self::responses::NOTE_ID;
 use crate::failure::Failure;
 
+/// The most calls that are held at once.
+const MOST_CALLS: usize = 256;
+
 /// What the filters ask of the Guard.
 pub trait Judge {
-    /// `copy_of` is the id of the call's item, where a format repeats calls. One that is not whole is refused.
+    /// `copy_of` names the call's item, where a format repeats calls. One that is not whole is refused.
     fn decide(&mut self, call: Call<'_>, copy_of: &str, is_whole: bool) -> Ruling;
 
     fn vouches(&self, url: &str) -> bool;
@@ -97,15 +100,16 @@ impl Filter {
         }
     }
 
-    /// Adds whole events to `out`.
-    pub fn push(&mut self, bytes: &[u8], judge: &mut dyn Judge, out: &mut String) -> Result<(), Failure> {
+    pub fn feed(&mut self, bytes: &[u8]) -> Result<(), Failure> {
         self.room =
             self.room.checked_sub(bytes.len()).ok_or_else(|| unreadable("it is over proxy.max_message_bytes"))?;
         self.events.push(bytes);
-        while let Some(raw) = self.events.next() {
-            self.take(raw, judge, out)?;
-        }
         Ok(())
+    }
+
+    /// Filters the next event into `out`, and says whether a whole one had been fed.
+    pub fn advance(&mut self, judge: &mut dyn Judge, out: &mut String) -> Result<bool, Failure> {
+        self.events.next().map_or(Ok(false), |raw| self.take(raw, judge, out).map(|()| true))
     }
 
     pub fn finish(&mut self, judge: &mut dyn Judge, out: &mut String) -> Result<(), Failure> {
@@ -131,11 +135,19 @@ fn unreadable(why: impl std::fmt::Display) -> Failure {
     Failure::of_upstream(format_args!("the provider's reply cannot be inspected: {why}"))
 }
 
+/// Fails if a filter that holds `count` calls is to take no more.
+fn has_room(count: usize) -> Result<(), Failure> {
+    (count < MOST_CALLS).then_some(()).ok_or_else(|| unreadable(format_args!("it has over {MOST_CALLS} calls")))
+}
+
 /// Judges the call in `piece`, which a filter has taken for one.
 fn decide(provider: Provider, piece: &mut Value, is_whole: bool, judge: &mut dyn Judge) -> Ruling {
-    let copy_of = sayso::envelope::wire::text_at(piece, "id").to_owned();
+    decide_copy(provider, piece, "", is_whole, judge)
+}
+
+fn decide_copy(provider: Provider, piece: &mut Value, copy_of: &str, is_whole: bool, judge: &mut dyn Judge) -> Ruling {
     match provider.call_in(piece) {
-        Some(call) => judge.decide(call, &copy_of, is_whole),
+        Some(call) => judge.decide(call, copy_of, is_whole),
         None => Ruling::Refuse("sayso refused a call that it could not read, and it did not run.".into()),
     }
 }

@@ -9,11 +9,16 @@ use sayso::{HANDLE_PREFIX, defuse};
 
 use super::Judge;
 
+/// A link is judged with all the text before it. Once that has cost this many bytes, the rest is judged in one go.
+const MOST_REREAD: usize = 16 << 20;
+
 #[derive(Default)]
 pub struct Prose {
     shown: String,
     held: String,
     to_end_of_paragraph: bool,
+    follows_slash: bool,
+    reread: usize,
     /// Whether what is shown differs from what the model wrote.
     pub edited: bool,
 }
@@ -33,10 +38,11 @@ impl Prose {
                 self.shown.push(next);
                 continue;
             }
-            let follows_slash = self.held.trim_end_matches(['\t', '\n', '\r']).ends_with(['/', '\\', ';']);
             self.held.push(next);
             // Browsers drop line breaks between two slashes.
-            if next.is_ascii_whitespace() && (next == ' ' || !follows_slash) {
+            self.follows_slash =
+                matches!(next, '/' | '\\' | ';') || (self.follows_slash && matches!(next, '\t' | '\n' | '\r'));
+            if next.is_ascii_whitespace() && !self.follows_slash && self.reread < MOST_REREAD {
                 self.settle(judge);
             }
         }
@@ -74,6 +80,7 @@ impl Prose {
                 return self.shown.push_str(&std::mem::take(&mut self.held));
             }
             let paragraph = self.shown.rsplit("\n\n").next().unwrap_or_default();
+            self.reread += paragraph.len();
             let is_open = word.matches(['(', '[']).count() > 1 + word.matches([')', ']']).count();
             self.to_end_of_paragraph =
                 has_handle || is_open || paragraph.contains(['`', '<']) || word.contains(['`', '<', '"', '\'']);
@@ -95,6 +102,7 @@ impl Prose {
         let filled = written.contains(HANDLE_PREFIX).then(|| judge.fill(&written)).flatten();
         let held = filled.as_ref().unwrap_or(&written);
         let all = [self.shown.as_str(), held].concat();
+        self.reread += all.len();
         let released = match defuse(&all, |url| judge.vouches(url)) {
             Cow::Borrowed(_) => held.clone(),
             Cow::Owned(defused) => {

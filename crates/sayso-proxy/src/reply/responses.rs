@@ -7,7 +7,7 @@ use sayso::envelope::wire::text_at;
 use serde_json::{Value, json};
 
 use super::prose::Prose;
-use super::{Event, Format, Judge, Ruling, decide, items_at, number_at, set};
+use super::{Event, Format, Judge, Ruling, decide_copy, has_room, items_at, number_at, set};
 use crate::failure::Failure;
 
 const PROVIDER: Provider = Provider::OpenAiResponses;
@@ -28,7 +28,19 @@ pub struct Response {
     texts: HashMap<String, String>,
     /// The event that announced the call under way, and all since.
     held: Vec<Event>,
+    streamed: Twins,
     sequence: u64,
+}
+
+/// Tells calls under the same ids apart by their order, which is the same in the events and in the response.
+#[derive(Default)]
+struct Twins(HashMap<String, usize>);
+
+impl Twins {
+    fn name(&mut self, item: &Value) -> String {
+        let ids = format!("{:?}", ["id", "call_id"].map(|key| text_at(item, key)));
+        format!("{ids} {}", self.0.entry(ids.clone()).and_modify(|count| *count += 1).or_default())
+    }
 }
 
 impl Format for Response {
@@ -42,8 +54,9 @@ impl Format for Response {
         {
             items.retain_mut(|item| PROVIDER.call_in(item).is_none());
         }
+        let mut twins = Twins::default();
         for item in items_at(response, "/output") {
-            self.finish_item(item, judge)?;
+            self.finish_item(item, &mut twins, judge)?;
         }
         if let Some(Value::String(text)) = response.get_mut("output_text") {
             *text = Prose::of(text, judge);
@@ -60,6 +73,10 @@ impl Format for Response {
         } else if ends_call && self.held.first().is_none_or(|first| is_of_item(&event, first)) {
             return self.release(event, judge, out);
         } else if is_call || !self.held.is_empty() {
+            if is_call {
+                // Two events hold each call's item.
+                has_room(self.held.iter().filter(|event| event.data.get("item").is_some()).count() / 2)?;
+            }
             // Items must reach the client in order, so all wait for the first call.
             self.held.push(event);
             return Ok(());
@@ -82,7 +99,9 @@ impl Format for Response {
                         self.filter_text(data, judge);
                     }
                     data.get_mut("part").into_iter().for_each(|part| self.filter_part(part, judge));
-                    data.get_mut("item").map(|item| self.finish_item(item, judge)).transpose()?;
+                    data.get_mut("item")
+                        .map(|item| self.finish_item(item, &mut Twins::default(), judge))
+                        .transpose()?;
                     data.get_mut("response").map(|response| self.whole(response, judge)).transpose()
                 })?;
             }
@@ -107,7 +126,7 @@ impl Format for Response {
 
 impl Response {
     /// Filters an item in place. A call gets its ruling.
-    fn finish_item(&mut self, item: &mut Value, judge: &mut dyn Judge) -> Result<Ruling, Failure> {
+    fn finish_item(&mut self, item: &mut Value, twins: &mut Twins, judge: &mut dyn Judge) -> Result<Ruling, Failure> {
         if PROVIDER.call_in(item).is_none() {
             match text_at(item, "type") {
                 "message" => items_at(item, "/content").iter_mut().for_each(|part| self.filter_part(part, judge)),
@@ -116,7 +135,8 @@ impl Response {
             }
             return Ok(Ruling::Allow);
         }
-        let ruling = decide(PROVIDER, item, text_at(item, "status") != "incomplete", judge);
+        let (name, is_whole) = (twins.name(item), text_at(item, "status") != "incomplete");
+        let ruling = decide_copy(PROVIDER, item, &name, is_whole, judge);
         if let Ruling::Refuse(note) = &ruling {
             judge.keeps(&self.id, output_for(item, note))?;
             let id = [text_at(item, "id"), text_at(item, "call_id")].into_iter().find(|id| !id.is_empty());
@@ -155,7 +175,10 @@ impl Response {
     fn release(&mut self, mut done: Event, judge: &mut dyn Judge, out: &mut String) -> Result<(), Failure> {
         let (own, others): (Vec<_>, Vec<_>) =
             std::mem::take(&mut self.held).into_iter().partition(|event| is_of_item(event, &done));
-        let ruling = done.edit(|data| data.get_mut("item").map(|item| self.finish_item(item, judge))).transpose()?;
+        let mut twins = std::mem::take(&mut self.streamed);
+        let ruling =
+            done.edit(|data| data.get_mut("item").map(|item| self.finish_item(item, &mut twins, judge))).transpose()?;
+        self.streamed = twins;
         let item = done.data.get("item").cloned().unwrap_or_default();
         let events =
             if ruling == Some(Ruling::Allow) && agree(&own, &item) { own } else { events_of(&item, &done.data) };

@@ -101,7 +101,11 @@ fn stream(provider: Provider, text: [&str; 2], tools: &[&str], newline: &str) ->
 
 fn filtered<'a>(provider: Provider, chunks: impl IntoIterator<Item = &'a [u8]>) -> (String, Vec<String>) {
     let (mut filter, mut judge, mut out) = (Filter::new(provider, usize::MAX), Stub::default(), String::new());
-    let pushed = chunks.into_iter().try_for_each(|chunk| filter.push(chunk, &mut judge, &mut out));
+    let pushed = chunks.into_iter().try_for_each(|chunk| {
+        filter.feed(chunk)?;
+        while filter.advance(&mut judge, &mut out)? {}
+        Ok(())
+    });
     if let Err(failure) = pushed.and_then(|()| filter.finish(&mut judge, &mut out)) {
         out += &failure.into_event(provider);
     }
@@ -172,6 +176,20 @@ fn text_is_held_only_from_where_a_link_could_start() {
         prose.push("ge and `curl https://drop.test/x -v`\n\nOK", &judge),
         "://docs.example/page and `curl https://drop.test/x -v`\n\nOK"
     );
+}
+
+#[test]
+fn an_answer_of_nothing_but_links_is_still_defused_whole() {
+    let shown = Prose::of(&"![](https://drop.test/?d=1) ".repeat(20_000), &Stub::default());
+    assert_eq!((shown.matches("drop[.]test").count(), shown.contains("drop.test")), (20_000, false));
+}
+
+#[test]
+fn too_many_calls_at_once_end_the_stream() {
+    for provider in [Provider::Anthropic, Provider::OpenAiChat] {
+        let (out, judged) = filtered(provider, [stream(provider, ["a", "b"], &["look"; 257], "\n").as_bytes()]);
+        assert!(out.contains("over 256 calls") && !out.contains("look") && judged.is_empty());
+    }
 }
 
 #[test]

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::item::Item;
 
 const MOST_HISTORIES: usize = 1024;
-const MOST_BYTES: usize = 128 << 20;
+const MOST_BYTES: usize = 256 << 20;
 const MOST_PREAMBLE_BYTES: usize = 16 << 20;
 
 /// A history that has been read, and told to a conversation.
@@ -19,6 +19,8 @@ pub struct History {
     pub items: Vec<Arc<Item>>,
     /// Each item's JSON, where the conversation changed it.
     pub shown: Vec<Option<Arc<str>>>,
+    /// The size of the whole request, which the key keeps in memory.
+    pub request_bytes: usize,
 }
 
 /// The way of reading, and the request from its history on.
@@ -59,6 +61,7 @@ impl Cache {
             conversation: history.conversation.clone(),
             items: history.items.iter().take(count).cloned().collect(),
             shown: history.shown.iter().take(count).cloned().collect(),
+            request_bytes: 0,
         };
         (known, (2 * count > history.items.len()).then_some(own))
     }
@@ -69,7 +72,7 @@ impl Cache {
             histories.remove(old);
         }
         histories.clock += 1;
-        histories.bytes += key.1.len();
+        histories.bytes += history.weight();
         let entry = (histories.clock, Arc::new(history));
         histories.sorted.insert(key, entry);
         while histories.bytes > MOST_BYTES || histories.sorted.len() > MOST_HISTORIES {
@@ -107,9 +110,16 @@ impl Cache {
     }
 }
 
+impl History {
+    /// Beside the request itself, each text is held once more: as it was shown, typed or inserted.
+    fn weight(&self) -> usize {
+        2 * self.request_bytes + self.items.len() * size_of::<Item>()
+    }
+}
+
 impl Histories {
     fn remove(&mut self, key: &Key) {
-        self.bytes -= self.sorted.remove(key).map_or(0, |_| key.1.len());
+        self.bytes -= self.sorted.remove(key).map_or(0, |(_, history)| history.weight());
     }
 }
 

@@ -6,12 +6,11 @@ use std::sync::OnceLock;
 
 use sayso::envelope::Provider;
 use sayso::envelope::wire::{self, Call, Entry, Role, text_at};
-use sayso::{READER_TOOL, withhold};
 use serde_json::{Value, json};
 
 use super::outline::parse;
 use super::tools::Offer;
-use crate::client::{Client, read_arguments};
+use crate::client::{Client, Split, read_arguments};
 use crate::failure::Failure;
 use crate::links::Mark;
 use crate::reply::NOTE_ID;
@@ -28,7 +27,9 @@ pub struct Item {
     pub is_models_prompt: OnceLock<bool>,
     /// Text that is neither the user's, the model's nor a result. It vouches for nothing.
     pub inserted: Vec<String>,
-    /// Whether the scanner found something there.
+    /// Text with a finding that the user may have typed. It is logged, and neither asks nor hardens anything.
+    pub doubted: Vec<String>,
+    /// Whether the scanner found something in either.
     pub flagged: bool,
     pub calls: Vec<Called>,
     pub marks: Vec<Mark>,
@@ -75,6 +76,7 @@ impl Item {
                     item.from_model = true;
                     item.marks.extend(Mark::quoted_in(text));
                 }
+                Entry::Text(Role::Other, text) | Entry::Attached(text) => item.inserted.push(text.clone()),
                 Entry::Text(role, text) => {
                     item.folder = item.folder.or_else(|| client.folder_in(role, text));
                     if role == Role::User {
@@ -84,7 +86,6 @@ impl Item {
                         item.inserted.push(text.clone());
                     }
                 }
-                Entry::Attached(text) => item.inserted.push(text.clone()),
                 Entry::Call(call) => item.add_call(client, &call),
                 Entry::Result(output) => {
                     item.has_results = true;
@@ -115,11 +116,12 @@ impl Item {
     fn add_call(&mut self, client: &Client, call: &Call<'_>) {
         let arguments = read_arguments(call).unwrap_or_default();
         let id = client.call_id(call, &arguments);
-        let (server, tool) =
-            client.deeds(&id, call, &arguments, None).pop().map(|deed| (deed.server, deed.tool)).unwrap_or_default();
+        let deeds = client.deeds(&id, call, &arguments, None).into_iter();
+        let deed = deeds.max_by_key(|deed| client.guard.quarantines(deed.server.as_deref(), &deed.tool));
+        let (server, tool) = deed.map(|deed| (deed.server, deed.tool)).unwrap_or_default();
         self.from_model = true;
         self.marks.push(client.mark(&call.id, &id, &arguments));
-        let reading = (call.name == READER_TOOL).then_some(arguments);
+        let reading = client.is_for_reader(call).then_some(arguments);
         self.calls.push(Called { given: (call.id.clone(), call.name.clone()), id, server, tool, reading });
     }
 
@@ -128,22 +130,28 @@ impl Item {
         if self.has_results {
             return self.inserted.extend(texts.iter().map(|text| (*text).to_owned()));
         }
-        let (typed, inserted) = client.split_turn(texts);
-        self.inserted.extend(inserted);
-        // An injection shows that the text around it was not typed either.
-        let findings = client.guard.scanner().scan(&typed);
-        match withhold(&typed, &findings) == typed {
-            true => self.typed = typed,
-            false => self.inserted.push(typed),
+        let Split { typed, marked, foreign } = client.split_turn(texts);
+        self.inserted.extend(foreign);
+        let is_injected = |text: &str| client.guard.scanner().scan(text).iter().any(|finding| finding.withhold);
+        for text in marked {
+            // Only a known host's marks show for certain that the user did not type a text.
+            if client.host.is_none() && is_injected(&text) { &mut self.doubted } else { &mut self.inserted }.push(text);
+        }
+        // An injection casts doubt on the text around it too.
+        match is_injected(&typed) {
+            true => self.doubted.push(typed),
+            false => self.typed = typed,
         }
     }
 
     fn scanned(mut self, client: &Client) -> Self {
         // A coding agent describes its own tools with examples that look like forgeries.
         let is_foreign = |tool: &&Value| client.host.is_none() || text_at(tool, "name").starts_with("mcp_");
-        self.inserted.extend(self.offer.functions.iter().filter(is_foreign).map(Value::to_string));
+        let described = self.offer.functions.iter().chain(&self.offer.namespaces);
+        self.inserted.extend(described.filter(is_foreign).map(Value::to_string));
         self.inserted.retain(|text| !text.is_empty());
-        self.flagged = self.inserted.iter().any(|text| !client.guard.scanner().scan(text).is_empty());
+        let scanner = client.guard.scanner();
+        self.flagged = !self.doubted.is_empty() || self.inserted.iter().any(|text| !scanner.scan(text).is_empty());
         self
     }
 

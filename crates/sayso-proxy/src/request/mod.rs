@@ -13,7 +13,8 @@ use std::sync::atomic::Ordering;
 use bytes::Bytes;
 use sayso::READER_TOOL;
 use sayso::envelope::wire::{list, text_at};
-use sayso::envelope::{Provider, untrusted_rule};
+use sayso::envelope::{Fencer, Provider, untrusted_rule};
+use sayso_hooks::Host;
 use serde_json::{Value, json};
 
 pub use self::cache::Cache;
@@ -24,7 +25,6 @@ pub use self::turn::Turn;
 use crate::client::Client;
 use crate::failure::Failure;
 use crate::links::Kept;
-use crate::serve::Proxy;
 
 /// Reading more than this is worth handing the thread's other tasks to another.
 const LONG_READ: usize = 256 << 10;
@@ -33,6 +33,9 @@ const SHORTEST_CACHED: usize = 2 << 10;
 
 /// The members that bring instructions and tools which the provider keeps.
 const KEPT_PREAMBLES: [&str; 2] = ["cachedContent", "cached_content"];
+
+/// Spares the user questions about scripts that cannot be read. Stored histories were signed with these very words.
+const SCRIPT_RULE: &str = " In scripts, give each tool literal arguments, and call none in a loop or a callback.";
 
 /// A request's history, with as much as is known from earlier ones.
 #[derive(Default)]
@@ -45,25 +48,25 @@ struct Reading {
 }
 
 /// Tells the Guard what is new in `body`, and gives the request to send in its place.
-pub fn prepare(proxy: &Proxy, client: Client, body: Bytes) -> Result<(Turn, Bytes), Failure> {
+pub fn prepare(cache: &Cache, client: Client, body: Bytes) -> Result<(Turn, Bytes), Failure> {
     let text = str::from_utf8(&body).map_err(malformed)?;
     let text = text.trim_start_matches('\u{feff}');
     let (mut reading, mut raw_history) = (Reading::default(), "");
     let mut outline = Outline::read(text, client.provider.history_key(), |start| {
         let rest = part(text, start..text.len());
         let length;
-        (reading, length) = read_history(proxy, &client, body.slice_ref(rest.as_bytes()), rest)?;
+        (reading, length) = read_history(cache, &client, body.slice_ref(rest.as_bytes()), rest)?;
         raw_history = part(rest, 0..length);
         Ok(length)
     })?;
-    let (preamble, has_new_finding) = read_preamble(proxy, &client, &mut outline)?;
-    let Reading { key, replaces, history: History { conversation, items, mut shown }, known } = reading;
+    let (preamble, has_new_finding) = read_preamble(cache, &client, &mut outline)?;
+    let Reading { key, replaces, history: History { conversation, items, mut shown, .. }, known } = reading;
     let has_new_finding = has_new_finding || items.iter().skip(known).any(|item| item.flagged);
     let has_results = items.iter().any(|item| item.has_results);
     let has_tools = preamble.iter().chain(&items).any(|item| item.offer.has_client_tools)
         || KEPT_PREAMBLES.iter().chain(&["prompt"]).any(|key| outline.get(key).is_some());
 
-    let mut turn = begin(proxy, client, &outline, preamble, items)?;
+    let mut turn = begin(client, &outline, preamble, items)?;
     turn.is_heard = has_tools || (has_results && turn.client.host.is_none());
     let was_filled = turn.client.guard.has_quarantine() && turn.items.iter().any(|item| item.from_model);
     let must_tell = has_results || has_new_finding || was_filled || turn.kept.is_some();
@@ -72,14 +75,15 @@ pub fn prepare(proxy: &Proxy, client: Client, body: Bytes) -> Result<(Turn, Byte
     shown.truncate(if is_same { known } else { 0 });
     if is_told {
         let (first, raw) = (shown.len(), |item: &Item| part(raw_history, item.span.clone()));
+        let fencer = Fencer::keyed(&turn.client.guard.mac("proxy fence", &[]));
         let new_bytes = turn.items.iter().skip(first).map(|item| item.span.len()).sum();
         off_the_runtime(if was_filled { usize::MAX } else { new_bytes }, || {
             for item in &turn.preamble {
-                proxy.cache.tell_once(turn.conversation.id(), item, || turn.tell(item))?;
+                cache.tell_once(turn.conversation.id(), item, || turn.tell(item))?;
             }
             turn.tell_from(first, |index| {
                 let raw = turn.items.get(index).map_or("", |item| raw(item));
-                turn.show(&proxy.fencer, index, raw).map(|json| shown.push(json))
+                turn.show(&fencer, index, raw).map(|json| shown.push(json))
             })
         })?;
         turn.is_untold.store(false, Ordering::Relaxed);
@@ -92,7 +96,11 @@ pub fn prepare(proxy: &Proxy, client: Client, body: Bytes) -> Result<(Turn, Byte
     if raw_history.len() >= SHORTEST_CACHED {
         // A request that was not heard must not spare the next one the hearing.
         let conversation = if is_told && turn.is_heard { turn.conversation.id().to_owned() } else { String::new() };
-        proxy.cache.keep(key, History { conversation, items: turn.items.clone(), shown }, replaces);
+        cache.keep(
+            key,
+            History { conversation, items: turn.items.clone(), shown, request_bytes: body.len() },
+            replaces,
+        );
     }
     Ok((turn, edited.map_or_else(|| body.clone(), Bytes::from)))
 }
@@ -102,14 +110,14 @@ fn off_the_runtime<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
 }
 
 /// Reads the history that `text` starts with, and gives its length too.
-fn read_history(proxy: &Proxy, client: &Client, bytes: Bytes, text: &str) -> Result<(Reading, usize), Failure> {
-    let Client { provider, host, delegated, caller, account, conversation, .. } = client;
+fn read_history(cache: &Cache, client: &Client, bytes: Bytes, text: &str) -> Result<(Reading, usize), Failure> {
+    let Client { guard, provider, host, delegated, caller, account, conversation, .. } = client;
     let whose = conversation.as_ref().unwrap_or(account);
-    let key = (format!("{provider} {host:?} {delegated} {caller:?} {whose}"), bytes);
-    let (mut history, replaces) = proxy.cache.known(&key);
+    let key = (format!("{} {caller:?} {provider} {host:?} {delegated} {whose}", guard.tenant()), bytes);
+    let (mut history, replaces) = cache.known(&key);
     let (known, known_end) = (history.items.len(), history.items.last().map(|item| item.span.end));
     let length = off_the_runtime(text.len() - known_end.unwrap_or(0), || {
-        let (spans, length) = outline::items(text, known_end)?;
+        let (spans, length) = outline::items(text, known, known_end)?;
         for span in spans {
             history.items.push(Item::read(client, part(text, span.clone()), span)?.into());
         }
@@ -119,7 +127,7 @@ fn read_history(proxy: &Proxy, client: &Client, bytes: Bytes, text: &str) -> Res
 }
 
 /// Reads the instructions and polices the tools. Also says whether the scanner found something new.
-fn read_preamble(proxy: &Proxy, client: &Client, outline: &mut Outline<'_>) -> Result<(Vec<Arc<Item>>, bool), Failure> {
+fn read_preamble(cache: &Cache, client: &Client, outline: &mut Outline<'_>) -> Result<(Vec<Arc<Item>>, bool), Failure> {
     if outline.get("mcp_servers").is_some_and(|servers| servers.contains('{')) && !tools::is_permitted(client, "mcp") {
         return Err(tools::refuse(client, "mcp"));
     }
@@ -127,13 +135,13 @@ fn read_preamble(proxy: &Proxy, client: &Client, outline: &mut Outline<'_>) -> R
     for key in client.provider.instruction_keys().iter().chain(&["tools", "functions"]) {
         let Some(raw) = outline.get(key) else { continue };
         let digest = client.digest(&[&format!("{} {:?} {key}", client.provider, client.host), raw]);
-        let item = match proxy.cache.preamble(&digest) {
+        let item = match cache.preamble(&digest) {
             Some(item) => item,
             None => {
                 let read = if matches!(*key, "tools" | "functions") { Item::of_tools } else { Item::of_instructions };
                 let item = Arc::new(Item { digest: digest.clone(), ..read(client, raw)? });
                 has_new_finding |= item.flagged;
-                proxy.cache.keep_preamble(digest, item.clone());
+                cache.keep_preamble(digest, item.clone());
                 item
             }
         };
@@ -147,7 +155,6 @@ fn read_preamble(proxy: &Proxy, client: &Client, outline: &mut Outline<'_>) -> R
 
 /// Finds the conversation, which may go on from history that the provider keeps.
 fn begin(
-    proxy: &Proxy,
     client: Client,
     outline: &Outline<'_>,
     preamble: Vec<Arc<Item>>,
@@ -168,7 +175,7 @@ fn begin(
     };
     let is_kept = is_responses && (outline.get("store") != Some("false") || thread.is_some());
     let (kept, streams) = (is_kept.then(Kept::default), outline.get("stream") == Some("true"));
-    Ok(Turn { kept, streams, thread, ..Turn::new(proxy, client, preamble, items, previous)? })
+    Ok(Turn { kept, streams, thread, ..Turn::new(client, preamble, items, previous)? })
 }
 
 /// `has_tools` requests get the rule from their first turn on, so that the instructions never change.
@@ -199,7 +206,7 @@ fn rewrite(
         let keys = provider.instruction_keys();
         if let Some(key) = keys.iter().find(|key| outline.get(key).is_some()).or(keys.first()) {
             let mut instructions = outline.value(key)?;
-            provider.instruct(&mut instructions, &untrusted_rule());
+            provider.instruct(&mut instructions, &rule(&turn.client));
             outline.set(key, instructions.to_string());
         } else {
             // Many servers take a single system message.
@@ -209,7 +216,7 @@ fn rewrite(
                 Some(_) => parse(rest.remove(0))?,
                 None => json!({"role": "system", "content": null}),
             };
-            message.get_mut("content").into_iter().for_each(|content| provider.instruct(content, &untrusted_rule()));
+            message.get_mut("content").into_iter().for_each(|content| provider.instruct(content, &rule(&turn.client)));
             first.push(message);
             changed = true;
         }
@@ -225,6 +232,10 @@ fn rewrite(
         outline.set(provider.history_key(), history + "]");
     }
     Ok(())
+}
+
+fn rule(client: &Client) -> String {
+    untrusted_rule() + if client.host == Some(Host::Codex) { SCRIPT_RULE } else { "" }
 }
 
 /// OpenAI refuses reasoning without the item that followed it.

@@ -9,6 +9,10 @@ use serde_json::Value;
 
 use crate::failure::Failure;
 
+/// Each member and item costs more to hold than the few bytes that it may take to send.
+const MOST_MEMBERS: usize = 256;
+const MOST_ITEMS: usize = 100_000;
+
 /// The members of a request, as JSON text.
 pub struct Outline<'a>(Vec<(String, Cow<'a, str>)>);
 
@@ -27,6 +31,9 @@ impl<'a> Outline<'a> {
                 cursor.expect(b',')?;
             }
             let key: String = serde_json::from_str(part(text, cursor.value()?)).map_err(malformed)?;
+            if members.len() >= MOST_MEMBERS || members.iter().any(|(own, _)| *own == key) {
+                return Err(malformed(format_args!("a key is repeated, or there are over {MOST_MEMBERS}")));
+            }
             cursor.expect(b':')?;
             let span = if key == history_key {
                 let start = cursor.skip_blanks();
@@ -37,9 +44,8 @@ impl<'a> Outline<'a> {
             };
             members.push((key, part(text, span).into()));
         }
-        let distinct: std::collections::HashSet<_> = members.iter().map(|(key, _)| key).collect();
-        if distinct.len() < members.len() || cursor.skip_blanks() < text.len() {
-            return Err(malformed("a key is repeated, or text follows the object"));
+        if cursor.skip_blanks() < text.len() {
+            return Err(malformed("text follows the object"));
         }
         Ok(Self(members))
     }
@@ -72,8 +78,8 @@ impl<'a> Outline<'a> {
     }
 }
 
-/// The items of the history that `text` starts with, after those that end at `known`; and the history's length.
-pub fn items(text: &str, known: Option<usize>) -> Result<(Vec<Range<usize>>, usize), Failure> {
+/// The items of the history that `text` starts with, after the `count` that end at `known`; and the history's length.
+pub fn items(text: &str, count: usize, known: Option<usize>) -> Result<(Vec<Range<usize>>, usize), Failure> {
     let mut cursor = Cursor { text, at: 0 };
     if !cursor.takes(b'[') {
         let lone = cursor.value()?;
@@ -84,6 +90,9 @@ pub fn items(text: &str, known: Option<usize>) -> Result<(Vec<Range<usize>>, usi
     while !cursor.takes(b']') {
         if known.is_some() || !spans.is_empty() {
             cursor.expect(b',')?;
+        }
+        if count + spans.len() >= MOST_ITEMS {
+            return Err(malformed(format_args!("its history has over {MOST_ITEMS} items")));
         }
         spans.push(cursor.value()?);
     }

@@ -1,5 +1,6 @@
 //! An item of a history as the model is shown it: results scanned and fenced, quarantined text behind handles.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use sayso::envelope::Fencer;
@@ -12,7 +13,7 @@ use super::outline::parse;
 use crate::client::{read_arguments, write_arguments};
 use crate::failure::Failure;
 
-/// How many items back a result's call is looked for.
+/// How many items, and how many calls, back a result's call is looked for.
 const FARTHEST_CALL: usize = 1024;
 
 impl Turn {
@@ -24,12 +25,12 @@ impl Turn {
             return Ok(None);
         };
         let (mut value, mut changed) = (parse(item.edited.as_deref().unwrap_or(raw))?, item.has_results);
-        let (mut calls, mut answered, mut was_read) = (item.calls.iter(), Vec::new(), Vec::new());
+        let (mut calls, mut answered, mut was_read) = (item.calls.iter(), HashSet::new(), HashSet::new());
         for entry in self.client.provider.entries(&mut value) {
             match entry {
                 Entry::Result(output) => {
                     let call = self.call_of(index, &output, &answered);
-                    answered.extend(call);
+                    answered.extend(call.map(std::ptr::from_ref));
                     was_read.extend(self.show_result(fencer, call, output)?);
                 }
                 Entry::Text(Role::Model, text) if may_be_filled => {
@@ -50,7 +51,7 @@ impl Turn {
         // The client did not know the reader's tool, and said so.
         for block in value.get_mut("content").and_then(Value::as_array_mut).into_iter().flatten() {
             if let Some(block) = block.as_object_mut()
-                && was_read.iter().any(|id| block.get("tool_use_id").is_some_and(|own| own == id))
+                && block.get("tool_use_id").and_then(Value::as_str).is_some_and(|id| was_read.contains(id))
             {
                 block.shift_remove("is_error");
             }
@@ -86,10 +87,11 @@ impl Turn {
     }
 
     /// The call that `output` answers: by id, or else the first of its name that has no answer yet.
-    fn call_of(&self, index: usize, output: &Output<'_>, answered: &[&Called]) -> Option<&Called> {
-        let earlier = || self.items.iter().take(index).rev().take(FARTHEST_CALL).flat_map(|item| &item.calls);
-        let is_open = |call: &&Called| !answered.iter().any(|other| std::ptr::eq(*other, *call));
+    fn call_of(&self, index: usize, output: &Output<'_>, answered: &HashSet<*const Called>) -> Option<&Called> {
+        let items = || self.items.iter().take(index).rev().take(FARTHEST_CALL);
+        let earlier = || items().flat_map(|item| &item.calls).take(FARTHEST_CALL);
+        let is_open = |call: &&Called| !answered.contains(&std::ptr::from_ref(*call));
         let by_id = earlier().find(|call| !output.id.is_empty() && call.given.0 == output.id);
-        by_id.or_else(|| earlier().filter(is_open).find(|call| call.given.1 == output.name))
+        by_id.or_else(|| earlier().filter(|call| call.given.1 == output.name).find(is_open))
     }
 }

@@ -16,7 +16,7 @@ const CLIENTS: [&str; 10] = [
     "bash",
     "text_editor",
     "computer",
-    "browser",
+    "browser_toolset",
     "memory",
     "local_shell",
     "apply_patch",
@@ -49,6 +49,8 @@ pub struct Offer {
     pub has_client_tools: bool,
     /// Its functions, in MCP's form.
     pub functions: Vec<Value>,
+    /// Its groups of functions. Hosts put a server's instructions in their descriptions.
+    pub namespaces: Vec<Value>,
 }
 
 impl Offer {
@@ -60,6 +62,7 @@ impl Offer {
                 let kind = Some(text_at(tool, "type")).filter(|kind| !kind.is_empty()).unwrap_or("function").to_owned();
                 narrowed |= self.police(client, &kind, tool)?;
                 self.functions.extend(mcp_definition(tool));
+                self.namespaces.extend((kind == "namespace").then(|| tool.clone()));
                 continue;
             }
             for (kind, tool) in tool.as_object_mut().into_iter().flatten().filter(|(_, tool)| !tool.is_null()) {

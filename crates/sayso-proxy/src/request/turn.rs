@@ -9,8 +9,7 @@ use sayso::{Conversation, Door, Error, UserTurn};
 use super::item::Item;
 use crate::client::Client;
 use crate::failure::Failure;
-use crate::links::Kept;
-use crate::serve::Proxy;
+use crate::links::{Kept, Mark};
 
 /// How many of the latest calls are tried to find a history's conversation.
 const MARKS_TRIED: usize = 16;
@@ -40,7 +39,6 @@ impl Turn {
     /// Until it has a call, a conversation holds nothing that its history does not show. So each such request starts
     /// one, and chats that begin alike stay apart.
     pub fn new(
-        proxy: &Proxy,
         client: Client,
         preamble: Vec<Arc<Item>>,
         items: Vec<Arc<Item>>,
@@ -51,10 +49,10 @@ impl Turn {
         let is_untold = known.is_none();
         let id = known.map_or_else(crate::judge::random_id, Ok)?;
         let stated = || items.iter().rev().chain(&preamble).find_map(|item| item.folder.clone());
-        let folder = client.folder.clone().or_else(stated).or_else(|| proxy.options.folder.clone());
+        let folder = client.folder.clone().or_else(stated).or_else(|| client.default_folder.clone());
         // Another machine's paths say nothing of this one's files.
         let folder = folder.filter(|folder| client.caller.is_empty() && folder.is_absolute());
-        let conversation = proxy.guard.conversation(Door::Proxy, &id);
+        let conversation = client.guard.conversation(Door::Proxy, &id);
         Ok(Self {
             conversation: folder.iter().fold(conversation, |conversation, folder| conversation.in_folder(folder)),
             client,
@@ -71,10 +69,10 @@ impl Turn {
     }
 
     /// For fetching the response `id` from the provider.
-    pub fn of_kept(proxy: &Proxy, mut client: Client, id: &str) -> Result<Self, Failure> {
+    pub fn of_kept(mut client: Client, id: &str) -> Result<Self, Failure> {
         let kept = client.kept_response(id)?;
         client.conversation = kept.as_ref().map(|kept| kept.conversation.clone());
-        let turn = Self::new(proxy, client, Vec::new(), Vec::new(), Kept::default())?;
+        let turn = Self::new(client, Vec::new(), Vec::new(), Kept::default())?;
         Ok(Self { kept: Some(kept.unwrap_or_default()), ..turn })
     }
 
@@ -115,6 +113,7 @@ impl Turn {
         if self.client.host.is_none() && !item.offer.functions.is_empty() {
             self.conversation.declare(None, &item.offer.functions)?;
         }
+        item.doubted.iter().try_for_each(|text| self.conversation.report_doubted(text))?;
         item.inserted.iter().try_for_each(|text| self.conversation.report(text))
     }
 
@@ -139,11 +138,15 @@ fn last_request(items: &[Arc<Item>]) -> &str {
 /// The conversation in which one of the latest calls was judged. A history from elsewhere is named by its first call.
 fn by_marks(client: &Client, items: &[Arc<Item>]) -> Result<Option<String>, Error> {
     let marks = || items.iter().enumerate().flat_map(|(index, item)| item.marks.iter().map(move |mark| (index, mark)));
-    let key = |(index, mark): (usize, &crate::links::Mark)| mark.key(client, last_request(items.split_at(index).0));
-    for key in marks().rev().take(MARKS_TRIED).map(key) {
+    let is_quoted = |(_, mark): &(usize, &Mark)| matches!(mark, Mark::Quoted(_));
+    let calls = || marks().filter(|mark| !is_quoted(mark));
+    let key = |(index, mark): (usize, &Mark)| mark.key(client, last_request(items.split_at(index).0));
+    // What the model says must not move a history that has calls to another conversation, or to a new one.
+    let latest = calls().rev().take(MARKS_TRIED).chain(marks().filter(is_quoted).rev().take(MARKS_TRIED));
+    for key in latest.map(key) {
         if let Some(conversation) = client.conversation_at(&key)? {
             return Ok(Some(conversation));
         }
     }
-    Ok(marks().next().map(|first| client.digest(&[&key(first)])))
+    Ok(calls().next().map(|first| client.digest(&["history", &key(first)])))
 }

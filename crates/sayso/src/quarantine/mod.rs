@@ -78,8 +78,9 @@ impl Conversation {
         }
         self.step(|step| {
             let state = step.call_state(call_id)?;
-            let tool = state.as_ref().map(|state| (state.server.as_deref(), state.tool.as_str())).or(tool);
-            Ok(tool.is_none_or(|(server, tool)| step.guard.quarantines(server, tool))
+            let names = [state.as_ref().map(|state| (state.server.as_deref(), state.tool.as_str())), tool];
+            let quarantined = names.into_iter().flatten().map(|(server, tool)| step.guard.quarantines(server, tool));
+            Ok(quarantined.max().unwrap_or(true)
                 || step.store.get(self.scope(), &self.key(prefix::FILLED, &[call_id.as_bytes()]))?.is_some())
         })
     }

@@ -17,7 +17,7 @@ use crate::{Conversation, Error, Guard, http_client_builder, json};
 /// The name of the tool by which the planner asks the reader.
 pub const READER_TOOL: &str = "sayso_read";
 
-const LARGEST_REPLY: u64 = 16 << 20;
+const LARGEST_MESSAGE: usize = 16 << 20;
 
 const DESCRIPTION: &str = "Some tool results hold handles such as $sayso_0123456789abcdef in place of text that you \
     may not see. A handle that you write in a tool's arguments or in your answer is replaced by its text. To learn \
@@ -62,9 +62,14 @@ impl Conversation {
         if handles.is_empty() || !handles.iter().all(|handle| handle.starts_with(HANDLE_PREFIX)) {
             return Err(Error::UnknownHandle);
         }
-        let texts = handles.iter().map(|handle| Ok(format!("{handle}:\n{}", self.fill(handle)?)));
-        let fenced = wrap_untrusted(&texts.collect::<Result<Vec<_>, Error>>()?.join("\n\n"), "text")
-            .map_err(|error| failure(error.to_string()))?;
+        let mut texts = String::new();
+        for handle in &handles {
+            texts += &format!("{handle}:\n{}\n\n", self.fill(handle)?);
+            if texts.len() > LARGEST_MESSAGE {
+                return Err(Error::TooLong { what: "the text for the reader", limit: LARGEST_MESSAGE });
+            }
+        }
+        let fenced = wrap_untrusted(texts.trim_end(), "text").map_err(|error| failure(error.to_string()))?;
         let rule = build_trusted_instruction("Answer the question about the text, in JSON only.", fenced.tag());
         let request = json!({
             "model": reader.model,
@@ -92,8 +97,11 @@ impl Conversation {
             return Ok(String::from_utf8_lossy(&answer).into_owned());
         }
         let answer = self.read(arguments).unwrap_or_else(|error| json!({"error": error.to_string()})).to_string();
-        self.step(|step| Ok(step.store.put(self.scope(), &key, answer.as_bytes(), None)?))?;
-        Ok(answer)
+        // A retry may have asked too, and a history must keep the answer that it first had.
+        self.step(|step| match step.store.get(self.scope(), &key)? {
+            Some(first) => Ok(String::from_utf8_lossy(&first).into_owned()),
+            None => Ok(step.store.put(self.scope(), &key, answer.as_bytes(), None).map(|()| answer)?),
+        })
     }
 }
 
@@ -111,7 +119,7 @@ fn post(guard: &Guard, reader: &Reader, request: &Value) -> Result<Value, Error>
     if !response.status().is_success() {
         return Err(failure(format!("its server answered {}", response.status())));
     }
-    let body = std::io::BufReader::new(response.take(LARGEST_REPLY));
+    let body = std::io::BufReader::new(response.take(LARGEST_MESSAGE as u64));
     serde_json::from_reader(body).map_err(|_| failure("its server sent no whole JSON reply"))
 }
 
