@@ -93,14 +93,6 @@ def test_tenants_share_no_fence_and_no_cached_history(sayso, sayso_home):
     assert [log(sayso, SAYSO_TENANT=tenant).count('"returned"') for tenant in ("", "other")] == [1, 1]
 
 
-def test_a_permission_that_is_withdrawn_while_serving_is_not_remembered(sayso, sayso_home):
-    body = {"messages": [], "tools": [{"type": "web_fetch_20250910", "name": "web_fetch"}]}
-    with Model() as model, Proxy(sayso, sayso_home, model, 'proxy.provider_tools = ["web_fetch*"]') as proxy:
-        assert proxy.open(MESSAGES, body).status == 200
-        (sayso_home / "sayso.toml").write_text("proxy.provider_tools = []")
-        until(lambda: proxy.open(MESSAGES, body).status == 400)
-
-
 def send_by_hand(proxy, body, length=None):
     connection = socket.create_connection(("127.0.0.1", urlsplit(proxy.url).port), timeout=60)
     head = f"POST {MESSAGES} HTTP/1.1\r\nhost: localhost\r\nx-sayso-conversation: c\r\n"

@@ -23,6 +23,11 @@ const KEEP_ALIVE: Duration = Duration::from_secs(5);
 /// A length that is merely announced reserves no more memory than this.
 const MOST_RESERVED: usize = 16 << 20;
 
+/// A history grows each turn, and a buffer of its exact size would always need fresh pages from the system.
+pub fn reusable_size(bytes: usize) -> usize {
+    bytes.next_multiple_of((bytes.next_power_of_two() / 4).max(1))
+}
+
 #[derive(Clone, Copy)]
 pub struct Limits {
     pub bytes: usize,
@@ -62,7 +67,7 @@ impl Limits {
             || Failure::new(if_too_large, format_args!("a message is over proxy.max_message_bytes ({})", self.bytes));
         let fits = |length: usize| (length <= self.bytes).then_some(length).ok_or_else(too_large);
         let announced = header(headers, CONTENT_LENGTH.as_str()).and_then(|length| length.parse().ok());
-        let mut whole = Vec::with_capacity(fits(announced.unwrap_or(0))?.min(MOST_RESERVED));
+        let mut whole = Vec::with_capacity(reusable_size(fits(announced.unwrap_or(0))?.min(MOST_RESERVED)));
         while let Some(chunk) = chunks.next().await.transpose()? {
             fits(whole.len() + chunk.len())?;
             whole.extend_from_slice(&chunk);

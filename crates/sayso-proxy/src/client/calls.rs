@@ -122,6 +122,11 @@ fn of_codex(call: ToolCall, folder: Option<&Path>) -> ToolCall {
         "shell" | "shell_command" => shell("command"),
         "write_stdin" if !text_at(&call.arguments, "chars").is_empty() => shell("chars"),
         "write_stdin" | "wait" => Some(call.clone().on(ToolCall::HOST_ITSELF)),
+        // A script spells a namespace so, and a hook with no mark at all.
+        name if name.contains("__") => {
+            let joined = Host::Codex.known_call(ToolCall { tool: name.replacen("__", "", 1), ..call.clone() });
+            return if joined.server.is_some() { joined } else { call };
+        }
         "apply_patch" => Some(ToolCall::new(&call.id, "apply_patch", json!({"command": call.arguments.get("input")}))),
         _ => return call,
     };

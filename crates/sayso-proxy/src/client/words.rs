@@ -42,6 +42,8 @@ const OPENINGS: [&str; 30] = [
     "<observation",
 ];
 
+const REMINDER: [&str; 2] = ["<system-reminder>", "</system-reminder>"];
+
 /// A user message, by who wrote it.
 pub struct Split {
     pub typed: String,
@@ -68,10 +70,39 @@ impl Client {
         Split { typed: typed.join("\n"), marked, foreign: foreign.into_iter().map(Into::into).collect() }
     }
 
+    /// Takes the host's own tags out of text that it inserted, or the scanner would take them for forgeries.
+    pub fn unwrap_insert(&self, text: &mut String) {
+        if self.host == Some(Host::ClaudeCode) && text.contains(REMINDER[0]) {
+            *text = REMINDER.iter().fold(std::mem::take(text), |text, tag| text.replace(tag, ""));
+        }
+    }
+
+    /// Likewise for the reminders that end a result. Nothing tells them from forged ones, so all become plain data.
+    pub fn unwrap_result(&self, text: &mut String) {
+        let [open, close] = REMINDER;
+        let (mut own, mut reminders) = (text.as_str(), Vec::new());
+        while let Some((before, reminder)) = own.trim_end().strip_suffix(close).and_then(|rest| rest.rsplit_once(open))
+            && self.host == Some(Host::ClaudeCode)
+            && (before.is_empty() || before.ends_with("\n\n"))
+        {
+            reminders.push(reminder.trim());
+            own = before;
+        }
+        if !reminders.is_empty() {
+            reminders.reverse();
+            *text = [own, &reminders.join("\n\n")].concat();
+        }
+    }
+
     /// The working folder, if this is the text in which the host states it.
     pub fn folder_in(&self, role: Role, text: &str) -> Option<PathBuf> {
         let (opening, ending) = match (self.host?, role) {
             (Host::ClaudeCode, Role::Instruction) => return claudes_folder(text),
+            (Host::ClaudeCode, Role::User) => {
+                return claudes_folder(
+                    text.strip_prefix(REMINDER[0]).filter(|rest| rest.starts_with("\n# Environment"))?,
+                );
+            }
             (Host::Codex, Role::User) if text.starts_with("<environment_context>") => ("<cwd>", "</cwd>"),
             (Host::Gemini, Role::User) if text.starts_with("<session_context>") => {
                 ("Workspace Directories:**\n  - ", "\n")

@@ -27,7 +27,7 @@ pub struct Item {
     pub is_models_prompt: OnceLock<bool>,
     /// Text that is neither the user's, the model's nor a result. It vouches for nothing.
     pub inserted: Vec<String>,
-    /// Text with a finding that the user may have typed. It is logged, and neither asks nor hardens anything.
+    /// Text with a finding that the user or the host may have written. It is logged, and neither asks nor hardens anything.
     pub doubted: Vec<String>,
     /// Whether the scanner found something in either.
     pub flagged: bool,
@@ -103,7 +103,10 @@ impl Item {
     pub fn of_instructions(client: &Client, raw: &str) -> Result<Self, Failure> {
         let inserted: Vec<String> = wire::texts(&mut parse(raw)?).into_iter().map(std::mem::take).collect();
         let folder = inserted.iter().find_map(|text| client.folder_in(Role::Instruction, text));
-        Ok(Self { span: 0..raw.len(), inserted, folder, ..Self::default() }.scanned(client))
+        // A coding agent's own prompt has examples that look like forgeries.
+        let is_doubted = |text: &String| client.host.is_some() && is_injected(client, text);
+        let (doubted, inserted) = inserted.into_iter().partition(is_doubted);
+        Ok(Self { span: 0..raw.len(), inserted, doubted, folder, ..Self::default() }.scanned(client))
     }
 
     /// A request's list of tools.
@@ -132,13 +135,13 @@ impl Item {
         }
         let Split { typed, marked, foreign } = client.split_turn(texts);
         self.inserted.extend(foreign);
-        let is_injected = |text: &str| client.guard.scanner().scan(text).iter().any(|finding| finding.withhold);
         for text in marked {
             // Only a known host's marks show for certain that the user did not type a text.
-            if client.host.is_none() && is_injected(&text) { &mut self.doubted } else { &mut self.inserted }.push(text);
+            if client.host.is_none() && is_injected(client, &text) { &mut self.doubted } else { &mut self.inserted }
+                .push(text);
         }
         // An injection casts doubt on the text around it too.
-        match is_injected(&typed) {
+        match is_injected(client, &typed) {
             true => self.doubted.push(typed),
             false => self.typed = typed,
         }
@@ -149,6 +152,7 @@ impl Item {
         let is_foreign = |tool: &&Value| client.host.is_none() || text_at(tool, "name").starts_with("mcp_");
         let described = self.offer.functions.iter().chain(&self.offer.namespaces);
         self.inserted.extend(described.filter(is_foreign).map(Value::to_string));
+        self.inserted.iter_mut().for_each(|text| client.unwrap_insert(text));
         self.inserted.retain(|text| !text.is_empty());
         let scanner = client.guard.scanner();
         self.flagged = !self.doubted.is_empty() || self.inserted.iter().any(|text| !scanner.scan(text).is_empty());
@@ -167,4 +171,8 @@ impl Item {
         }
         self.kind == Kind::Note
     }
+}
+
+fn is_injected(client: &Client, text: &str) -> bool {
+    client.guard.scanner().scan(text).iter().any(|finding| finding.withhold)
 }

@@ -89,10 +89,10 @@ pub fn prepare(cache: &Cache, client: Client, body: Bytes) -> Result<(Turn, Byte
         turn.is_untold.store(false, Ordering::Relaxed);
     }
 
-    if turn.client.guard.enforces() {
-        rewrite(&turn, &mut outline, raw_history, &shown, has_tools || has_results)?;
-    }
-    let edited = outline.edited();
+    let edited = match turn.client.guard.enforces() {
+        true => rewrite(&turn, &mut outline, raw_history, &shown, has_tools || has_results)?,
+        false => outline.edited(None),
+    };
     if raw_history.len() >= SHORTEST_CACHED {
         // A request that was not heard must not spare the next one the hearing.
         let conversation = if is_told && turn.is_heard { turn.conversation.id().to_owned() } else { String::new() };
@@ -178,14 +178,14 @@ fn begin(
     Ok(Turn { kept, streams, thread, ..Turn::new(client, preamble, items, previous)? })
 }
 
-/// `has_tools` requests get the rule from their first turn on, so that the instructions never change.
+/// The request, if it changes. With `has_tools` it gets the rule from its first turn on, so its instructions never change.
 fn rewrite(
     turn: &Turn,
     outline: &mut Outline<'_>,
     raw_history: &str,
     shown: &[Option<Arc<str>>],
     has_tools: bool,
-) -> Result<(), Failure> {
+) -> Result<Option<String>, Failure> {
     let provider = turn.client.provider;
     let (mut first, mut rest) = (Vec::new(), Vec::with_capacity(turn.items.len()));
     let mut changed = !turn.previous.owed.is_empty();
@@ -223,15 +223,9 @@ fn rewrite(
         offer_reader(turn, outline)?;
     }
 
-    if changed {
-        let first: Vec<String> = first.iter().map(Value::to_string).collect();
-        let mut history = String::with_capacity(rest.iter().map(|json| json.len() + 1).sum::<usize>() + 1024);
-        for json in first.iter().map(String::as_str).chain(rest) {
-            history.extend([if history.is_empty() { "[" } else { "," }, json]);
-        }
-        outline.set(provider.history_key(), history + "]");
-    }
-    Ok(())
+    let first: Vec<String> = first.iter().map(Value::to_string).collect();
+    let items: Vec<&str> = first.iter().map(String::as_str).chain(rest).collect();
+    Ok(outline.edited(changed.then_some((provider.history_key(), &items))))
 }
 
 fn rule(client: &Client) -> String {

@@ -81,6 +81,7 @@ impl Turn {
             self.conversation.show_result(&id, tool, "")?;
         }
         for text in texts {
+            self.client.unwrap_result(text);
             *text = fence(&self.conversation.show_result(&id, tool, text)?);
         }
         Ok(None)
