@@ -84,7 +84,9 @@ def measure(args: argparse.Namespace, home: Path) -> None:
     params = {"name": tool, "arguments": arguments, "_meta": meta | {"sessionId": "chat-%d"}}
     body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
     (home / "load.lua").write_text(LOAD.format(version=MODERN, tool=tool, body=body))
-    (home / "sayso.toml").write_text(SETTINGS.format(command=json.dumps([sys.executable, os.path.abspath(__file__), "--serve"])))
+    (home / "sayso.toml").write_text(
+        SETTINGS.format(command=json.dumps([sys.executable, os.path.abspath(__file__), "--serve"]))
+    )
     os.environ["SAYSO_HOME"] = str(home)
 
     with subprocess.Popen(["sayso", "serve", "--listen", "0"], stderr=subprocess.PIPE, text=True, cwd=home) as sayso:

@@ -23,8 +23,8 @@ def caller(name, tenant=""):
 class Replica:
     """With `SAYSO_STORE_URL` set, each start has a new home that holds only the test's settings."""
 
-    def __init__(self, wrapper=(), **variables):
-        self.wrapper, self.variables = wrapper, variables
+    def __init__(self, wrapper=(), arguments=(), **variables):
+        self.wrapper, self.arguments, self.variables = wrapper, arguments, variables
 
     def __enter__(self):
         self.folder = tempfile.TemporaryDirectory()
@@ -34,12 +34,12 @@ class Replica:
             home = Path(self.folder.name)
         self.home, self.errors = home, tempfile.TemporaryFile()
         env = os.environ | {"SAYSO_HOME": str(home)} | self.variables
-        command = [*self.wrapper, "sayso", "serve", "--listen", "0"]
+        command = [*self.wrapper, "sayso", "serve", "--listen", "0", *self.arguments]
         self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=self.errors, env=env)
 
         def address():
             assert self.process.poll() is None, self.said()
-            return re.search(r"listening on http://(\S+)\n", self.said())
+            return re.search(r"listening on https?://(\S+)\n", self.said())
 
         self.address = until(address)[1]
         return self
@@ -64,11 +64,11 @@ class Replica:
         connection.request(method, "/mcp", body, HEADERS | {"connection": "close"} | (headers or {}))
         return connection.getresponse()
 
-    def call(self, tool, arguments=None, key=None, dialog=False, meta=None, **params):
+    def call(self, tool, arguments=None, key=None, dialog=False, meta=None, headers=None, **params):
         """The result of a modern call, or its error."""
         described = {"protocolVersion": MODERN, "clientCapabilities": {"elicitation": {}} if dialog else {}}
         meta = {f"io.modelcontextprotocol/{name}": value for name, value in described.items()} | (meta or {})
-        headers = {"mcp-protocol-version": MODERN, "mcp-method": "tools/call", "mcp-name": tool}
+        headers = {"mcp-protocol-version": MODERN, "mcp-method": "tools/call", "mcp-name": tool} | (headers or {})
         headers |= {"authorization": f"Bearer {key}"} if key else {}
         params |= {"name": tool, "arguments": arguments or {}, "_meta": meta}
         with self.send({"id": 1, "method": "tools/call", "params": params}, headers) as response:

@@ -10,7 +10,8 @@ import Provider, { errors } from "oidc-provider";
 
 const EXCHANGE = "urn:ietf:params:oauth:grant-type:token-exchange";
 const SCOPES = ["mail:read", "mail:write"];
-const { lifetime = 3600, exchange = false, registration = true, clients = [], metadata = {} } = JSON.parse(process.argv[2]);
+const options = JSON.parse(process.argv[2]);
+const { lifetime = 3600, exchange = false, registration = true, clients = [], metadata = {}, accounts = {} } = options;
 
 async function listen() {
   const server = createServer().listen(0, "127.0.0.1");
@@ -34,6 +35,8 @@ const resourceServer = (audience) => ({
 const provider = new Provider(issuer, {
   clients,
   scopes: ["openid", "offline_access"],
+  claims: { email: ["email", "email_verified"], groups: ["groups"] },
+  findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, ...accounts[sub] }) }),
   cookies: { keys: ["for tests only"] },
   extraTokenClaims: (ctx) => ({ groups: [`${ctx.oidc.client.clientId}-team`] }),
   features: {

@@ -102,3 +102,15 @@ pub fn write_json_line(out: &mut impl Write, value: &impl Serialize) -> io::Resu
     }
     writeln!(out, "{line}")
 }
+
+/// Opens the Guard for a command that shows what is in the store, and says so if that may be the wrong tenant's.
+pub fn open_for_reading() -> Result<sayso::Guard, sayso::Error> {
+    let guard = sayso::Guard::open()?;
+    let config = guard.config();
+    let named: Vec<_> = config.tenants().into_iter().filter(|name| !name.is_empty()).collect();
+    if !named.is_empty() && !named.contains(&guard.tenant()) {
+        let own = if guard.tenant().is_empty() { "the default" } else { guard.tenant() };
+        eprintln!("The tenant is {own}. SAYSO_TENANT chooses among those of sayso.toml: {}.", named.join(", "));
+    }
+    Ok(guard)
+}

@@ -28,7 +28,11 @@ let listening = new AbortController();
 
 /** @param {string} path @param {RequestInit} options */
 function request(path, options = {}) {
-  const headers = { "x-sayso-token": localStorage.getItem("token") ?? "", "content-type": "application/json" };
+  const headers = {
+    "x-sayso-token": localStorage.getItem("token") ?? "",
+    "x-sayso-tenant": sessionStorage.getItem("tenant") ?? "",
+    "content-type": "application/json",
+  };
   return fetch(`${BASE}api/${path}`, { ...options, headers });
 }
 
@@ -74,7 +78,8 @@ function show(html) {
   const template = document.createElement("template");
   template.innerHTML = markup.createHTML(html);
   const [navigation, content] = /** @type {HTMLElement[]} */ ([...template.content.children]);
-  element("navigation").replaceChildren(navigation);
+  // Replacing it for nothing would close an open list of tenants.
+  if (!navigation.isEqualNode(element("navigation").firstChild)) element("navigation").replaceChildren(navigation);
   page.replaceChildren(content);
   document.title = content.dataset.title ?? "sayso";
   temporary = "temporary" in content.dataset;
@@ -214,7 +219,35 @@ function drawFlows() {
   picture.replaceChildren(...paths.toReversed());
 }
 
+/** Leaves for the identity provider. */
+async function beginSignIn() {
+  const url = await signInStep("begin");
+  if (!url) return;
+  sessionStorage.setItem("return", location.href);
+  location.assign(url);
+}
+
+/** Back from the provider: trades its reply for a session, and goes to the page that was first asked for. */
+async function finishSignIn() {
+  const body = JSON.stringify(Object.fromEntries(new URLSearchParams(location.search)));
+  history.replaceState(null, "", sessionStorage.getItem("return") ?? BASE);
+  const token = await signInStep("finish", body);
+  if (token) localStorage.setItem("token", token);
+}
+
+/** The reply, or nothing once the page says why not. @param {string} step @param {string} [body] */
+async function signInStep(step, body) {
+  const response = await request(`staff/${step}`, { method: "POST", body }).catch(() => undefined);
+  const reply = (await response?.text()) ?? "the console cannot be reached";
+  if (response?.ok) return reply;
+  element("sign-in-note").textContent = `You were not signed in: ${reply}.`;
+  return "";
+}
+
 async function start() {
+  if (location.pathname === `${BASE}signed-in` && document.getElementById("sign-in")) await finishSignIn();
+  const tenant = new URLSearchParams(location.search).get("tenant");
+  if (tenant !== null && /^[\w-]*$/.test(tenant)) sessionStorage.setItem("tenant", tenant);
   const code = /^#([0-9a-f]{40})$/.exec(location.hash)?.[1];
   if (code) {
     history.replaceState(null, "", location.pathname);
@@ -236,6 +269,12 @@ document.addEventListener("click", (event) => {
     event.preventDefault();
     void go(target.href);
   }
+});
+
+document.getElementById("sign-in")?.addEventListener("click", () => void beginSignIn());
+document.addEventListener("change", (event) => {
+  sessionStorage.setItem("tenant", /** @type {HTMLSelectElement} */ (event.target).value);
+  void go(location.pathname).then(listen);
 });
 
 // No key answers: a page that opens by itself gets the keys that were meant for another window.

@@ -7,6 +7,13 @@ pub enum Error {
     #[error(transparent)]
     #[diagnostic(transparent)]
     Guard(#[from] sayso::Error),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Staff(#[from] sayso_oauth::Error),
+    #[error("sayso.toml: [staff] needs `[approvals] console_url`, to which the provider sends people back")]
+    StaffWithoutUrl,
+    #[error("a change of `[approvals] console_url` takes a restart")]
+    UrlChanged,
     #[error("the operating system gave no random bytes: {0}")]
     Random(getrandom::Error),
     #[error("could not serve the console: {0}")]

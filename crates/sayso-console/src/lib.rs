@@ -8,9 +8,9 @@ mod error;
 mod pages;
 mod web;
 
-pub use channels::ask::{ask, ask_while};
+pub use channels::ask::{ask, ask_while, stop_holding};
 pub use channels::webhook::{announce, keep_announcing};
 pub use error::Error;
-pub use web::links::Address;
+pub use web::address::Address;
 pub use web::local::start;
-pub use web::router;
+pub use web::{check_change, router};

@@ -20,7 +20,7 @@ use sayso::config::McpSettings;
 
 pub use self::error::Error;
 use self::log::Log;
-pub use self::serve::{router, serve_stdio};
+pub use self::serve::{Sessions, router, serve_stdio};
 use self::support::{OnDrop, blocking, random_id, stored};
 pub use self::upstream::Server;
 

@@ -199,7 +199,7 @@ impl Known {
 }
 
 /// Whether the claim `name`, which may be a path such as `realm_access.roles`, is or contains `wanted`.
-fn has(claims: &Value, name: &str, wanted: &str) -> bool {
+pub(crate) fn has(claims: &Value, name: &str, wanted: &str) -> bool {
     match claims.get(name).or_else(|| name.split('.').try_fold(claims, |value, key| value.get(key))) {
         Some(Value::String(list)) if name == "scope" || name == "scp" => list.split(' ').any(|scope| scope == wanted),
         Some(Value::String(value)) => value == wanted,

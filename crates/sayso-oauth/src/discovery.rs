@@ -37,6 +37,7 @@ pub(crate) struct Issuer {
     pub token_endpoint: String,
     pub registration_endpoint: Option<String>,
     pub revocation_endpoint: Option<String>,
+    pub userinfo_endpoint: Option<String>,
     pub jwks_uri: Option<String>,
     pub scopes_supported: Vec<String>,
     pub grant_types_supported: Vec<String>,
@@ -90,10 +91,23 @@ impl Issuer {
 
     /// The metadata of the issuer called `name`, which is at `url`. None if it publishes none.
     pub async fn discover(http: &Client, name: &str, url: &Url) -> Result<Option<Self>, Error> {
-        let mut appended = url.clone();
-        appended.set_path(&format!("{}/.well-known/openid-configuration", url.path().trim_end_matches('/')));
         let inserted = |document| well_known(url, document, url.path());
-        let places = vec![inserted("oauth-authorization-server"), inserted("openid-configuration"), appended];
+        let places = vec![inserted("oauth-authorization-server"), inserted("openid-configuration"), openid_place(url)];
+        Self::first_of(http, name, url, places).await
+    }
+
+    /// Its OpenID metadata, which alone is sure to name what a sign-in needs.
+    pub async fn discover_openid(http: &Client, name: &str, url: &Url) -> Result<Option<Self>, Error> {
+        Self::first_of(http, name, url, vec![openid_place(url)]).await
+    }
+
+    /// Whether a client's secret goes in the form, and not in a header.
+    pub fn wants_secret_posted(&self) -> bool {
+        let offers = |method| self.token_endpoint_auth_methods_supported.iter().any(|offered| offered == method);
+        offers("client_secret_post") && !offers("client_secret_basic")
+    }
+
+    async fn first_of(http: &Client, name: &str, url: &Url, places: Vec<Url>) -> Result<Option<Self>, Error> {
         let Some(found) = first_document::<Self>(http, places).await? else { return Ok(None) };
         // With and without its final slash, an issuer has the same metadata URL.
         if found.issuer.trim_end_matches('/') != name.trim_end_matches('/') {
@@ -102,6 +116,12 @@ impl Issuer {
         }
         Ok(Some(found))
     }
+}
+
+fn openid_place(issuer: &Url) -> Url {
+    let mut url = issuer.clone();
+    url.set_path(&format!("{}/.well-known/openid-configuration", issuer.path().trim_end_matches('/')));
+    url
 }
 
 pub(crate) fn well_known(origin: &Url, document: &str, path: &str) -> Url {

@@ -2,6 +2,7 @@
 //!
 //! Towards a remote server, [`SignIn`] obtains the user's tokens and [`Upstream`] hands them out. Towards clients,
 //! [`Callers`] checks keys and tokens. The two sides share nothing, so a client's token cannot travel upstream.
+//! [`Staff`] signs people in to the console.
 
 mod caller;
 mod callers;
@@ -14,6 +15,7 @@ pub mod origin;
 mod redirect;
 mod scopes;
 mod sign_in;
+mod staff;
 mod tokens;
 mod upstream;
 
@@ -23,4 +25,5 @@ pub use error::Error;
 pub use http::http_client;
 pub use sayso::http_client_builder;
 pub use sign_in::{SignIn, SignInOptions, SignedIn, sign_out};
+pub use staff::{Callback, Person, SIGN_IN_LASTS, Staff};
 pub use upstream::Upstream;

@@ -79,11 +79,10 @@ impl SignIn {
             scopes.push(OFFLINE_ACCESS.into());
         }
         let redirect = Redirect::listen(options.redirect_uri.as_ref()).await?;
-        let methods = &issuer.token_endpoint_auth_methods_supported;
         let mut client = Client {
             id: options.client_id.take().unwrap_or_default(),
             secret: options.client_secret.map(|secret| secret.expose_secret().to_owned()),
-            posts_secret: has(methods, "client_secret_post") && !has(methods, "client_secret_basic"),
+            posts_secret: issuer.wants_secret_posted(),
             resource: resource.resource,
             issuer,
         };

@@ -83,7 +83,7 @@ impl Client {
         Tokens::read(&self.post(http, &self.issuer.token_endpoint, form).await?)
     }
 
-    async fn post<'a>(
+    pub async fn post<'a>(
         &'a self,
         http: &reqwest::Client,
         url: &str,

@@ -168,7 +168,10 @@ async fn filtered(limits: Limits, turn: Turn, response: reqwest::Response) -> Re
         // Apart from this task, which ends if the client goes while a person decides.
         let judged =
             async move { Ok::<_, Failure>(reply::whole(provider, &whole, &mut judge)?.map_or(whole, Bytes::from)) };
-        tokio::spawn(judged).await.map_err(|_| sayso::Error::Panic)??.into()
+        tokio::spawn(opentelemetry::context::FutureExt::with_current_context(judged))
+            .await
+            .map_err(|_| sayso::Error::Panic)??
+            .into()
     };
     headers.remove(CONTENT_LENGTH);
     Ok((status, headers, body).into_response())

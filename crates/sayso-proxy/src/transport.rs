@@ -101,14 +101,15 @@ impl Limits {
     pub fn stream(self, mut filter: Filter, mut judge: Gatekeeper, mut response: reqwest::Response) -> Body {
         let (keep_alive, presence) = (filter.keep_alive(), judge.presence());
         let (sender, receiver) = mpsc::channel::<String>(64);
-        tokio::spawn(async move {
+        let work = async move {
             let mut events = String::new();
             if let Err(failure) = self.filter_all(&mut filter, &mut judge, &mut response, &sender, &mut events).await {
                 events += &failure.into_event(filter.provider());
             }
             drop(response);
             self.flush(&sender, &mut events).await;
-        });
+        };
+        tokio::spawn(opentelemetry::context::FutureExt::with_current_context(work));
         Body::from_stream(stream::unfold((receiver, presence), move |mut state: (_, Arc<()>)| async move {
             let events = timeout(KEEP_ALIVE, state.0.recv()).await.unwrap_or_else(|_| Some(keep_alive.into()));
             Some((Ok::<_, std::convert::Infallible>(events?), state))

@@ -1,6 +1,6 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
 use jiff::Timestamp;
@@ -11,6 +11,7 @@ use sayso_store::Store;
 
 use crate::credentials::Echoes;
 use crate::load::ConfigFile;
+use crate::reports::Observer;
 use crate::rules::Rules;
 use crate::tenants::{self, Tenant, Tenants};
 use crate::{Conversation, Door, Error, default_home};
@@ -31,6 +32,7 @@ pub(crate) struct Shared {
     pub rules: ArcSwap<Rules>,
     pub tenants: Tenants,
     pub echoes: Echoes,
+    pub observer: OnceLock<Observer>,
 }
 
 impl Guard {
@@ -55,9 +57,17 @@ impl Guard {
         let home = std::path::absolute(home).map_err(|cause| Error::File { path: home.to_owned(), cause })?;
         let config = Config { store: tenants::with_variables(config.store), ..config };
         let tenants = Tenants::open(&home, &config)?;
-        let rules = ArcSwap::from_pointee(Rules::build(&home, config, file, tenants.gate_key())?);
+        let policies = file.policies(&home, &config)?;
+        let rules = ArcSwap::from_pointee(Rules::build(config, file, policies, tenants.gate_key())?);
         let (tenant, started_without_file) = (tenants.default.clone(), file.is_missing());
-        let shared = Arc::new(Shared { home, started_without_file, rules, tenants, echoes: Echoes::default() });
+        let shared = Arc::new(Shared {
+            home,
+            started_without_file,
+            rules,
+            tenants,
+            echoes: Echoes::default(),
+            observer: OnceLock::new(),
+        });
         let guard = Self { shared, tenant, clock: Timestamp::now };
         guard.conceal_configured()?;
         Ok(guard)

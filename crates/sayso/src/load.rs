@@ -45,6 +45,11 @@ impl ConfigFile {
         Self { name: "the configuration".into(), text: String::new(), missing: true }
     }
 
+    /// The name and the text.
+    pub fn source(&self) -> (String, String) {
+        (self.name.clone(), self.text.clone())
+    }
+
     pub fn is_missing(&self) -> bool {
         self.missing
     }

@@ -43,6 +43,14 @@ pub struct Question {
     used: bool,
 }
 
+/// A waiting question's place in the queue.
+#[derive(Clone, Debug)]
+pub struct Queued {
+    pub id: String,
+    pub conversation: String,
+    pub expires: Timestamp,
+}
+
 /// Where a question stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -126,6 +134,18 @@ impl Guard {
         waiting(&self.store().read()?, None, self.now())
     }
 
+    /// The same questions without reading them, those that expire first at the front.
+    pub fn queue(&self) -> Result<Vec<Queued>, Error> {
+        let mut queue = queue(&self.store().read()?, self.now())?;
+        queue.sort_by_key(|queued| queued.expires);
+        Ok(queue)
+    }
+
+    /// Reads those of `queue` that still wait.
+    pub fn queued_questions(&self, queue: &[Queued]) -> Result<Vec<Question>, Error> {
+        load_queued(&self.store().read()?, queue, self.now())
+    }
+
     /// How many [`waiting`](Self::waiting) would return, without reading them.
     pub fn waiting_count(&self) -> Result<usize, Error> {
         Ok(queue(&self.store().read()?, self.now())?.len())
@@ -201,7 +221,7 @@ impl Step<'_> {
     /// Why no further question can wait, if none can.
     pub(crate) fn lack_of_room(&self) -> Result<Option<String>, Error> {
         let queue = queue(&self.store, self.now)?;
-        let own = queue.iter().filter(|(_, conversation)| conversation == self.conversation.id()).count();
+        let own = queue.iter().filter(|queued| queued.conversation == self.conversation.id()).count();
         let limits = [(own, MOST_WAITING_IN_ONE, " in this conversation"), (queue.len(), MOST_WAITING, "")];
         Ok(limits.into_iter().find(|(count, most, _)| count >= most).map(|(_, most, place)| {
             format!("It needs approval, and {most} calls{place} are waiting for that already, which is the limit.")
@@ -324,26 +344,31 @@ fn load(store: &Transaction<'_>, id: &str, now: Timestamp) -> Result<Option<Ques
     }))
 }
 
-/// The id and conversation of each waiting question. The store lists an expired one until it is swept away.
-fn queue(store: &Transaction<'_>, now: Timestamp) -> Result<Vec<(String, String)>, Error> {
+/// The store lists an expired question until it is swept away.
+fn queue(store: &Transaction<'_>, now: Timestamp) -> Result<Vec<Queued>, Error> {
     let mut queue = Vec::new();
     for (id, entry) in store.list(scope::WAITING)? {
         let (conversation, expires): (String, Timestamp) = serde_json::from_slice(&entry)?;
         if now < expires {
-            queue.push((String::from_utf8_lossy(&id).into_owned(), conversation));
+            queue.push(Queued { id: String::from_utf8_lossy(&id).into_owned(), conversation, expires });
         }
     }
     Ok(queue)
 }
 
 fn waiting(store: &Transaction<'_>, conversation: Option<&str>, now: Timestamp) -> Result<Vec<Question>, Error> {
-    let mut questions = Vec::new();
-    for (id, owner) in queue(store, now)? {
-        if conversation.is_none_or(|conversation| conversation == owner) {
-            let question = load(store, &id, now)?;
-            questions.extend(question.filter(|question| question.state == QuestionState::Waiting));
-        }
-    }
+    let mut queue = queue(store, now)?;
+    queue.retain(|queued| conversation.is_none_or(|conversation| conversation == queued.conversation));
+    let mut questions = load_queued(store, &queue, now)?;
     questions.sort_by_key(|question| question.asked);
+    Ok(questions)
+}
+
+fn load_queued(store: &Transaction<'_>, queue: &[Queued], now: Timestamp) -> Result<Vec<Question>, Error> {
+    store.preload(queue.iter().map(|queued| (scope::QUESTIONS, queued.id.clone().into_bytes())))?;
+    let mut questions = Vec::new();
+    for queued in queue {
+        questions.extend(load(store, &queued.id, now)?.filter(|question| question.state == QuestionState::Waiting));
+    }
     Ok(questions)
 }

@@ -31,6 +31,11 @@ impl Guard {
         Ok(passages)
     }
 
+    /// How many [`review_queue`](Self::review_queue) would return, without parsing them.
+    pub fn review_count(&self) -> Result<usize, Error> {
+        Ok(self.store().read()?.list(scope::REVIEW)?.len())
+    }
+
     /// Lets this exact passage through from now on. A conversation with no other passage to review loses the
     /// caution that follows a finding.
     pub fn false_alarm(&self, passage_id: &str, by: &str) -> Result<(), Error> {

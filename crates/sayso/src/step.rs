@@ -1,6 +1,6 @@
 //! One transaction of one conversation, and the only place that lays out the store's scopes.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::num::NonZeroU32;
 
 use jiff::{SignedDuration, Timestamp};
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::without_panic;
 use crate::permissions::EVERYWHERE;
-use crate::{Conversation, Error, Event, Guard, LocalMachine};
+use crate::{Conversation, Error, Event, Guard, LocalMachine, Report};
 
 /// The scopes of the store, beside each conversation's own.
 pub(crate) mod scope {
@@ -69,6 +69,8 @@ pub(crate) struct Step<'a> {
     pub now: Timestamp,
     pub turn: u64,
     durability: Cell<Durability>,
+    /// Passed on once they are committed.
+    reports: RefCell<Vec<Report>>,
 }
 
 impl Conversation {
@@ -83,15 +85,18 @@ impl Conversation {
             let granted = [EVERYWHERE, self.scope().as_bytes()].map(|key| (scope::GRANTED, key.to_vec()));
             store.preload(granted.into_iter().chain([(self.scope(), Vec::new())]))?;
             let lease: Lease = store.load(self.scope(), b"")?.unwrap_or_default();
-            let durability = Cell::new(Durability::Process);
-            let step = Step { conversation: self, guard, store, now: guard.now(), turn: lease.turn, durability };
+            let (durability, reports) = (Cell::new(Durability::Process), RefCell::default());
+            let step =
+                Step { conversation: self, guard, store, now: guard.now(), turn: lease.turn, durability, reports };
             if (step.now.as_second() - lease.renewed).abs() > LEASE_SLACK {
                 step.renew_lease(lease.turn)?;
             }
             let result = work(&step)?;
             step.store.commit(step.durability.get())?;
+            guard.report(&step.reports.into_inner());
             Ok(result)
         })
+        .inspect_err(|error| self.guard().report_failure(error))
     }
 }
 
@@ -130,7 +135,9 @@ impl Step<'_> {
             tool: tool.get(..tool.floor_char_boundary(LONGEST_TOOL_HEADING)).unwrap_or_default().to_owned(),
             decision: event.decision().to_owned(),
         };
-        Ok(self.store.append(self.now.as_millisecond(), heading, serde_json::to_string(event)?)?.to_string())
+        let record = self.store.append(self.now.as_millisecond(), heading, serde_json::to_string(event)?)?;
+        self.reports.borrow_mut().extend(Report::of(self.conversation.door(), record, event));
+        Ok(record.to_string())
     }
 
     /// Lets the gate work on this conversation's memory.

@@ -106,6 +106,14 @@ impl Guard {
         Self { tenant: self.shared.tenants.default.clone(), ..self.clone() }
     }
 
+    /// This Guard, and that of every other tenant that the settings name.
+    pub fn tenants(&self) -> impl Iterator<Item = Result<Self, Error>> {
+        let config = self.config();
+        let mut names = config.tenants();
+        names.insert(self.tenant());
+        names.into_iter().map(|name| self.for_tenant(name)).collect::<Vec<_>>().into_iter()
+    }
+
     /// The name of this Guard's tenant.
     pub fn tenant(&self) -> &str {
         &self.tenant.name

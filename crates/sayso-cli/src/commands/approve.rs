@@ -7,7 +7,7 @@ use anstyle::Style;
 use sayso::{Answer, Guard, Question, QuestionState};
 
 use crate::report::{counted, unless_reader_left};
-use crate::terminal::{Person, excerpt, local, operator, targets, write_json_line};
+use crate::terminal::{Person, excerpt, local, open_for_reading, operator, targets, write_json_line};
 
 const BOLD: Style = Style::new().bold();
 
@@ -42,11 +42,11 @@ enum Choice {
 impl Args {
     pub fn run(self) -> miette::Result<ExitCode> {
         if self.list {
-            unless_reader_left(list(&Guard::open()?.waiting()?, self.json))?;
+            unless_reader_left(list(&open_for_reading()?.waiting()?, self.json))?;
             return Ok(ExitCode::SUCCESS);
         }
         let person = Person::at_terminal("sayso approve")?;
-        let guard = Guard::open()?;
+        let guard = open_for_reading()?;
         let mut shown = HashSet::new();
         if self.watch {
             person.show("Waiting for questions. Ctrl-C stops.")?;

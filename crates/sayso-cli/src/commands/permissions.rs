@@ -5,7 +5,7 @@ use sayso::{Granted, Guard};
 use serde_json::json;
 
 use crate::report::unless_reader_left;
-use crate::terminal::{excerpt, local, write_json_line};
+use crate::terminal::{excerpt, local, open_for_reading, write_json_line};
 
 /// List standing permissions, or revoke one
 #[derive(clap::Args)]
@@ -33,7 +33,7 @@ enum Action {
 
 impl Args {
     pub fn run(self) -> miette::Result<ExitCode> {
-        let guard = Guard::open()?;
+        let guard = open_for_reading()?;
         let granted = guard.permissions()?;
         let Some(Action::Revoke { ids, all }) = self.action else {
             unless_reader_left(list(&guard, &granted, self.json))?;

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use miette::{IntoDiagnostic, WrapErr};
 use sayso::Guard;
 use sayso_proxy::{Options, Upstream, Vendor};
-use tokio::net::TcpListener;
+use sayso_serve::{Listener, Stop};
 use tokio::process::{Child, Command};
 
 /// Run a program with its model API calls going through sayso
@@ -50,19 +50,15 @@ impl Args {
             }
         }
         upstreams.extend(self.upstream);
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.into_diagnostic()?;
-        let address = listener.local_addr().into_diagnostic()?;
-        let routes = sayso_proxy::router(
-            guard,
-            address,
-            Options { upstreams, folder: Some(std::env::current_dir().into_diagnostic()?) },
-        )?;
+        let listener = Listener::bind(&guard, (Ipv4Addr::LOCALHOST, 0).into())?;
+        let (address, folder) = (listener.address(), Some(std::env::current_dir().into_diagnostic()?));
+        let routes = sayso_proxy::router(guard, address, Options { upstreams, folder })?;
         static WAS_USED: AtomicBool = AtomicBool::new(false);
         let routes = routes.layer(axum::middleware::map_request(async |request: axum::extract::Request| {
             WAS_USED.store(true, Ordering::Relaxed);
             request
         }));
-        tokio::spawn(super::serve::listen(listener, routes));
+        tokio::spawn(listener.serve(routes));
 
         let origin = format!("http://{address}");
         let (program, arguments) = self.command.split_first().ok_or_else(|| miette::miette!("no command"))?;
@@ -101,15 +97,11 @@ fn in_either_case(name: &str) -> Option<String> {
 
 /// The proxy outlives the program. The terminal sends an interrupt to both; a request to terminate is passed on.
 async fn wait(mut child: Child) -> std::io::Result<ExitStatus> {
-    #[cfg(unix)]
-    let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
-    #[cfg(windows)]
-    let mut terminate = tokio::signal::windows::ctrl_close()?;
+    let mut stop = Stop::new()?;
     loop {
         tokio::select! {
             status = child.wait() => return status,
-            interrupted = tokio::signal::ctrl_c() => interrupted?,
-            _ = terminate.recv() => {
+            terminates = stop.next() => if terminates {
                 #[cfg(unix)]
                 if let Some(id) = child.id().and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?)) {
                     rustix::process::kill_process(id, rustix::process::Signal::TERM)?;

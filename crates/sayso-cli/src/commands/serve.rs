@@ -1,19 +1,26 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::process::ExitCode;
 
-use axum::serve::ListenerExt;
-use miette::{IntoDiagnostic, WrapErr};
-use sayso::Guard;
+use miette::IntoDiagnostic;
 use sayso::config::{CONSOLE_PATH, CONSOLE_PORT};
+use sayso::{Config, Guard};
+use sayso_mcp::Sessions;
+use sayso_oauth::Callers;
 use sayso_proxy::{Options, Upstream, Vendor};
-use tokio::net::TcpListener;
+use sayso_serve::Server;
 
 /// Serve the model API proxy, the console, the capability key set and the configured MCP servers over HTTP
+///
+/// SIGHUP reloads the settings. SIGTERM stops it once the calls under way are done.
 #[derive(clap::Args)]
 pub struct Args {
     /// A port on this machine, or an address and port such as 0.0.0.0:7297
     #[arg(long, value_name = "ADDRESS", value_parser = address, default_value_t = loopback(CONSOLE_PORT))]
     listen: SocketAddr,
+
+    /// Move /metrics to this port or address, which also serves /healthz and /readyz, over plain HTTP
+    #[arg(long, value_name = "ADDRESS", value_parser = address)]
+    monitor: Option<SocketAddr>,
 
     /// Another server for anthropic, openai or gemini, by the base URL that an SDK would be given
     #[arg(long, value_name = "PROVIDER=URL")]
@@ -25,52 +32,51 @@ impl Args {
         let guard = Guard::open()?;
         sayso_console::keep_announcing(&guard)?;
         let runtime = tokio::runtime::Runtime::new().into_diagnostic()?;
-        let served = runtime.block_on(serve(guard, self.listen, self.upstream));
+        let served = runtime.block_on(self.serve(guard));
         // A question may still be waiting for an answer that nothing needs any more.
         runtime.shutdown_background();
         served.map(|()| ExitCode::SUCCESS)
     }
-}
 
-async fn serve(guard: Guard, address: SocketAddr, upstreams: Vec<Upstream>) -> miette::Result<()> {
-    let listener = (TcpListener::bind(address).await.into_diagnostic())
-        .wrap_err_with(|| format!("could not listen on {address}; choose another address with --listen"))?;
-    let address = listener.local_addr().into_diagnostic()?;
-    let routes = sayso_console::router(guard.clone(), address)?.merge(sayso_mcp::router(guard.clone(), address)?);
-    let routes = routes.merge(sayso_proxy::router(guard.clone(), address, Options { upstreams, folder: None })?);
-
-    eprintln!("sayso is listening on http://{address}");
-    for vendor in Vendor::ALL {
-        eprintln!("{}={}", vendor.variable(), vendor.base_url(&format!("http://{address}")));
-    }
-    match &guard.config().approvals.console_url {
-        Some(url) => eprintln!("Console: {}{CONSOLE_PATH}", url.0.origin().ascii_serialization()),
-        None if address.ip().is_loopback() => eprintln!("Console: http://{address}{CONSOLE_PATH}"),
-        None => eprintln!("Console: as localhost only, until sayso.toml has `[approvals] console_url`"),
-    }
-    eprintln!("Sign in with `sayso console`.");
-
-    // Event streams never end, so there is no waiting for connections to close.
-    tokio::select! {
-        served = listen(listener, routes) => served.into_diagnostic(),
-        stopped = stop_signal() => stopped.into_diagnostic(),
+    async fn serve(self, guard: Guard) -> miette::Result<()> {
+        let server = Server::bind(&guard, self.listen, self.monitor, objection)?;
+        let (address, sessions) = (server.address(), Sessions::default());
+        let options = Options { upstreams: self.upstream, folder: None };
+        let routes = sayso_mcp::router(guard.clone(), address, sessions.clone())?
+            .merge(sayso_proxy::router(guard.clone(), address, options)?)
+            .merge(sayso_console::router(&guard, address)?);
+        introduce(&guard.config(), &server);
+        let finish = async {
+            sayso_console::stop_holding();
+            sessions.finish().await;
+        };
+        server.run(routes, finish, sessions.close()).await;
+        Ok(())
     }
 }
 
-/// Small events must not wait for the client's acknowledgement of the last.
-pub(super) async fn listen(listener: TcpListener, routes: axum::Router) -> std::io::Result<()> {
-    axum::serve(listener.tap_io(|connection| drop(connection.set_nodelay(true))), routes).await
+fn objection(old: &Config, new: &Config) -> Option<String> {
+    let of_callers = Callers::check_change(&old.callers, &new.callers).err().map(|error| error.to_string());
+    of_callers.or(sayso_console::check_change(old, new).err().map(|error| error.to_string()))
 }
 
-async fn stop_signal() -> std::io::Result<()> {
-    #[cfg(unix)]
-    let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
-    #[cfg(windows)]
-    let mut terminate = tokio::signal::windows::ctrl_close()?;
-    tokio::select! {
-        interrupted = tokio::signal::ctrl_c() => interrupted,
-        _ = terminate.recv() => Ok(()),
-    }
+fn introduce(config: &Config, server: &Server) {
+    let origin = server.origin();
+    let mut lines = vec![format!("sayso is listening on {origin}")];
+    lines.extend(server.monitor_address().map(|address| format!("Metrics: http://{address}/metrics")));
+    lines.extend(Vendor::ALL.map(|vendor| format!("{}={}", vendor.variable(), vendor.base_url(&origin))));
+    lines.push(match &config.approvals.console_url {
+        Some(url) => format!("Console: {}{CONSOLE_PATH}", url.0.origin().ascii_serialization()),
+        None if server.address().ip().is_loopback() && config.serve.tls.is_none() => {
+            format!("Console: {origin}{CONSOLE_PATH}")
+        }
+        None => "Console: for this machine only, until sayso.toml has `[approvals] console_url`".to_owned(),
+    });
+    lines.push(match &config.staff {
+        Some(staff) => format!("Staff sign in through {}.", staff.issuer),
+        None => "Sign in with `sayso console`.".to_owned(),
+    });
+    eprintln!("{}", lines.join("\n"));
 }
 
 fn loopback(port: u16) -> SocketAddr {

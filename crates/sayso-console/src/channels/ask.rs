@@ -1,5 +1,6 @@
 //! Holds a call while its question is put to a person.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -14,6 +15,20 @@ use crate::web::local;
 
 /// Answers come from other processes too, so the store is the only place to learn of them.
 const LOOK_EVERY: Duration = Duration::from_millis(50);
+
+/// A database across a network is shared by the held calls of a whole fleet.
+const LOOK_FAR_EVERY: Duration = Duration::from_millis(400);
+
+static STOPPING: AtomicBool = AtomicBool::new(false);
+
+/// Ends the wait of this process's held calls, now and from now on. Their questions stay open.
+pub fn stop_holding() {
+    STOPPING.store(true, Ordering::Relaxed);
+}
+
+pub(super) fn is_stopping() -> bool {
+    STOPPING.load(Ordering::Relaxed)
+}
 
 /// Questions that come this close together are announced as one.
 const BURST: Duration = Duration::from_secs(5);
@@ -41,10 +56,11 @@ pub fn ask_while(
         if guard.config().approvals.webhook.is_some() {
             scope.spawn(|| webhook::announce_while(guard, question, deadline).unwrap_or_else(|error| warn(&error)));
         }
-        let (mut turn, mut presented, mut queued) = (None, false, false);
+        let (mut turn, mut presented, mut queued) = (None, !presence::are_people_here(), false);
+        let pause = if guard.has_shared_store() { LOOK_FAR_EVERY } else { LOOK_EVERY };
         loop {
             let state = state()?;
-            if state != QuestionState::Waiting || Instant::now() >= deadline || !is_awaited() {
+            if state != QuestionState::Waiting || Instant::now() >= deadline || !is_awaited() || is_stopping() {
                 local::let_browser_catch_up(guard);
                 return Ok(state);
             }
@@ -55,16 +71,16 @@ pub fn ask_while(
                 presented = true;
             }
             queued = true;
-            thread::sleep(LOOK_EVERY.min(deadline.saturating_duration_since(Instant::now())));
+            thread::sleep(pause.min(deadline.saturating_duration_since(Instant::now())));
         }
     })
 }
 
 /// Whether the questions before this one are old news, whose page may have been closed since.
 fn follows_a_pause(guard: &Guard, question: &Question) -> Result<bool, Error> {
-    let waiting = guard.waiting()?;
-    let previous = waiting.iter().take_while(|other| other.id != question.id).last();
-    Ok(previous.is_some_and(|previous| previous.asked + BURST < question.asked))
+    let queue = guard.queue()?;
+    let previous = queue.iter().take_while(|other| other.id != question.id).last();
+    Ok(previous.is_some_and(|previous| previous.expires + BURST < question.expires))
 }
 
 fn present(guard: &Guard, question: &Question, queued: bool) {

@@ -1,6 +1,6 @@
 //! Announces questions in the Standard Webhooks format. An announcement holds nothing that answers.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -11,11 +11,15 @@ use sayso::{ExposeSecret, Guard, Question, QuestionState, Timestamp};
 use serde_json::{Value, json};
 use sha2::Sha256;
 
+use super::ask::is_stopping;
 use crate::Error;
 use crate::error::warn;
 
 /// Where the ids of delivered questions are kept.
 const DELIVERED: &str = "announced";
+
+/// Where a process says that it is delivering a question, so that replicas do not all send it.
+const CLAIMED: &str = "announcing";
 
 /// Short, because a door that does not wait still waits for this.
 const ATTEMPT: Duration = Duration::from_secs(3);
@@ -23,13 +27,36 @@ const ATTEMPT: Duration = Duration::from_secs(3);
 /// Tells the configured webhook of `question`, unless there is none or it knows. Blocks for up to three seconds.
 pub fn announce(guard: &Guard, question: &Question) -> Result<(), Error> {
     let Some(webhook) = &guard.config().approvals.webhook else { return Ok(()) };
-    if guard.kept(DELIVERED, &question.id)?.is_some() {
+    if is_delivered(guard, &question.id)? || !claim(guard, &question.id)? {
         return Ok(());
     }
-    deliver(guard, webhook, question)?;
-    let lifetime = Timestamp::now().duration_until(question.expires).unsigned_abs();
-    guard.swap_kept(DELIVERED, &question.id, Some(&[]), Some(lifetime))?;
-    Ok(())
+    // Whoever had the claim before us may have finished since the first look.
+    let outcome = is_delivered(guard, &question.id).and_then(|delivered| {
+        if !delivered {
+            deliver(guard, webhook, question)?;
+            let lifetime = Timestamp::now().duration_until(question.expires).unsigned_abs();
+            guard.swap_kept(DELIVERED, &question.id, Some(&[]), Some(lifetime))?;
+        }
+        Ok(())
+    });
+    outcome.and(guard.keep(CLAIMED, &question.id, None).map_err(Error::from))
+}
+
+fn is_delivered(guard: &Guard, id: &str) -> Result<bool, Error> {
+    Ok(guard.kept(DELIVERED, id)?.is_some())
+}
+
+/// False while another has the claim. That of a process that died lapses, as does one from a clock that is far off.
+fn claim(guard: &Guard, id: &str) -> Result<bool, Error> {
+    const LASTS: Duration = Duration::from_secs(15);
+
+    let now = Timestamp::now().as_second();
+    let holds = |kept: Option<Vec<u8>>| {
+        let made = kept.and_then(|kept| Some(i64::from_le_bytes(kept.try_into().ok()?)));
+        made.is_some_and(|made| made.abs_diff(now) < LASTS.as_secs())
+    };
+    let take = || guard.swap_kept(CLAIMED, id, Some(&now.to_le_bytes()), Some(LASTS));
+    Ok(!holds(guard.kept(CLAIMED, id)?) && !holds(take()?))
 }
 
 /// Announces `question`, and tries again for as long as it waits and an attempt fits before `deadline`.
@@ -42,10 +69,10 @@ pub(super) fn announce_while(guard: &Guard, question: &Question, deadline: Insta
             return outcome;
         }
         while Instant::now() < retry {
-            if guard.question(&question.id)?.is_none_or(|now| now.state != QuestionState::Waiting) {
+            if is_stopping() || guard.question(&question.id)?.is_none_or(|now| now.state != QuestionState::Waiting) {
                 return outcome;
             }
-            thread::sleep(Duration::from_millis(100));
+            thread::sleep(Duration::from_millis(250));
         }
         pause *= 2;
     }
@@ -56,22 +83,44 @@ pub fn keep_announcing(guard: &Guard) -> Result<(), Error> {
     const SHORTEST: Duration = Duration::from_secs(1);
     const LONGEST: Duration = Duration::from_secs(60);
 
-    let Some(webhook) = &guard.config().approvals.webhook else { return Ok(()) };
-    signer(guard, webhook)?;
+    guard.config().approvals.webhook.as_ref().map(|webhook| signer(guard, webhook)).transpose()?;
     let guard = guard.clone();
-    let (mut pause, mut seen) = (SHORTEST, HashSet::new());
+    let (mut pause, mut seen) = (SHORTEST, Seen::new());
     let work = move || {
         loop {
             thread::sleep(pause);
-            let waiting = guard.waiting().unwrap_or_default();
-            // A new question gets one round in which its own door can announce it.
-            let due = waiting.iter().filter(|question| seen.contains(&question.id));
-            let failures: Vec<_> = due.filter_map(|question| announce(&guard, question).err()).collect();
-            pause = failures.first().inspect(|first| warn(first)).map_or(SHORTEST, |_| LONGEST.min(2 * pause));
-            seen = waiting.into_iter().map(|question| question.id).collect();
+            // A reload may add the webhook.
+            if guard.config().approvals.webhook.is_some() {
+                pause = announce_all(&guard, &mut seen).inspect(warn).map_or(SHORTEST, |_| LONGEST.min(2 * pause));
+            }
         }
     };
     thread::Builder::new().name("webhook".to_owned()).spawn(work).map(drop).map_err(Error::Serve)
+}
+
+/// The questions that waited in the last round, by tenant and id, and whether each is known to be delivered.
+type Seen = HashMap<(String, String), bool>;
+
+/// One round over all tenants. Returns its first failure.
+fn announce_all(guard: &Guard, seen: &mut Seen) -> Option<Error> {
+    let (earlier, mut failure) = (std::mem::take(seen), None);
+    for tenant in guard.tenants().flatten() {
+        for queued in tenant.queue().unwrap_or_default() {
+            let attempt = || {
+                tenant.question(&queued.id)?.iter().try_for_each(|question| announce(&tenant, question))?;
+                is_delivered(&tenant, &queued.id)
+            };
+            let key = (tenant.tenant().to_owned(), queued.id.clone());
+            let delivered = match earlier.get(&key) {
+                // A new question gets one round in which its own door can announce it.
+                None => false,
+                Some(true) => true,
+                Some(false) => attempt().map_err(|error| failure.get_or_insert(error)).unwrap_or(false),
+            };
+            seen.insert(key, delivered);
+        }
+    }
+    failure
 }
 
 fn deliver(guard: &Guard, webhook: &Webhook, question: &Question) -> Result<(), Error> {
@@ -112,11 +161,16 @@ fn signer(guard: &Guard, webhook: &Webhook) -> Result<Hmac<Sha256>, Error> {
 fn payload(guard: &Guard, question: &Question) -> Value {
     let Question { id, conversation, call, judgement, .. } = question;
     let console = guard.config().approvals.console_url.as_ref().and_then(|url| url.0.join(CONSOLE_PATH).ok());
+    let console = console.map(|mut url| {
+        url.set_query((!guard.tenant().is_empty()).then(|| format!("tenant={}", guard.tenant())).as_deref());
+        url
+    });
     json!({
         "type": "question.waiting",
         "timestamp": question.asked.to_string(),
         "data": {
             "id": id,
+            "tenant": guard.tenant(),
             "conversation": conversation,
             "server": call.server,
             "tool": call.tool,

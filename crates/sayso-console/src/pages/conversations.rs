@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use maud::{Markup, html};
 use sayso::config::CONSOLE_PATH;
-use sayso::{Decision, Door, Error, Event, Filter, Guard, Origin, Question, Record};
+use sayso::{Decision, Door, Error, Event, Filter, Guard, Origin, Queued, Record};
 
 use super::icon::Icon;
 use super::parts::{Tone, chip, door_name, empty, heading, relative_time, tile, timeline_url};
@@ -22,16 +22,19 @@ struct Summary<'a> {
     withheld: usize,
 }
 
-pub fn page(guard: &Guard, before: Option<i64>, waiting: &[Question]) -> Result<Markup, Error> {
+pub fn page(guard: &Guard, before: Option<i64>, waiting: &[Queued]) -> Result<Markup, Error> {
     let records = guard.log(&Filter { before, limit: Some(RECORDS_A_PAGE), ..Filter::default() })?;
     let older = records.first().filter(|_| records.len() == RECORDS_A_PAGE);
     let summaries = summarise(&records);
+    let mut asking = HashMap::<_, usize>::new();
+    waiting.iter().for_each(|queued| *asking.entry(&queued.conversation).or_default() += 1);
+    let asking = |summary: &Summary<'_>| asking.get(&summary.newest.conversation).copied().unwrap_or(0);
     Ok(html! {
         (heading("Conversations", "What each agent was asked, what it called, and where the values came from."))
         @if summaries.is_empty() {
             (empty(Icon::Speech, "No conversations yet", "They appear once an agent calls a tool through sayso."))
         } @else {
-            ul.card.rows { @for summary in &summaries { li { (row(summary, waiting)) } } }
+            ul.card.rows { @for summary in &summaries { li { (row(summary, asking(summary))) } } }
         }
         @if let Some(oldest) = older {
             p.meta.more.dotted {
@@ -62,9 +65,8 @@ fn summarise(records: &[Record]) -> Vec<Summary<'_>> {
     summaries
 }
 
-fn row(summary: &Summary<'_>, waiting: &[Question]) -> Markup {
+fn row(summary: &Summary<'_>, waiting: usize) -> Markup {
     let id = &summary.newest.conversation;
-    let waiting = waiting.iter().filter(|question| &question.conversation == id).count();
     html! {
         a.row id=(timeline_url(id)) href=(timeline_url(id)) data-stop {
             (tile(Tone::Plain, Icon::Speech))

@@ -27,6 +27,14 @@ pub enum Reach {
     Questions,
 }
 
+/// Whom a page is for.
+pub struct Viewer {
+    pub person: String,
+    /// Those that the person may choose among.
+    pub tenants: Vec<String>,
+    pub reach: Reach,
+}
+
 /// The query of a page's URL.
 #[derive(Deserialize)]
 pub struct Place {
@@ -39,16 +47,16 @@ pub struct Place {
 }
 
 /// Two elements: the navigation, and the page called `name`.
-pub fn render(guard: &Guard, reach: Reach, person: &str, name: &str, place: &Place) -> Result<Markup, Error> {
-    let waiting = guard.waiting()?;
+pub fn render(guard: &Guard, viewer: &Viewer, name: &str, place: &Place) -> Result<Markup, Error> {
+    let (waiting, reach) = (guard.queue()?, viewer.reach);
     let whole = reach == Reach::Everything;
-    let passages = if whole { guard.review_queue()? } else { Vec::new() };
+    let to_review = if whole { guard.review_count()? } else { 0 };
     let name = if whole { name } else { "questions" };
     let content = match (name, &place.id) {
         ("questions", _) => questions::page(guard, reach, &waiting)?,
         ("conversations", Some(id)) => timeline::page(guard, id, place, &waiting)?,
         ("conversations", None) => conversations::page(guard, place.before, &waiting)?,
-        ("review", _) => review::page(guard, &passages),
+        ("review", _) => review::page(guard, &guard.review_queue()?),
         ("permissions", _) => permissions::page(guard)?,
         ("tools", _) => tools::page(guard)?,
         _ => parts::empty(Icon::Query, "There is no such page", "Choose one from the menu."),
@@ -56,7 +64,7 @@ pub fn render(guard: &Guard, reach: Reach, person: &str, name: &str, place: &Pla
     let menu = [
         ("questions", "Questions", Icon::Inbox, waiting.len(), Tone::Accent),
         ("conversations", "Conversations", Icon::Speech, 0, Tone::Plain),
-        ("review", "Review", Icon::Flag, passages.len(), Tone::Bad),
+        ("review", "Review", Icon::Flag, to_review, Tone::Bad),
         ("permissions", "Permissions", Icon::Key, 0, Tone::Plain),
         ("tools", "Tools", Icon::Sliders, 0, Tone::Plain),
     ];
@@ -74,7 +82,8 @@ pub fn render(guard: &Guard, reach: Reach, person: &str, name: &str, place: &Pla
                 }
             }
             .person {
-                (text::short(person))
+                (tenant_choice(guard.tenant(), &viewer.tenants))
+                (text::short(&viewer.person))
                 @if whole { button.quiet.small #sign-out data-post="sign-out" { "Sign out" } }
             }
         }
@@ -92,4 +101,18 @@ pub fn render(guard: &Guard, reach: Reach, person: &str, name: &str, place: &Pla
             }
         }
     })
+}
+
+fn tenant_choice(current: &str, tenants: &[String]) -> Markup {
+    html! {
+        @if tenants.len() > 1 {
+            select #tenant aria-label="Tenant" {
+                @for name in tenants {
+                    option value=(name) selected[name == current] { @if name.is_empty() { "(default)" } @else { (name) } }
+                }
+            }
+        } @else if !current.is_empty() {
+            span.chip.plain #tenant title="Tenant" { (current) }
+        }
+    }
 }

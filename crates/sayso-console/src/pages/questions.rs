@@ -1,9 +1,9 @@
 //! The calls that wait for an answer.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use maud::{Markup, html};
-use sayso::{Answer, Effect, Error, Event, Filter, Guard, Origin, Question};
+use sayso::{Answer, Effect, Error, Event, Filter, Guard, Origin, Question, Queued, Record};
 use serde_json::json;
 
 use super::Reach;
@@ -11,13 +11,16 @@ use super::arguments::{self, Detail};
 use super::icon::Icon;
 use super::parts::{Tone, callout, chip, effect_tile, empty, heading, record_url, relative_time, tool_name};
 use super::text::{counted, short};
+use crate::channels::presence;
 
-/// The oldest this many are shown, and the rest move up as they are answered.
+/// This many are shown, those that expire first, and the rest move up as they are answered.
 const MOST_SHOWN: usize = 100;
 
-pub fn page(guard: &Guard, reach: Reach, waiting: &[Question]) -> Result<Markup, Error> {
+pub fn page(guard: &Guard, reach: Reach, waiting: &[Queued]) -> Result<Markup, Error> {
+    let shown = guard.queued_questions(waiting.get(..MOST_SHOWN).unwrap_or(waiting))?;
+    let turns = turns(guard, &shown)?;
     let mut groups: Vec<Vec<&Question>> = Vec::new();
-    for question in waiting.iter().take(MOST_SHOWN) {
+    for question in &shown {
         match groups.iter_mut().find(|group| group.iter().all(|other| other.is_like(question))) {
             Some(group) => group.push(question),
             None => groups.push(vec![question]),
@@ -29,7 +32,7 @@ pub fn page(guard: &Guard, reach: Reach, waiting: &[Question]) -> Result<Markup,
             (empty(Icon::Check, "Nothing is waiting", "A call that needs your answer appears here at once."))
         }
         @for group in &groups {
-            @let cards = html! { @for question in group { (card(question, request(guard, question)?, reach)) } };
+            @let cards = html! { @for question in group { (card(question, request(&turns, question), reach)) } };
             @if let [first, _, ..] = group.as_slice() {
                 @let key = format!("all-{}", first.id);
                 section.similar {
@@ -48,22 +51,33 @@ pub fn page(guard: &Guard, reach: Reach, waiting: &[Question]) -> Result<Markup,
     })
 }
 
-/// What the user last said before the call, where the door hears them.
-fn request(guard: &Guard, question: &Question) -> Result<Option<String>, Error> {
-    let heard = guard.log(&Filter {
-        conversation: Some(question.conversation.clone()),
-        kind: Some("heard".to_owned()),
-        before: question.record.parse().ok(),
-        limit: Some(8),
-        ..Filter::default()
-    })?;
-    Ok(heard.into_iter().rev().find_map(|record| match record.event {
-        Event::Heard { origin: Origin::User, text } => Some(text),
-        _ => None,
-    }))
+/// The user's last turns in each conversation of `questions`. A search may go through a whole conversation, so there
+/// is one for each and not one for each question.
+fn turns<'a>(guard: &Guard, questions: &'a [Question]) -> Result<HashMap<&'a str, Vec<Record>>, Error> {
+    let mut last_asked = HashMap::<&str, Option<i64>>::new();
+    for question in questions {
+        let last = last_asked.entry(&question.conversation).or_default();
+        *last = question.record.parse().ok().max(*last);
+    }
+    let search = |(conversation, before): (&'a str, _)| {
+        let own = questions.iter().filter(|question| question.conversation == conversation).count();
+        let (id, kind) = (Some(conversation.to_owned()), Some("heard".to_owned()));
+        let filter = Filter { conversation: id, kind, before, limit: Some(8 * own), ..Filter::default() };
+        Ok((conversation, guard.log(&filter)?))
+    };
+    last_asked.into_iter().map(search).collect()
 }
 
-fn card(question: &Question, request: Option<String>, reach: Reach) -> Markup {
+/// What the user last said before the call, where the door hears them.
+fn request<'a>(turns: &'a HashMap<&str, Vec<Record>>, question: &Question) -> Option<&'a str> {
+    let asked: i64 = question.record.parse().ok()?;
+    turns.get(question.conversation.as_str())?.iter().rev().find_map(|record| match &record.event {
+        Event::Heard { origin: Origin::User, text } if record.sequence < asked => Some(text.as_str()),
+        _ => None,
+    })
+}
+
+fn card(question: &Question, request: Option<&str>, reach: Reach) -> Markup {
     let Question { id, call, judgement, .. } = question;
     let button = |answer, label| button(id, &[question], answer, label);
     let is_command = arguments::hold_a_command(&call.arguments, judgement);
@@ -76,6 +90,8 @@ fn card(question: &Question, request: Option<String>, reach: Reach) -> Markup {
                     h2 { @if is_command { "Run this command?" } @else { (title(judgement.effect)) } }
                     p.meta.dotted {
                         span { (tool_name(call.server.as_deref(), &call.tool)) }
+                        // Staff did not start the agent, and the conversation's id names its caller.
+                        @if !presence::are_people_here() { span { (short(&question.conversation)) } }
                         @if let Some(folder) = &question.folder { span { "in " (short(folder)) } }
                         span { (relative_time(question.asked)) }
                     }
@@ -91,8 +107,10 @@ fn card(question: &Question, request: Option<String>, reach: Reach) -> Markup {
                 }
                 @if let Some(request) = request {
                     (callout(Tone::Plain, Icon::Person, html! {
-                        span.meta { @if question.ticket { "The customer said " } @else { "You said " } }
-                        "“" (short(&request)) "”"
+                        span.meta { @if question.ticket { "The customer said " }
+                            @else if !presence::are_people_here() { "The user said " }
+                            @else { "You said " } }
+                        "“" (short(request)) "”"
                     }))
                 }
                 (arguments::list(id, &call.arguments, Some(judgement), Detail::Whole, &|_| None))

@@ -1,6 +1,6 @@
 //! The passages that the scanner withheld and that nobody has looked at.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use maud::{Markup, html};
 use sayso::{Guard, Passage};
@@ -14,15 +14,17 @@ const MOST_SHOWN: usize = 100;
 
 pub fn page(guard: &Guard, passages: &[Passage]) -> Markup {
     // One verdict covers the same text in every conversation.
-    let mut seen = HashSet::new();
-    let distinct: Vec<_> = passages.iter().filter(|passage| seen.insert(&passage.fingerprint)).collect();
+    let mut seen = HashMap::<_, usize>::new();
+    let is_first =
+        |passage: &&Passage| *seen.entry(passage.fingerprint.clone()).and_modify(|n| *n += 1).or_insert(1) == 1;
+    let distinct: Vec<_> = passages.iter().filter(is_first).collect();
     html! {
         (heading("Withheld passages", "The scanner took these for injections. Do not follow what they say."))
         @if passages.is_empty() {
             (empty(Icon::Flag, "Nothing to review", "Text that the scanner withholds from the model appears here."))
         }
         @for passage in distinct.iter().take(MOST_SHOWN) {
-            (card(guard, passage, passages.iter().filter(|other| other.fingerprint == passage.fingerprint).count()))
+            (card(guard, passage, seen.get(&passage.fingerprint).copied().unwrap_or(1)))
         }
         @if distinct.len() > MOST_SHOWN {
             p.meta.more { (counted(distinct.len() - MOST_SHOWN, "older passage")) " will follow." }

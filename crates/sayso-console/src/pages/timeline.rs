@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use maud::{Markup, html};
 use sayso::config::CONSOLE_PATH;
-use sayso::{Answer, Decision, Error, Event, Filter, Guard, Judgement, Origin, Outcome, Question, Record, ToolCall};
+use sayso::{Answer, Decision, Error, Event, Filter, Guard, Judgement, Origin, Outcome, Queued, Record, ToolCall};
 
 use super::Place;
 use super::arguments::{self, Detail};
@@ -25,10 +25,10 @@ struct Timeline<'a> {
     steps: Vec<Step<'a>>,
     /// The index of each call's step.
     calls: HashMap<&'a str, usize>,
-    waiting: &'a [Question],
+    waiting: &'a [Queued],
 }
 
-pub fn page(guard: &Guard, id: &str, place: &Place, waiting: &[Question]) -> Result<Markup, Error> {
+pub fn page(guard: &Guard, id: &str, place: &Place, waiting: &[Queued]) -> Result<Markup, Error> {
     let read = |before, after, limit| {
         guard.log(&Filter { conversation: Some(id.to_owned()), before, after, limit: Some(limit), ..Filter::default() })
     };
@@ -71,7 +71,7 @@ pub fn page(guard: &Guard, id: &str, place: &Place, waiting: &[Question]) -> Res
 }
 
 impl<'a> Timeline<'a> {
-    fn new(records: &'a [Record], waiting: &'a [Question]) -> Self {
+    fn new(records: &'a [Record], waiting: &'a [Queued]) -> Self {
         let mut timeline = Self { steps: Vec::new(), calls: HashMap::new(), waiting };
         for record in records {
             let index = record.event.call_id().and_then(|id| timeline.calls.get(id));

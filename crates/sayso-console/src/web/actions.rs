@@ -5,51 +5,13 @@ use std::sync::atomic::Ordering;
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::{HeaderMap, StatusCode, header};
-use axum::response::IntoResponse;
-use sayso::config::CONSOLE_PATH;
+use axum::http::StatusCode;
 use sayso::{Answer, QuestionState};
 use serde::Deserialize;
 
-use super::checks::{self, Approver, Reader};
-use super::sessions::{LIFETIME, SignIn};
+use super::checks::{Approver, Reader};
 use super::{Console, Failure};
 use crate::pages::text::counted;
-
-#[derive(Deserialize)]
-pub struct Link {
-    code: String,
-}
-
-/// Replies with the token, which is never sent again, and sets the cookie.
-pub async fn sign_in(
-    State(console): State<Arc<Console>>,
-    headers: HeaderMap,
-    Json(Link { code }): Json<Link>,
-) -> Result<impl IntoResponse, Failure> {
-    let current = checks::session(&console, &headers);
-    let attempt =
-        move |console: &Console| Ok(console.sessions.sign_in(&console.guard, &console.address, &code, current)?);
-    let session = match console.run(attempt).await? {
-        SignIn::Welcome(session) => session,
-        SignIn::Stale => return Err(Failure(StatusCode::UNAUTHORIZED, "stale".to_owned())),
-        SignIn::Stolen => return Err(Failure(StatusCode::UNAUTHORIZED, "stolen".to_owned())),
-    };
-    let secure = headers.get(header::ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
-    let cookie = format!(
-        "{}={}; Path={CONSOLE_PATH}api/; Max-Age={}; HttpOnly; SameSite=Strict{}",
-        console.cookie_name(),
-        session.cookie,
-        LIFETIME.as_secs(),
-        if secure { "; Secure" } else { "" },
-    );
-    Ok(([(header::SET_COOKIE, cookie)], session.token.clone()))
-}
-
-pub async fn sign_out(State(console): State<Arc<Console>>, Reader(session): Reader) -> &'static str {
-    console.sessions.sign_out(&session);
-    "Signed out."
-}
 
 #[derive(Deserialize)]
 pub struct Answers {
@@ -59,15 +21,15 @@ pub struct Answers {
 
 pub async fn answer(
     State(console): State<Arc<Console>>,
-    approver: Approver,
+    Approver { name: approver, guard }: Approver,
     Json(Answers { ids, answer }): Json<Answers>,
 ) -> Result<String, Failure> {
     console.answering.store(true, Ordering::SeqCst);
-    let work = move |console: &Console| {
-        let (approver, mut late) = (approver.name(), 0);
+    let work = move |_: &Console| {
+        let mut late = 0;
         for id in &ids {
-            let waits = console.guard.question(id)?.is_some_and(|question| question.state == QuestionState::Waiting);
-            let given = if waits { console.guard.answer(id, answer, &approver)?.answered } else { None };
+            let waits = guard.question(id)?.is_some_and(|question| question.state == QuestionState::Waiting);
+            let given = if waits { guard.answer(id, answer, &approver)?.answered } else { None };
             late += usize::from(given.is_none_or(|given| given.answer != answer || given.approver != approver));
         }
         let calls = counted(ids.len() - late, "call");
@@ -98,10 +60,10 @@ pub struct Revocation {
 
 pub async fn revoke(
     State(console): State<Arc<Console>>,
-    _: Approver,
+    Approver { guard, .. }: Approver,
     Json(Revocation { id }): Json<Revocation>,
 ) -> Result<&'static str, Failure> {
-    console.run(move |console| Ok(if console.guard.revoke(&id)? { "Revoked." } else { "It was gone already." })).await
+    console.run(move |_| Ok(if guard.revoke(&id)? { "Revoked." } else { "It was gone already." })).await
 }
 
 #[derive(Deserialize)]
@@ -112,15 +74,15 @@ pub struct Review {
 
 pub async fn review(
     State(console): State<Arc<Console>>,
-    approver: Approver,
+    Approver { name, guard }: Approver,
     Json(Review { id, false_alarm }): Json<Review>,
 ) -> Result<&'static str, Failure> {
-    let work = move |console: &Console| {
+    let work = move |_: &Console| {
         if false_alarm {
-            console.guard.false_alarm(&id, &approver.name())?;
+            guard.false_alarm(&id, &name)?;
             Ok("This exact text passes from now on.")
         } else {
-            console.guard.confirm_alarm(&id, &approver.name())?;
+            guard.confirm_alarm(&id, &name)?;
             Ok("It stays withheld.")
         }
     };

@@ -9,9 +9,11 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use sayso::Guard;
 
-use super::sessions::Session;
+use super::sessions::{Secrets, Session};
 use super::{Console, Failure, shell};
+use crate::Error;
 
 const HEADERS: [(&str, &str); 6] = [
     ("cache-control", "no-store"),
@@ -62,27 +64,48 @@ fn is_loopback(host: &str) -> bool {
     })
 }
 
-/// The session whose two secrets a request carries.
-pub fn session(console: &Console, headers: &HeaderMap) -> Option<Arc<Session>> {
-    let token = headers.get("x-sayso-token")?.to_str().ok()?;
-    // Other programs on this host set cookies too, in any encoding.
-    let cookies = headers.get_all(header::COOKIE).iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
-    let name = console.cookie_name();
-    cookies
-        .filter_map(|cookie| str::from_utf8(cookie).ok()?.trim().strip_prefix(&name)?.strip_prefix('='))
-        .find_map(|cookie| console.sessions.find(cookie, token))
+/// The values of the cookies called `name`. Other programs on this host set cookies too, in any encoding.
+pub fn cookies<'a>(headers: &'a HeaderMap, name: &'a str) -> impl Iterator<Item = &'a str> {
+    /// Each costs a look at the store.
+    const MOST: usize = 4;
+
+    let all = headers.get_all(header::COOKIE).iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
+    all.filter_map(move |cookie| str::from_utf8(cookie).ok()?.trim().strip_prefix(name)?.strip_prefix('=')).take(MOST)
 }
 
-/// Proof that a request may read.
-pub struct Reader(pub Arc<Session>);
+/// The session whose two secrets a request carries. It blocks.
+pub fn session(console: &Console, headers: &HeaderMap) -> Result<Option<(Secrets, Session)>, Error> {
+    let Some(token) = headers.get("x-sayso-token").and_then(|token| token.to_str().ok()) else { return Ok(None) };
+    for cookie in cookies(headers, &console.address.cookie_name()) {
+        let secrets = Secrets { cookie: cookie.to_owned(), token: token.to_owned() };
+        if let Some(session) = console.session(&console.session_key(&secrets))? {
+            return Ok(Some((secrets, session)));
+        }
+    }
+    Ok(None)
+}
 
-/// Proof that a request may change something.
-pub struct Approver(Arc<Session>);
+/// Proof that a request may read what is one tenant's.
+#[derive(Clone)]
+pub struct Reader {
+    pub session: Session,
+    /// That of the tenant that the request chose among the person's `tenants`, or else of the first.
+    pub guard: Guard,
+    pub tenants: Vec<String>,
+}
 
-impl Approver {
+/// Proof that a request may change what is one tenant's.
+pub struct Approver {
     /// How the log names the person.
-    pub fn name(&self) -> String {
-        format!("{} (console)", self.0.person)
+    pub name: String,
+    pub guard: Guard,
+}
+
+impl Reader {
+    /// Whether the proof still holds. It blocks.
+    pub fn confirm(&self, console: &Console) -> Result<(), Failure> {
+        let tenants = console.session(&self.session.key)?.map(|session| session.tenants(&console.guard.config()));
+        (tenants.as_ref() == Some(&self.tenants)).then_some(()).ok_or_else(Failure::signed_out)
     }
 }
 
@@ -90,7 +113,15 @@ impl FromRequestParts<Arc<Console>> for Reader {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, console: &Arc<Console>) -> Result<Self, Failure> {
-        session(console, &parts.headers).map(Self).ok_or_else(Failure::signed_out)
+        let headers = parts.headers.clone();
+        let identify = move |console: &Console| {
+            let (_, session) = session(console, &headers)?.ok_or_else(Failure::signed_out)?;
+            let tenants = session.tenants(&console.guard.config());
+            let chosen = tenants.iter().find(|name| headers.get("x-sayso-tenant").is_some_and(|sent| sent == *name));
+            let guard = console.guard.for_tenant(chosen.or(tenants.first()).ok_or_else(Failure::signed_out)?)?;
+            Ok(Self { session, guard, tenants })
+        };
+        console.run(identify).await
     }
 }
 
@@ -98,8 +129,9 @@ impl FromRequestParts<Arc<Console>> for Approver {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, console: &Arc<Console>) -> Result<Self, Failure> {
-        let Reader(session) = Reader::from_request_parts(parts, console).await?;
-        tokio::time::sleep(session.probation_left()).await;
-        console.sessions.holds(&session).then_some(Self(session)).ok_or_else(Failure::signed_out)
+        let reader = Reader::from_request_parts(parts, console).await?;
+        tokio::time::sleep(reader.session.probation_left()).await;
+        let approver = Self { name: reader.session.approver(), guard: reader.guard.clone() };
+        console.run(move |console| reader.confirm(console)).await.map(|()| approver)
     }
 }

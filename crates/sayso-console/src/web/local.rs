@@ -47,7 +47,7 @@ fn question_pages() -> MutexGuard<'static, Vec<Arc<Console>>> {
 fn serve(guard: &Guard, reach: Reach) -> Result<Arc<Console>, Error> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(Error::Serve)?;
     listener.set_nonblocking(true).map_err(Error::Serve)?;
-    let console = Console::new(guard.clone(), listener.local_addr().map_err(Error::Serve)?, None, reach)?;
+    let console = Console::new(guard, Address::local(listener.local_addr().map_err(Error::Serve)?)?, reach);
     let routes = super::routes(console.clone());
     let work = move || {
         let served = tokio::runtime::Builder::new_current_thread().enable_all().build().and_then(|runtime| {

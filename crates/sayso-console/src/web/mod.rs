@@ -1,59 +1,76 @@
 //! The console over HTTP: routes, sign-in, and the checks around them.
 
 mod actions;
+pub mod address;
 mod changes;
 mod checks;
-pub mod links;
+mod keys;
+mod links;
 pub mod local;
 mod sessions;
 mod shell;
+mod sign_in;
 
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
 
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
-use axum::{Json, Router, middleware};
+use axum::{Router, middleware};
 use maud::Markup;
-use sayso::Guard;
 use sayso::config::CONSOLE_PATH;
+use sayso::{Config, Guard};
+use sayso_oauth::Staff;
 
+use self::address::Address;
 use self::checks::Reader;
-use self::links::Address;
-use self::sessions::{Sessions, random_token};
 use crate::Error;
-use crate::pages::{self, Reach};
+use crate::channels::presence;
+use crate::pages::{self, Reach, Viewer};
 
-/// The console and the capability key set, for a server that listens on `listening_on`. `sayso console` then finds it.
-pub fn router(guard: Guard, listening_on: SocketAddr) -> Result<Router, Error> {
-    let key_set = Json(guard.key_set());
-    let public = guard.config().approvals.console_url.as_ref().map(|url| url.0.origin().ascii_serialization());
-    let console = Console::new(guard, listening_on, public, Reach::Everything)?;
-    console.address.publish(&console.guard)?;
-    Ok(routes(console).route("/", get(Redirect::temporary(CONSOLE_PATH))).route("/.well-known/jwks.json", get(key_set)))
+/// The console and the capability key sets, for a server that listens on `listening_on`. `sayso console` then finds it.
+pub fn router(guard: &Guard, listening_on: SocketAddr) -> Result<Router, Error> {
+    let address = Address::publish(&guard.default_tenant(), listening_on)?;
+    if address.local_port().is_none() {
+        presence::people_are_elsewhere();
+    }
+    let console = Console::new(guard, address, Reach::Everything);
+    console.staff()?;
+    Ok(routes(console).route("/", get(Redirect::temporary(CONSOLE_PATH))).merge(keys::routes(guard.clone())))
+}
+
+/// Checks settings that are to replace `old` while the console is served.
+pub fn check_change(old: &Config, new: &Config) -> Result<(), Error> {
+    match [old, new].map(|config| config.approvals.console_url.as_ref().map(|url| &url.0)) {
+        [old, new] if old != new => Err(Error::UrlChanged),
+        [_, None] if new.staff.is_some() => Err(Error::StaffWithoutUrl),
+        _ => Ok(()),
+    }
 }
 
 struct Console {
+    /// The default tenant's, whose store holds the sessions. What a request sees comes from its [`Reader`].
     guard: Guard,
     address: Address,
     reach: Reach,
-    sessions: Sessions,
+    /// The provider's client, and the settings that it was made under.
+    staff: Mutex<Option<(Arc<Config>, Arc<Staff>)>>,
     /// An answer has come in, and the browser has yet to say that it got the reply.
     answering: AtomicBool,
 }
 
 impl Console {
-    fn new(guard: Guard, socket: SocketAddr, public: Option<String>, reach: Reach) -> Result<Arc<Self>, Error> {
-        let address = Address::new(socket, public, random_token()?);
-        Ok(Arc::new(Self { guard, address, reach, sessions: Sessions::default(), answering: AtomicBool::new(false) }))
+    fn new(guard: &Guard, address: Address, reach: Reach) -> Arc<Self> {
+        let guard = guard.default_tenant();
+        Arc::new(Self { guard, address, reach, staff: Mutex::default(), answering: AtomicBool::new(false) })
     }
 
-    /// Consoles on one host share their cookies.
-    fn cookie_name(&self) -> String {
-        format!("sayso-{}", self.address.port())
+    /// The provider sends people back to the public address only.
+    fn is_public(&self) -> bool {
+        self.address.local_port().is_none()
     }
 
     /// Does `work` where it may wait for the store.
@@ -75,23 +92,28 @@ fn routes(console: Arc<Console>) -> Router {
         .route(&at("api/instance"), get(console.address.instance().to_owned()))
         .route(&at("api/pages/{page}"), get(page))
         .route(&at("api/changes"), get(changes::stream))
-        .route(&at("api/sign-in"), post(actions::sign_in))
-        .route(&at("api/sign-out"), post(actions::sign_out))
+        .route(&at("api/sign-in"), post(sign_in::with_link))
+        .route(&at("api/sign-out"), post(sign_in::sign_out))
         .route(&at("api/answer"), post(actions::answer))
         .route(&at("api/received"), post(actions::received));
     if console.reach == Reach::Everything {
         routes = routes.route(&at("api/revoke"), post(actions::revoke)).route(&at("api/review"), post(actions::review));
+    }
+    if console.is_public() {
+        routes = routes.route(&at("api/staff/begin"), post(sign_in::begin));
+        routes = routes.route(&at("api/staff/finish"), post(sign_in::finish));
     }
     routes.route_layer(middleware::from_fn_with_state(console.clone(), checks::protect)).with_state(console)
 }
 
 async fn page(
     State(console): State<Arc<Console>>,
-    Reader(session): Reader,
+    Reader { session, guard, tenants }: Reader,
     Path(name): Path<String>,
     Query(place): Query<pages::Place>,
 ) -> Result<Markup, Failure> {
-    console.run(move |console| Ok(pages::render(&console.guard, console.reach, &session.person, &name, &place)?)).await
+    let viewer = Viewer { person: session.person, tenants, reach: console.reach };
+    console.run(move |_| Ok(pages::render(&guard, &viewer, &name, &place)?)).await
 }
 
 /// A status, and plain text that the page shows.
@@ -105,7 +127,10 @@ impl Failure {
 
 impl<E: Into<Error>> From<E> for Failure {
     fn from(error: E) -> Self {
-        Self(StatusCode::INTERNAL_SERVER_ERROR, sayso::visible(&error.into().to_string()).into_owned())
+        let error = error.into();
+        let is_gone = matches!(error, Error::Guard(sayso::Error::NotFound(_)));
+        let status = if is_gone { StatusCode::NOT_FOUND } else { StatusCode::INTERNAL_SERVER_ERROR };
+        Self(status, sayso::visible(&error.to_string()).into_owned())
     }
 }
 

@@ -1,11 +1,13 @@
 //! The one document of the console. It holds no data: its script signs in and fetches each page.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
+use axum::extract::State;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
+use super::Console;
 use crate::pages::icon::Icon;
 
 const STYLE: &str = include_str!("../../assets/console.css");
@@ -25,7 +27,8 @@ pub static POLICY: LazyLock<String> = LazyLock::new(|| {
     )
 });
 
-pub async fn document() -> Markup {
+pub async fn document(State(console): State<Arc<Console>>) -> Markup {
+    let has_staff = console.is_public() && console.guard.config().staff.is_some();
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -43,9 +46,17 @@ pub async fn document() -> Markup {
                 p #offline role="status" hidden { "The console cannot be reached. Trying again…" }
                 main #page {}
                 div #notices {
-                    (notice("signed-out", Icon::Lock, "Sign in from your terminal", html! {
-                        "Run " code { "sayso console" } ". It opens this page with a link that works once."
-                    }))
+                    @if has_staff {
+                        section.empty #signed-out hidden {
+                            (Icon::Lock) h1 { "Sign in to sayso" }
+                            p #sign-in-note role="status" { "Use your organisation’s account." }
+                            button.primary #sign-in { "Sign in" }
+                        }
+                    } @else {
+                        (notice("signed-out", Icon::Lock, "Sign in from your terminal", html! {
+                            "Run " code { "sayso console" } ". It opens this page with a link that works once."
+                        }))
+                    }
                     (notice("stale", Icon::Lock, "This link has expired", html! {
                         "Run " code { "sayso console" } " for a new one, or " code { "sayso approve" }
                         " to answer in the terminal."

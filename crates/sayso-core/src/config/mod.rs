@@ -7,11 +7,13 @@ mod error;
 mod expiry;
 mod mcp;
 mod proxy;
+mod serve;
 mod servers;
+mod staff;
 mod store;
 mod tools;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -23,7 +25,9 @@ pub use self::error::ConfigError;
 pub use self::expiry::Expiry;
 pub use self::mcp::McpSettings;
 pub use self::proxy::{ProxySettings, Reader};
+pub use self::serve::{ServeSettings, TlsFiles};
 pub use self::servers::Server;
+pub use self::staff::{StaffRule, StaffSettings};
 pub use self::store::StoreSettings;
 pub use self::tools::{Part, Records, ToolSettings};
 use crate::Permission;
@@ -54,6 +58,8 @@ pub struct Config {
     pub reader: Option<Reader>,
     pub callers: CallerSettings,
     pub approvals: Approvals,
+    pub staff: Option<StaffSettings>,
+    pub serve: ServeSettings,
     pub store: StoreSettings,
     pub expiry: Expiry,
     pub scanner: sayso_scan::Settings,
@@ -116,6 +122,12 @@ impl Config {
             .collect();
         found.sort_by_key(|(name, _)| (!name.contains('*'), name.contains('/')));
         found.into_iter()
+    }
+
+    /// The name of every tenant that has callers or staff, the default one's first.
+    pub fn tenants(&self) -> BTreeSet<&str> {
+        let of_staff = self.staff.iter().flat_map(|staff| &staff.rules).map(|rule| rule.tenant.as_str());
+        self.callers.tenants().into_iter().chain(of_staff).collect()
     }
 
     /// The JSON Schema of the file, for editors.

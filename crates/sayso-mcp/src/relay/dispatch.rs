@@ -31,10 +31,11 @@ pub fn begin(session: &Arc<Session>, request: Message, sink: Sink, parameters: O
             }
             let (exchange, busy) =
                 (Exchange::new(session, request, sink.clone(), parameters), session.busy.subscribe());
-            tokio::spawn(async move {
+            let work = async move {
                 run(&exchange).await;
                 drop(busy);
-            });
+            };
+            tokio::spawn(opentelemetry::context::FutureExt::with_current_context(work));
         })
     };
     if let Err(fault) = begun {

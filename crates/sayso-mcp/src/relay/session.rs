@@ -149,6 +149,11 @@ impl Session {
         self.busy.is_closed()
     }
 
+    /// Whether a tool call is being worked on.
+    pub fn is_calling(&self) -> bool {
+        !self.calls.lock().is_empty()
+    }
+
     /// Waits until no request is being worked on.
     pub async fn idle(&self) {
         self.busy.closed().await;

@@ -46,7 +46,7 @@ struct Visit {
 }
 
 /// Serves all configured servers at `/mcp`, and each by itself at `/mcp/NAME`.
-pub fn router(guard: Guard, listening_on: SocketAddr) -> Result<Router, Error> {
+pub fn router(guard: Guard, listening_on: SocketAddr, sessions: Sessions) -> Result<Router, Error> {
     let (servers, callers) = (Server::configured(&guard.config())?, Callers::new(&guard)?);
     if servers.is_empty() {
         let none = || async { refusal(StatusCode::NOT_FOUND, "null", &Fault::invalid_request(Error::NoServers)) };
@@ -55,7 +55,7 @@ pub fn router(guard: Guard, listening_on: SocketAddr) -> Result<Router, Error> {
     if callers.is_open() && !listening_on.ip().is_loopback() {
         return Err(Error::OpenToAll(listening_on));
     }
-    let endpoints = Endpoints { gateway: Gateway::new(guard), servers, callers, sessions: Sessions::default() };
+    let endpoints = Endpoints { gateway: Gateway::new(guard), servers, callers, sessions };
     Ok(Router::new()
         .route("/mcp", any(serve))
         .route("/mcp/", any(serve))

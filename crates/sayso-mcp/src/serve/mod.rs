@@ -10,6 +10,7 @@ mod stdio;
 use tokio::sync::mpsc;
 
 pub use self::http::router;
+pub use self::sessions::Sessions;
 pub use self::stdio::serve_stdio;
 use crate::wire::{Kind, Malformed, Message};
 

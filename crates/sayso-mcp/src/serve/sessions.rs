@@ -40,6 +40,7 @@ pub struct Open {
     used: Mutex<Instant>,
 }
 
+/// The sessions of one process's HTTP clients.
 #[derive(Clone, Default)]
 pub struct Sessions(Arc<Mutex<HashMap<Key, Arc<Open>>>>);
 
@@ -50,12 +51,12 @@ impl Open {
 }
 
 impl Sessions {
-    pub fn get(&self, key: &Key) -> Option<Arc<Open>> {
+    pub(super) fn get(&self, key: &Key) -> Option<Arc<Open>> {
         self.0.lock().get(key).inspect(|open| *open.used.lock() = Instant::now()).cloned()
     }
 
     /// The session under `key`, made if there is none. At `most` sessions, the longest unused makes room.
-    pub fn open(
+    pub(super) fn open(
         &self,
         key: &Key,
         most: usize,
@@ -82,7 +83,24 @@ impl Sessions {
         Ok(open)
     }
 
-    pub fn end(&self, key: &Key) {
+    /// Waits for the tool calls under way, which may have outlived their clients' connections.
+    pub async fn finish(&self) {
+        while self.0.lock().values().any(|open| open.session.is_calling()) {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    }
+
+    /// Ends every session at this replica, and waits until its calls are on record and its servers have exited.
+    pub async fn close(&self) {
+        let all = std::mem::take(&mut *self.0.lock());
+        all.values().for_each(|open| open.session.end());
+        for open in all.values() {
+            open.session.idle().await;
+            open.session.finished().await;
+        }
+    }
+
+    pub(super) fn end(&self, key: &Key) {
         self.0.lock().remove(key).inspect(|open| open.session.end());
     }
 

@@ -71,6 +71,7 @@ impl Guard {
         let own = [
             ("reader.key", config.reader.as_ref().and_then(|reader| reader.key.as_ref())),
             ("approvals.webhook.secret", config.approvals.webhook.as_ref().map(|webhook| &webhook.secret)),
+            ("staff.client_secret", config.staff.as_ref().and_then(|staff| staff.client_secret.as_ref())),
             ("store.url", config.store.url.as_ref()),
             ("store.key", config.store.key.as_ref()),
         ];

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use sayso::{Filter, Guard};
 
 use crate::report::{counted, unless_reader_left};
-use crate::terminal::{Person, excerpt, operator};
+use crate::terminal::{Person, excerpt, open_for_reading, operator};
 
 /// Show, verify and erase the audit log
 #[derive(clap::Args)]
@@ -39,11 +39,13 @@ enum Action {
 impl Args {
     pub fn run(self) -> miette::Result<ExitCode> {
         match self.action {
-            None => self.show.run(&Guard::open()?)?,
+            None => self.show.run(&open_for_reading()?)?,
             Some(Action::Verify(args)) => return args.run(),
-            Some(Action::Checkpoint) => unless_reader_left(writeln!(io::stdout(), "{}", Guard::open()?.checkpoint()?))?,
-            Some(Action::Erase { conversation, yes }) => erase(&Guard::open()?, &conversation, yes)?,
-            Some(Action::Prune) => eprintln!("Removed {}.", counted(Guard::open()?.prune()?, "record")),
+            Some(Action::Checkpoint) => {
+                unless_reader_left(writeln!(io::stdout(), "{}", open_for_reading()?.checkpoint()?))?
+            }
+            Some(Action::Erase { conversation, yes }) => erase(&open_for_reading()?, &conversation, yes)?,
+            Some(Action::Prune) => eprintln!("Removed {}.", counted(open_for_reading()?.prune()?, "record")),
         }
         Ok(ExitCode::SUCCESS)
     }
