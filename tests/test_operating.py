@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import os
 import signal
 import socket
 import ssl
@@ -274,3 +275,18 @@ def test_calls_are_taken_during_the_notice(mail):
         replica.process.terminate()
         until(lambda: get(replica.address, "/readyz")[0] == 503)
         assert ran(replica.call("read_note"))
+
+
+def test_closing_its_terminal_stops_the_server():
+    ours, theirs = os.openpty()
+    with subprocess.Popen(["sayso", "serve", "--listen", "0"], stderr=theirs) as serve:
+        try:
+            until(lambda: b"listening" in os.read(ours, 4096))
+            serve.send_signal(signal.SIGHUP)
+            until(lambda: b"reloaded" in os.read(ours, 4096))
+            os.close(ours)
+            serve.send_signal(signal.SIGHUP)
+            assert serve.wait(PATIENCE) == 0
+        finally:
+            serve.kill()
+            os.close(theirs)

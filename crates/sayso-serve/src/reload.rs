@@ -36,6 +36,8 @@ pub struct Reloader {
     still: u32,
     /// Why the files as seen were not taken.
     failure: Option<String>,
+    /// The last attempt failed before it learnt which files the new settings name.
+    may_lack_a_file: bool,
 }
 
 /// None for a file that is missing.
@@ -65,7 +67,17 @@ impl<E: Into<Error>> From<E> for Halt {
 impl Reloader {
     pub fn new(guard: Guard, tls: Option<Arc<Tls>>, metrics: Arc<Metrics>, objection: Objection) -> Self {
         let seen = stamps(files(guard.home(), &guard.config()));
-        Self { guard, tls, metrics, objection, taken: seen.clone(), seen, still: 0, failure: None }
+        Self {
+            guard,
+            tls,
+            metrics,
+            objection,
+            taken: seen.clone(),
+            seen,
+            still: 0,
+            failure: None,
+            may_lack_a_file: false,
+        }
     }
 
     pub async fn watch(mut self, mut hangup: Hangup) {
@@ -82,8 +94,8 @@ impl Reloader {
         } else {
             (self.seen, self.still, self.failure) = (now, 0, None);
         }
-        // A failed attempt is repeated, since what it lacked may be a file that we do not watch yet.
-        if !asked && (self.still < STILL || self.seen == self.taken) {
+        let is_worth_trying = self.seen != self.taken && (self.failure.is_none() || self.may_lack_a_file);
+        if !(asked || (self.still >= STILL && is_worth_trying)) {
             return;
         }
         match self.attempt(asked) {
@@ -92,12 +104,13 @@ impl Reloader {
                 self.metrics.count_reload(true);
                 say("reloaded the settings");
             }
-            Err(Halt::NotYet) => self.still = 0,
+            Err(Halt::NotYet) => (self.still, self.failure) = (0, None),
             Err(Halt::Failed(error)) => {
                 let failure = Some(explained(&error));
                 if asked || failure != self.failure {
                     self.metrics.count_reload(false);
-                    say(format_args!("the old settings stay in force:\n{}", failure.as_deref().unwrap_or_default()));
+                    let kept = if matches!(error, Error::Tls { .. }) { "certificate stays" } else { "settings stay" };
+                    say(format_args!("the old {kept} in force:\n{}", failure.as_deref().unwrap_or_default()));
                 }
                 self.failure = failure;
             }
@@ -106,7 +119,9 @@ impl Reloader {
 
     fn attempt(&mut self, asked: bool) -> Result<(), Halt> {
         let guard = self.guard.clone();
+        self.may_lack_a_file = true;
         let outcome = guard.reload_if(|config, sources| {
+            self.may_lack_a_file = false;
             // These are taken after the reading, so a write that began meanwhile shows.
             let (earlier, now) = (std::mem::take(&mut self.seen), stamps(files(guard.home(), config)));
             self.seen = now;
@@ -118,13 +133,16 @@ impl Reloader {
             let own = toggles_tls.then(|| "turning TLS on or off takes a restart".to_owned());
             own.or((self.objection)(&guard.config(), config)).map_or(Ok(()), |why| Err(Error::NotTaken(why).into()))
         });
-        // A certificate is renewed on time even while sayso.toml has a mistake.
-        if let (Some(tls), Some(files)) = (&self.tls, &guard.config().serve.tls)
-            && !matches!(outcome, Err(Halt::NotYet))
-        {
-            tls.reload(guard.home(), files)?;
+        match outcome {
+            Ok(()) => self.taken = self.seen.clone(),
+            Err(Halt::NotYet) => return outcome,
+            Err(Halt::Failed(_)) => {}
         }
-        outcome.map(|()| self.taken = self.seen.clone())
+        // A certificate is renewed on time even while sayso.toml has a mistake.
+        let config = guard.config();
+        let renewed =
+            self.tls.iter().zip(&config.serve.tls).try_for_each(|(tls, files)| tls.reload(guard.home(), files));
+        outcome.and(renewed.map_err(Halt::Failed))
     }
 
     fn check(&self, SourceFile { path, old, new }: &SourceFile<'_>, asked: bool) -> Result<(), Error> {

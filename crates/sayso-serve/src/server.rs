@@ -1,6 +1,7 @@
 //! The life of `sayso serve`, from its first connection to its exit.
 
 use std::net::SocketAddr;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -30,6 +31,7 @@ pub struct Server {
     reloader: Reloader,
     stop: Stop,
     hangup: Hangup,
+    terminal_closed: Pin<Box<dyn Future<Output = ()>>>,
 }
 
 impl Server {
@@ -58,6 +60,7 @@ impl Server {
             reloader: Reloader::new(guard.clone(), listener.tls.clone(), metrics.clone(), objection),
             stop: Stop::new().map_err(Error::Signals)?,
             hangup: Hangup::new().map_err(Error::Signals)?,
+            terminal_closed: Box::pin(Hangup::new().map_err(Error::Signals)?.of_terminal()),
             listener,
             metrics,
         })
@@ -95,7 +98,10 @@ impl Server {
         tokio::spawn(self.listener.serve_with(move |request| handler.clone().handle(request)));
         tokio::spawn(self.reloader.watch(self.hangup));
 
-        let is_orchestrated = self.stop.next().await;
+        let is_orchestrated = tokio::select! {
+            terminates = self.stop.next() => terminates,
+            () = self.terminal_closed => false,
+        };
         monitor.stop();
         say("shutting down");
         let settings = self.guard.config().serve.clone();

@@ -1,6 +1,6 @@
 //! What the operator asks of a running server.
 
-use std::io;
+use std::io::{self, IsTerminal};
 
 #[cfg(unix)]
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -43,6 +43,16 @@ impl Hangup {
             #[cfg(unix)]
             signal: signal(SignalKind::hangup())?,
         })
+    }
+
+    /// Returns once the terminal that the server runs in has been closed, which the same signal announces.
+    pub fn of_terminal(mut self) -> impl Future<Output = ()> {
+        let has_terminal = io::stderr().is_terminal();
+        async move {
+            while !has_terminal || io::stderr().is_terminal() {
+                self.next().await;
+            }
+        }
     }
 
     pub async fn next(&mut self) {
