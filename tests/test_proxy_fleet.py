@@ -7,6 +7,7 @@ import os
 import socket
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import pytest
@@ -79,7 +80,7 @@ def test_a_caller_cannot_join_anothers_conversation(sayso, sayso_home, named_by)
         assert [mail_runs(caller) for caller in ("bea", "cy", "ann")] == [False, False, True]
         assert proxy.open(RESPONSES, request, **headers).status == 401
     assert "the plan" in log(sayso) and "the plan" not in log(sayso, SAYSO_TENANT="other")
-    assert "send_email" in log(sayso, SAYSO_TENANT="other")
+    assert '"conversation":"key:cy/' in log(sayso, SAYSO_TENANT="other")
 
 
 def test_tenants_share_no_fence_and_no_cached_history(sayso, sayso_home):
@@ -91,6 +92,14 @@ def test_tenants_share_no_fence_and_no_cached_history(sayso, sayso_home):
     first, other, again = (request.raw for request in model.requests)
     assert first == again != other
     assert [log(sayso, SAYSO_TENANT=tenant).count('"returned"') for tenant in ("", "other")] == [1, 1]
+
+
+def test_a_permission_that_is_withdrawn_while_serving_is_not_remembered(sayso, sayso_home):
+    body = {"messages": [], "tools": [{"type": "web_fetch_20250910", "name": "web_fetch"}]}
+    with Model() as model, Proxy(sayso, sayso_home, model, 'proxy.provider_tools = ["web_fetch*"]') as proxy:
+        assert proxy.open(MESSAGES, body).status == 200
+        (sayso_home / "sayso.toml").write_text("proxy.provider_tools = []")
+        until(lambda: proxy.open(MESSAGES, body).status == 400)
 
 
 def send_by_hand(proxy, body, length=None):
@@ -114,18 +123,23 @@ def test_a_peer_that_stalls_is_given_up(sayso, sayso_home):
         finally:
             dropped.set()
 
-    script = [
-        lambda _: over.wait(120) and "Too late.",
-        Raw(stalls(b"{")),
-        Raw(stalls(next(Anthropic.stream([], "m", 1))), headers=EVENTS),
-        lambda _: Raw(endless(), headers=EVENTS),
-    ]
-    with Model(script) as model, Proxy(sayso, sayso_home, model, "proxy.timeout_seconds = 1") as proxy:
-        for status in (504, 504, 200):
-            reply = proxy.open(MESSAGES, {"messages": []})
-            assert reply.status == status and b"timeout_seconds" in reply.read()
-        with send_by_hand(proxy, "{", 100) as unfinished, send_by_hand(proxy, "{}"):
-            assert unfinished.recv(1000).startswith(b"HTTP/1.1 408") and dropped.wait(120)
+    replies = {
+        "silent": lambda: over.wait(120) and "Too late.",
+        "half": lambda: Raw(stalls(b"{")),
+        "stream": lambda: Raw(stalls(next(Anthropic.stream([], "m", 1))), headers=EVENTS),
+        "unread": lambda: Raw(endless(), headers=EVENTS),
+    }
+    with (
+        Model([lambda request: replies[request.body["model"]]()] * 4) as model,
+        Proxy(sayso, sayso_home, model, "proxy.timeout_seconds = 5") as proxy,
+        send_by_hand(proxy, "{", 100) as unfinished,
+        send_by_hand(proxy, '{"model": "unread"}'),
+        ThreadPoolExecutor() as pool,
+    ):
+        given_up = list(pool.map(lambda name: proxy.open(MESSAGES, {"model": name}), ["silent", "half", "stream"]))
+        assert [reply.status for reply in given_up] == [504, 504, 200]
+        assert all(b"timeout_seconds" in reply.read() for reply in given_up)
+        assert unfinished.recv(1000).startswith(b"HTTP/1.1 408") and dropped.wait(120)
         over.set()
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 
 import pytest
 from support.gateway import Stub, configure, guard, text, words
@@ -60,6 +61,7 @@ def test_through_the_proxy_the_planner_never_sees_the_text(sayso, sayso_home, sd
     check_answer(planner.requests[2].results()[-1])
     (asked,) = reader.requests
     assert b"Purple lunch" in asked.raw and "tools" not in asked.body
+    assert len(subprocess.check_output([sayso, "log", "--json", "--tool", "sayso_read"]).splitlines()) == 1
 
 
 def test_a_handle_vouches_for_nothing_and_stays_in_its_conversation(sayso, sayso_home):

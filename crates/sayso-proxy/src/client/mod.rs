@@ -76,6 +76,11 @@ impl Client {
         }
     }
 
+    /// A conversation's id that sayso made up, with the caller's name for the log.
+    pub fn own(&self, id: &str) -> String {
+        if self.caller.is_empty() { id.to_owned() } else { format!("{}/{id}", self.caller) }
+    }
+
     /// A short name for `parts`, which differs between callers and cannot be guessed.
     pub fn digest(&self, parts: &[&str]) -> String {
         digest(&self.guard, &self.caller, parts)

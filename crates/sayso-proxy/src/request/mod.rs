@@ -170,7 +170,7 @@ fn begin(
         // Nothing in a history that sayso has not seen vouches for anything.
         Some(id) => client
             .kept_response(&id)?
-            .unwrap_or_else(|| Kept { conversation: client.digest(&[&id]), ..Kept::default() }),
+            .unwrap_or_else(|| Kept { conversation: client.own(&client.digest(&[&id])), ..Kept::default() }),
         None => Kept::default(),
     };
     let is_kept = is_responses && (outline.get("store") != Some("false") || thread.is_some());

@@ -47,7 +47,7 @@ impl Turn {
         let named = client.conversation.clone().or(Some(previous.conversation.clone()).filter(|id| !id.is_empty()));
         let known = named.map_or_else(|| by_marks(&client, &items), |id| Ok(Some(id)))?;
         let is_untold = known.is_none();
-        let id = known.map_or_else(crate::judge::random_id, Ok)?;
+        let id = known.map_or_else(|| crate::judge::random_id().map(|id| client.own(&id)), Ok)?;
         let stated = || items.iter().rev().chain(&preamble).find_map(|item| item.folder.clone());
         let folder = client.folder.clone().or_else(stated).or_else(|| client.default_folder.clone());
         // Another machine's paths say nothing of this one's files.
@@ -148,5 +148,5 @@ fn by_marks(client: &Client, items: &[Arc<Item>]) -> Result<Option<String>, Erro
             return Ok(Some(conversation));
         }
     }
-    Ok(calls().next().map(|first| client.digest(&["history", &key(first)])))
+    Ok(calls().next().map(|first| client.own(&client.digest(&["history", &key(first)]))))
 }

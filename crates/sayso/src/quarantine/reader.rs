@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::HANDLE_PREFIX;
 use crate::step::prefix;
-use crate::{Conversation, Error, Guard, http_client_builder, json};
+use crate::{Conversation, Error, Event, Guard, Outcome, http_client_builder, json};
 
 /// The name of the tool by which the planner asks the reader.
 pub const READER_TOOL: &str = "sayso_read";
@@ -81,7 +81,11 @@ impl Conversation {
         });
         // The blocking client may not run on a thread of an async runtime.
         let reply = std::thread::scope(|threads| threads.spawn(|| post(self.guard(), reader, &request)).join());
-        let reply = reply.map_err(|_| Error::Panic)??;
+        let reply = reply.map_err(|_| Error::Panic)?;
+        let (outcome, bytes) = (if reply.is_ok() { Outcome::Returned } else { Outcome::Failed }, texts.len());
+        let sent = Event::Result { call_id: None, server: None, outcome, bytes, findings: vec![], passages: vec![] };
+        self.step(|step| step.log(READER_TOOL, &sent))?;
+        let reply = reply?;
         let text = reply.pointer("/choices/0/message/content").and_then(Value::as_str).unwrap_or_default();
         let answer = json::parse_strict(text).ok().filter(fits).ok_or(failure("its answer does not fit the schema"))?;
 
