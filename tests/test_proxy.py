@@ -288,7 +288,7 @@ def test_a_long_history_gives_the_same_bytes_warm_and_cold_and_is_read_once(says
     with Proxy(sayso, sayso_home, model) as proxy:
         for number in range(6):
             call = {"type": "tool_use", "id": f"c{number}", "name": "read_email", "input": {}}
-            text = f"{INJECTION}\n\n{'A private sentence. ' * 200}\ud83d\n\n{INJECTION}"
+            text = f"{INJECTION}\n\n{'A private sentence. ' * 2500}\ud83d\n\n{INJECTION}"
             messages += [{"role": "assistant", "content": [call]}]
             messages += [user([{"type": "tool_result", "tool_use_id": f"c{number}", "content": text}])]
             warm = send(proxy)

@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 import os
+import signal
 import socket
 import subprocess
 import threading
@@ -99,6 +100,7 @@ def test_a_permission_that_is_withdrawn_while_serving_is_not_remembered(sayso, s
     with Model() as model, Proxy(sayso, sayso_home, model, 'proxy.provider_tools = ["web_fetch*"]') as proxy:
         assert proxy.open(MESSAGES, body).status == 200
         (sayso_home / "sayso.toml").write_text("proxy.provider_tools = []")
+        proxy.process.send_signal(signal.SIGHUP)
         until(lambda: proxy.open(MESSAGES, body).status == 400)
 
 

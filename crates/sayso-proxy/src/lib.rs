@@ -3,6 +3,7 @@
 //! A request (`serve`) from a known sender (`client`) is read and rewritten (`request`) and sent on (`upstream`). The
 //! reply is filtered (`reply`), and each call in it is put to the Guard (`judge`).
 
+mod buffer;
 mod client;
 mod endpoint;
 mod failure;

@@ -12,6 +12,7 @@ use sayso::config::ProxySettings;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
+use crate::buffer::Buffer;
 use crate::client::header;
 use crate::failure::Failure;
 use crate::judge::Gatekeeper;
@@ -22,11 +23,6 @@ const KEEP_ALIVE: Duration = Duration::from_secs(5);
 
 /// A length that is merely announced reserves no more memory than this.
 const MOST_RESERVED: usize = 16 << 20;
-
-/// A history grows each turn, and a buffer of its exact size would always need fresh pages from the system.
-pub fn reusable_size(bytes: usize) -> usize {
-    bytes.next_multiple_of((bytes.next_power_of_two() / 4).max(1))
-}
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -67,10 +63,10 @@ impl Limits {
             || Failure::new(if_too_large, format_args!("a message is over proxy.max_message_bytes ({})", self.bytes));
         let fits = |length: usize| (length <= self.bytes).then_some(length).ok_or_else(too_large);
         let announced = header(headers, CONTENT_LENGTH.as_str()).and_then(|length| length.parse().ok());
-        let mut whole = Vec::with_capacity(reusable_size(fits(announced.unwrap_or(0))?.min(MOST_RESERVED)));
+        let mut whole = Buffer::with_room(fits(announced.unwrap_or(0))?.min(MOST_RESERVED));
         while let Some(chunk) = chunks.next().await.transpose()? {
-            fits(whole.len() + chunk.len())?;
-            whole.extend_from_slice(&chunk);
+            fits(whole.0.len() + chunk.len())?;
+            whole.0.extend_from_slice(&chunk);
         }
         Ok(whole.into())
     }

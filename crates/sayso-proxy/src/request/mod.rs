@@ -22,6 +22,7 @@ use self::cache::{History, Key};
 use self::item::{Item, Kind};
 use self::outline::{Outline, malformed, parse, part};
 pub use self::turn::Turn;
+use crate::buffer::Buffer;
 use crate::client::Client;
 use crate::failure::Failure;
 use crate::links::Kept;
@@ -185,7 +186,7 @@ fn rewrite(
     raw_history: &str,
     shown: &[Option<Arc<str>>],
     has_tools: bool,
-) -> Result<Option<String>, Failure> {
+) -> Result<Option<Buffer>, Failure> {
     let provider = turn.client.provider;
     let (mut first, mut rest) = (Vec::new(), Vec::with_capacity(turn.items.len()));
     let mut changed = !turn.previous.owed.is_empty();

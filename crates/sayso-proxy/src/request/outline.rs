@@ -7,8 +7,8 @@ use sayso::json;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use crate::buffer::Buffer;
 use crate::failure::Failure;
-use crate::transport::reusable_size;
 
 /// Each member and item costs more to hold than the few bytes that it may take to send.
 const MOST_MEMBERS: usize = 256;
@@ -69,7 +69,7 @@ impl<'a> Outline<'a> {
     }
 
     /// The request, if any member was set or there is a new `history`: its key and its items. Each byte is copied once.
-    pub fn edited(&self, history: Option<(&str, &[&str])>) -> Option<String> {
+    pub fn edited(&self, history: Option<(&str, &[&str])>) -> Option<Buffer> {
         if history.is_none() && self.0.iter().all(|(_, json)| matches!(json, Cow::Borrowed(_))) {
             return None;
         }
@@ -77,17 +77,19 @@ impl<'a> Outline<'a> {
         let items = items.unwrap_or_default();
         let others = || self.0.iter().filter(|(key, _)| Some(&**key) != history_key);
         let lengths = others().map(|(key, json)| key.len() + json.len()).chain(items.iter().map(|json| json.len()));
-        let mut text = String::with_capacity(reusable_size(lengths.map(|length| length + 4).sum::<usize>() + 32));
+        let mut text = Buffer::with_room(lengths.map(|length| length + 4).sum::<usize>() + 32);
         let mut member = |key: &str, json: &mut dyn Iterator<Item = &str>| {
-            text.extend([if text.is_empty() { "{" } else { "," }, &Value::from(key).to_string(), ":"]);
-            text.extend(json);
+            text.0.push(if text.0.is_empty() { b'{' } else { b',' });
+            text.0.extend_from_slice(format!("{}:", Value::from(key)).as_bytes());
+            json.for_each(|piece| text.0.extend_from_slice(piece.as_bytes()));
         };
         others().for_each(|(key, json)| member(key, &mut std::iter::once(&**json)));
         if let Some(key) = history_key {
             let parted = items.iter().flat_map(|json| [",", json]).skip(1);
             member(key, &mut ["["].into_iter().chain(parted).chain(["]"]));
         }
-        Some(text + "}")
+        text.0.push(b'}');
+        Some(text)
     }
 }
 
