@@ -5,11 +5,13 @@ import http.client
 import itertools
 import os
 import random
+import resource
 import shutil
 import signal
 import subprocess
 import threading
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -178,3 +180,17 @@ def test_the_clock_jumps(store, request, mail, tmp_path):
             load.progresses(25)
     assert len({record["time"][:4] for record in log()}) > 1, "the clock did not jump"
     load.check(f"{4 * (ROUNDS // 3 or 1)} clock jumps on {store}")
+
+
+@pytest.mark.parametrize("store", ["sqlite", "postgres"])
+def test_a_thousand_conversations_have_a_call_in_flight(store, request, mail):
+    if store == "postgres":
+        request.getfixturevalue("shared_store")
+    count, (_, most) = 1000, resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 8192), most))
+    wait_for_all = {"python": "everyone.wait(); reply('Read.')"}
+    mail.change(at_start=f"everyone = threading.Barrier({count})", on={"read_note": [wait_for_all]})
+    with Replica() as replica, ThreadPoolExecutor(count) as pool:
+        calls = pool.map(lambda number: replica.call("read_note", meta={"sessionId": str(number)}), range(count))
+        assert all(map(ran, calls))
+    assert len({record["conversation"] for record in log() if record["event"] == "result"}) == count

@@ -201,9 +201,13 @@ impl Memory for StoredMemory<'_> {
         self.0.store.get(scope, &key).map_err(failed)
     }
 
-    /// Only a call's entry has an expiry of its own: forgetting a warning while keeping a voucher would permit more.
+    /// Most entries have no expiry of their own: forgetting a warning while keeping a voucher would permit more.
     fn put(&mut self, scope: Scope, key: &[u8], value: &[u8]) -> Result<(), MemoryError> {
-        let expires = (scope == Scope::Call).then(|| self.0.after(NonZeroU32::MIN, DAY).as_millisecond());
+        let expires = match scope {
+            Scope::Conversation | Scope::Shared => None,
+            Scope::Call => Some(self.0.after(NonZeroU32::MIN, DAY).as_millisecond()),
+            Scope::Tally => Some(self.0.after(NonZeroU32::MIN, 7 * DAY).as_millisecond()),
+        };
         let (scope, key) = self.place(scope, key);
         self.0.store.put(scope, &key, value, expires).map_err(failed)
     }

@@ -51,5 +51,6 @@ fn ambiguous_and_deep_json_is_refused() {
 fn odd_strings_hide_nothing() {
     let texts = |raw| strings(raw).into_iter().map(|(_, text)| text.replace('\u{fffd}', "")).collect::<Vec<_>>();
     assert_eq!(texts(r#"["a\ud800b", "\udc00\ud800\n", "c"]"#), ["ab", "\n", "c"]);
+    assert_eq!(texts(r#"["\ud83d\uDE00\ud83d\u0041\u00e9\/\b\f\r\t\\"]"#), ["😀Aé/\u{8}\u{c}\r\t\\"]);
     assert_eq!(texts(r#"["a", "b\x", "c"]"#), ["a", r#""b\x", "c"]"#]);
 }

@@ -1,7 +1,9 @@
 //! A store of each format, as its release wrote it. Every later release must open them all, so none is ever rewritten.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use sayso::{Answer, Capability, Door, Event, Filter, Guard, Origin, Source, ToolCall};
 use serde_json::json;
@@ -10,6 +12,7 @@ use tempfile::tempdir;
 use crate::{INJECTION, allowed, asked, denied, read, send};
 
 const FILES: [&str; 2] = ["sayso.db", "sayso.key"];
+const DUMP: &str = "postgres.sql";
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stores").join(name)
@@ -24,13 +27,40 @@ fn send_to(id: &str, address: &str) -> ToolCall {
     ToolCall { arguments: json!({ "to": address, "body": "See you on Friday." }), ..send(id) }
 }
 
+/// Gives `work` the URL of a new PostgreSQL server, and a home that names it.
+fn with_postgres(work: impl FnOnce(&str, &Path)) {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/support/postgres.py");
+    let mut server = Command::new("python3").arg(script).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let url = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let home = tempdir().unwrap();
+    let settings = "store = { url.file = 'url', key.file = 'key' }";
+    for (name, text) in [("url", &*url), ("key", "the key of the store that the tests keep"), ("sayso.toml", settings)] {
+        fs::write(home.path().join(name), text).unwrap();
+    }
+    work(&url, home.path());
+    server.wait().unwrap();
+}
+
 #[test]
-fn a_store_of_format_1_verifies_and_reads_whole() {
+fn a_postgres_store_of_format_1_verifies_and_reads_whole() {
+    with_postgres(|url, home| {
+        let mut psql = Command::new("psql");
+        psql.args(["-X", "-v", "ON_ERROR_STOP=1", url, "-f"]).arg(fixture("format-1").join(DUMP));
+        assert!(psql.output().unwrap().status.success());
+        check(&open(home));
+    });
+}
+
+#[test]
+fn a_sqlite_store_of_format_1_verifies_and_reads_whole() {
     let home = tempdir().unwrap();
     for name in FILES {
         fs::copy(fixture("format-1").join(name), home.path().join(name)).unwrap();
     }
-    let guard = open(home.path());
+    check(&open(home.path()));
+}
+
+fn check(guard: &Guard) {
     let chat = |id| guard.conversation(Door::Library, id);
     let kept = |key| String::from_utf8(guard.kept("fixture", key).unwrap().unwrap()).unwrap();
 
@@ -69,6 +99,21 @@ fn a_store_of_format_1_verifies_and_reads_whole() {
 fn write_a_store() {
     let home = tempdir().unwrap();
     let guard = open(home.path());
+    fill(&guard);
+    fs::create_dir_all(fixture("new")).unwrap();
+    for name in FILES {
+        fs::copy(home.path().join(name), fixture("new").join(name)).unwrap();
+    }
+    with_postgres(|url, home| {
+        fill(&open(home));
+        let dump = String::from_utf8(Command::new("pg_dump").args(["--no-owner", url]).output().unwrap().stdout).unwrap();
+        // Older clients do not know `\restrict`.
+        let is_kept = |line: &&str| !line.starts_with("--") && !line.contains("restrict ") && !line.trim().is_empty();
+        fs::write(fixture("new").join(DUMP), dump.split_inclusive('\n').filter(is_kept).collect::<String>()).unwrap();
+    });
+}
+
+fn fill(guard: &Guard) {
     let chat = |id| guard.conversation(Door::Library, id);
     let note = json!({ "name": "get_note", "inputSchema": { "type": "object" } });
     chat("minted").declare(Some("notes"), &[note]).unwrap();
@@ -99,8 +144,4 @@ fn write_a_store() {
     guard.keep("fixture", "checkpoint", Some(guard.checkpoint().unwrap().as_bytes())).unwrap();
     // Erasure also folds the write-ahead log into the database, which can then be copied.
     guard.erase("erased", "ana").unwrap();
-    fs::create_dir_all(fixture("new")).unwrap();
-    for name in FILES {
-        fs::copy(home.path().join(name), fixture("new").join(name)).unwrap();
-    }
 }
