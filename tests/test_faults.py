@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 from support.fleet import Replica, answering, ran
-from support.gateway import EMAIL, Stub, configure, log, run, until
+from support.gateway import EMAIL, PATIENCE, Stub, configure, log, run, until
 from support.postgres import Postgres
 
 ROUNDS = int(os.environ.get("FAULT_ROUNDS", "3"))
@@ -188,8 +188,8 @@ def test_a_thousand_conversations_have_a_call_in_flight(store, request, mail):
         request.getfixturevalue("shared_store")
     count, (_, most) = 1000, resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 8192), most))
-    wait_for_all = {"python": "everyone.wait(); reply('Read.')"}
-    mail.change(at_start=f"everyone = threading.Barrier({count})", on={"read_note": [wait_for_all]})
+    wait_for_all = {"python": "try: everyone.wait(); reply('Read.')\nexcept Exception: send(id=request_id, error={})"}
+    mail.change(at_start=f"everyone = threading.Barrier({count}, timeout={PATIENCE})", on={"read_note": [wait_for_all]})
     with Replica() as replica, ThreadPoolExecutor(count) as pool:
         calls = pool.map(lambda number: replica.call("read_note", meta={"sessionId": str(number)}), range(count))
         assert all(map(ran, calls))

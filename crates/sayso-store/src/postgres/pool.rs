@@ -2,11 +2,13 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use futures_util::FutureExt;
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 use tokio::runtime::{Handle, Runtime, RuntimeFlavor};
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::task::AbortHandle;
 use tokio_postgres::types::ToSql;
 use tokio_postgres::{Client, Row, Statement};
@@ -14,8 +16,11 @@ use tokio_postgres::{Client, Row, Statement};
 use super::address::Address;
 use crate::Error;
 
-/// How long a caller waits for a free connection, for a new one, and for a lock.
+/// How long a caller waits for a new connection, or in a queue that does not move.
 const PATIENCE: Duration = Duration::from_secs(5);
+
+/// How many times a caller's patience is renewed in a queue that moves, as after a burst.
+const MOST_RENEWALS: usize = 6;
 
 /// A server that says nothing for this long is taken to be gone.
 const DEADLINE: Duration = Duration::from_secs(7);
@@ -35,9 +40,11 @@ pub(super) struct Pool {
     /// Taken when the pool is dropped.
     runtime: Option<Runtime>,
     handle: Handle,
-    /// One for each connection that is not in use. `None` is room for a new one.
-    free: Mutex<Vec<Option<Connection>>>,
-    freed: Condvar,
+    /// One for each connection, given out in the order of asking.
+    turns: Semaphore,
+    idle: Mutex<Vec<Connection>>,
+    /// How many sessions have ended without a failure.
+    served: AtomicU64,
 }
 
 struct Connection {
@@ -53,6 +60,7 @@ pub(super) struct Session<'a> {
     in_transaction: Cell<bool>,
     /// After any failure the connection is closed, so that nothing of its transaction can commit.
     failed: Cell<bool>,
+    _turn: SemaphorePermit<'a>,
 }
 
 impl Pool {
@@ -60,23 +68,29 @@ impl Pool {
         let mut builder = tokio::runtime::Builder::new_multi_thread();
         let runtime = builder.worker_threads(1).thread_name("sayso-postgres").enable_all().build();
         let runtime = runtime.map_err(|error| Error::Database(error.to_string()))?;
-        let free = Mutex::new(std::iter::repeat_with(|| None).take(size).collect());
-        Ok(Self { address, handle: runtime.handle().clone(), runtime: Some(runtime), free, freed: Condvar::new() })
+        let (handle, turns) = (runtime.handle().clone(), Semaphore::new(size.min(Semaphore::MAX_PERMITS)));
+        Ok(Self { address, handle, runtime: Some(runtime), turns, idle: Mutex::default(), served: AtomicU64::new(0) })
     }
 
     pub fn session(&self) -> Result<Session<'_>, Error> {
-        let give_up = Instant::now() + PATIENCE;
-        let idle = blocking(|| {
-            let mut free = self.free.lock();
-            self.freed.wait_while_until(&mut free, |free| free.is_empty(), give_up);
-            free.pop().ok_or_else(|| Error::Database("every connection to PostgreSQL stayed busy".into()))
-        })?;
-        let connection = idle.filter(|connection| !connection.client.is_closed());
-        let mut session = Session { pool: self, connection, in_transaction: false.into(), failed: false.into() };
-        if session.connection.is_none() {
-            session.connection = Some(self.connect()?);
+        let busy = || Error::Database("every connection to PostgreSQL stayed busy".into());
+        let turn = self.block_on(self.turn()).ok_or_else(busy)?;
+        let idle = self.idle.lock().pop().filter(|connection| !connection.client.is_closed());
+        let connection = Some(idle.map_or_else(|| self.connect(), Ok)?);
+        Ok(Session { pool: self, connection, in_transaction: false.into(), failed: false.into(), _turn: turn })
+    }
+
+    async fn turn(&self) -> Option<SemaphorePermit<'_>> {
+        let mut queued = std::pin::pin!(self.turns.acquire());
+        for _ in 0..MOST_RENEWALS {
+            let served = self.served.load(Ordering::Relaxed);
+            match tokio::time::timeout(PATIENCE, &mut queued).await {
+                Ok(turn) => return turn.ok(),
+                Err(_) if served == self.served.load(Ordering::Relaxed) => break,
+                Err(_) => {}
+            }
         }
-        Ok(session)
+        None
     }
 
     fn connect(&self) -> Result<Connection, Error> {
@@ -96,13 +110,22 @@ impl Pool {
         deadline: Duration,
         work: impl Future<Output = Result<T, tokio_postgres::Error>>,
     ) -> Result<T, Error> {
-        let outcome = blocking(|| {
-            // Sockets and timers belong to the pool's runtime, not to the caller's, which may be this very thread.
-            let _entered = self.handle.enter();
-            futures_lite::future::block_on(tokio::task::coop::unconstrained(tokio::time::timeout(deadline, work)))
-        });
+        let outcome = self.block_on(async { tokio::time::timeout(deadline, work).await });
         let silent = |_| Error::Database(format!("PostgreSQL did not answer within {} seconds", deadline.as_secs()));
         Ok(outcome.map_err(silent)??)
+    }
+
+    /// Waits for `work` without holding up the other tasks of a server that called.
+    fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
+        let wait = || {
+            // Sockets and timers belong to the pool's runtime, not to the caller's, which may be this very thread.
+            let _entered = self.handle.enter();
+            futures_lite::future::block_on(tokio::task::coop::unconstrained(work))
+        };
+        match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
+            Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(wait),
+            _ => wait(),
+        }
     }
 }
 
@@ -190,23 +213,12 @@ impl Session<'_> {
 
 impl Drop for Session<'_> {
     fn drop(&mut self) {
-        let connection = self.connection.take().filter(|_| !self.failed.get());
-        if let Some(connection) = connection.as_ref().filter(|_| self.in_transaction.get()) {
+        let Some(connection) = self.connection.take().filter(|_| !self.failed.get()) else { return };
+        if self.in_transaction.get() {
             // The first poll sends it, and no one needs the answer.
             let _ = connection.client.batch_execute("ROLLBACK").now_or_never();
         }
-        let mut free = self.pool.free.lock();
-        // Open connections are used first.
-        let place = if connection.is_some() { free.len() } else { 0 };
-        free.insert(place, connection);
-        self.pool.freed.notify_one();
-    }
-}
-
-/// Runs `work`, which waits, without holding up the other tasks of a server that called it.
-fn blocking<T>(work: impl FnOnce() -> T) -> T {
-    match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
-        Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(work),
-        _ => work(),
+        self.pool.idle.lock().push(connection);
+        self.pool.served.fetch_add(1, Ordering::Relaxed);
     }
 }

@@ -34,7 +34,8 @@ fn with_postgres(work: impl FnOnce(&str, &Path)) {
     let url = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     let home = tempdir().unwrap();
     let settings = "store = { url.file = 'url', key.file = 'key' }";
-    for (name, text) in [("url", &*url), ("key", "the key of the store that the tests keep"), ("sayso.toml", settings)] {
+    for (name, text) in [("url", &*url), ("key", "the key of the store that the tests keep"), ("sayso.toml", settings)]
+    {
         fs::write(home.path().join(name), text).unwrap();
     }
     work(&url, home.path());
@@ -60,6 +61,7 @@ fn a_sqlite_store_of_format_1_verifies_and_reads_whole() {
     check(&open(home.path()));
 }
 
+#[expect(clippy::indexing_slicing, clippy::panic, reason = "the body of two tests")]
 fn check(guard: &Guard) {
     let chat = |id| guard.conversation(Door::Library, id);
     let kept = |key| String::from_utf8(guard.kept("fixture", key).unwrap().unwrap()).unwrap();
@@ -106,7 +108,8 @@ fn write_a_store() {
     }
     with_postgres(|url, home| {
         fill(&open(home));
-        let dump = String::from_utf8(Command::new("pg_dump").args(["--no-owner", url]).output().unwrap().stdout).unwrap();
+        let dump =
+            String::from_utf8(Command::new("pg_dump").args(["--no-owner", url]).output().unwrap().stdout).unwrap();
         // Older clients do not know `\restrict`.
         let is_kept = |line: &&str| !line.starts_with("--") && !line.contains("restrict ") && !line.trim().is_empty();
         fs::write(fixture("new").join(DUMP), dump.split_inclusive('\n').filter(is_kept).collect::<String>()).unwrap();
@@ -131,7 +134,7 @@ fn fill(guard: &Guard) {
         guard.answer(&asked(over.admit(&send_to(address, address))).id, Answer::Always, "ana").unwrap();
         allowed(over.admit(&send_to(address, address)));
     }
-    guard.revoke(&guard.permissions().unwrap()[1].id).unwrap();
+    guard.revoke(&guard.permissions().unwrap().last().unwrap().id).unwrap();
     let capability = allowed(over.authorize(&read("1")));
     over.redeem(capability.clone(), &read("1")).unwrap();
     over.redeem(capability, &read("1")).unwrap_err();
