@@ -35,7 +35,9 @@ class Replica:
         self.home, self.errors = home, tempfile.TemporaryFile()
         env = os.environ | {"SAYSO_HOME": str(home)} | self.variables
         command = [*self.wrapper, "sayso", "serve", "--listen", "0", *self.arguments]
-        self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=self.errors, env=env)
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stderr=self.errors, env=env, cwd=self.folder.name
+        )
 
         def address():
             assert self.process.poll() is None, self.said()
