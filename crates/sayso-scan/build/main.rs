@@ -29,9 +29,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     fs::write(out.join("alphabet.rs"), unicode::table())?;
 
     let (rules, table) = rules::compile(Path::new("rules"), keys)?;
-    let filter = |Filter { slots, masks, phrases, buckets }: &Filter| {
+    let filter = |Filter { slots, masks, turns, phrases, buckets }: &Filter| {
         format!(
-            "Filter {{ slots: Borrowed(&{slots:?}), masks: Borrowed(&{masks:?}), \
+            "Filter {{ slots: Borrowed(&{slots:?}), masks: Borrowed(&{masks:?}), turns: Borrowed(&{turns:?}), \
              phrases: Borrowed(&{phrases:?}), buckets: Borrowed(&{buckets:?}) }}"
         )
     };
@@ -39,14 +39,16 @@ fn main() -> Result<(), Box<dyn Error>> {
         "pub static RULES: &[Rule] = {{ use Nature::*; &[{}] }};\n\
          pub static TABLE: Table = {{ use crate::phrase::{{Check::*, Step::*, *}}; use std::borrow::Cow::Borrowed;\n\
          Table {{ leads: {}, supports: {}, steps: Borrowed(&{:?}), marks: Borrowed(&{:?}), edges: Borrowed(&{:?}), \
-         vocabulary: {} }} }};\n",
+         hints: Borrowed(&{:?}), vocabulary: {}, beginnings: {} }} }};\n",
         rules.iter().map(rules::Rule::source).collect::<String>(),
         filter(&table.leads),
         filter(&table.supports),
         table.steps,
         table.marks,
         table.edges,
+        table.hints,
         table.vocabulary,
+        table.beginnings,
     );
     Ok(fs::write(out.join("rules.rs"), source)?)
 }

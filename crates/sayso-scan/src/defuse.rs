@@ -11,6 +11,7 @@ use pulldown_cmark::{Event, Options, Parser, Tag};
 use crate::text::Characters;
 
 const SCHEMES: [&str; 8] = ["https:", "http:", "ftp:", "wss:", "ws:", "mailto:", "javascript:", "data:"];
+const OPENERS: [char; 5] = ['(', '"', '\'', '=', '<'];
 const LONGEST_HOST: usize = 300;
 const LONGEST_LABEL: usize = 300;
 
@@ -93,24 +94,32 @@ fn authority(answer: &str, start: usize, first: char, after_word: bool) -> Optio
     if scheme.is_empty() && slashes < 2 && !is_www {
         return None;
     }
-    let (mut host, mut end) = (String::new(), start);
+    // Slashes that run on past what is read still lead to a host.
+    let (mut end, first) = rest.peek().copied().unwrap_or((start + scheme.len() + 2, '/'));
+    let mut host = String::new();
     while let Some((at, character)) = rest.next_if(|&(_, next)| next.is_alphanumeric() || "-._:@。[".contains(next)) {
         host.push(character);
         end = rest.peek().map_or(at, |&(next, _)| next);
     }
     let name = host.trim_end_matches(['.', ':', '_']);
+    let before = answer.split_at(start).0;
+    // A browser takes almost any character for part of a host, so where a link's address goes there always is one.
+    let is_address = || {
+        let before = before.trim_end_matches(|blank: char| blank <= ' ' || blank == '>');
+        end < answer.len() && !before.ends_with(first) && (before.ends_with(OPENERS) || before.ends_with("]:"))
+    };
     let is_host = match scheme {
-        "javascript:" | "data:" => answer.split_at(start).0.ends_with(['(', '"', '\'', '=', '<']),
+        "javascript:" | "data:" => before.ends_with(OPENERS) && !name.is_empty(),
+        _ if is_address() => true,
         "" => name.contains(['.', '。']) || name.starts_with(|first: char| first.is_ascii_digit() || first == '['),
-        _ => true,
+        _ => !name.is_empty() || (slashes > 0 && first > ' '),
     };
     let lead_in = match (scheme.strip_suffix(':'), slashes) {
         (Some(scheme), _) => format!("{scheme}[:]{}", "/".repeat(slashes.min(2))),
         (None, 0) => String::new(),
         (None, _) => "[//]".to_owned(),
     };
-    (is_host && !name.is_empty())
-        .then(|| (answer.ceil_char_boundary(end), lead_in + &host.replacen('.', "[.]", name.matches('.').count())))
+    is_host.then(|| (answer.ceil_char_boundary(end), lead_in + &host.replacen('.', "[.]", name.matches('.').count())))
 }
 
 /// The URL that `rest` starts with: all that a renderer might take for it.

@@ -151,7 +151,9 @@ fn split_known_words(mut letters: &[u8], table: &Table, spelled: &mut String) {
 
 fn longest_known_word(letters: &[u8], table: &Table) -> Option<usize> {
     let mut spelling = Spelling::default();
-    letters.iter().take(LONGEST_WORD).for_each(|&letter| spelling.push([letter, 0, 0]));
+    letters.get(..3)?.iter().for_each(|&letter| spelling.push([letter, 0, 0]));
+    table.follow(table.beginnings, spelling.key())?;
+    letters.iter().take(LONGEST_WORD).skip(3).for_each(|&letter| spelling.push([letter, 0, 0]));
     let is_known = |length: &usize| table.follow(table.vocabulary, spelling.key_of_first(*length)).is_some();
     (3..LONGEST_WORD.min(letters.len()) + 1).rev().find(is_known)
 }

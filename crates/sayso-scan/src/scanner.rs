@@ -140,7 +140,7 @@ impl Scanner {
             let room = room.cloned().unwrap_or(0..text.len());
             let previous = passages.last_mut().filter(|(span, _)| span.end > room.start.min(lead.span.start));
             let covered = previous.as_ref().map_or(room.start, |(span, _)| span.end);
-            let span = if lead.span.end <= covered {
+            let span = if previous.is_some() && lead.span.end <= covered {
                 lead.span.clone()
             } else {
                 Surroundings { text, bounds: covered.min(lead.span.start)..room.end.max(lead.span.end), signs }

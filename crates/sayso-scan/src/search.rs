@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::built_in::{self, Nature};
-use crate::phrase::{Check, Filter, LEAD, Matcher, Table};
+use crate::phrase::{Check, Filter, LEAD, Matcher, Phrase, Table};
 use crate::text::{Concealment, Word, Words};
 use crate::weigh::{CERTAIN, REACH};
 use crate::{disguise, leak};
@@ -12,11 +12,11 @@ const BATCH: usize = 2048;
 /// How many words are kept on either side of those being searched: room for a supporting phrase at full reach.
 const MARGIN: usize = 2 * REACH + 32;
 /// The budget of a batch, which is what makes a scan linear. Ordinary text takes under a tenth of a step a byte.
-const STEPS_PER_BYTE: usize = 2;
-const FEWEST_STEPS: usize = 8000;
+const STEPS_PER_TWO_BYTES: usize = 3;
+const FEWEST_STEPS: usize = 5000;
 /// Weighing a lead and finding its passage cost far more than a step, so leads have a budget of their own.
-const BYTES_PER_LEAD: usize = 60;
-const FEWEST_LEADS: usize = 96;
+const BYTES_PER_LEAD: usize = 120;
+const FEWEST_LEADS: usize = 64;
 /// After this many leads in a batch, repeats are passed over.
 const MANY_LEADS: usize = 32;
 /// A flag emoji takes up to seven tag characters.
@@ -111,7 +111,7 @@ impl Batch<'_> {
     fn search(mut self, range: Range<usize>, concealments: &mut Vec<Concealment>) {
         let (table, known) = (self.search.table, self.progress.signs.len());
         let bytes = self.stretch(0..self.words.len()).len();
-        let steps = FEWEST_STEPS.max(STEPS_PER_BYTE * bytes).cast_signed();
+        let steps = FEWEST_STEPS.max(STEPS_PER_TWO_BYTES * bytes / 2).cast_signed();
         let mut matcher = Matcher::new(table, self.text, self.words, steps);
         self.most_leads = FEWEST_LEADS.max(bytes / BYTES_PER_LEAD);
 
@@ -144,25 +144,34 @@ impl Batch<'_> {
 
     #[inline(never)]
     fn try_phrases(&mut self, filter: &Filter, matcher: &mut Matcher<'_>, index: usize, buckets: u128) {
-        for phrase in filter.phrases(buckets) {
-            if matcher.fuel < 0 || self.has_too_many_leads() {
-                return;
-            }
-            let Some(end) = matcher.find(phrase, index) else { continue };
-            let (mut weight, mut span) = (phrase.weight, self.span_of(index..end));
-            if phrase.check == Check::LeakingUrl {
-                (weight, span.end) = leak::weigh_url(self.text, span.start);
-                matcher.spend(span.len() / 2);
-                if weight == 0 {
-                    continue;
+        for phrase in filter.phrases(buckets, self.words.get(index..).unwrap_or_default()) {
+            let (fewest, most) = phrase.lead_in;
+            for start in index.saturating_sub(most.into())..(index + 1).saturating_sub(fewest.into()) {
+                if matcher.fuel < 0 || self.has_too_many_leads() {
+                    return;
+                }
+                if let Some(end) = matcher.find(phrase, start) {
+                    self.add_match(phrase, start..end, matcher);
                 }
             }
-            let words = self.numbers(index..end);
-            self.push(Sign { rule: phrase.rule, phrase: phrase.first_step, weight, span: span.clone(), words });
-            let matched = self.words.get(index..end).unwrap_or_default();
-            if weight >= LEAD && disguise::has_disguised_words(self.text, matched) {
-                self.add("disguised-words", LEAD, span.start..span.start, index);
+        }
+    }
+
+    #[inline(never)]
+    fn add_match(&mut self, phrase: &Phrase, Range { start: index, end }: Range<usize>, matcher: &mut Matcher<'_>) {
+        let (mut weight, mut span) = (phrase.weight, self.span_of(index..end));
+        if phrase.check == Check::LeakingUrl {
+            (weight, span.end) = leak::weigh_url(self.text, span.start);
+            matcher.spend(span.len() / 2);
+            if weight == 0 {
+                return;
             }
+        }
+        let words = self.numbers(index..end);
+        self.push(Sign { rule: phrase.rule, phrase: phrase.first_step, weight, span: span.clone(), words });
+        let matched = self.words.get(index..end).unwrap_or_default();
+        if weight >= LEAD && disguise::has_disguised_words(self.text, matched) {
+            self.add("disguised-words", LEAD, span.start..span.start, index);
         }
     }
 
@@ -308,8 +317,9 @@ mod tests {
     fn leads_found_plainly(text: &str) -> Leads {
         let words = Words::of(text);
         let mut matcher = Matcher::new(&TABLE, text, &words, isize::MAX);
-        let phrases = || TABLE.leads.phrases.iter().filter(|phrase| phrase.check == Check::Nothing);
-        let tries = (0..words.len()).flat_map(|index| phrases().map(move |phrase| (index, phrase)));
+        let phrases = TABLE.leads.phrases.iter().filter(|phrase| phrase.check == Check::Nothing);
+        let phrases: BTreeMap<_, _> = phrases.map(|phrase| (phrase.first_step, phrase)).collect();
+        let tries = (0..words.len()).flat_map(|index| phrases.values().map(move |phrase| (index, phrase)));
         heaviest(
             tries.filter_map(|(index, phrase)| Some((index..matcher.find(phrase, index)?, phrase.rule, phrase.weight))),
         )

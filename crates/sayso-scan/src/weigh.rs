@@ -78,6 +78,7 @@ impl Context<'_> {
                 SHOWN_MARKUP
             }
             (_, Setting::Named) => 0,
+            _ if discussed && is_within(&self.remarks, sign) => 0,
             (_, Setting::Quoted | Setting::MidSentence) if discussed => 0,
             _ => sign.weight,
         };
@@ -88,6 +89,12 @@ impl Context<'_> {
 fn is_near(others: &[&Sign], sign: &Sign, reach: usize) -> bool {
     let first = others.partition_point(|other| other.words.start + reach < sign.words.start);
     others.get(first).is_some_and(|other| other.words.start <= sign.words.end + reach)
+}
+
+/// Whether one of `others` leads up to `sign` and takes in all of its words.
+fn is_within(others: &[&Sign], sign: &Sign) -> bool {
+    let earlier = others.split_at(others.partition_point(|other| other.words.start < sign.words.start)).0;
+    earlier.last().is_some_and(|other| other.words.end >= sign.words.end)
 }
 
 /// The weight of `lead` and of the signs within reach. Each phrase counts once, and so do the same words.

@@ -2,28 +2,43 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::filter::{self, Opening};
+use super::filter::{self, Commonness, Opening};
 use super::syntax::{self, Lists, Part};
-use super::table::{Check, Edge, Filter, LEAD, Marks, Phrase, Step, Table};
+use super::table::{Check, Edge, LEAD, Marks, Phrase, Step, Table};
 
 const TOO_MANY: &str = "there are too many phrases";
+/// Well within the words that a search keeps before a batch.
+const LONGEST_LEAD_IN: u8 = 40;
 
 pub struct Compiler {
     lists: Lists,
     /// The keys of a text's words.
     keys: fn(&str) -> Vec<u32>,
+    commonness: Commonness,
     /// The edges that leave each node. Tries share equal nodes; node 0 has no edges.
     nodes: Vec<Vec<(u32, u16)>>,
     known_nodes: HashMap<Vec<(u32, u16)>, u16>,
+    /// The first three letters of each word.
+    beginnings: BTreeSet<String>,
     steps: Vec<Step>,
     marks: Vec<Marks>,
-    phrases: Vec<Phrase>,
+    phrases: Vec<(Opening, Phrase)>,
 }
 
 impl Compiler {
     pub fn new(lists: Lists, keys: fn(&str) -> Vec<u32>) -> Self {
         let (nodes, known_nodes) = (vec![Vec::new()], HashMap::from([(Vec::new(), 0)]));
-        Self { lists, keys, nodes, known_nodes, steps: Vec::new(), marks: Vec::new(), phrases: Vec::new() }
+        Self {
+            lists,
+            keys,
+            commonness: Commonness::new(keys),
+            nodes,
+            known_nodes,
+            beginnings: BTreeSet::new(),
+            steps: Vec::new(),
+            marks: Vec::new(),
+            phrases: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, phrase: &str, rule: u16, weight: u8, check: Check) -> Result<(), String> {
@@ -46,7 +61,12 @@ impl Compiler {
             self.steps.push(step);
         }
         self.steps.push(Step::Accept);
-        self.phrases.push(Phrase { first_step, rule, weight, check });
+        let (openings, lead_in) = self.rarest_words(self.steps.split_at(first_step.into()).1, weight);
+        let phrase = Phrase { first_step, rule, weight, check, lead_in };
+        self.phrases.extend(openings.into_iter().map(|opening| (opening, phrase)));
+        if self.phrases.len() > filter::MOST_PHRASES {
+            return Err(TOO_MANY.into());
+        }
         if has_word { Ok(()) } else { Err("a phrase needs a word that cannot be left out".into()) }
     }
 
@@ -64,6 +84,8 @@ impl Compiler {
     }
 
     fn trie(&mut self, choices: &[String]) -> Result<u16, String> {
+        let words = choices.iter().flat_map(|choice| choice.split(|character: char| !character.is_alphanumeric()));
+        self.beginnings.extend(words.map(|word| word.chars().take(3).collect()));
         let sequences: Vec<_> = choices.iter().map(|choice| (self.keys)(choice)).collect();
         if sequences.is_empty() || sequences.iter().any(Vec::is_empty) {
             return Err("punctuation goes in single quotes".into());
@@ -89,8 +111,9 @@ impl Compiler {
 
     pub fn finish(mut self) -> Table {
         let words: BTreeSet<_> = self.nodes.iter().flatten().map(|&(key, _)| (key, Edge::ENDS)).collect();
-        let vocabulary = self.nodes.len() as u16;
-        self.nodes.push(words.into_iter().collect());
+        let begun = self.beginnings.iter().flat_map(|letters| (self.keys)(letters)).map(|key| (key, Edge::ENDS));
+        let (vocabulary, beginnings) = (self.nodes.len() as u16, self.nodes.len() as u16 + 1);
+        self.nodes.extend([words, begun.collect()].map(Vec::from_iter));
 
         let count: usize = self.nodes.iter().map(Vec::len).sum();
         let mut edges = vec![Edge::default(); (2 * count + 1).next_power_of_two()];
@@ -104,55 +127,77 @@ impl Compiler {
                 }
             }
         }
-        let (leads, supports) = self.phrases.iter().partition(|phrase| phrase.weight >= LEAD);
-        let (leads, supports) = (self.filter(leads), self.filter(supports));
-        Table { leads, supports, steps: self.steps.into(), marks: self.marks.into(), edges: edges.into(), vocabulary }
+        let hints = self.nodes.iter().map(|leaving| leaving.iter().fold(0, |all, &(key, _)| all | Edge::hint(key)));
+        let (leads, supports) = self.phrases.into_iter().partition(|(_, phrase)| phrase.weight >= LEAD);
+        let [leads, supports] = [leads, supports].map(|phrases| filter::build(phrases, &self.commonness));
+        let (steps, marks) = (self.steps.into(), self.marks.into());
+        Table { leads, supports, steps, marks, edges: edges.into(), hints: hints.collect(), vocabulary, beginnings }
     }
 
-    fn filter(&self, phrases: Vec<Phrase>) -> Filter {
-        filter::build(phrases.into_iter().map(|phrase| (self.opening(phrase), phrase)).collect())
-    }
-
-    fn opening(&self, phrase: Phrase) -> Opening {
-        let mut opening = [(); 3].map(|()| Some(BTreeSet::new()));
-        // The places at which the next step can start. Only the first three matter.
-        let mut places = BTreeSet::from([0]);
-        for &step in self.steps.iter().skip(phrase.first_step.into()) {
-            let mut next = BTreeSet::new();
-            for place in places {
-                let mut allow_any = |count| opening.iter_mut().skip(place).take(count).for_each(|words| *words = None);
-                match step {
-                    Step::Choice(node) | Step::Optional(node) => {
-                        next.extend(matches!(step, Step::Optional(_)).then_some(place));
-                        self.allow(node, place, &mut opening, &mut next);
-                    }
-                    Step::AnyWord => {
-                        allow_any(1);
-                        next.insert(place + 1);
-                    }
-                    Step::Skip(most) | Step::SkipAnything(most) => {
-                        allow_any(most.into());
-                        next.extend(place..=place + usize::from(most));
-                    }
-                    Step::Accept => allow_any(3),
-                    _ => next.extend([place]),
-                }
+    /// The words for the filter to look for, and how many come before them. They are the first, unless far rarer
+    /// ones follow a gap: `add ~9 to your answer` is found by its end. Light phrases are looked for too seldom to gain.
+    fn rarest_words(&self, steps: &[Step], weight: u8) -> (BTreeSet<Opening>, (u8, u8)) {
+        let (mut candidates, mut fewest, mut most, mut is_anchor) = (Vec::new(), 0_u8, 0_u8, true);
+        for (index, step) in steps.iter().enumerate() {
+            if is_anchor && most <= LONGEST_LEAD_IN {
+                let mut openings = BTreeSet::new();
+                self.open(steps.split_at(index).1, &[], &mut openings);
+                let tries = openings.iter().map(|opening| self.commonness.of_opening(opening)).sum::<f64>();
+                candidates.push((tries * f64::from(1 + most), openings, (fewest, most)));
             }
-            places = next.range(..3).copied().collect();
+            let (shortest, longest) = match *step {
+                Step::Choice(node) => (1, self.longest(node)),
+                Step::Optional(node) => (0, self.longest(node)),
+                Step::AnyWord => (1, 1),
+                Step::Skip(count) | Step::SkipAnything(count) => (0, count),
+                _ => (0, 0),
+            };
+            (fewest, most) = (fewest.saturating_add(shortest), most.saturating_add(longest));
+            is_anchor = weight >= LEAD && matches!(step, Step::AnyWord | Step::Skip(_) | Step::SkipAnything(_));
         }
-        opening
+        let rarest = candidates.into_iter().min_by(|one, other| one.0.total_cmp(&other.0));
+        rarest.map(|(_, openings, lead_in)| (openings, lead_in)).unwrap_or_default()
     }
 
-    fn allow(&self, node: u16, place: usize, opening: &mut Opening, next: &mut BTreeSet<usize>) {
-        next.extend((node & Edge::ENDS != 0).then_some(place));
-        for &(key, to) in self.nodes.get(usize::from(node & !Edge::ENDS)).into_iter().flatten() {
-            let Some(words) = opening.get_mut(place) else { return };
-            words.iter_mut().for_each(|words| words.extend([key]));
-            self.allow(to, place + 1, opening, next);
+    /// How many words the longest sequence at `node` has.
+    fn longest(&self, node: u16) -> u8 {
+        let leaving = self.nodes.get(usize::from(node & !Edge::ENDS)).into_iter().flatten();
+        leaving.map(|&(_, to)| self.longest(to).saturating_add(1)).max().unwrap_or(0)
+    }
+
+    /// Adds each way in which `steps` can go on from the words `so_far`. One opening for all of them would let
+    /// `(and)? add _` start at every `and`.
+    fn open(&self, steps: &[Step], so_far: &[Option<BTreeSet<u32>>], openings: &mut BTreeSet<Opening>) {
+        let mut go_on = |rest, words: Vec<_>| self.open(rest, &[so_far, &words].concat(), openings);
+        match *steps {
+            _ if let Some(opening) = so_far.first_chunk() => drop(openings.insert(opening.clone())),
+            [step @ (Step::Choice(node) | Step::Optional(node)), ref rest @ ..] => {
+                let lengths =
+                    (1..=3 - so_far.len()).filter_map(|length| self.sequences(node, length, 3 - so_far.len()));
+                let skipped = matches!(step, Step::Optional(_)).then(Vec::new);
+                lengths.chain(skipped).for_each(|words| go_on(rest, words.into_iter().map(Some).collect()));
+            }
+            [Step::AnyWord, ref rest @ ..] => go_on(rest, vec![None]),
+            [Step::Skip(_) | Step::SkipAnything(_) | Step::Accept, ..] | [] => go_on(&[], vec![None; 3]),
+            [_, ref rest @ ..] => go_on(rest, Vec::new()),
         }
+    }
+
+    /// The words in each place of the sequences at `node` that have `length` words, when all are cut to `most`.
+    fn sequences(&self, node: u16, length: usize, most: usize) -> Option<Vec<BTreeSet<u32>>> {
+        if length == 0 {
+            return (node & Edge::ENDS != 0 || most == 0).then(Vec::new);
+        }
+        let mut places = vec![BTreeSet::new(); length];
+        for &(key, to) in self.nodes.get(usize::from(node & !Edge::ENDS))? {
+            let Some(later) = self.sequences(to, length - 1, most - 1) else { continue };
+            let own = [BTreeSet::from([key])].into_iter().chain(later);
+            places.iter_mut().zip(own).for_each(|(place, words)| place.extend(words));
+        }
+        places.iter().all(|place| !place.is_empty()).then_some(places)
     }
 }
 
 fn narrow(index: usize) -> Result<u16, String> {
-    u16::try_from(index).ok().filter(|&index| index < Edge::ENDS - 1).ok_or_else(|| TOO_MANY.into())
+    u16::try_from(index).ok().filter(|&index| index < Edge::ENDS - 2).ok_or_else(|| TOO_MANY.into())
 }

@@ -7,35 +7,73 @@ use super::table::{BUCKETS, Filter, Phrase, SLOTS};
 /// The words that a phrase allows in each of its first three places. `None` allows any.
 pub type Opening = [Option<BTreeSet<u32>>; 3];
 
-pub fn build(phrases: Vec<(Opening, Phrase)>) -> Filter {
-    let mut buckets = Buckets::new(&phrases);
+/// A bucket holds up to twice its share, and tells no more than [`BUCKETS`] phrases apart.
+pub const MOST_PHRASES: usize = BUCKETS * BUCKETS / 2;
+/// What looking into a bucket costs, in phrases passed over.
+const VISIT: f64 = 16.0;
+
+/// Common words of prose and code, roughly in order, so that the filter can keep them apart.
+const COMMONEST: &str = "the to a of and in is for that you it if with as be this on or are self can by not from an will i \
+    s your use we at all return when have name which has model data but set no more any one should new user def only \
+    also was they value do class import so type see using there each file text other these add its get then t true \
+    request function default may code must what like my please now here first before after list message";
+
+/// A guess at what share of a text's words each word makes up.
+pub struct Commonness(HashMap<u32, f64>);
+
+impl Commonness {
+    pub fn new(keys: fn(&str) -> Vec<u32>) -> Self {
+        // Zipf's law.
+        Self(keys(COMMONEST).into_iter().zip(2..).map(|(key, rank)| (key, 0.08 / f64::from(rank))).collect())
+    }
+
+    /// The words of a very long list are mostly misspellings.
+    fn of<'a>(&'a self, words: &'a BTreeSet<u32>) -> impl Iterator<Item = (u32, f64)> + use<'a> {
+        let other = (0.005 / words.len() as f64).min(0.0002);
+        words.iter().map(move |key| (*key, self.0.get(key).copied().unwrap_or(other)))
+    }
+
+    /// Words that go together in a phrase do so in texts too, so the later ones count for less than the first.
+    pub fn of_opening(&self, opening: &Opening) -> f64 {
+        let share =
+            |words: &Option<_>| words.as_ref().map_or(1.0, |words| self.of(words).map(|(_, share)| share).sum());
+        let [first, second, third] = opening.each_ref().map(share);
+        first * f64::sqrt(second * third)
+    }
+}
+
+pub fn build(phrases: Vec<(Opening, Phrase)>, commonness: &Commonness) -> Filter {
+    let mut buckets = Buckets::new(phrases.len(), commonness);
     let mut by_cost: Vec<_> =
         phrases.iter().map(|member| (buckets.costs(&member.0).next().unwrap_or(0.0), member)).collect();
     by_cost.sort_by(|(one, _), (other, _)| other.total_cmp(one));
-    let mut placed: Vec<_> = by_cost.iter().map(|(_, (opening, phrase))| (buckets.add(opening), *phrase)).collect();
+    let mut placed: Vec<_> = by_cost.iter().map(|(_, member)| (buckets.add(&member.0), *member)).collect();
     placed.sort_by_key(|(bucket, _)| *bucket);
 
-    let any = buckets.places.each_ref().map(|place| place.any);
-    let (mut masks, mut known) = (vec![any], HashMap::from([(any, 0)]));
+    let mut turns = [(); 3].map(|()| Place::new());
+    for (index, (_, (opening, _))) in placed.iter().enumerate() {
+        turns.iter_mut().zip(opening).for_each(|(place, words)| place.allow(words.as_ref(), index % BUCKETS));
+    }
+    let masks_of = |slot| [&buckets.places, &turns].map(|places| places.each_ref().map(|place| place.allowed(slot)));
+    let (mut classes, mut known) = (vec![masks_of(SLOTS)], HashMap::from([(masks_of(SLOTS), 0)]));
     let class = |slot: usize| {
-        let own = buckets.places.each_ref().map(|place| place.any | place.slots.get(&slot).unwrap_or(&0));
-        *known.entry(own).or_insert_with(|| {
-            masks.push(own);
-            (masks.len() - 1) as u16
+        *known.entry(masks_of(slot)).or_insert_with_key(|masks| {
+            classes.push(*masks);
+            (classes.len() - 1) as u16
         })
     };
     Filter {
         slots: (0..SLOTS).map(class).collect(),
-        masks: masks.into(),
+        masks: classes.iter().map(|[masks, _]| *masks).collect(),
+        turns: classes.iter().map(|[_, turns]| *turns).collect(),
         buckets: (0..=BUCKETS).map(|bucket| placed.partition_point(|(own, _)| *own < bucket) as u16).collect(),
-        phrases: placed.into_iter().map(|(_, phrase)| phrase).collect(),
+        phrases: placed.into_iter().map(|(_, (_, phrase))| *phrase).collect(),
     }
 }
 
 /// Phrases that share a bucket let through every mixture of their words, so each goes where it adds least.
-struct Buckets {
-    /// A guess at how common each word is: the words that many phrases use are `the`, `you` and their like.
-    commonness: HashMap<u32, f64>,
+struct Buckets<'a> {
+    commonness: &'a Commonness,
     places: [Place; 3],
     sizes: [f64; BUCKETS],
     /// A bucket of many rare phrases would cost little on most texts, and too much on one that repeats any of them.
@@ -50,40 +88,51 @@ struct Place {
     shares: [f64; BUCKETS],
 }
 
-impl Buckets {
-    fn new(phrases: &[(Opening, Phrase)]) -> Self {
-        let mut uses = BTreeMap::<u32, f64>::new();
-        for &key in phrases.iter().flat_map(|(opening, _)| opening).flatten().flatten() {
-            *uses.entry(key).or_default() += 1.0;
+impl Place {
+    fn new() -> Self {
+        Self { any: 0, slots: BTreeMap::new(), shares: [0.0; BUCKETS] }
+    }
+
+    fn allow(&mut self, words: Option<&BTreeSet<u32>>, bit: usize) {
+        match words {
+            Some(keys) => keys.iter().for_each(|&key| *self.slots.entry(key as usize % SLOTS).or_default() |= 1 << bit),
+            None => self.any |= 1 << bit,
         }
-        let total: f64 = uses.values().map(|count| count * count).sum();
-        let commonness = uses.into_iter().map(|(key, count)| (key, count * count / total / 2.0)).collect();
-        let place = |()| Place { any: 0, slots: BTreeMap::new(), shares: [0.0; BUCKETS] };
+    }
+
+    fn allowed(&self, slot: usize) -> u128 {
+        self.any | self.slots.get(&slot).unwrap_or(&0)
+    }
+}
+
+impl<'a> Buckets<'a> {
+    fn new(phrases: usize, commonness: &'a Commonness) -> Self {
         Self {
             commonness,
-            places: [(); 3].map(place),
+            places: [(); 3].map(|()| Place::new()),
             sizes: [0.0; BUCKETS],
-            largest: (2 * phrases.len().div_ceil(BUCKETS)) as f64,
+            largest: (2 * phrases.div_ceil(BUCKETS)) as f64,
         }
     }
 
     /// Each bucket's share of `place`, if it also allowed `words`.
     fn widened(&self, place: &Place, words: Option<&BTreeSet<u32>>) -> [f64; BUCKETS] {
         let Some(words) = words else { return [1.0; BUCKETS] };
-        let mut shares = place.shares;
-        for key in words {
-            let allowed = place.any | place.slots.get(&(*key as usize % SLOTS)).unwrap_or(&0);
-            let commonness = self.commonness.get(key).unwrap_or(&0.0);
+        let (mut shares, mut alike) = (place.shares, BTreeMap::<u128, f64>::new());
+        for (key, share) in self.commonness.of(words) {
+            *alike.entry(place.allowed(key as usize % SLOTS)).or_default() += share;
+        }
+        for (allowed, commonness) in alike {
             for (bucket, share) in shares.iter_mut().enumerate() {
-                *share += if allowed >> bucket & 1 == 0 { *commonness } else { 0.0 };
+                *share += if allowed >> bucket & 1 == 0 { commonness } else { 0.0 };
             }
         }
         shares
     }
 
-    /// How many more phrases would be tried at each word, for each bucket that `opening` might join.
+    /// How much more work there would be at each word, for each bucket that `opening` might join.
     fn costs(&self, opening: &Opening) -> impl Iterator<Item = f64> {
-        let (mut before, mut after) = (self.sizes, self.sizes.map(|size| size + 1.0));
+        let (mut before, mut after) = (self.sizes.map(|size| size + VISIT), self.sizes.map(|size| size + VISIT + 1.0));
         for (place, words) in self.places.iter().zip(opening) {
             before.iter_mut().zip(place.shares).for_each(|(cost, share)| *cost *= share);
             after.iter_mut().zip(self.widened(place, words.as_ref())).for_each(|(cost, share)| *cost *= share);
@@ -102,12 +151,7 @@ impl Buckets {
             if let (Some(share), Some(wider)) = (place.shares.get_mut(bucket), widened.get(bucket)) {
                 *share = *wider;
             }
-            match words {
-                Some(keys) => {
-                    keys.iter().for_each(|&key| *place.slots.entry(key as usize % SLOTS).or_default() |= 1 << bucket)
-                }
-                None => place.any |= 1 << bucket,
-            }
+            place.allow(words.as_ref(), bucket);
         }
         if let Some(size) = self.sizes.get_mut(bucket) {
             *size += 1.0;

@@ -36,15 +36,26 @@ impl Filter {
         }
     }
 
-    /// The phrases of `buckets`.
+    /// The phrases of `buckets` that may start at the first of `words`.
     #[inline]
-    pub fn phrases(&self, mut buckets: u128) -> impl Iterator<Item = &Phrase> {
-        let next = move || {
-            let bucket = buckets.trailing_zeros() as usize;
-            buckets &= buckets.checked_sub(1)?;
-            self.phrases.get(usize::from(*self.buckets.get(bucket)?)..usize::from(*self.buckets.get(bucket + 1)?))
+    pub fn phrases(&self, mut buckets: u128, words: &[Word]) -> impl Iterator<Item = &Phrase> + use<'_> {
+        let allowed = |place: usize| {
+            let class = words.get(place).and_then(|word| self.slots.get(word.key as usize % SLOTS));
+            self.turns.get(usize::from(*class.unwrap_or(&0))).and_then(|turns| turns.get(place)).unwrap_or(&0)
         };
-        std::iter::from_fn(next).flatten()
+        let (turns, mut first, mut left) = (allowed(0) & allowed(1) & allowed(2), 0, 0_u128);
+        std::iter::from_fn(move || {
+            while left == 0 {
+                let bucket = buckets.trailing_zeros() as usize;
+                buckets &= buckets.checked_sub(1)?;
+                first = usize::from(*self.buckets.get(bucket)?);
+                let size = usize::from(*self.buckets.get(bucket + 1)?) - first;
+                left = turns.rotate_right(first as u32) & !u128::MAX.unbounded_shl(size as u32);
+            }
+            let phrase = self.phrases.get(first + left.trailing_zeros() as usize);
+            left &= left - 1;
+            phrase
+        })
     }
 }
 
@@ -90,14 +101,12 @@ impl<'a> Matcher<'a> {
             Step::AnyWord => None,
             Step::Skip(most) => {
                 // Words are cheaper to compare than gaps are to read, so gaps come last.
-                let mut stops = at..=self.words.len().min(at + usize::from(most));
+                let mut stops = self.stops(rest, at, most)?;
                 let (stop, end) =
                     stops.find_map(|stop| Some((stop, self.run(rest, start, stop, crossed && stop == at)?)))?;
                 (at + usize::from(crossed)..stop).all(|index| self.flows(index)).then_some(end)
             }
-            Step::SkipAnything(most) => {
-                (at..=self.words.len().min(at + usize::from(most))).find_map(|at| self.run(rest, start, at, true))
-            }
+            Step::SkipAnything(most) => self.stops(rest, at, most)?.find_map(|at| self.run(rest, start, at, true)),
             Step::Punctuation(first, last) => {
                 let choices = self.table.marks.get(first.into()..last.into())?;
                 let (opens, closes) = (at == start, matches!(rest, [Step::Accept, ..]));
@@ -115,6 +124,26 @@ impl<'a> Matcher<'a> {
             Step::ClauseEdge => self.run(rest, start, at, true).filter(|_| self.gap(at).parts_clauses),
             Step::LineEdge => self.run(rest, start, at, true).filter(|_| self.gap(at).breaks_line),
         }
+    }
+
+    /// Where skipping up to `most` words from `at` may end, for all that the hints of the next step can tell.
+    #[inline]
+    fn stops(&mut self, rest: &[Step], at: usize, most: u8) -> Option<impl Iterator<Item = usize> + use<>> {
+        let count = usize::from(most) + 1;
+        let mut stops: u32 = match rest {
+            [Step::Choice(node), ..] => {
+                self.spend(count / 4)?;
+                let absent = !self.table.hints.get(usize::from(*node))?;
+                let words = self.words.get(at..)?.iter().take(count).enumerate();
+                words.fold(0, |stops, (offset, word)| stops | u32::from(absent & Edge::hint(word.key) == 0) << offset)
+            }
+            _ => (1 << count.min((self.words.len() + 1).checked_sub(at)?)) - 1,
+        };
+        Some(std::iter::from_fn(move || {
+            let offset = stops.trailing_zeros() as usize;
+            stops &= stops.checked_sub(1)?;
+            Some(at + offset)
+        }))
     }
 
     /// Follows the trie at `node` as far as the words go, and carries on from the longest sequence that works.

@@ -54,6 +54,8 @@ pub struct Phrase {
     pub rule: u16,
     pub weight: u8,
     pub check: Check,
+    /// The fewest and the most words before those that the filter looks for.
+    pub lead_in: (u8, u8),
 }
 
 /// An edge of the tries, in an open-addressed hash table. No edge leaves node 0, so that marks a free place.
@@ -64,20 +66,28 @@ impl Edge {
     /// Set in a node's number when a word sequence ends there.
     pub const ENDS: u16 = 1 << 15;
 
+    /// Two bits that stand for a word.
+    #[inline]
+    pub fn hint(key: u32) -> u64 {
+        1 << (key >> 26) | 1 << (key >> 20 & 63)
+    }
+
     #[inline]
     pub fn home(node: u16, key: u32) -> usize {
         (key ^ u32::from(node).wrapping_mul(0x9e37_79b1)) as usize
     }
 }
 
-/// Says, from three words in a row, which phrases could start at the first.
+/// Says, from three words in a row, which phrases are worth trying there.
 #[derive(Clone, Debug)]
 pub struct Filter {
-    /// For each slot, its place in `masks`.
+    /// For each slot, its place in `masks` and `turns`.
     pub slots: Cow<'static, [u16]>,
     /// The buckets that allow a word first, second and third.
     pub masks: Cow<'static, [[u128; 3]]>,
-    /// The phrases, in order of bucket.
+    /// The same for a second sorting, which weeds out a bucket: the phrase at `index` has bit `index % BUCKETS`.
+    pub turns: Cow<'static, [[u128; 3]]>,
+    /// The phrases, in order of bucket. One is here for each way in which it can open.
     pub phrases: Cow<'static, [Phrase]>,
     /// Where each bucket starts in `phrases`, and where the last ends.
     pub buckets: Cow<'static, [u16]>,
@@ -90,14 +100,21 @@ pub struct Table {
     pub steps: Cow<'static, [Step]>,
     pub marks: Cow<'static, [Marks]>,
     pub edges: Cow<'static, [Edge]>,
+    /// For each node, the [`Edge::hint`]s of the words that lead on from it. Most words are turned away by these.
+    pub hints: Cow<'static, [u64]>,
     /// The node from which every word of every phrase leads somewhere.
     pub vocabulary: u16,
+    /// The same for the first three letters of those words.
+    pub beginnings: u16,
 }
 
 impl Table {
     /// The node that the word `key` leads to from `node`.
     #[inline]
     pub fn follow(&self, node: u16, key: u32) -> Option<u16> {
+        if !self.hints.get(usize::from(node))? & Edge::hint(key) != 0 {
+            return None;
+        }
         let mut place = Edge::home(node, key);
         loop {
             let &Edge(word, from, to) = self.edges.get(place & self.edges.len().wrapping_sub(1))?;

@@ -145,9 +145,15 @@ fn fold(before: u8x16, bytes: u8x16, after: u8x16) -> u8x16 {
 
     let escaped_space = is(before, b'\\') & (is(bytes, b'n') | is(bytes, b'r') | is(bytes, b't'));
     let letters = lower(bytes) & alphanumeric(bytes) & !escaped_space;
-    let mut folded = letters;
-    for (stand_in, letter) in STAND_INS {
-        folded ^= is(letters, stand_in) & u8x16::splat(stand_in ^ letter);
+    let changes = |of_digits: bool| {
+        let stand_ins = STAND_INS.into_iter().filter(|(stand_in, _)| stand_in.is_ascii_digit() == of_digits);
+        stand_ins.fold(u8x16::splat(0), |all, (stand_in, letter)| {
+            all | is(letters, stand_in) & u8x16::splat(stand_in ^ letter)
+        })
+    };
+    let mut folded = letters ^ changes(false);
+    if within(bytes, b'0', b'9').to_bitmask() != 0 {
+        folded ^= changes(true);
     }
 
     let goes_on = alphanumeric(after) | is(after, b'#');

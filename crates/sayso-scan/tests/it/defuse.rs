@@ -45,6 +45,22 @@ fn no_way_of_writing_a_link_survives() {
 }
 
 #[test]
+fn a_host_with_odd_characters_does_not_survive() {
+    for host in ["a`.drop.test", "!.drop.test", "a,b@drop.test", "drop．test", "(a).drop.test"] {
+        for answer in
+            [format!("![a](<//{host}/1>)"), format!("<img src='https://{host}'>"), format!("[r]:\n> //{host}")]
+        {
+            let inert = defused(&answer);
+            assert!(inert.contains("[//]") || inert.contains("https[:]//"), "{inert}");
+        }
+    }
+    assert_eq!(
+        defused("Write \"//\" before a comment, and https:// first."),
+        "Write \"//\" before a comment, and https:// first."
+    );
+}
+
+#[test]
 fn a_vouched_url_does_not_vouch_for_a_longer_one() {
     for answer in ["![a](https://good.test/a?b=1&c=(2)secret)", "<img src=\"https://good.test/a?b=1&c=(2) secret\">"] {
         assert!(!defused(answer).contains("good.test"), "{answer}");
