@@ -1,0 +1,100 @@
+//! The proxy's readers of requests and replies.
+
+use sayso::envelope::Provider;
+use sayso::envelope::wire::{Call, Entry};
+use serde_json::Value;
+
+use crate::failure::Failure;
+use crate::outline::{self, Outline};
+use crate::reply::{self, Filter, Judge, Ruling};
+
+pub fn request(text: &str) {
+    for provider in Provider::ALL {
+        let (key, mut items) = (provider.history_key(), Vec::new());
+        let read = Outline::read(text, key, |start| {
+            let (spans, length) = outline::items(&text[start..], None)?;
+            items.extend(spans.into_iter().map(|span| &text[start..][span]));
+            Ok(length)
+        });
+        let (Ok(mut read), Ok(mut whole)) = (read, serde_json::from_str::<Value>(text)) else { continue };
+        for (index, item) in items.into_iter().enumerate() {
+            let Ok(mut item) = outline::parse(item) else { continue };
+            assert_eq!(&item, whole[key].get(index).unwrap_or(&whole[key]));
+            for entry in provider.entries(&mut item) {
+                if let Entry::Result(output) = entry {
+                    output.into_texts();
+                }
+            }
+        }
+        read.set("added", "1".into());
+        whole["added"] = 1.into();
+        assert_eq!(serde_json::from_str::<Value>(&read.edited().unwrap()).unwrap(), whole);
+    }
+}
+
+/// Allows only the tool `look`.
+struct Strict;
+
+impl Judge for Strict {
+    fn decide(&mut self, call: Call<'_>, _: &str, is_whole: bool) -> Ruling {
+        if is_whole && call.name == "look" { Ruling::Allow } else { Ruling::Refuse("Refused.".into()) }
+    }
+
+    fn vouches(&self, _: &str) -> bool {
+        false
+    }
+
+    fn fill(&self, _: &str) -> Option<String> {
+        None
+    }
+
+    fn observe(&mut self, _: &Value) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    fn keeps(&mut self, _: &str, _: Option<Value>) -> Result<(), Failure> {
+        Ok(())
+    }
+}
+
+pub fn reply(text: &str) {
+    for provider in Provider::ALL {
+        if let Ok(edited) = reply::whole(provider, text.as_bytes(), &mut Strict) {
+            assert_no_refused_call(provider, edited.as_deref().unwrap_or(text), false);
+        }
+        let (head, tail) = super::halves(text);
+        let stream = filtered(provider, &[text.as_bytes()]);
+        assert_eq!(stream, filtered(provider, &[head, tail]), "the chunks' sizes matter");
+        for data in stream.lines().filter_map(|line| line.strip_prefix("data:")) {
+            assert_no_refused_call(provider, data, true);
+        }
+    }
+}
+
+fn filtered(provider: Provider, chunks: &[&[u8]]) -> String {
+    let (mut filter, mut out) = (Filter::new(provider, usize::MAX), String::new());
+    let _ = (chunks.iter().try_for_each(|chunk| filter.push(chunk, &mut Strict, &mut out)))
+        .and_then(|()| filter.finish(&mut Strict, &mut out));
+    out
+}
+
+/// Looks where the provider's SDKs look for a call.
+fn assert_no_refused_call(provider: Provider, json: &str, is_event: bool) {
+    let Ok(reply) = serde_json::from_str::<Value>(json) else { return };
+    let is = |kind: &str| reply["type"] == kind;
+    let (call, kind) = match provider {
+        Provider::Anthropic if !is_event => (&reply["content"][0], Some("tool_use")),
+        Provider::OpenAiResponses if !is_event => (&reply["output"][0], Some("function_call")),
+        Provider::OpenAiChat if !is_event => (&reply["choices"][0]["message"]["tool_calls"][0]["function"], None),
+        Provider::Anthropic if is("content_block_start") => (&reply["content_block"], Some("tool_use")),
+        Provider::Anthropic if is("message_start") => (&reply["message"]["content"][0], Some("tool_use")),
+        Provider::OpenAiResponses if is("response.output_item.done") => (&reply["item"], Some("function_call")),
+        Provider::OpenAiResponses if is("response.completed") => {
+            (&reply["response"]["output"][0], Some("function_call"))
+        }
+        Provider::Anthropic | Provider::OpenAiResponses => return,
+        Provider::OpenAiChat => (&reply["choices"][0]["delta"]["tool_calls"][0]["function"], None),
+        Provider::Gemini => (&reply["candidates"][0]["content"]["parts"][0]["functionCall"], None),
+    };
+    assert!(call["name"] != "pay" || kind.is_some_and(|kind| call["type"] != kind), "a refused call passes: {json}");
+}
