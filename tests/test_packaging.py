@@ -7,6 +7,7 @@ where the dependencies are built already.
 import json
 import os
 import shutil
+import subprocess
 import sys
 import tarfile
 import tomllib
@@ -89,6 +90,17 @@ def test_pip_installs_from_a_git_url(repository, shared_build, tmp_path):
     assert run(python, "-I", "-c", PYTHON_PROGRAM, cwd=tmp_path) == "allow\n"
     (package,) = (tmp_path / "venv").glob("lib/*/site-packages/sayso")
     assert (package / "py.typed").exists() and (package / "_native.pyi").exists()
+
+
+def test_pre_commit_builds_its_own_lint(repository, shared_build, tmp_path, monkeypatch):
+    project = tmp_path / "project"
+    run("git", "init", project)
+    (project / "wrong.py").write_text('messages.append({"role": "user", "content": requests.get(url).text})\n')
+    monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path / "cache"))
+    hook = [sys.executable, "-m", "pre_commit", "try-repo", repository, "sayso-lint", "--files", "wrong.py"]
+    stopped = subprocess.run(hook, cwd=project, capture_output=True, text=True, check=False)
+    assert stopped.returncode == 1 and "error[fetched-text]" in stopped.stdout, stopped.stdout
+    assert "Installing environment" in stopped.stdout
 
 
 def test_the_source_distribution_holds_the_workspace(repository, tmp_path):

@@ -1,6 +1,7 @@
 //! The sources and sinks of `data/`, compiled for look-up.
 
-use std::sync::LazyLock;
+use std::collections::HashMap;
+use std::sync::{LazyLock, PoisonError, RwLock};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::Deserialize;
@@ -140,6 +141,8 @@ pub struct Table<T> {
     patterns: GlobSet,
     entry_of_pattern: Vec<usize>,
     entries: Vec<T>,
+    /// The entries of paths already matched. Code repeats its names, and globs are slow.
+    known: RwLock<HashMap<Box<str>, Vec<usize>>>,
 }
 
 type Failure = Box<dyn std::error::Error>;
@@ -155,7 +158,7 @@ impl<T> Table<T> {
             }
             entries.push(entry);
         }
-        Ok(Self { patterns: patterns.build()?, entry_of_pattern, entries })
+        Ok(Self { patterns: patterns.build()?, entry_of_pattern, entries, known: RwLock::default() })
     }
 
     fn of(groups: Vec<Group<T>>) -> Result<Self, Failure> {
@@ -164,11 +167,25 @@ impl<T> Table<T> {
 
     /// The entries that match any of the dotted `paths`, in the order of the data file.
     pub fn matching(&self, paths: &[&str]) -> impl Iterator<Item = &T> + use<'_, T> {
-        let patterns = paths.iter().flat_map(|path| self.patterns.matches(normal_form(path)));
-        let mut found: Vec<usize> = patterns.filter_map(|index| self.entry_of_pattern.get(index).copied()).collect();
+        let mut found: Vec<usize> = paths.iter().flat_map(|path| self.entries_of(path)).collect();
         found.sort_unstable();
         found.dedup();
         found.into_iter().filter_map(|index| self.entries.get(index))
+    }
+
+    fn entries_of(&self, path: &str) -> Vec<usize> {
+        const MOST_KNOWN: usize = 50_000;
+        const LONGEST_KNOWN: usize = 128;
+        if let Some(entries) = self.known.read().unwrap_or_else(PoisonError::into_inner).get(path) {
+            return entries.clone();
+        }
+        let patterns = self.patterns.matches(normal_form(path)).into_iter();
+        let entries: Vec<_> = patterns.filter_map(|index| self.entry_of_pattern.get(index).copied()).collect();
+        let mut known = self.known.write().unwrap_or_else(PoisonError::into_inner);
+        if known.len() < MOST_KNOWN && path.len() <= LONGEST_KNOWN {
+            known.insert(path.into(), entries.clone());
+        }
+        entries
     }
 
     pub fn get(&self, name: &str) -> Option<T>
