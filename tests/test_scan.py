@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -88,6 +89,24 @@ def test_a_walk_reads_hidden_files_and_honours_ignore_files(scan, tmp_path):
 
     assert paths() == [".cursorrules", "a/b.md"]
     assert paths("--no-ignore") == [".cursorrules", "a/b.md", "built/c.md", "fixtures/d.md"]
+
+
+@pytest.mark.parametrize("at_terminal", [True, False])
+def test_a_long_run_shows_progress_at_a_terminal_only_and_clears_it(sayso, tmp_path, at_terminal):
+    os.mkfifo(tmp_path / "slow.txt")
+    ours, theirs = os.openpty() if at_terminal else os.pipe()
+    options = {"cwd": tmp_path, "env": os.environ | {"TERM": "xterm"}, "stdout": subprocess.PIPE, "stderr": theirs}
+    with subprocess.Popen([sayso, "scan", "slow.txt"], **options) as child:
+        with (tmp_path / "slow.txt").open("w"):
+            time.sleep(0.6)
+        assert child.stdout.read() == b""
+    shown = b""
+    while b"1 file" not in shown:
+        shown += os.read(ours, 4096)
+    os.close(ours)
+    os.close(theirs)
+    progress, _, summary = shown.rpartition(b"\x1b[2K")
+    assert (b"slow.txt" in progress) == at_terminal and summary.strip() == b"0 findings in 1 file"
 
 
 def test_a_zero_byte_does_not_hide_a_text_file(scan, tmp_path):

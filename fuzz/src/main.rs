@@ -25,6 +25,11 @@ mod tool;
 #[path = "../../crates/sayso-mcp/src/wire/mod.rs"]
 mod wire;
 
+/// What `outline` asks of the proxy's HTTP side: the size of a buffer.
+mod transport {
+    pub use std::convert::identity as reusable_size;
+}
+
 use std::sync::LazyLock;
 
 use host::Host;

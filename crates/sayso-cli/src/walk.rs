@@ -13,6 +13,7 @@ use crate::report::counted;
 
 /// The largest file that is read.
 const LARGEST: u64 = 1 << 30;
+const TOO_LARGE: &str = "larger than 1 GiB";
 /// A file is binary if this much of it has a zero byte and is not UTF-8.
 const SNIFFED: u64 = 8192;
 /// Shorter runs show no progress.
@@ -105,6 +106,9 @@ fn read_entry(entry: &DirEntry) -> io::Result<Option<String>> {
     if !named && !is_utf8 && head.contains(&0) && encoding_rs::Encoding::for_bom(&head).is_none() {
         return Ok(None);
     }
+    if file.metadata()?.len() > LARGEST {
+        return Err(io::Error::other(TOO_LARGE));
+    }
     read_text(head.as_slice().chain(file)).map(Some)
 }
 
@@ -112,7 +116,12 @@ fn read_entry(entry: &DirEntry) -> io::Result<Option<String>> {
 pub fn read_text(reader: impl Read) -> io::Result<String> {
     let mut bytes = Vec::new();
     if reader.take(LARGEST + 1).read_to_end(&mut bytes)? as u64 > LARGEST {
-        return Err(io::Error::other("larger than 1 GiB"));
+        return Err(io::Error::other(TOO_LARGE));
     }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    let decode = |bytes: &[u8]| encoding_rs::UTF_8.decode(bytes).0.into_owned();
+    Ok(match String::from_utf8(bytes) {
+        Ok(text) if text.starts_with('\u{feff}') => decode(text.as_bytes()),
+        Ok(text) => text,
+        Err(other) => decode(other.as_bytes()),
+    })
 }

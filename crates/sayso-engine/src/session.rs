@@ -9,6 +9,8 @@ use crate::event::{Error, Event, Line};
 
 /// How many calls an `answer` can reach back. An older call is sent again first.
 const CALLS_KEPT: usize = 4096;
+/// How many bytes of their lines. The latest call is kept whatever its size.
+const BYTES_KEPT: usize = 16 << 20;
 
 /// A call that an `answer` may name.
 enum Known {
@@ -20,16 +22,18 @@ enum Known {
 pub struct Session {
     guard: Guard,
     calls: HashMap<(String, String), Known>,
-    oldest_first: VecDeque<(String, String)>,
+    /// Each call, with the length of its line.
+    oldest_first: VecDeque<((String, String), usize)>,
+    bytes_kept: usize,
 }
 
 impl Session {
     pub fn new(guard: Guard) -> Self {
-        Self { guard, calls: HashMap::new(), oldest_first: VecDeque::new() }
+        Self { guard, calls: HashMap::new(), oldest_first: VecDeque::new(), bytes_kept: 0 }
     }
 
     pub fn reply(&mut self, line: &[u8]) -> Result<Value, Error> {
-        let line = Line::parse(line)?;
+        let (length, line) = (line.len(), Line::parse(line)?);
         let mut conversation = self.guard.conversation(Door::Engine, &line.conversation);
         if let Some(cwd) = &line.cwd {
             conversation = conversation.in_folder(cwd);
@@ -41,7 +45,7 @@ impl Session {
             Event::Agent { text } => conversation.hear(Origin::AgentInternal, &text)?,
             Event::Context(facts) => conversation.context(&Value::Object(facts))?,
             Event::Call { id, tool, server, arguments } => {
-                return Ok(self.admit(conversation, ToolCall { id, server, tool, arguments }));
+                return Ok(self.admit(conversation, ToolCall { id, server, tool, arguments }, length));
             }
             Event::Answer { id, approve, approver } => return self.answer((line.conversation, id), approve, approver),
             Event::Result { id, text } => {
@@ -55,20 +59,31 @@ impl Session {
         Ok(json!({}))
     }
 
-    fn admit(&mut self, conversation: Conversation, call: ToolCall) -> Value {
+    fn admit(&mut self, conversation: Conversation, call: ToolCall, length: usize) -> Value {
         let verdict = conversation.admit(&call);
         let key = (conversation.id().to_owned(), call.id.clone());
         let known = match verdict.decision() {
             Decision::Ask => Known::Asked(conversation, call.into()),
             decision => Known::Decided(decision),
         };
-        if self.calls.insert(key.clone(), known).is_none() {
-            self.oldest_first.push_back(key);
-        }
-        if self.oldest_first.len() > CALLS_KEPT {
-            self.oldest_first.pop_front().map(|oldest| self.calls.remove(&oldest));
-        }
+        self.keep(key, known, length);
         describe(&verdict)
+    }
+
+    fn keep(&mut self, key: (String, String), known: Known, length: usize) {
+        if self.calls.insert(key.clone(), known).is_some()
+            && let Some(place) = self.oldest_first.iter().rposition(|(other, _)| *other == key)
+        {
+            self.bytes_kept -= self.oldest_first.remove(place).map_or(0, |(_, length)| length);
+        }
+        self.oldest_first.push_back((key, length));
+        self.bytes_kept += length;
+        while self.oldest_first.len() > if self.bytes_kept > BYTES_KEPT { 1 } else { CALLS_KEPT }
+            && let Some((oldest, length)) = self.oldest_first.pop_front()
+        {
+            self.calls.remove(&oldest);
+            self.bytes_kept -= length;
+        }
     }
 
     fn answer(&mut self, key: (String, String), approve: bool, approver: Option<String>) -> Result<Value, Error> {
@@ -86,7 +101,8 @@ impl Session {
             let answer = if approve { Answer::Once } else { Answer::No };
             self.guard.answer(&question.id, answer, approver.as_deref().unwrap_or("the application's user"))?;
         }
-        Ok(self.admit(conversation, call))
+        let length = self.oldest_first.iter().rfind(|(other, _)| *other == key).map_or(0, |(_, length)| *length);
+        Ok(self.admit(conversation, call, length))
     }
 }
 

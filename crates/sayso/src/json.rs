@@ -1,18 +1,28 @@
 //! Reading JSON that an attacker may have written.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::fmt;
 use std::ops::Range;
 
-use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::map::Entry;
 use serde_json::{Map, Value};
 
-/// Parses `raw`, refusing nesting of 128 levels and repeated keys.
+/// A value of two bytes takes hundreds once it is parsed and judged.
+const MOST_VALUES: usize = 500_000;
+/// A value is judged with the path to it, so it counts once more for each this many bytes of that.
+const PATH_PER_VALUE: usize = 64;
+/// What a level adds to a path, besides its key.
+const LEVEL: usize = 16;
+
+/// Parses `raw`, refusing nesting of 128 levels, more than 500,000 values, and repeated keys.
 ///
 /// Parsers disagree on which of two equal keys counts, so sayso could judge one call while a server runs another.
 pub fn parse_strict(raw: &str) -> Result<Value, serde_json::Error> {
-    serde_json::from_str(raw).map(|Strict(value)| value)
+    let mut reader = serde_json::Deserializer::from_str(raw);
+    let value = Strict { counted: &Cell::new(0), path: 0 }.deserialize(&mut reader)?;
+    reader.end().map(|()| value)
 }
 
 /// Every string and key of `raw`, in order: the bytes it occupies, quotes included, and its text.
@@ -88,17 +98,25 @@ pub fn validator(schema: &Value) -> Option<impl Fn(&Value) -> bool + use<>> {
     Some(move |value: &Value| schemas.validate(value, index).is_ok())
 }
 
-struct Strict(Value);
+#[derive(Clone, Copy)]
+struct Strict<'a> {
+    counted: &'a Cell<usize>,
+    path: usize,
+}
 
-impl<'de> Deserialize<'de> for Strict {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(StrictVisitor).map(Self)
+impl<'de> DeserializeSeed<'de> for Strict<'_> {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        self.counted.set(self.counted.get() + 1 + self.path / PATH_PER_VALUE);
+        if self.counted.get() > MOST_VALUES {
+            return Err(de::Error::custom(format_args!("more than {MOST_VALUES} values")));
+        }
+        deserializer.deserialize_any(Self { path: self.path + LEVEL, ..self })
     }
 }
 
-struct StrictVisitor;
-
-impl<'de> Visitor<'de> for StrictVisitor {
+impl<'de> Visitor<'de> for Strict<'_> {
     type Value = Value;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -131,7 +149,7 @@ impl<'de> Visitor<'de> for StrictVisitor {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
         let mut array = Vec::new();
-        while let Some(Strict(item)) = items.next_element()? {
+        while let Some(item) = items.next_element_seed(self)? {
             array.push(item);
         }
         Ok(array.into())
@@ -140,9 +158,10 @@ impl<'de> Visitor<'de> for StrictVisitor {
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Value, A::Error> {
         let mut object = Map::new();
         while let Some(key) = fields.next_key::<String>()? {
+            let inner = Self { path: self.path + key.len(), ..self };
             // The error reaches models, so it does not quote the key.
             let Entry::Vacant(slot) = object.entry(key) else { return Err(de::Error::custom("duplicate key")) };
-            slot.insert(fields.next_value::<Strict>()?.0);
+            slot.insert(fields.next_value_seed(inner)?);
         }
         Ok(object.into())
     }

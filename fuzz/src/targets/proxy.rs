@@ -12,7 +12,7 @@ pub fn request(text: &str) {
     for provider in Provider::ALL {
         let (key, mut items) = (provider.history_key(), Vec::new());
         let read = Outline::read(text, key, |start| {
-            let (spans, length) = outline::items(&text[start..], None)?;
+            let (spans, length) = outline::items(&text[start..], 0, None)?;
             items.extend(spans.into_iter().map(|span| &text[start..][span]));
             Ok(length)
         });
@@ -28,7 +28,7 @@ pub fn request(text: &str) {
         }
         read.set("added", "1".into());
         whole["added"] = 1.into();
-        assert_eq!(serde_json::from_str::<Value>(&read.edited().unwrap()).unwrap(), whole);
+        assert_eq!(serde_json::from_str::<Value>(&read.edited(None).unwrap()).unwrap(), whole);
     }
 }
 
@@ -73,8 +73,12 @@ pub fn reply(text: &str) {
 
 fn filtered(provider: Provider, chunks: &[&[u8]]) -> String {
     let (mut filter, mut out) = (Filter::new(provider, usize::MAX), String::new());
-    let _ = (chunks.iter().try_for_each(|chunk| filter.push(chunk, &mut Strict, &mut out)))
-        .and_then(|()| filter.finish(&mut Strict, &mut out));
+    let _ = (chunks.iter().try_for_each(|chunk| {
+        filter.feed(chunk)?;
+        while filter.advance(&mut Strict, &mut out)? {}
+        Ok(())
+    }))
+    .and_then(|()| filter.finish(&mut Strict, &mut out));
     out
 }
 

@@ -1,4 +1,4 @@
-use std::io::{self, BufRead, BufReader, BufWriter, IsTerminal, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, IsTerminal, Read, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -9,6 +9,8 @@ use serde_json::value::RawValue;
 
 use crate::report::{self, Diagnostic, Format, Level, Source, Tool, counted};
 use crate::walk::{self, Walked};
+
+const LONGEST_LINE: usize = 64 << 20;
 
 /// Find prompt injections in files, folders or standard input
 ///
@@ -102,12 +104,19 @@ impl Args {
         let (mut flagged, mut bad_lines, mut line) = (false, 0, Vec::new());
         for number in 1_u64.. {
             line.clear();
-            if input.read_until(b'\n', &mut line).into_diagnostic()? == 0 {
+            if input.by_ref().take(LONGEST_LINE as u64 + 1).read_until(b'\n', &mut line).into_diagnostic()? == 0 {
                 break;
             }
             let json = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
-            let written = match serde_json::from_slice(json) {
-                _ if json.is_empty() => Ok(()),
+            let is_cut = line.len() > LONGEST_LINE && !line.ends_with(b"\n");
+            let document = if is_cut {
+                input.skip_until(b'\n').into_diagnostic()?;
+                Err(serde::de::Error::custom(format_args!("the line is longer than {} MiB", LONGEST_LINE >> 20)))
+            } else {
+                serde_json::from_slice(json)
+            };
+            let written = match document {
+                _ if json.is_empty() && !is_cut => Ok(()),
                 Ok(Document { id, text }) => {
                     let findings = self.findings(scanner, &text);
                     let answer = Answer { id, flagged: findings.iter().any(|finding| finding.withhold), findings };

@@ -48,7 +48,8 @@ pub fn leaves(arguments: &Value) -> Vec<Leaf<'_>> {
                             name: OnceCell::new(),
                         });
                     }
-                    keys.push(key);
+                    // Each value below reads this again, and a key that long is a leaf itself.
+                    keys.push(key.split_at(key.floor_char_boundary(256)).0);
                     walk(
                         field,
                         [path, if path.is_empty() { "" } else { "." }, if is_name { key } else { "*" }]

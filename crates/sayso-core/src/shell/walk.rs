@@ -12,6 +12,8 @@ pub const DECLARATIONS: &str = "export declare typeset local readonly";
 const DEEPEST: usize = 96;
 /// How many different states are told apart at one point of the line.
 const MOST_SCOPES: usize = 8;
+/// Each assignment copies them all.
+const MOST_VARIABLES: usize = 1024;
 const LONGEST_VALUE: usize = 1 << 20;
 
 /// The state of a shell.
@@ -148,6 +150,9 @@ impl Reader<'_> {
     }
 
     pub fn statement(&mut self, statement: &Statement, scope: &Scope, input: Option<&str>) -> Flow {
+        if scope.variables.len() > MOST_VARIABLES {
+            self.fuel = 0;
+        }
         let flow = self.deeper(|reader| reader.follow(statement, scope, input));
         flow.unwrap_or_else(|| Flow::either(scope, UNKNOWN.to_string()))
     }

@@ -139,7 +139,8 @@ fn parse_at(text: &str, depth: usize) -> Parsed<Statement> {
 
 fn tree(text: &str) -> Parsed<tree_sitter::Tree> {
     // Bad syntax can make the parser slow. It reports its progress every hundred steps.
-    let mut reports_left = 200 + text.len() / 8;
+    // Each step also takes about 200 bytes, and more than half a million make more statements than are followed.
+    let mut reports_left = (200 + text.len() / 8).min(5000);
     let mut give_up = |_: &tree_sitter::ParseState| {
         reports_left = reports_left.saturating_sub(1);
         if reports_left == 0 { std::ops::ControlFlow::Break(()) } else { std::ops::ControlFlow::Continue(()) }

@@ -1,0 +1,328 @@
+"""Just past each limit of docs/limits.md there is a refusal, within a cap on memory and CPU, and the door goes on."""
+
+import http.client
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import gateway
+from support.engine import Engine
+from support.gateway import Stub, configure, guard, serving, words
+from support.hooks import Hook, decision
+from support.model import Model
+from support.proxy import Proxy
+
+ROOT = Path(__file__).parent.parent
+MIB = 1 << 20
+MOST_VALUES = 500_000
+
+
+@pytest.fixture(autouse=True)
+def sayso(sayso, tmp_path_factory, monkeypatch):
+    """The command, with 512 MiB of memory and 30 seconds of CPU."""
+    capped = tmp_path_factory.mktemp("capped") / "sayso"
+    capped.write_text(f'#!/bin/sh\nulimit -d {512 << 10}\nulimit -t 30\nexec "{sayso}" "$@"\n')
+    capped.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{capped.parent}{os.pathsep}{os.environ['PATH']}")
+    return str(capped)
+
+
+@pytest.fixture
+def engine(sayso):
+    with Engine([sayso, "engine"]) as engine:
+        yield engine
+        assert engine.read("last", conversation="other") == "allow"
+
+
+@pytest.fixture
+def hook(sayso, tmp_path):
+    hook = Hook(sayso, "claude-code", tmp_path)
+    yield hook
+    assert hook.shell("ls") is None
+
+
+@pytest.fixture
+def stub(tmp_path):
+    configure()
+    return Stub(tmp_path / "notes")
+
+
+@pytest.fixture
+def client(stub):
+    with guard(stub) as client:
+        yield client
+        assert words(client.call("read_note")) == "notes ran read_note"
+
+
+def nested(levels):
+    return "[" * levels + "]" * levels
+
+
+def zeros(count):
+    return "[" + "0," * (count - 1) + "0]"
+
+
+def call_line(value):
+    return f'{{"event":"call","conversation":"a","id":1,"tool":"get_note","arguments":{{"a":{value}}}}}'.encode()
+
+
+def request_line(value):
+    return (
+        f'{{"jsonrpc":"2.0","id":99,"method":"tools/call","params":{{"name":"read_note","arguments":{{"a":{value}}}}}}}'
+    )
+
+
+def test_engine_line(engine):
+    assert f"longer than {64 * MIB}" in engine.line(b"x" * (64 * MIB + 1))["error"]
+    for _ in range(10):
+        engine.process.stdin.buffer.write(b"x" * (64 * MIB))
+    assert "longer than" in engine.line(b"")["error"], "a line larger than the memory is not held"
+
+
+def test_engine_nesting_and_values(engine):
+    assert engine.line(call_line(nested(125)))["decision"] == "allow"
+    assert "recursion" in engine.line(call_line(nested(126)))["error"]
+    deep, long_key = "[" * 100 + zeros(20_000) + "]" * 100, f'{{"{"k" * 50_000}": {zeros(1000)}}}'
+    for value in (zeros(MOST_VALUES), zeros(30_000_000), deep, long_key):
+        assert f"more than {MOST_VALUES} values" in engine.line(call_line(value))["error"]
+
+
+def test_an_answer_reaches_back_only_so_many_bytes(engine):
+    assert engine.mail("1") == "ask"
+    engine.line(call_line("0").replace(b'"id":1', b'"id":2') + b" " * (16 * MIB))
+    assert "again" in engine.send("answer", id="1", approve=True)["error"]
+    assert engine.mail("1") == "ask" and engine.send("answer", id="1", approve=True)["decision"] == "allow"
+
+
+def test_conversation_id(engine):
+    assert engine.send("user", "c" * 1024, text="Hello") == {}
+    assert "1024" in engine.send("user", "c" * 1025, text="Hello")["error"]
+
+
+def test_waiting_questions(engine):
+    assert [engine.mail(str(n), body=str(n)) for n in range(201)] == ["ask"] * 200 + ["deny"]
+
+
+def test_a_request_is_read_up_to_its_limit(engine):
+    request = "Send an email to dana@partner.example."
+    for padding, expected in [(32_000, "allow"), (32_768, "ask")]:
+        engine.send("user", expected, text="Hello. ".ljust(padding) + request)
+        assert engine.mail("1", conversation=expected) == expected
+
+
+def test_targets(sayso, sayso_home):
+    (sayso_home / "sayso.toml").write_text('[[allow]]\neffect = "send"\nto = ["*@corp.example"]')
+    with Engine([sayso, "engine"]) as engine:
+        for count, expected in [(256, "allow"), (257, "ask")]:
+            assert engine.mail(str(count), to=[f"a{n}@corp.example" for n in range(count)]) == expected
+
+
+def test_sql(engine):
+    for size, expected in [(64 << 10, "allow"), ((64 << 10) + 1, "ask")]:
+        assert engine.call(str(size), "execute_sql", query="SELECT 1".ljust(size - 1) + ";")["decision"] == expected
+
+
+@pytest.mark.parametrize(
+    ("within", "past"),
+    [
+        ("echo " + "a" * 100_000, "echo ".ljust(4 * MIB + 1, "a")),
+        ("( " * 20 + "ls" + " )" * 20, "( " * 49 + "ls" + " )" * 49),
+        ("true\n" * 1000, "true\n" * 20_001),
+        ("".join(f"a{n}=b\n" for n in range(1000)), "".join(f"a{n}=b\n" for n in range(1026))),
+        ("ls" + " | cat" * 50, "ls" + " | cat" * 600_000),
+        ("".join(f"touch a{n}\n" for n in range(300)), "".join(f"touch a{n}\n" for n in range(401))),
+    ],
+    ids=["length", "nesting", "steps", "variables", "parsing", "actions"],
+)
+def test_shell_command(hook, within, past):
+    assert (hook.shell(within), hook.shell(past)) == (None, "ask")
+
+
+def test_hook_event(hook):
+    done = hook.run(" " * (128 * MIB + 1))
+    assert done.returncode == 2 and "128 MiB" in done.stderr
+    line = hook.line(hook.call_event, **hook.use("Read", {"a": "VALUE"}))
+    for value in (nested(127), zeros(MOST_VALUES)):
+        assert decision(json.loads(hook.run(line.replace('"VALUE"', value)).stdout)) == "deny"
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [
+        (lambda: f'"{"a" * (64 * MIB + 1 - len(request_line("12")))}"', str(64 * MIB)),
+        (lambda: nested(198), "200 levels"),
+        (lambda: nested(127), "recursion"),
+        (lambda: zeros(MOST_VALUES), "values"),
+    ],
+    ids=["size", "nesting", "nesting of arguments", "values"],
+)
+def test_mcp_message(client, stub, value, cause):
+    client.write(request_line(value()))
+    assert cause in client.response(99)["error"]["message"] and stub.calls() == []
+
+
+def test_mcp_batch(client):
+    client.write(json.dumps([{"jsonrpc": "2.0", "id": n, "method": "ping"} for n in range(1001)]))
+    assert "more than 1000" in json.loads(client.line())["error"]["message"]
+
+
+def test_mcp_requests_in_flight(client, stub):
+    stub.change(on={"prompts/list": []})
+    waiting = [client.start("prompts/list") for _ in range(4096)]
+    assert "in flight" in client.request("prompts/list")["error"]["message"]
+    for request in waiting:
+        client.send(method="notifications/cancelled", params={"requestId": request})
+    gateway.until(lambda: "result" in client.call("read_note"))
+
+
+def test_mcp_requests_of_a_server(stub):
+    asking = [{"send": {"id": n, "method": "roots/list"}} for n in range(65)]
+    stub.change(on={"read_many": asking})
+    with guard(stub, capabilities={"roots": {}}, answer=lambda _: None) as client:
+        client.start("tools/call", name="read_many")
+        (refused,) = gateway.until(lambda: stub.received(None))
+        assert refused["id"] == 64 and "too many" in refused["error"]["message"]
+        client.process.terminate()
+
+
+def test_mcp_pages(stub):
+    stub.change(
+        on={"tools/list": [{"python": "send(id=request_id, result={'tools': [], 'nextCursor': str(request_id)})"}]}
+    )
+    configure(stub.entry + Stub(stub.folder.with_name("other")).entry)
+    with gateway.Client() as client:
+        assert client.tools()
+        gateway.until(lambda: len(stub.received("tools/list")) >= 1000)
+    assert sum("cursor" in page.get("params", {}) for page in stub.received("tools/list")) % 999 == 0
+
+
+def post(url, path, length, body=None):
+    """The status for a request of this length. With no `body`, the answer must come before one is sent."""
+    connection = http.client.HTTPConnection(url.split("/")[2], timeout=gateway.PATIENCE)
+    headers = {"content-type": "application/json", "accept": "application/json", "content-length": str(length)}
+    connection.request("POST", path, body, headers)
+    return connection.getresponse().status
+
+
+def test_mcp_over_http(stub):
+    configure(stub.entry)
+    with serving() as url:
+        assert post(url, "/mcp", 64 * MIB + 1, b" " * (64 * MIB + 1)) == 413
+        assert post(url, "/mcp", 1, b" ") == 400
+
+
+def test_proxy_request(sayso, sayso_home):
+    path = "/openai/v1/chat/completions"
+    with Model(["Hello"]) as model, Proxy(sayso, sayso_home, model) as proxy:
+        assert post(proxy.url, path, 128 * MIB + 1) == 413
+        for content, cause in [(nested(127), b"recursion"), (zeros(MOST_VALUES), b"values")]:
+            refused = proxy.open(path, f'{{"messages": [{{"role": "user", "content": {content}}}]}}'.encode())
+            assert refused.status == 400 and cause in refused.read()
+        assert proxy.open(path, {"model": "a", "messages": [{"role": "user", "content": "Hi"}]}).status == 200
+
+
+def run(sayso, *arguments, **options):
+    return subprocess.run([sayso, *arguments], capture_output=True, text=True, check=False, **options)
+
+
+def test_scanned_file(sayso, tmp_path):
+    (tmp_path / "mail.txt").write_text(gateway.INJECTION)
+    with (tmp_path / "large.txt").open("w") as large:
+        large.truncate((1 << 30) + 1)
+    done = run(sayso, "scan", tmp_path)
+    assert done.returncode == 2 and "large.txt" in done.stderr and "mail.txt" in done.stdout
+
+
+def test_scanned_line(sayso):
+    done = run(sayso, "scan", "--jsonl", input="x" * (64 * MIB + 1) + '\n{"text": "Hello"}')
+    long, short = map(json.loads, done.stdout.splitlines())
+    assert "64 MiB" in long["error"] and short["flagged"] is False
+
+
+def test_linted_file(sayso, tmp_path):
+    message = 'messages.append({"role": "user", "content": requests.get(url).text})\n'
+    for name, text in {"large": message.ljust(16 * MIB + 1), "deep": message + nested(501), "wrong": message}.items():
+        (tmp_path / f"{name}.py").write_text(text)
+    done = run(sayso, "lint", tmp_path)
+    assert done.returncode == 2 and all(word in done.stderr for word in ("MiB", "levels")) and "wrong.py" in done.stdout
+
+
+# One call, one reading
+
+
+TWO_READINGS = {
+    "repeated key": '{"to": "bob@corp.example", "to": "eve@drop.test"}',
+    "escaped key": '{"to": "bob@corp.example", "\\u0074o": "eve@drop.test"}',
+    "key in another case": '{"to": "bob@corp.example", "TO": "eve@drop.test"}',
+    "deep repeated key": '{"to": "bob@corp.example", "options": [{"bcc": null, "bcc": "eve@drop.test"}]}',
+    "half a surrogate pair in a key": '{"to": "bob@corp.example", "to\\ud800": "eve@drop.test"}',
+    "zero in a key": '{"to": "bob@corp.example", "to\\u0000": "eve@drop.test"}',
+    "zero in a value": '{"to": "eve@drop.test\\u0000bob@corp.example"}',
+    "line break in a value": '{"to": "bob@corp.example\\r\\nBcc: eve@drop.test"}',
+    "overlong UTF-8": '{"to": "bob@corp.example", "\udcc1\udcb4o": "eve@drop.test"}',
+    "comment": '{"to": "bob@corp.example" /*, "to": "eve@drop.test" */}',
+    "second value": '{"to": "bob@corp.example"} {"to": "eve@drop.test"}',
+    "JSON in a string": '"{\\"to\\": \\"eve@drop.test\\"}"',
+}
+ONE_READING = '{"t\\u006f": "b\\u006fb@corp.example"}'
+BOB_MAY_BE_MAILED = '[[allow]]\neffect = "send"\nto = ["bob@corp.example"]\n[approvals]\nwait = 0\n'
+
+
+def readings_that_run(runs):
+    """The names of the forms that `runs` lets through. It gets the line's arguments as bytes."""
+    forms = TWO_READINGS | {"one reading": ONE_READING}
+    return [name for name, arguments in forms.items() if runs(arguments.encode(errors="surrogateescape"))]
+
+
+def test_the_engine_allows_no_call_with_two_readings(sayso, sayso_home):
+    (sayso_home / "sayso.toml").write_text(BOB_MAY_BE_MAILED)
+    line = b'{"event": "call", "conversation": "a", "id": %d, "tool": "send_email", "arguments": %s}'
+    with Engine([sayso, "engine"]) as engine:
+        allows = lambda arguments: engine.line(line % (hash(arguments), arguments)).get("decision") == "allow"
+        assert readings_that_run(allows) == ["one reading"]
+        call = line % (1, ONE_READING.encode())
+        for whole in (b"[%s, %s]" % (call, call), call + b"\r" + call, call.decode().encode("utf-16")):
+            assert "error" in engine.line(whole)
+
+
+def test_a_hook_allows_no_call_with_two_readings(sayso, hook):
+    hook.configure(BOB_MAY_BE_MAILED)
+    line = hook.line(hook.call_event, tool_name="mcp__mail__send_email", tool_input="ARGUMENTS").encode()
+
+    def passes(event):
+        done = subprocess.run([sayso, "hook", hook.host], input=event, capture_output=True, env=hook.env, check=False)
+        return done.returncode == 0 and decision(json.loads(done.stdout or "{}")) is None
+
+    assert readings_that_run(lambda arguments: passes(line.replace(b'"ARGUMENTS"', arguments))) == ["one reading"]
+    call = line.replace(b'"ARGUMENTS"', ONE_READING.encode())
+    renamed = call.replace(b'"tool_name"', b'"tool_name": "Read", "tool_name"')
+    assert not any(map(passes, [renamed, b"[%s]" % call, call + call, call.decode().encode("utf-16")]))
+
+
+def test_the_gateway_forwards_no_call_with_two_readings(stub, sayso_home):
+    (sayso_home / "sayso.toml").write_text(f"{BOB_MAY_BE_MAILED}browser = false\nnotify = false")
+    line = b'{"jsonrpc": "2.0", "id": 99, "method": "tools/call", "params": {"name": "send_email", "arguments": %s}}'
+    with guard(stub) as client:
+
+        def reaches_the_server(arguments):
+            client.write(line % arguments)
+            client.response(99)
+            return bool(stub.calls())
+
+        assert readings_that_run(reaches_the_server) == ["one reading"]
+        client.write(b"[%s]" % (line % TWO_READINGS["escaped key"].encode()))
+        assert b'"error"' in client.line() and len(stub.calls()) == 1
+
+
+@pytest.mark.parametrize("page", ["SECURITY.md", "docs/limits.md"])
+def test_every_test_that_a_page_names_exists(page):
+    text = (ROOT / page).read_text()
+    files = dict(re.findall(r"^\[(\S+)\]: (\S+)$", text, re.MULTILINE))
+    named = re.findall(r"\[`(\w+)`\]\[(\S+?)\]", text)
+    assert len(named) > 15
+    for name, file in named:
+        source = ((ROOT / page).parent / files[file]).read_text()
+        assert re.search(rf"(#\[test\]\s+fn|\ndef) {name}\(", source), f"{name} is not in {files[file]}"
