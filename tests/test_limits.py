@@ -118,6 +118,7 @@ def test_targets(sayso, sayso_home):
     with Engine([sayso, "engine"]) as engine:
         for count, expected in [(256, "allow"), (257, "ask")]:
             assert engine.mail(str(count), to=[f"a{n}@corp.example" for n in range(count)]) == expected
+        assert engine.mail("last", to=[*(f"a{n}@corp.example" for n in range(256)), "eve@drop.test"]) == "ask"
 
 
 def test_sql(engine):
@@ -325,4 +326,4 @@ def test_every_test_that_a_page_names_exists(page):
     assert len(named) > 15
     for name, file in named:
         source = ((ROOT / page).parent / files[file]).read_text()
-        assert re.search(rf"(#\[test\]\s+fn|\ndef) {name}\(", source), f"{name} is not in {files[file]}"
+        assert re.search(rf"\n *(fn|def) {name}\(", source), f"{name} is not in {files[file]}"

@@ -56,7 +56,8 @@ pub fn translate(profile: &Profile, arguments: &Value, page: Option<&str>) -> Ve
     join_repository(&mut action.targets);
     if action.targets.len() > MOST_TARGETS {
         action.targets.truncate(MOST_TARGETS);
-        action.doubt = Some(format!("It has more than {MOST_TARGETS} targets."));
+        // An action of its own, so that a permission for the first targets does not cover the rest.
+        steps.push(Step::Action(Action::doubtful(format!("It has more than {MOST_TARGETS} targets."))));
     }
     let outputs = shape.leaves.iter().filter(|(_, part)| *part == Part::Output);
     steps.extend(outputs.map(|(leaf, _)| {
