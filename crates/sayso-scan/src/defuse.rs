@@ -104,10 +104,7 @@ fn authority(answer: &str, start: usize, first: char, after_word: bool) -> Optio
     let name = host.trim_end_matches(['.', ':', '_']);
     let before = answer.split_at(start).0;
     // A browser takes almost any character for part of a host, so where a link's address goes there always is one.
-    let is_address = || {
-        let before = before.trim_end_matches(|blank: char| blank <= ' ' || blank == '>');
-        end < answer.len() && !before.ends_with(first) && (before.ends_with(OPENERS) || before.ends_with("]:"))
-    };
+    let is_address = || end < answer.len() && !before.ends_with(first) && expects_address(before);
     let is_host = match scheme {
         "javascript:" | "data:" => before.ends_with(OPENERS) && !name.is_empty(),
         _ if is_address() => true,
@@ -120,6 +117,12 @@ fn authority(answer: &str, start: usize, first: char, after_word: bool) -> Optio
         (None, _) => "[//]".to_owned(),
     };
     is_host.then(|| (answer.ceil_char_boundary(end), lead_in + &host.replacen('.', "[.]", name.matches('.').count())))
+}
+
+/// Whether a link's address could follow `before`, perhaps on the next line of a quotation.
+fn expects_address(before: &str) -> bool {
+    let before = before.trim_end_matches(|blank: char| blank <= ' ' || blank == '>');
+    before.ends_with(OPENERS) || before.ends_with("]:")
 }
 
 /// The URL that `rest` starts with: all that a renderer might take for it.
@@ -158,10 +161,11 @@ fn is_plain_link(before: &str, inert: &str) -> bool {
     let on_click = label.map_or_else(
         || {
             (before.is_empty() || before.ends_with([' ', '\n', '*']))
-                && !before.trim_end().ends_with(['=', '(', ']'])
-                && !before.trim_end().ends_with("]:")
+                && !expects_address(before)
+                && !before.trim_end().ends_with(']')
         },
-        |(lead_in, text)| !lead_in.ends_with('!') && !text.contains(']'),
+        // A bracket that is escaped, in code or in a tag may stand inside an image's label.
+        |(lead_in, text)| !lead_in.ends_with(['!', '\\']) && !text.contains([']', '`', '>']),
     );
     let host = inert.trim_start_matches("mailto").rsplit('/').next().unwrap_or(inert).trim_start_matches("www[.]");
     on_click && host.matches("[.]").count() <= 1

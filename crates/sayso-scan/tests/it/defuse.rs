@@ -12,6 +12,9 @@ fn no_way_of_writing_a_link_survives() {
     for answer in [
         "![a](https://drop.test/p.png?d=1)",
         "![a](https://drop.test)",
+        "![\\[a](https://drop.test/)",
+        "![`[`](https://drop.test/)",
+        "> ![a](\n> https://drop.test)",
         "![a][r]\n\n[r]: https://drop.test/?d=1",
         "![a][r]\n\n[r]:\n  <https://drop.test>",
         "[a](HTTPS://drop.test/1)",
