@@ -15,8 +15,9 @@ const MARGIN: usize = 2 * REACH + 32;
 const STEPS_PER_TWO_BYTES: usize = 3;
 const FEWEST_STEPS: usize = 5000;
 /// Weighing a lead and finding its passage cost far more than a step, so leads have a budget of their own.
-const BYTES_PER_LEAD: usize = 120;
-const FEWEST_LEADS: usize = 64;
+/// One that is certain has a passage to find, and counts twice.
+const BYTES_PER_LEAD: usize = 60;
+const FEWEST_LEADS: usize = 128;
 /// After this many leads in a batch, repeats are passed over.
 const MANY_LEADS: usize = 32;
 /// A flag emoji takes up to seven tag characters.
@@ -68,6 +69,7 @@ impl Search<'_> {
                 progress: &mut progress,
                 end: reader.at(),
                 leads: 0,
+                certain_leads: 0,
                 most_leads: 0,
             }
             .search(searched..until, &mut reader.concealments);
@@ -104,6 +106,7 @@ struct Batch<'a> {
     /// How far the text has been read.
     end: usize,
     leads: usize,
+    certain_leads: usize,
     most_leads: usize,
 }
 
@@ -257,6 +260,7 @@ impl Batch<'_> {
                 return;
             }
             self.leads += 1;
+            self.certain_leads += usize::from(sign.weight >= CERTAIN);
         }
         self.progress.signs.push(sign);
     }
@@ -269,7 +273,7 @@ impl Batch<'_> {
     }
 
     fn has_too_many_leads(&self) -> bool {
-        self.leads > self.most_leads
+        self.leads + self.certain_leads > self.most_leads
     }
 
     /// The span of `words` and of the gaps on either side.
