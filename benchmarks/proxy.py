@@ -10,6 +10,7 @@ The provider is a loopback server that answers at once, and every request is a n
 import contextlib
 import itertools
 import json
+import mmap
 import multiprocessing
 import os
 import re
@@ -66,7 +67,7 @@ def message(first_line: str, headers: dict[str, str], body: bytes) -> bytes:
     return "\r\n".join([first_line, *lines, "", ""]).encode() + body
 
 
-def receive(connection: socket.socket, buffer: bytearray) -> bytes:
+def receive(connection: socket.socket, buffer: mmap.mmap) -> bytes:
     """Reads one message, and gives its start."""
     count, end = 0, 0
     while not end or count < end or (end < 0 and buffer[count - 5 : count] != b"0\r\n\r\n"):
@@ -74,18 +75,20 @@ def receive(connection: socket.socket, buffer: bytearray) -> bytes:
             raise ConnectionError
         count += read
         if not end and (head := buffer.find(b"\r\n\r\n", 0, count)) > 0:
-            length = re.search(rb"(?i)content-length: (\d+)", buffer[:head])
+            length = re.search(rb"(?i)\ncontent-length: (\d+)", buffer[:head])
             end = head + 4 + int(length[1]) if length else -1
     return bytes(buffer[: min(count, 4096)])
 
 
 def provide(listener: socket.socket) -> None:
-    pieces: list[tuple[dict[str, Any], str | None]] = [*[({"content": "word "}, None)] * EVENTS, ({}, "stop")]
-    events = [*(completion("chat.completion.chunk", "delta", *piece) for piece in pieces), "[DONE]"]
+    # LiteLLM ends a stream that repeats itself.
+    words = itertools.islice(itertools.cycle(SENTENCE.format(1).split()), EVENTS)
+    events = [completion("chat.completion.chunk", "delta", {"content": f" {word}"}, None) for word in words]
+    events += [completion("chat.completion.chunk", "delta", {}, "stop"), "[DONE]"]
     stream = "".join(f"data: {event}\n\n" for event in events)
 
     def serve(connection: socket.socket) -> None:
-        buffer = bytearray(16 << 20)
+        buffer = mmap.mmap(-1, 16 << 20)
         with connection, contextlib.suppress(ConnectionError):
             while request := receive(connection, buffer):
                 kind, reply = "application/json", ANSWER
@@ -134,7 +137,7 @@ def cpu_seconds(process: int) -> float:
 
 def exchange(port: int, path: str, bodies: Iterator[str], count: int) -> list[float]:
     """The milliseconds that each request takes on one connection."""
-    times, buffer, texts = [], bytearray(1 << 20), list(itertools.islice(bodies, count))
+    times, buffer, texts = [], mmap.mmap(-1, 1 << 20), list(itertools.islice(bodies, count))
     with socket.create_connection(("127.0.0.1", port)) as connection:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         for text in texts:
