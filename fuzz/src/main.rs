@@ -6,6 +6,8 @@
 mod targets;
 
 // These parsers are private to their crates, so their files are compiled in, under the names that they expect.
+#[path = "../../crates/sayso-proxy/src/buffer.rs"]
+mod buffer;
 #[path = "../../crates/sayso-setup/src/document/mod.rs"]
 mod document;
 #[path = "../../crates/sayso-hooks/src/event.rs"]
@@ -24,11 +26,6 @@ mod reply;
 mod tool;
 #[path = "../../crates/sayso-mcp/src/wire/mod.rs"]
 mod wire;
-
-/// What `outline` asks of the proxy's HTTP side: the size of a buffer.
-mod transport {
-    pub use std::convert::identity as reusable_size;
-}
 
 use std::sync::LazyLock;
 

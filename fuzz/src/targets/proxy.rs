@@ -28,7 +28,7 @@ pub fn request(text: &str) {
         }
         read.set("added", "1".into());
         whole["added"] = 1.into();
-        assert_eq!(serde_json::from_str::<Value>(&read.edited(None).unwrap()).unwrap(), whole);
+        assert_eq!(serde_json::from_slice::<Value>(read.edited(None).unwrap().as_ref()).unwrap(), whole);
     }
 }
 
