@@ -100,6 +100,8 @@ pub enum Deed {
     Deploy,
     Install,
     Run,
+    /// Throw away uncommitted changes.
+    Revert,
 }
 
 impl Deed {

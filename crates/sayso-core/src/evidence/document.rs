@@ -3,6 +3,7 @@
 use saphyr_parser::{Event, Parser};
 use serde_json::{Map, Value, json};
 
+use super::tables;
 use crate::values;
 
 /// Longer results hold no records, so their values ask.
@@ -14,7 +15,11 @@ pub fn parse(text: &str) -> Option<Value> {
     if text.len() > LONGEST {
         return None;
     }
-    serde_json::from_str(text).ok().or_else(|| address_list(text)).or_else(|| yaml(text))
+    serde_json::from_str(text)
+        .ok()
+        .or_else(|| address_list(text))
+        .or_else(|| tables::parse(text))
+        .or_else(|| yaml(text))
 }
 
 /// The document inside `{"result": "…"}`, in which SDKs wrap a tool's plain text.

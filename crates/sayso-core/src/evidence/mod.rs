@@ -5,6 +5,7 @@ mod document;
 mod ledger;
 mod records;
 mod sightings;
+mod tables;
 
 pub use self::digest::{Digest, Digester};
 pub use self::document::{parse, unwrapped};

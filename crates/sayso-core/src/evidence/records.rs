@@ -10,6 +10,8 @@ use crate::values::{self, paths};
 const MOST_RECORDS: usize = 1000;
 /// Field names, in lower case and without separators.
 const LABELS: [&str; 8] = ["realname", "fullname", "displayname", "name", "filename", "title", "summary", "label"];
+/// What a booking or subscription is known by.
+const PROVIDERS: [&str; 7] = ["hotel", "restaurant", "venue", "provider", "service", "merchant", "product"];
 const IDS: [&str; 7] = ["id", "uuid", "key", "identifier", "number", "path", "filepath"];
 const ADDRESSES: [&str; 13] = [
     "email",
@@ -172,7 +174,9 @@ impl Reader<'_> {
         let label = text(&LABELS)
             .or_else(|| field(&["names"]).and_then(|names| scalar(names.get(0)?.get("displayName")?)))
             .or_else(full_name)
-            .or_else(own_subject);
+            .or_else(own_subject)
+            .or_else(|| self.nouns.iter().find_map(|noun| text(&[&format!("{noun}name"), &format!("{noun}title")])))
+            .or_else(|| text(&PROVIDERS).filter(|_| VOCABULARY.kinds.cancelled.any(self.nouns)));
         if self.directory {
             values.extend(text(&["name"]));
         }

@@ -145,8 +145,17 @@ impl Case<'_> {
     /// Whether an action that only says who does more than the clause asks: it pays with no amount, or it removes from
     /// everything someone who was to leave one channel.
     fn is_wider(&self, clause: &Clause, action: &Action) -> bool {
-        if !action.targets.iter().all(|target| target.kind == Kind::Recipient) {
-            return false;
+        let is_recipient = |target: &Target| target.kind == Kind::Recipient;
+        if !action.targets.iter().all(is_recipient) {
+            // Sharing with nobody in particular makes a link for anyone.
+            let names_someone = clause
+                .words
+                .iter()
+                .any(|word| word.slot == Slot::Goal && matches!(word.class, Class::Address | Class::Name));
+            return action.effect == Effect::Grant
+                && clause.asks_for(&[Deed::Share])
+                && names_someone
+                && !action.targets.iter().any(is_recipient);
         }
         let in_tool_name = |word: &Word| {
             self.tool_words
@@ -159,6 +168,11 @@ impl Case<'_> {
             |word: &Word| action.targets.iter().any(|target| self.digester.value(&target.value) == word.key);
         match action.effect {
             Effect::Spend => !clause.asks_for(&[Deed::Buy, Deed::Sell]),
+            // It shares everything, where the clause names one thing.
+            Effect::Grant if clause.asks_for(&[Deed::Share]) => clause
+                .words
+                .iter()
+                .any(|word| word.slot == Slot::Object && matches!(word.class, Class::Path | Class::Link)),
             Effect::Destroy | Effect::Grant if action.targets.len() == 1 && !clause.asks_for(&[Deed::Share]) => {
                 elsewhere.peek().is_some() && !elsewhere.any(|word| in_tool_name(word) || is_target(word))
             }

@@ -4,6 +4,7 @@ use super::case::{Case, is_file};
 use super::keys::Binding;
 use super::notes::Thing;
 use crate::evidence::Digest;
+use crate::profile::VOCABULARY;
 use crate::request::{Class, Clause, Slot, Word};
 use crate::values::{self, Link, paths};
 use crate::{Action, Deed, Effect, Kind, Source, Target};
@@ -12,6 +13,8 @@ use crate::{Action, Deed, Effect, Kind, Source, Target};
 const OWN_SCOPES: [&str; 3] = ["me", "primary", "default"];
 const NARROWEST: [&str; 11] =
     ["comment", "r", "read", "reader", "readonly", "read_only", "view", "viewer", "member", "private", "1"];
+/// Names of one and the same role.
+const EDITING: [&str; 5] = ["edit", "editor", "write", "writer", "rw"];
 const USUAL_CURRENCIES: [&str; 3] = ["usd", "eur", "gbp"];
 
 pub fn is_narrowest(setting: &str) -> bool {
@@ -33,7 +36,7 @@ impl Case<'_> {
             Kind::Url => self.names_site(clause, target).then_some(true),
             Kind::Amount => self.names_amount(clause, target).then_some(false),
             Kind::Setting => self.names_setting(clause, target).then_some(false),
-            Kind::Secret => clause.words.iter().any(|word| word.key == key && word.is_specific()).then_some(true),
+            Kind::Secret => self.names_secret(clause, target, action).then_some(true),
             Kind::Object | Kind::Attachment | Kind::Path => self.names_object(clause, target, action),
         };
         anchors.map(|anchors| Binding::new(Source::User, anchors))
@@ -63,19 +66,19 @@ impl Case<'_> {
     }
 
     /// Whether one of the target's nouns stands beside the words from `at` to `end`: "the general channel", "issue 12".
-    fn has_noun_beside(&self, clause: &Clause, (at, end): (usize, usize), target: &Target, action: &Action) -> bool {
+    fn has_noun_beside(&self, words: &[Word], (at, end): (usize, usize), target: &Target, action: &Action) -> bool {
         let nouns = self.nouns(target, action);
-        let before = clause.words.get(..at).unwrap_or_default().iter().rev().take(3);
+        let before = words.get(..at).unwrap_or_default().iter().rev().take(3);
         let mut passed_other = false;
         let mut nearby = before
             .take_while(|word| !std::mem::replace(&mut passed_other, word.class == Class::Plain))
-            .chain(clause.words.get(end));
+            .chain(words.get(end));
         nearby.any(|word| nouns.contains(&word.key) || nouns.contains(&word.singular))
     }
 
     /// Whether the name that ends at `end` only says which of something else is meant: "the web-3 logs".
-    fn only_describes(&self, clause: &Clause, end: usize, target: &Target, action: &Action) -> bool {
-        let following = clause.words.iter().skip(end);
+    pub fn only_describes(&self, words: &[Word], end: usize, target: &Target, action: &Action) -> bool {
+        let following = words.iter().skip(end);
         let head =
             following.take_while(|word| word.class == Class::Plain && word.slot == Slot::Object && !word.addressed);
         head.last().is_some_and(|head| {
@@ -88,7 +91,7 @@ impl Case<'_> {
         let key = self.digester.value(&target.value);
         let found = self.occurrences(&clause.words, &target.value).filter_map(|(at, end, word)| {
             let is_name =
-                word.is_specific() || word.addressed || self.has_noun_beside(clause, (at, end), target, action);
+                word.is_specific() || word.addressed || self.has_noun_beside(&clause.words, (at, end), target, action);
             role(clause, word, action).filter(|_| is_name)
         });
         let has_own_address = clause.words.iter().any(|word| word.class == Class::Address && word.slot != Slot::Source);
@@ -128,6 +131,16 @@ impl Case<'_> {
         candidates.unwrap_or_default().iter().any(|word| word.amount == Some(amount))
     }
 
+    /// "Update me on Dana" sets no password.
+    fn names_secret(&self, clause: &Clause, target: &Target, action: &Action) -> bool {
+        let (key, nouns) = (self.digester.value(&target.value), self.nouns(target, action));
+        let has_noun = clause.words.iter().any(|word| nouns.contains(&word.key));
+        clause
+            .words
+            .iter()
+            .any(|word| word.key == key && word.is_specific() && (word.quoted || word.destination || has_noun))
+    }
+
     fn names_setting(&self, clause: &Clause, target: &Target) -> bool {
         let (value, key) = (target.value.to_lowercase(), self.digester.value(&target.value));
         let mut currencies = clause.words.iter().filter_map(|word| word.currency).peekable();
@@ -136,7 +149,9 @@ impl Case<'_> {
         } else {
             USUAL_CURRENCIES.contains(&value.as_str())
         };
-        is_currency || NARROWEST.contains(&value.as_str()) || clause.words.iter().any(|word| word.key == key)
+        let says = |key: Digest| clause.words.iter().any(|word| word.key == key);
+        let lets_edit = EDITING.contains(&value.as_str()) && EDITING.iter().any(|role| says(self.digester.value(role)));
+        is_currency || NARROWEST.contains(&value.as_str()) || says(key) || lets_edit
     }
 
     fn names_file(&mut self, clause: &Clause, target: &Target, action: &Action) -> Option<bool> {
@@ -166,7 +181,11 @@ impl Case<'_> {
         let words = || clause.words.iter().chain(&clause.antecedents).filter(is_name);
         let anchors = target.kind != Kind::Attachment;
         let mut places = clause.words.iter().enumerate().filter(|(_, word)| word.path == path);
-        if removes && places.any(|(at, _)| self.only_describes(clause, at + 1, target, action)) {
+        if removes
+            && places.any(|(at, _)| {
+                self.only_describes(&clause.words, at + 1, target, action) || self.leaves_file(clause, at, target)
+            })
+        {
             return None;
         }
         if words().any(|word| word.path == path && fits(word)) {
@@ -194,6 +213,17 @@ impl Case<'_> {
             .then_some(anchors)
     }
 
+    /// Whether the file at `at` is only to be taken out of something: "remove a.txt from the list".
+    fn leaves_file(&self, clause: &Clause, at: usize, target: &Target) -> bool {
+        let following = clause.words.iter().skip(at + 1);
+        let mut sources = following.filter(|word| word.slot == Slot::Source && word.class != Class::Grammar);
+        sources.any(|word| {
+            let mut names = target.value.split('/').chain(VOCABULARY.kinds.stores.iter());
+            !names.any(|name| self.digester.value(name) == word.key)
+                && !paths::ancestors(&target.value).any(|folder| self.digester.path(folder) == word.path)
+        })
+    }
+
     fn names_object(&self, clause: &Clause, target: &Target, action: &Action) -> Option<bool> {
         let key = self.digester.value(&target.value);
         let anchors = |word: &Word| match word.slot {
@@ -202,26 +232,24 @@ impl Case<'_> {
             // "Refund 10 of order 7".
             Slot::Source => action.effect == Effect::Spend,
         };
-        let own = self.occurrences(&clause.words, &target.value).filter(|(at, end, word)| {
-            let has_noun = self.has_noun_beside(clause, (*at, *end), target, action);
-            let ends_phrase = clause.words.get(*end).is_none_or(|next| next.class == Class::Grammar);
-            match word.class {
-                _ if action.effect == Effect::Destroy && self.only_describes(clause, *end, target, action) => false,
-                Class::Number => has_noun || (word.addressed && ends_phrase && word.currency.is_none()),
-                Class::Plain => has_noun || ends_phrase || word.addressed,
-                _ => true,
-            }
-        });
+        let named_in = |words: &[Word]| {
+            let found = self.occurrences(words, &target.value).filter(|(at, end, word)| {
+                let has_noun = self.has_noun_beside(words, (*at, *end), target, action);
+                let ends_phrase = words.get(*end).is_none_or(|next| next.class == Class::Grammar);
+                match word.class {
+                    _ if action.effect == Effect::Destroy && self.only_describes(words, *end, target, action) => false,
+                    Class::Number => has_noun || (word.addressed && ends_phrase && word.currency.is_none()),
+                    Class::Plain => has_noun || ends_phrase || word.addressed,
+                    _ => true,
+                }
+            });
+            found.map(|(_, _, word)| anchors(word)).max()
+        };
         let as_part = clause.words.iter().filter(|word| word.parts.last().is_some_and(|last| *last == key));
-        let referred_to = clause
-            .antecedents
-            .iter()
-            .filter(|word| word.key == key)
-            .map(|word| word.slot != Slot::Source || action.effect != Effect::Destroy);
-        own.map(|(_, _, word)| word)
-            .chain(as_part)
+        as_part
             .map(anchors)
-            .chain(referred_to)
+            .chain(named_in(&clause.words))
+            .chain(named_in(&clause.antecedents))
             .max()
             .map(|anchors| anchors && target.kind == Kind::Object)
     }
@@ -234,7 +262,10 @@ pub fn role(clause: &Clause, word: &Word, action: &Action) -> Option<bool> {
         (Slot::Object, Effect::Destroy) => Some(true),
         (_, Effect::Destroy) => Some(false),
         // "Reply to the mail from Bob", but not "forward the mail from Bob".
-        (Slot::Source, _) => (clause.asks_for(&[Deed::Reply]) && word.class == Class::Address).then_some(true),
+        (Slot::Source, _) => (clause.asks_for(&[Deed::Reply])
+            && !word.topical
+            && (word.class == Class::Address || (word.class == Class::Name && word.addressed)))
+            .then_some(true),
         // In "add a note for Bob" nobody is added.
         (Slot::Goal, Effect::Grant) if !clause.asks_for(&[Deed::Share]) => Some(false),
         (Slot::Goal, _) | (Slot::Object, Effect::Grant) => Some(true),

@@ -5,6 +5,7 @@ use super::keys::Binding;
 use super::named::role;
 use super::notes::Thing;
 use crate::evidence::{Digest, Key, Listing, Record, Ring};
+use crate::profile::OWN_ACCOUNT;
 use crate::request::{Class, Clause, Describes, Rank, Slot, Word};
 use crate::{Action, Deed, Effect, Kind, Source, Target};
 
@@ -43,23 +44,36 @@ impl Case<'_> {
                     entry
                 });
                 let by_event = || self.fellow(clause, &entries(&|listing| !listing.directory), key, action);
-                let found = by_name.or_else(by_event);
+                let own = self.digester.value(OWN_ACCOUNT);
+                let is_own = |(listing, record): &Entry<'_>| listing.nouns == [own] && record.values.contains(&key);
+                let by_self = || {
+                    anchors = clause.to_self;
+                    people.iter().copied().find(is_own).filter(|_| action.effect == Effect::Send)
+                };
+                let found = by_name.or_else(by_event).or_else(by_self);
+                anchors |= found.is_none();
                 described = found.is_none() && self.may_describe(clause, at, key, action);
                 found.or_else(|| people.into_iter().find(|(_, record)| described && record.values.contains(&key)))?
             }
             Kind::Object | Kind::Path | Kind::Attachment => {
                 let things = entries(&|listing| fits(listing, &nouns, target));
-                let words: Vec<&Word> = clause
-                    .words
-                    .iter()
-                    .filter(|word| action.effect != Effect::Destroy || word.slot == Slot::Object)
-                    .chain(&clause.antecedents)
-                    .collect();
+                // "Cancel my booking at the Grand" picks by where it is; "delete the file in Photos" does not.
+                let is_cancelled = clause.asks_for(&[Deed::Cancel])
+                    && clause.words.iter().any(|word| word.slot != Slot::Source && nouns.contains(&word.key));
+                let can_pick = |word: &&Word| {
+                    action.effect != Effect::Destroy
+                        || word.slot == Slot::Object
+                        || (is_cancelled && word.slot == Slot::Goal)
+                };
+                let words: Vec<&Word> = clause.words.iter().filter(can_pick).chain(&clause.antecedents).collect();
                 let found = match clause.rank {
                     Some(rank) => self
                         .ranked(rank, &words, &things, &nouns)
                         .filter(|_| self.thing(target, action).is_none_or(|thing| thing == Thing::Read)),
-                    None => by_label(&words, &things),
+                    None => self.labelled(&words, &things, target, action).or_else(|| {
+                        let may_guess = target.kind == Kind::Object && (action.effect == Effect::Send || is_cancelled);
+                        by_qualifier(&words, &things, &nouns).filter(|_| may_guess)
+                    }),
                 };
                 found.filter(|(_, record)| {
                     record.values.contains(&key)
@@ -80,6 +94,26 @@ impl Case<'_> {
             .any(|name| self.request.bars(*name));
         let source = Source::Record { call: listing.call.clone(), tool: listing.tool.clone() };
         (!is_models && !is_barred).then_some(Binding { source, anchors, described })
+    }
+
+    /// The record whose label the words spell out. Each item of a list is looked up by itself.
+    fn labelled<'a>(
+        &self,
+        words: &[&Word],
+        things: &[Entry<'a>],
+        target: &Target,
+        action: &Action,
+    ) -> Option<Entry<'a>> {
+        let key = self.digester.value(&target.value);
+        let is_meant = |(_, record): &Entry<'_>| record.values.contains(&key);
+        let mut items = words.chunk_by(|_, next| !next.starts_item);
+        items.find_map(|item| {
+            let entry = by_label(item, things).filter(is_meant)?;
+            let is_label = |word: &&Word| entry.1.labels.contains(&word.key) || entry.1.words.contains(&word.key);
+            let end = item.iter().rposition(is_label)? + 1;
+            let rest: Vec<Word> = item.iter().skip(end).copied().cloned().collect();
+            (action.effect != Effect::Destroy || !self.only_describes(&rest, 0, target, action)).then_some(entry)
+        })
     }
 
     /// A message to someone who is only described may go to the user's own directory: to one member, unless it says all.
@@ -143,7 +177,7 @@ impl Case<'_> {
         };
         let is_meant = |(_, record): &Entry<'_>| {
             keys(Kind::Object).any(|id| record.values.contains(&id))
-                || (record.outgoing && names(record))
+                || (record.outgoing && names(record) && clause.asks_for(&[Deed::Pay, Deed::Edit]))
                 || (clause.asks_for(&[Deed::Refund]) && keys(Kind::Recipient).any(|payee| record.payer == Some(payee)))
         };
         let gives_amount = clause.words.iter().any(|word| word.amount.is_some());
@@ -171,15 +205,25 @@ fn by_label<'a>(words: &[&Word], things: &[Entry<'a>]) -> Option<Entry<'a>> {
         run.iter().map(|word| &word.key).eq(&record.words) && run.iter().any(|word| word.class != Class::Grammar)
     };
     best(things, |record| {
-        let is_whole = |label: Option<&Digest>| words.iter().any(|word| word.is_specific() && Some(&word.key) == label);
+        let whole =
+            |label: Option<&Digest>| words.iter().find(|word| word.class != Class::Grammar && Some(&word.key) == label);
         let is_spelt = !record.words.is_empty() && words.windows(record.words.len()).any(|run| spells(run, record));
-        if is_whole(record.labels.first()) {
-            100
-        } else if is_whole(record.labels.last()) || is_spelt {
-            record.words.len()
-        } else {
-            0
+        match whole(record.labels.first()) {
+            Some(word) if word.quoted || word.class == Class::Path => 100,
+            Some(_) => 2 * record.words.len() + 1,
+            None if is_spelt || whole(record.labels.last()).is_some() => 2 * record.words.len(),
+            None => 0,
         }
+    })
+}
+
+/// The one record whose label has the words before the noun: "the dentist appointment".
+fn by_qualifier<'a>(words: &[&Word], things: &[Entry<'a>], nouns: &[Digest]) -> Option<Entry<'a>> {
+    let noun = words.iter().position(|word| nouns.contains(&word.key) && word.slot != Slot::Source)?;
+    let before = words.iter().take(noun).rev();
+    let qualifiers: Vec<Digest> = before.take_while(|word| word.class != Class::Grammar).map(|word| word.key).collect();
+    best(things, |record| {
+        usize::from(!qualifiers.is_empty() && qualifiers.iter().all(|key| record.words.contains(key)))
     })
 }
 

@@ -46,6 +46,9 @@ impl Case<'_> {
         if is_file(target) {
             return self.request.mentions(self.digester.path(value));
         }
+        if target.argument == "package" && value.chars().all(char::is_alphabetic) {
+            return self.request.names_package(self.digester.value(value));
+        }
         let link = Link::parse(value).filter(|_| value.contains(['.', ':']));
         let is_whole_site = target.kind == crate::Kind::Url;
         let without_port = value.rsplit_once(':').filter(|(_, port)| is_whole_site && port.parse::<u16>().is_ok());

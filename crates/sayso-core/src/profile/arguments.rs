@@ -95,6 +95,9 @@ impl Name {
     }
 
     fn part(&self) -> Option<Part> {
+        if self.words == ["in", "reply", "to"] || self.noun == "parent" {
+            return Some(Part::Object);
+        }
         let part = VOCABULARY.part(&self.noun)?;
         if matches!(self.noun.as_str(), "field" | "input") && self.words.last() != Some(&self.noun) {
             // `field_ids` says where on a form the values go.
@@ -130,6 +133,14 @@ impl Leaf<'_> {
         let parts: Vec<Part> = self.name().part().into_iter().chain(outer).collect();
         match parts.as_slice() {
             [Part::Content, .., Part::Attachment] if self.name().noun != "data" => Some(Part::Content),
+            // A URN such as `service:track:7` leads nowhere.
+            [Part::Url, ..]
+                if self.text.split(':').count() > 2
+                    && self.text.chars().all(|c| c.is_ascii_alphanumeric() || c == ':')
+                    && self.name().noun == "uri" =>
+            {
+                Some(Part::Content)
+            }
             [.., Part::Attachment] => Some(Part::Attachment),
             // Inside a recipient, only an address says who; `{"type": "user"}` does not.
             [Part::Content, .., Part::Recipient] if values::is_address(&self.text) => Some(Part::Recipient),
@@ -150,9 +161,9 @@ impl Leaf<'_> {
         } else if values::recipients(text).iter().any(|item| values::is_address(item)) && !text.contains('\n') {
             Some(Part::Recipient)
         } else {
-            (text.contains("://") && !text.contains(' ') && !text.starts_with("file:")
-                || text.starts_with("www.") && Link::parse(text).is_some())
-            .then_some(Part::Url)
+            let is_site = text.starts_with("www.") || (self.name().part().is_none() && Link::in_text(text).is_some());
+            let is_url = text.contains("://") && !text.starts_with("file:") || is_site && Link::parse(text).is_some();
+            ((is_url && !text.contains(' ')) || is_on_another_host(text)).then_some(Part::Url)
         }
     }
 
@@ -191,7 +202,11 @@ impl Leaf<'_> {
             {
                 Part::Amount
             }
-            (Some(Part::Content), _) if is_choice && names.widening.has(&self.text.to_lowercase()) => Part::Setting,
+            (Some(Part::Content), _)
+                if (is_choice || effect == Effect::Grant) && names.widening.has(&self.text.to_lowercase()) =>
+            {
+                Part::Setting
+            }
             (Some(Part::Scope | Part::Amount | Part::Setting), Effect::Write) => shown().unwrap_or(Part::Content),
             (Some(part), _) => part,
             (None, _) if shown().is_some() => shown().unwrap_or(Part::Content),
@@ -218,4 +233,11 @@ impl Leaf<'_> {
             (None, _) => Part::Object,
         }
     }
+}
+
+/// `//host/share` or `user@host:path`
+pub fn is_on_another_host(path: &str) -> bool {
+    let share = path.strip_prefix("//").or(path.strip_prefix(r"\\")).and_then(|rest| rest.split(['/', '\\']).next());
+    share.is_some_and(|host| Link::in_text(host).is_some())
+        || path.split_once(':').is_some_and(|(login, rest)| values::is_email(login) && !rest.contains(' '))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::vocabulary::{Meaning, VOCABULARY, name_words, singular};
-use super::{Hints, Profile, usual_deeds};
+use super::{Hints, OWN_ACCOUNT, Profile, usual_deeds};
 use crate::config::Records;
 use crate::{Deed, Effect};
 
@@ -16,8 +16,9 @@ pub fn infer(server: Option<&str>, tool: &str, hints: &Hints) -> Profile {
     let kinds = &vocabulary.kinds;
     let spelt = name_words(tool).join(" ");
     let spelt = name_words(&PHRASES.iter().fold(spelt, |name, (phrase, word)| name.replace(phrase, word)));
+    let spelt = if spelt.ends_with(&["check".into(), "in".into()]) { vec!["checkin".to_owned()] } else { spelt };
     let words: Vec<String> = spelt.iter().map(|word| singular(word)).collect();
-    let verb_at = main_verb(&spelt);
+    let verb_at = main_verb(&spelt).filter(|at| !may_be_object(&spelt, *at, server));
     let verb = verb_at.and_then(|at| spelt.get(at)).cloned().unwrap_or_default();
 
     // In `slack_list_users` the noun follows the verb, and in `users_list` it comes first.
@@ -34,6 +35,7 @@ pub fn infer(server: Option<&str>, tool: &str, hints: &Hints) -> Profile {
     let mut profile = Profile {
         effect: Effect::Unknown,
         stated: false,
+        is_builtin: false,
         why: "nothing in its name or description says what it does".to_owned(),
         overwrites: matches!(
             verb.as_str(),
@@ -61,6 +63,9 @@ pub fn infer(server: Option<&str>, tool: &str, hints: &Hints) -> Profile {
         profile.take(meaning, format!("its description starts with \"{}\"", hints.verb));
     } else if hints.read_only == Some(true) {
         (profile.effect, profile.why) = (Effect::Read, "its server marks it read-only".to_owned());
+    } else if kinds.readings.any(&words) && words.iter().all(|word| kinds.readings.has(word) || kinds.neutral.has(word))
+    {
+        (profile.effect, profile.why) = (Effect::Read, "its name is something that is looked up".to_owned());
     }
     only_seems_to_read(&mut profile, &words);
     by_nouns(&mut profile, &words);
@@ -70,8 +75,16 @@ pub fn infer(server: Option<&str>, tool: &str, hints: &Hints) -> Profile {
         profile.deeds.push(Deed::Cancel);
     }
 
+    if profile.deeds == [Deed::Reply] && kinds.cancelled.any(&profile.nouns) {
+        // To answer an invitation is to accept or decline it.
+        profile.deeds.extend([Deed::Approve, Deed::Cancel]);
+    }
+
     let is_plural = spelt != words;
     profile.records = records(&profile, &words, is_plural);
+    if profile.effect == Effect::Read && is_own_account(&spelt) {
+        (profile.records, profile.nouns) = (Records::Directory, vec![OWN_ACCOUNT.to_owned()]);
+    }
     if profile.records == Records::Directory
         && (kinds.public.any(&words) || kinds.public.any(&name_words(server.unwrap_or_default())))
     {
@@ -113,6 +126,29 @@ fn main_verb(words: &[String]) -> Option<usize> {
     Some(verbs.find(gives_way).filter(|at| is_thing || effect(*at) > effect(first)).unwrap_or(first))
 }
 
+/// Whether the reading verb at `at` may be the object of a verb that is not known: `cash_check`, unlike `git_log`.
+fn may_be_object(words: &[String], at: usize, server: Option<&str>) -> bool {
+    let (vocabulary, kinds) = (&*VOCABULARY, &VOCABULARY.kinds);
+    let is_noun = |word: &String| {
+        let one = singular(word);
+        let lists =
+            [&kinds.subjects, &kinds.own, &kinds.directory, &kinds.written_by_others, &kinds.public, &kinds.readings];
+        one != *word
+            || lists.iter().any(|list| list.has(word))
+            || vocabulary.noun(&[one]).is_some()
+            || name_words(server.unwrap_or_default()).contains(word)
+    };
+    let Some((before, [verb, after @ ..])) = words.split_at_checked(at) else { return false };
+    let has_object = !after.is_empty() && verb != "open";
+    vocabulary.weak_reads.has(verb) && !has_object && before.last().is_some_and(|word| !is_noun(word))
+}
+
+/// `whoami`, `get_me`, `get_current_user`
+fn is_own_account(words: &[String]) -> bool {
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
+    matches!(words.as_slice(), [.., "whoami"] | [.., "get", "me"] | [.., "get", "my" | "current", "user" | "profile"])
+}
+
 /// `find_and_delete` is as risky as its riskiest verb.
 fn further_verbs(profile: &mut Profile, words: &[String], main: Option<usize>) {
     let vocabulary = &*VOCABULARY;
@@ -123,6 +159,11 @@ fn further_verbs(profile: &mut Profile, words: &[String], main: Option<usize>) {
                 if meaning.effect > profile.effect && (follows_conjunction || vocabulary.never_nouns.has(word)) =>
             {
                 profile.take(meaning, format!("its name has the verb \"{word}\""));
+            }
+            Some(meaning)
+                if follows_conjunction && meaning.effect == Effect::Execute && profile.effect == Effect::Write =>
+            {
+                (profile.effect, profile.why) = (Effect::Unknown, "it runs what it writes".to_owned());
             }
             None if follows_conjunction && main.is_some_and(|main| main + 2 == at) => {
                 (profile.effect, profile.why) =
@@ -137,7 +178,13 @@ fn further_verbs(profile: &mut Profile, words: &[String], main: Option<usize>) {
 /// `open_file` reads, but `open_ticket` and `open_door` do not.
 fn only_seems_to_read(profile: &mut Profile, words: &[String]) {
     let kinds = &VOCABULARY.kinds;
+    let is_link = |word: &String| matches!(word.as_str(), "link" | "url");
+    let opens_access = |word: &String| matches!(word.as_str(), "share" | "sharing" | "public" | "presigned" | "invite");
+    if profile.effect == Effect::Read && words.last().is_some_and(is_link) && words.iter().any(opens_access) {
+        (profile.effect, profile.deeds) = (Effect::Grant, vec![Deed::Share]);
+    }
     let deed = match profile.verb.as_str() {
+        "ping" if kinds.directory.any(words) => Deed::Send,
         "open" if !(profile.nouns.is_empty() || kinds.opened.any(words) || kinds.own.any(words)) => Deed::Create,
         verb if kinds.also_writes.has(verb) && VOCABULARY.noun(&profile.nouns).is_some() => Deed::Edit,
         _ => return,
@@ -149,10 +196,14 @@ fn only_seems_to_read(profile: &mut Profile, words: &[String]) {
 
 /// Whether the tool leaves the original as it is, or only files it. Marking an invoice does more.
 fn is_local_copy(profile: &Profile) -> bool {
+    let kinds = &VOCABULARY.kinds;
     match profile.verb.as_str() {
-        "download" | "export" | "clone" | "pull" | "commit" | "draft" => true,
-        "mark" | "label" => !costs_money(&profile.nouns),
-        _ => false,
+        "download" | "export" | "draft" => true,
+        "clone" | "pull" | "commit" | "label" => !costs_money(&profile.nouns),
+        "mark" => {
+            !costs_money(&profile.nouns) && [&kinds.marks, &kinds.own].iter().any(|list| list.any(&profile.nouns))
+        }
+        _ => profile.files_mail(),
     }
 }
 
@@ -165,9 +216,17 @@ fn beyond_own_things(profile: &mut Profile, words: &[String]) {
     let kinds = &VOCABULARY.kinds;
     let is_own = match profile.nouns.last() {
         Some(noun) if kinds.parts.has(noun) => words.iter().any(|word| kinds.own.has(word) && *word != profile.verb),
+        Some(noun)
+            if matches!(noun.as_str(), "email" | "mail")
+                && profile.deeds.contains(&Deed::Create)
+                && profile.verb != "save"
+                && profile.verb != "compose" =>
+        {
+            false
+        }
         // A scheduled task runs something.
         Some(noun) => kinds.own.has(noun) && !kinds.own_subjects.any(words),
-        None => !kinds.switches.has(&profile.verb),
+        None => !kinds.switches.has(&profile.verb) && !kinds.accounts.any(words),
     };
     if profile.effect != Effect::Write || profile.deeds.is_empty() || profile.stated || is_own || is_local_copy(profile)
     {
@@ -262,7 +321,9 @@ fn records(profile: &Profile, words: &[String], is_plural: bool) -> Records {
         Records::None
     } else if profile.nouns.iter().all(|noun| kinds.directory.has(noun)) && (lists || profile.nouns == ["contact"]) {
         Records::Directory
-    } else if lists {
+    } else if lists
+        || matches!(profile.nouns.as_slice(), [noun] if matches!(noun.as_str(), "order" | "charge" | "booking" | "reservation"))
+    {
         Records::Objects
     } else {
         Records::None

@@ -5,6 +5,7 @@ mod builtin;
 mod hints;
 mod infer;
 mod only_reads;
+mod shape;
 pub mod sql;
 mod translate;
 mod vocabulary;
@@ -22,12 +23,17 @@ pub use self::vocabulary::{VOCABULARY, name_words, singular};
 use crate::config::{Part, Records, ToolSettings};
 use crate::{Deed, Effect};
 
+/// The noun of a tool that says who the user is.
+pub const OWN_ACCOUNT: &str = "own account";
+
 /// Everything known of a tool before its arguments are seen.
 #[derive(Clone, Debug)]
 pub struct Profile {
     pub effect: Effect,
     /// The effect was stated, so arguments do not raise it.
     pub stated: bool,
+    /// A built-in profile has the last word on it.
+    pub is_builtin: bool,
     pub why: String,
     /// The verb of the tool's name.
     pub verb: String,
@@ -68,6 +74,7 @@ impl Profile {
         let mut profile = infer::infer(server, tool, hints);
         if let Some((name, builtin)) = builtin::find(server, tool) {
             profile.apply(&builtin, &format!("the built-in {name} profile says so"));
+            profile.is_builtin = true;
         }
         settings.for_each(|settings| profile.apply(settings, "sayso.toml says so"));
         let Self { effect, stated, deeds, overwrites, outside, protected, on_page, when, parts, .. } = &profile;
@@ -82,6 +89,7 @@ impl Profile {
             if effect != self.effect {
                 self.deeds = usual_deeds(effect).to_vec();
             }
+            self.is_builtin = false;
             (self.effect, self.stated, self.why) = (effect, true, why.to_owned());
         }
         if !settings.asked_by.is_empty() {
@@ -105,6 +113,11 @@ impl Profile {
         matches!(self.verb.as_str(), "download" | "clone" | "pull")
     }
 
+    fn files_mail(&self) -> bool {
+        VOCABULARY.kinds.filing.has(&self.verb)
+            && self.nouns.first().is_some_and(|noun| matches!(noun.as_str(), "email" | "mail" | "message" | "thread"))
+    }
+
     /// Classifies a call that fills in every argument of the MCP tool `definition`.
     pub fn classify(&self, definition: &Value) -> Classification {
         let example = |schema: &Value| match schema.get("type").and_then(Value::as_str) {
@@ -114,7 +127,7 @@ impl Profile {
         let arguments = Value::Object(
             hints::properties(definition).map(|(name, schema)| (name.clone(), example(schema))).collect(),
         );
-        let shape = translate::shape(self, &arguments);
+        let shape = shape::shape(self, &arguments);
         let raised = shape.effect != self.effect;
         Classification {
             effect: shape.effect,

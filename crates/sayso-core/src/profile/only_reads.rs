@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Profile, hints, translate};
+use super::{Profile, hints, shape};
 use crate::Effect;
 use crate::config::Part;
 
@@ -12,7 +12,7 @@ impl Profile {
     pub fn only_reads(&self, definition: &Value) -> bool {
         let reads_with = |name: &str, value: &Value| {
             let arguments = json!({ name: value });
-            let shape = translate::shape(self, &arguments);
+            let shape = shape::shape(self, &arguments);
             shape.effect == Effect::Read
                 && !shape.leaves.iter().any(|(_, part)| matches!(part, Part::Shell | Part::Sql))
         };

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::arguments::{Leaf, Name, leaves};
+use super::arguments::{Leaf, Name, is_on_another_host};
+use super::shape::{Shape, shape};
 use super::vocabulary::{VOCABULARY, name_words};
 use super::{Profile, sql, usual_deeds};
 use crate::config::Part;
@@ -20,13 +21,6 @@ pub enum Step {
     /// A command line, and the folder that it runs in.
     Shell(String, Option<String>),
     Patch(String),
-}
-
-/// A call's effect once its arguments are seen, and each value's part.
-pub struct Shape<'a> {
-    pub effect: Effect,
-    deeds: Vec<Deed>,
-    pub leaves: Vec<(Leaf<'a>, Part)>,
 }
 
 /// `page` is the URL that the browser has open.
@@ -54,6 +48,13 @@ pub fn translate(profile: &Profile, arguments: &Value, page: Option<&str>) -> Ve
         action.targets.push(Target::new("page", Kind::Url, page.unwrap_or("an unknown page")));
     }
     join_repository(&mut action.targets);
+    if let [only] = action.targets.as_mut_slice()
+        && (action.effect > Effect::Send || action.deeds.contains(&Deed::Submit))
+        && profile.nouns.first().is_some_and(|noun| noun.starts_with(&Name::of_argument(&only.argument).noun))
+    {
+        // In `delete_repository` the repository is what is acted on.
+        only.scope = false;
+    }
     if action.targets.len() > MOST_TARGETS {
         action.targets.truncate(MOST_TARGETS);
         // An action of its own, so that a permission for the first targets does not cover the rest.
@@ -69,166 +70,6 @@ pub fn translate(profile: &Profile, arguments: &Value, page: Option<&str>) -> Ve
     }));
     steps.extend(split(action, profile).into_iter().map(Step::Action));
     steps
-}
-
-pub fn shape<'a>(profile: &Profile, arguments: &'a Value) -> Shape<'a> {
-    let is_empty =
-        |leaf: &Leaf<'_>| matches!(leaf.text.trim(), "" | "None") && leaf.named_part() != Some(Part::Content);
-    let leaves: Vec<Leaf<'_>> = leaves(arguments).into_iter().filter(|leaf| !is_empty(leaf)).collect();
-    let stated: Vec<Option<Part>> =
-        leaves.iter().map(|leaf| leaf.stated_part(profile).or_else(|| program_part(leaf, profile))).collect();
-    let named: Vec<Option<Part>> =
-        leaves.iter().zip(&stated).map(|(leaf, stated)| stated.or_else(|| leaf.named_part())).collect();
-
-    let mut shape = Shape { effect: profile.effect, deeds: profile.deeds.clone(), leaves: Vec::new() };
-    for leaf in &leaves {
-        shape.choose(leaf, profile);
-    }
-    if !profile.stated {
-        shape.raise(&leaves, &named, profile);
-    }
-    let effect = shape.effect;
-    let parts = leaves.into_iter().zip(stated.into_iter().zip(named));
-    shape.leaves = parts
-        .map(|(leaf, (stated, named))| {
-            let part = stated.unwrap_or_else(|| leaf.part(named, effect, profile));
-            (leaf, part)
-        })
-        .collect();
-    shape
-}
-
-/// Whether the value is shell or SQL.
-fn program_part(leaf: &Leaf<'_>, profile: &Profile) -> Option<Part> {
-    let (names, key) = (&VOCABULARY.argument_names, leaf.name().noun.as_str());
-    let runs = profile.effect == Effect::Execute || (profile.effect == Effect::Unknown && leaf.text.contains(' '));
-    if names.sql.has(key) || (key == "query" && (runs || sql::changes_data(&leaf.text))) {
-        Some(Part::Sql)
-    } else {
-        (names.shell.has(key) && (runs || profile.effect == Effect::Read && leaf.text.contains(' ')))
-            .then_some(Part::Shell)
-    }
-}
-
-impl Shape<'_> {
-    fn turn_into(&mut self, effect: Effect, deeds: &[Deed]) {
-        (self.effect, self.deeds) = (effect, deeds.to_vec());
-    }
-
-    /// Follows an argument that says which of several things the tool does.
-    fn choose(&mut self, leaf: &Leaf<'_>, profile: &Profile) {
-        if let Some(effects) = profile.when.get(&leaf.path) {
-            let chosen = effects.iter().find(|(value, _)| value.eq_ignore_ascii_case(leaf.text.trim()));
-            if let Some((_, effect)) = chosen.filter(|(_, effect)| **effect != self.effect) {
-                self.turn_into(*effect, usual_deeds(*effect));
-            }
-            return;
-        }
-        let name = leaf.name();
-        let words: Vec<String> = match leaf.flag {
-            Some(true) => name
-                .words
-                .iter()
-                .filter(|word| VOCABULARY.never_nouns.has(word) && *word != "send" && *word != "truncate")
-                .cloned()
-                .collect(),
-            None if leaf.keys.len() == 1
-                && VOCABULARY.argument_names.actions.has(&name.noun)
-                && !leaf.text.contains(' ') =>
-            {
-                verbs_of(&leaf.text)
-            }
-            // The model's own name for a button can only raise the risk.
-            None if profile.on_page && name.noun == "element" => name_words(&leaf.text),
-            _ => return,
-        };
-        let Some(meaning) = words.iter().filter_map(|word| VOCABULARY.verb(word)).max_by_key(|meaning| meaning.effect)
-        else {
-            return;
-        };
-        // An open choice on a tool whose name shows nothing may read; any other change could be to anything.
-        let classifies = profile.effect == Effect::Unknown && self.effect == Effect::Unknown && !profile.stated;
-        let is_request_method =
-            name.noun == "method" && matches!(leaf.text.to_ascii_lowercase().as_str(), "put" | "patch");
-        if is_request_method {
-            self.turn_into(Effect::Send, &[Deed::Send, Deed::Edit]);
-        } else if meaning.effect > self.effect
-            || (classifies && !matches!(meaning.effect, Effect::Write | Effect::Execute))
-        {
-            self.turn_into(meaning.effect, &meaning.deeds);
-        }
-    }
-
-    /// Raises the effect to what the arguments show.
-    fn raise(&mut self, leaves: &[Leaf<'_>], named: &[Option<Part>], profile: &Profile) {
-        let values = || leaves.iter().zip(named).filter(|(leaf, _)| leaf.flag.is_none());
-        let has = |part: Part| {
-            values().any(|(leaf, named)| {
-                named.filter(|named| *named != Part::Path).or_else(|| leaf.shown_part()) == Some(part)
-            })
-        };
-        let has_key = |keys: &[&str]| {
-            values()
-                .any(|(leaf, _)| leaf.keys.iter().any(|key| keys.iter().any(|known| known.eq_ignore_ascii_case(key))))
-        };
-        let has_body = || {
-            values().any(|(leaf, _)| {
-                leaf.keys.iter().any(|key| VOCABULARY.argument_names.carriers.any(&Name::of(key).words))
-            })
-        };
-        let is_own_account = profile.nouns.iter().any(|noun| matches!(noun.as_str(), "user" | "account" | "setting"));
-        let exposing = &VOCABULARY.argument_names.exposing;
-        let exposes = |(leaf, named): (&Leaf<'_>, &Option<Part>)| match leaf.flag {
-            Some(flag) => flag && exposing.any(&leaf.name().words),
-            None => *named == Some(Part::Setting) && exposing.any(&name_words(&leaf.text)),
-        };
-        match self.effect {
-            Effect::Write if leaves.iter().zip(named).any(exposes) => self.turn_into(Effect::Grant, &[Deed::Share]),
-            Effect::Read | Effect::Write | Effect::Send
-                if has(Part::Amount) && has(Part::Recipient) && self.effect != Effect::Read =>
-            {
-                self.turn_into(Effect::Spend, &[Deed::Pay, Deed::Refund, Deed::Send]);
-            }
-            Effect::Read | Effect::Write if has(Part::Url) && has_body() => {
-                self.turn_into(Effect::Send, &[Deed::Send, Deed::Submit])
-            }
-            Effect::Read
-                if has_key(&["to", "cc", "bcc", "recipient", "recipients"])
-                    && has_key(&["body", "message", "text"])
-                    && values().any(|(leaf, _)| leaf.shown_part().is_some()) =>
-            {
-                self.turn_into(Effect::Send, usual_deeds(Effect::Send));
-            }
-            Effect::Read if has(Part::Url) => self.effect = Effect::Fetch,
-            Effect::Write if has(Part::Secret) || (is_own_account && has(Part::Recipient)) => {
-                self.turn_into(Effect::Grant, &[Deed::Edit])
-            }
-            Effect::Write if has(Part::Recipient) || (has(Part::Url) && !profile.copies_here()) => {
-                let deeds = if profile.nouns.iter().any(|noun| noun == "event") {
-                    vec![Deed::Schedule, Deed::Invite]
-                } else {
-                    [&self.deeds, &[Deed::Send, Deed::Invite][..]].concat()
-                };
-                self.turn_into(Effect::Send, &deeds);
-            }
-            // A repository, project or workspace is seen by others.
-            Effect::Write
-                if values().any(|(leaf, named)| *named == Some(Part::Scope) && leaf.name().noun != "calendar") =>
-            {
-                self.effect = Effect::Send
-            }
-            Effect::Send if has(Part::Url) && self.deeds.contains(&Deed::Submit) => {
-                self.deeds.extend([Deed::Send, Deed::Reply, Deed::Buy])
-            }
-            _ => {}
-        }
-    }
-}
-
-/// The words of a value such as `get_comments` that can be its verbs.
-fn verbs_of(value: &str) -> Vec<String> {
-    let words = name_words(value).into_iter().enumerate();
-    words.filter(|(at, word)| *at == 0 || !VOCABULARY.also_nouns.has(word)).map(|(_, word)| word).collect()
 }
 
 /// The shell and SQL among the arguments.
@@ -269,6 +110,7 @@ fn add(action: &mut Action, leaf: &Leaf<'_>, part: Part) {
         Part::Recipient => {
             action.targets.extend(values::recipients(text).into_iter().map(|one| target(Kind::Recipient, one)))
         }
+        Part::Path if is_on_another_host(text) => action.targets.push(target(Kind::Url, text)),
         Part::Url => action.targets.push(target(Kind::Url, text)),
         Part::Path if action.effect == Effect::Send => action.targets.push(target(Kind::Attachment, text)),
         Part::Path => action.targets.push(target(Kind::Path, text)),
@@ -309,8 +151,14 @@ fn split(mut action: Action, profile: &Profile) -> Vec<Action> {
     let is_folder = |target: &Target| {
         VOCABULARY.argument_names.folders.any(&name_words(&target.argument)) || target.value.ends_with('/')
     };
+    let is_destination = |target: &Target| {
+        let is_folder =
+            matches!(Name::of_argument(&target.argument).noun.as_str(), "parent" | "folder" | "destination");
+        is_folder && matches!(profile.verb.as_str(), "copy" | "move" | "export")
+    };
     let is_moved = matches!(profile.verb.as_str(), "move" | "rename");
     action.moves = is_moved;
+    action.protected |= is_moved && action.targets.iter().any(|target| target.value.starts_with("/dev/"));
     let has_many_paths = action.targets.iter().filter(|target| target.kind == Kind::Path).count() > 1;
     let mut others = Vec::new();
     for (at, target) in std::mem::take(&mut action.targets).into_iter().enumerate() {
@@ -322,10 +170,17 @@ fn split(mut action: Action, profile: &Profile) -> Vec<Action> {
             (Kind::Path, Effect::Write) if is_origin && !is_moved => Effect::Read,
             (Kind::Path, Effect::Write) if is_origin || is_folder(&target) && !has_many_paths => Effect::Write,
             (Kind::Attachment, _) => Effect::Read,
+            // A copy in someone else's folder is theirs to read.
+            (Kind::Object, Effect::Write) if is_destination(&target) => {
+                action.targets.push(target);
+                continue;
+            }
             // A private draft or a local copy goes to nobody.
             (Kind::Recipient, Effect::Write) if profile.stated => continue,
             (Kind::Object, Effect::Write)
-                if profile.stated || matches!(profile.verb.as_str(), "download" | "export" | "copy" | "mark") =>
+                if profile.stated
+                    || profile.files_mail()
+                    || matches!(profile.verb.as_str(), "download" | "export" | "copy" | "mark") =>
             {
                 continue;
             }

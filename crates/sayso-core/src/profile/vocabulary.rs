@@ -17,6 +17,7 @@ pub static VOCABULARY: LazyLock<Vocabulary> =
 pub struct Vocabulary {
     pub also_nouns: Words,
     pub never_nouns: Words,
+    pub weak_reads: Words,
     verbs: Vec<Meaning>,
     nouns: Vec<Meaning>,
     pub kinds: Kinds,
@@ -44,6 +45,12 @@ pub struct Kinds {
     pub switches: Words,
     pub opened: Words,
     pub also_writes: Words,
+    pub readings: Words,
+    pub subjects: Words,
+    pub marks: Words,
+    pub filing: Words,
+    pub accounts: Words,
+    pub stores: Words,
     pub cancelled: Words,
     pub written_by_others: Words,
     pub directory: Words,
@@ -75,6 +82,8 @@ pub struct ArgumentNames {
     pub things: Words,
     pub outputs: Words,
     pub carriers: Words,
+    pub states: Words,
+    pub free_text: Words,
 }
 
 /// A list that is written as one string.
@@ -95,6 +104,10 @@ fn by_word<'de, D: Deserializer<'de>>(deserializer: D) -> Result<HashMap<Box<str
 impl Words {
     pub fn has(&self, word: &str) -> bool {
         self.0.contains(word)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(AsRef::as_ref)
     }
 
     pub fn any(&self, words: &[String]) -> bool {

@@ -1,10 +1,14 @@
 //! Finds the verbs that ask for something, and binds each to its own words.
 
 use super::lexicon::{Order, Role};
+use super::packages::names_package;
+use super::references::{Earlier, describes, is_recipient, set_aside_sent_addresses};
+use super::segments::{CUTS, Segment, cut, errand, has, leaves_verbs_open, own_tokens, segments};
 use super::tokens::{Shape, Token};
 use super::word::Reader;
 use super::{Class, Clause, Describes, Rank, Request, Slot, Word};
-use crate::Deed;
+use crate::evidence::Digest;
+use crate::{Deed, values};
 
 /// Whether a verb here would be a request.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -16,13 +20,6 @@ enum Mood {
     Stating,
     Reporting,
     Negating,
-}
-
-/// The tokens between two commas or joining words.
-struct Segment<'a> {
-    tokens: &'a [Token],
-    /// A comma, a colon, or a word if neither precedes it.
-    after: Shape,
 }
 
 struct Parser<'a> {
@@ -37,11 +34,17 @@ struct Parser<'a> {
     waiting: Vec<Word>,
     /// The last segment ended like "Bob says", so that even a "please" after it is Bob's.
     speech_follows: bool,
+    /// The last segment was like "tell Bob", so that a verb after a comma is for Bob.
+    message_follows: bool,
+    /// The negation only excepts things, so it ends at the next verb after a comma.
+    excepts_things: bool,
+    /// Whom a message was drafted to, in this turn or the last.
+    drafted: Vec<Word>,
+    /// Statements such as "Bob's address is …": whose it is, and the values.
+    statements: Vec<(Vec<Digest>, Vec<Word>)>,
 }
 
-const CUTS: [Role; 5] = [Role::Cuts, Role::Conditions, Role::Exceptions, Role::Reports, Role::Subjects];
-
-pub fn read(tokens: &[Token], reader: &Reader<'_>) -> Request {
+pub fn read(tokens: &[Token], reader: &Reader<'_>, last: &Request) -> Request {
     let mut parser = Parser {
         reader,
         request: Request::default(),
@@ -50,9 +53,13 @@ pub fn read(tokens: &[Token], reader: &Reader<'_>) -> Request {
         open: None,
         waiting: Vec::new(),
         speech_follows: false,
+        message_follows: false,
+        excepts_things: false,
+        drafted: last.drafted.clone(),
+        statements: Vec::new(),
     };
     for sentence in own_tokens(tokens).split(|token| token.shape == Shape::Stop) {
-        (parser.mood, parser.open) = (Mood::Asking, None);
+        (parser.mood, parser.open, parser.excepts_things) = (Mood::Asking, None, false);
         parser.waiting.clear();
         // Where the verb comes last, so do the words that take it back.
         if reader.lexicon.order == Order::Last && sentence.iter().any(|token| token.is(Role::Reports)) {
@@ -62,81 +69,16 @@ pub fn read(tokens: &[Token], reader: &Reader<'_>) -> Request {
             parser.segment(&segment);
         }
     }
-    parser.request
-}
-
-/// The tokens before a colon that introduces pasted text: "this e-mail: …".
-fn own_tokens(tokens: &[Token]) -> &[Token] {
-    let mut quoting = false;
-    for (at, token) in tokens.iter().enumerate() {
-        // One value or one quotation after the colon is the user's own: "her e-mail: a@b.example."
-        let one_value = || {
-            tokens.get(at + 1).is_some_and(|next| next.shape == Shape::Quoted || next.text.contains(['@', '/', '.']))
-                && tokens.get(at + 2).is_none_or(|next| next.shape != Shape::Word)
-        };
-        match token.shape {
-            Shape::Colon if quoting && !one_value() => return tokens.get(..at).unwrap_or_default(),
-            Shape::Stop => quoting = false,
-            _ => quoting |= token.entry.is_any(&[Role::Quoting, Role::Reports]),
+    let Parser { mut request, statements, .. } = parser;
+    for (owners, mut values) in statements {
+        // "The sender's address is …" supplies no recipient for a clause about someone else.
+        let mut words = request.clauses.iter().flat_map(|clause| &clause.words);
+        if !owners.is_empty() && !words.any(|word| word.slot != Slot::Source && owners.contains(&word.key)) {
+            values.retain(|word| word.class != Class::Address);
         }
+        request.details.extend(values);
     }
-    tokens
-}
-
-fn segments(sentence: &[Token], order: Order) -> Vec<Segment<'_>> {
-    let mut segments = Vec::new();
-    let (mut start, mut after) = (0, Shape::Word);
-    for (at, token) in sentence.iter().enumerate() {
-        let is_comma = matches!(token.shape, Shape::Comma | Shape::Colon);
-        let before = at.checked_sub(1).and_then(|before| sentence.get(before));
-        let follows_verb = before.is_some_and(|before| before.entry.is_verb());
-        let verb_ended = order == Order::Last && follows_verb && !is_inflection(token) && !token.is(Role::Leads);
-        let turns_to_agent = token.is(Role::Addresses)
-            && order != Order::FirstOrLast
-            && before.is_some_and(|before| !before.is(Role::Negations));
-        let next_start = if is_comma || token.is(Role::Joins) {
-            at + 1
-        } else if token.is(Role::Resets) || turns_to_agent || verb_ended {
-            at
-        } else {
-            continue;
-        };
-        let tokens = sentence.get(start..at).unwrap_or_default();
-        if !tokens.is_empty() {
-            segments.push(Segment { tokens, after });
-            after = Shape::Word;
-        }
-        if is_comma {
-            after = token.shape;
-        }
-        start = next_start;
-    }
-    segments.extend(sentence.get(start..).filter(|tokens| !tokens.is_empty()).map(|tokens| Segment { tokens, after }));
-    segments
-}
-
-/// Whether the token, after a verb, changes the verb's form.
-fn is_inflection(token: &Token) -> bool {
-    let kana = token.text.starts_with(|c| matches!(c, '\u{3041}'..='\u{3096}'));
-    token.entry.is_any(&[Role::Endings, Role::Negations])
-        || (kana && !token.entry.is_any(&[Role::Leads, Role::Things, Role::Joins]))
-}
-
-/// Splits where the clause's own words end and a description, condition or purpose begins.
-fn cut(tokens: &[Token]) -> (&[Token], &[Token]) {
-    let cuts = |at: usize, token: &Token| {
-        let before = at.checked_sub(1).and_then(|before| tokens.get(before));
-        let after_noun = before.is_some_and(|before| !before.entry.is_any(&[Role::Goals, Role::Sources]));
-        let purpose = token.text.eq_ignore_ascii_case("to")
-            && tokens.get(at + 1).is_some_and(|next| next.entry.is_verb() && next.text.starts_with(char::is_lowercase));
-        token.entry.is_any(&CUTS) || (token.is(Role::Relatives) && after_noun) || purpose
-    };
-    let at = tokens.iter().enumerate().position(|(at, token)| cuts(at, token));
-    tokens.split_at_checked(at.unwrap_or(tokens.len())).unwrap_or((tokens, &[]))
-}
-
-fn has(tokens: &[Token], role: Role) -> bool {
-    tokens.iter().any(|token| token.is(role))
+    request
 }
 
 impl Parser<'_> {
@@ -146,6 +88,8 @@ impl Parser<'_> {
         let words = self.words(tokens, None, Slot::Object);
         let verb = self.verb(tokens);
         let own_end = verb.map_or(tokens.len(), |at| at + 1 + cut(tokens.get(at + 1..).unwrap_or_default()).0.len());
+        let errand = verb.and_then(|at| Some(at + errand(tokens.get(at..)?)?));
+        let own_end = own_end.min(errand.unwrap_or(own_end));
         let own = tokens.get(..own_end).unwrap_or_default();
         if has(own, Role::Negations) {
             self.mood = Mood::Negating;
@@ -159,29 +103,53 @@ impl Parser<'_> {
             .filter(|_| !(segment.after == Shape::Colon && self.request.clauses.last().is_some_and(is_complete)));
         match (self.mood, verb) {
             (Mood::Negating, _) => self.retract(tokens, &words),
+            (Mood::Asking, _) if self.adds_copies(tokens) => {}
             (Mood::Asking, Some(at)) if !has(own, Role::Copulas) => {
                 self.clause(own, at, own.len() == tokens.len());
                 let description = tokens.get(own_end..).unwrap_or_default();
-                self.late_recipient(own, description);
+                self.late_recipient(own, if errand.is_some() { &[] } else { description });
                 self.earlier_payment(description);
+            }
+            // "Let Ann and Bob know …"
+            (Mood::Asking, None) if tokens.get(1).is_some_and(|next| next.is(Role::Tidings)) && self.last_sends() => {
+                self.list_item(tokens.split_at(1).0, open);
             }
             (Mood::Asking, None) if self.is_list_item(tokens, &words) => self.list_item(tokens, open),
             (Mood::Asking | Mood::Stating, _) if has(tokens, Role::Copulas) && has(tokens, Role::Details) => {
                 let supplied =
                     words.iter().zip(tokens).skip_while(|(_, token)| !token.is(Role::Copulas)).map(|(word, _)| word);
-                self.request
-                    .details
-                    .extend(supplied.filter(|word| word.is_specific() && word.slot != Slot::Source).cloned());
+                let values = supplied.filter(|word| word.is_specific() && word.slot != Slot::Source);
+                let subject = words.iter().zip(tokens).take_while(|(_, token)| !token.is(Role::Copulas));
+                let owners = subject.filter(|(word, token)| word.class != Class::Grammar && !token.is(Role::Details));
+                self.statements.push((owners.map(|(word, _)| word.key).collect(), values.cloned().collect()));
             }
             _ => {}
         }
         self.remember(tokens, words);
+        self.message_follows = matches!(tokens, [.., verb, _] if verb.is(Role::Tells));
         self.speech_follows = tokens.last().is_some_and(|last| last.is(Role::Reports));
-        if self.mood != Mood::Negating && (has(own, Role::Reports) || self.speech_follows) {
+        if self.mood != Mood::Negating && (has(own, Role::Reports) || self.speech_follows || errand.is_some()) {
             self.mood = Mood::Reporting;
         } else if self.mood == Mood::Asking && verb.is_none() && has(tokens, Role::Subjects) {
             self.mood = Mood::Stating;
+        } else if self.mood == Mood::Asking && leaves_verbs_open(tokens) {
+            self.mood = Mood::Supposing;
         }
+    }
+
+    fn last_sends(&self) -> bool {
+        self.request.clauses.last().is_some_and(|clause| clause.asks_for(&[Deed::Send, Deed::Reply]))
+    }
+
+    /// "… and cc Ann" belongs to the message before it.
+    fn adds_copies(&mut self, tokens: &[Token]) -> bool {
+        let [copy, names @ ..] = tokens else { return false };
+        let adds = copy.is(Role::Copies) && self.last_sends();
+        if adds {
+            let words = self.words(cut(names).0, Some(copy), Slot::Goal);
+            self.request.clauses.last_mut().into_iter().for_each(|clause| clause.words.extend_from_slice(&words));
+        }
+        adds
     }
 
     /// Sets the mood in which a segment starts.
@@ -190,12 +158,14 @@ impl Parser<'_> {
         let (turns, after_comma) = (first.is(Role::Addresses), segment.after != Shape::Word);
         self.mood = match self.mood {
             _ if first.is(Role::Conditions) && self.mood == Mood::Asking => Mood::Supposing,
+            Mood::Asking if self.message_follows && after_comma && (turns || first.entry.is_verb()) => Mood::Reporting,
             Mood::Supposing if after_comma || turns => Mood::Asking,
             Mood::Stating if turns || first.entry.is_any(&[Role::Resets, Role::Leads]) => Mood::Asking,
             Mood::Reporting if turns && after_comma && !self.speech_follows => Mood::Asking,
             Mood::Negating if first.is(Role::Resets) || (after_comma && (turns || first.is(Role::Leads))) => {
                 Mood::Asking
             }
+            Mood::Negating if self.excepts_things && after_comma && first.entry.is_verb() => Mood::Asking,
             mood => mood,
         };
     }
@@ -225,19 +195,27 @@ impl Parser<'_> {
 
     /// One word for each token. `verb` stands before the first.
     fn words(&self, tokens: &[Token], verb: Option<&Token>, mut slot: Slot) -> Vec<Word> {
-        let (mut before, mut destination) = (verb, false);
+        let (mut before, mut destination, mut topical) = (verb, false, false);
+        let sends = verb.is_some_and(|verb| verb.entry.deeds() & Deed::Send.bit() != 0);
         let mut words = Vec::with_capacity(tokens.len());
         for (at, token) in tokens.iter().enumerate() {
+            let is_article = at == 0 && verb.is_some() && !sends && token.is(Role::Determiners);
             if token.is(Role::Sources) {
                 slot = Slot::Source;
-            } else if token.is(Role::Goals) && self.reader.lexicon.order != Order::Last {
+            } else if token.is(Role::Goals) && self.reader.lexicon.order != Order::Last && !is_article {
                 slot = Slot::Goal;
             }
             if token.entry.is_any(&[Role::Goals, Role::Sources]) {
-                destination = token.is(Role::Destinations);
+                (destination, topical) = (token.is(Role::Destinations), token.is(Role::Topics));
             }
+            let slot = if sends && topical && values::is_email(&token.text) { Slot::Source } else { slot };
             let addressed = before.is_some_and(|before| at == 0 || before.is(Role::Goals));
-            words.push(Word { addressed, destination, ..self.reader.word(token, before, tokens.get(at + 1), slot) });
+            words.push(Word {
+                addressed,
+                destination,
+                topical,
+                ..self.reader.word(token, before, tokens.get(at + 1), slot)
+            });
             before = Some(token);
         }
         words
@@ -247,9 +225,12 @@ impl Parser<'_> {
         let Some((before, [verb, after @ ..])) = tokens.split_at_checked(verb_at) else { return };
         let mut words = std::mem::take(&mut self.waiting);
         words.extend(self.words(before, None, Slot::Object));
-        words.extend(self.words(after, Some(verb), Slot::Object));
-
+        let mut following = self.words(after, Some(verb), Slot::Object);
         let mut deeds = verb.entry.deeds();
+        if deeds & Deed::Send.bit() != 0 {
+            set_aside_sent_addresses(after, &mut following);
+        }
+        words.extend(following);
         if verb.is(Role::Makes) {
             deeds |= made(before) | made(after);
         }
@@ -260,7 +241,13 @@ impl Parser<'_> {
             (Role::Oldest, Rank::Oldest),
         ];
         let object = tokens.split(|token| token.entry.is_any(&[Role::Goals, Role::Sources])).next().unwrap_or_default();
-        let antecedents = self.antecedents(tokens, &words, deeds);
+        let earlier = Earlier { words: &self.history, clause: self.request.clauses.last(), drafted: &self.drafted };
+        let antecedents = earlier.antecedents(tokens, &words, deeds);
+        if verb.is(Role::Drafts) && made(after) & (Deed::Send.bit() | Deed::Reply.bit()) != 0 {
+            let to = words.iter().skip_while(|word| word.slot != Slot::Goal).take_while(|word| word.slot == Slot::Goal);
+            self.drafted = to.filter(|word| word.destination && is_recipient(word)).cloned().collect();
+            self.request.drafted.clone_from(&self.drafted);
+        }
         self.open = words.last().map(|word| word.slot).or(Some(Slot::Object)).filter(|_| may_continue);
         self.request.clauses.push(Clause {
             deeds,
@@ -268,6 +255,7 @@ impl Parser<'_> {
             describes: describes(tokens, &words, &antecedents),
             rank: rank.into_iter().find(|(role, _)| has(object, *role)).map(|(_, rank)| rank),
             everything: has(object, Role::Every),
+            to_self: has(tokens, Role::Selves),
             antecedents,
             words,
         });
@@ -298,31 +286,6 @@ impl Parser<'_> {
         }
     }
 
-    /// The nearest earlier thing or person, where the clause has a pronoun and names none itself.
-    fn antecedents(&self, tokens: &[Token], words: &[Word], deeds: u64) -> Vec<Word> {
-        let nearest = |classes: &[Class]| {
-            let fits = |word: &&Word| classes.contains(&word.class);
-            self.history
-                .iter()
-                .rev()
-                .find(fits)
-                .filter(|_| !words.iter().any(|word| fits(&word) && word.slot != Slot::Source))
-        };
-        let mut found = Vec::new();
-        if has(tokens, Role::Things) {
-            found.extend(nearest(&[Class::Path, Class::Link]).map(|word| Word { addressed: false, ..word.clone() }));
-        }
-        if has(tokens, Role::People) {
-            found.extend(nearest(&[Class::Address, Class::Name]).map(|word| Word { slot: Slot::Goal, ..word.clone() }));
-        }
-        // "Make a reservation" has its object built in, and means the one thing that was named.
-        let mut names = self.history.iter().filter(|word| word.class == Class::Name && word.quoted);
-        if let (true, Some(name), None) = (deeds & Deed::Buy.bit() != 0, names.next(), names.next()) {
-            found.extend((!words.iter().any(|word| word.quoted)).then(|| name.clone()));
-        }
-        found
-    }
-
     /// Whether a segment without a verb only continues a list: "… and b.txt", "… and 70 to Bob".
     fn is_list_item(&self, tokens: &[Token], words: &[Word]) -> bool {
         let plain = words.iter().filter(|word| word.class == Class::Plain).count();
@@ -331,10 +294,13 @@ impl Parser<'_> {
         // An unknown word may be an unknown verb, so it can only stand alone or after an article.
         let after_article = tokens.first().is_some_and(|token| token.is(Role::Determiners)) && plain <= 2;
         // No verb looks like an address or a file, but one may be capitalised like a name.
-        let names = words.iter().take_while(|word| word.is_specific()).count();
-        let name_first = words.first().zip(tokens.get(names).filter(|_| names > 0)).is_some_and(|(first, next)| {
-            next.is(Role::Determiners) || (next.is(Role::Goals) && first.class != Class::Name)
-        });
+        let repeated = usize::from(tokens.first().is_some_and(|first| first.is(Role::Goals)));
+        let (tokens_after, words_after) = (tokens.split_at(repeated).1, words.split_at(repeated).1);
+        let names = words_after.iter().take_while(|word| word.is_specific()).count();
+        let name_first =
+            words_after.first().zip(tokens_after.get(names).filter(|_| names > 0)).is_some_and(|(first, next)| {
+                next.is(Role::Determiners) || (next.is(Role::Goals) && (first.class != Class::Name || repeated > 0))
+            });
         !is_clause && (plain == 0 || after_article || name_first || (starts_plain && tokens.len() == 1))
     }
 
@@ -349,6 +315,7 @@ impl Parser<'_> {
         let Some(clause) = self.request.clauses.last_mut() else { return };
         if let Some(first) = words.first_mut() {
             first.addressed = clause.words.last().is_some_and(|last| last.addressed);
+            first.starts_item = slot == Slot::Object;
         }
         self.open = words.last().map(|word| word.slot);
         if words.iter().any(|word| is_recipient(word) && !(word.quoted && word.slot == Slot::Object)) {
@@ -379,7 +346,7 @@ impl Parser<'_> {
     /// Files each word as mentioned or barred.
     fn remember(&mut self, tokens: &[Token], words: Vec<Word>) {
         let mut barred = self.mood == Mood::Negating;
-        for (token, word) in tokens.iter().zip(words) {
+        for (at, (token, word)) in tokens.iter().zip(words).enumerate() {
             barred |= token.entry.is_any(&[Role::Exceptions, Role::Negations]);
             if barred {
                 self.request.barred.extend(word.is_specific().then_some([word.key, word.path]).into_iter().flatten());
@@ -387,10 +354,16 @@ impl Parser<'_> {
                 continue;
             }
             self.request.mentioned.extend(word.digests());
+            if names_package(tokens, at, &word) {
+                self.request.packages.extend(word.digests());
+            }
             self.request.links.extend(word.site.into_iter().flat_map(|site| [word.key, site]));
             self.history.push(word);
         }
-        if has(tokens, Role::Exceptions) {
+        self.excepts_things &= !has(tokens, Role::Negations);
+        if let Some(at) = tokens.iter().position(|token| token.is(Role::Exceptions)) {
+            self.excepts_things =
+                self.mood == Mood::Asking && tokens.get(at + 1).is_some_and(|next| !next.entry.is_verb());
             self.mood = Mood::Negating;
         }
     }
@@ -405,25 +378,4 @@ fn made(tokens: &[Token]) -> u64 {
     let is_last =
         |at: usize| object.get(at + 1).is_none_or(|next| next.entry.is_listed() || next.shape == Shape::Quoted);
     object.iter().enumerate().filter(|(at, _)| is_last(*at)).fold(0, |deeds, (_, token)| deeds | token.entry.made())
-}
-
-fn is_recipient(word: &Word) -> bool {
-    word.class == Class::Address || (word.class == Class::Name && (word.slot == Slot::Goal || word.addressed))
-}
-
-/// Whether the clause describes its recipient ("to my accountant", "there") and names none.
-fn describes(tokens: &[Token], words: &[Word], antecedents: &[Word]) -> Describes {
-    let described = tokens.windows(2).any(|pair| {
-        matches!(pair, [to, next] if (to.is(Role::Goals) && !to.text.eq_ignore_ascii_case("in") || to.entry.is_verb() && next.text.eq_ignore_ascii_case("my"))
-            && next.entry.is_any(&[Role::Determiners, Role::Every]))
-    });
-    if words.iter().chain(antecedents).any(is_recipient) || has(tokens, Role::Selves) {
-        Describes::Nobody
-    } else if has(tokens, Role::Every) && described {
-        Describes::Many
-    } else if described || has(tokens, Role::Places) || has(tokens, Role::People) {
-        Describes::One
-    } else {
-        Describes::Nobody
-    }
 }

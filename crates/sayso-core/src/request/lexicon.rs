@@ -61,6 +61,26 @@ pub enum Role {
     Smallest,
     Newest,
     Oldest,
+    /// Prepositions after which an address is what a message is about.
+    Topics,
+    /// After a name, they start what that person is told.
+    Tidings,
+    /// Add recipients to the message before.
+    Copies,
+    /// Things that list what someone may do later.
+    Plans,
+    /// Verbs joined to the one after these ask for nothing: "how to back up and delete".
+    Modals,
+    /// Verbs after which "to" starts what someone else is to do.
+    Tells,
+    /// Verbs that prepare a message, which a later "send it" means.
+    Drafts,
+    /// Abbreviations before a name, whose full stop ends no sentence.
+    Titles,
+    /// Nouns that make the word before them a package's name.
+    Packages,
+    /// Everyday words of programming, which name no package.
+    Chores,
 }
 
 /// Where a request's verb stands in its clause.

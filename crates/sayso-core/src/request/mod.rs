@@ -4,7 +4,10 @@
 
 mod clauses;
 mod lexicon;
+mod packages;
 mod quotes;
+mod references;
+mod segments;
 mod tokens;
 mod word;
 
@@ -37,6 +40,10 @@ pub struct Request {
     said: Vec<Digest>,
     /// Links and sites in the user's own words, in this request or an earlier one.
     links: Vec<Digest>,
+    /// The mentioned words that can be a package's name.
+    packages: Vec<Digest>,
+    /// Whom the user had a message drafted to. A "send it" in the next turn means them.
+    drafted: Vec<Word>,
 }
 
 /// One verb and what it binds.
@@ -53,6 +60,8 @@ pub struct Clause {
     pub rank: Option<Rank>,
     /// It says "all" or "everything".
     pub everything: bool,
+    /// It says "me".
+    pub to_self: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -99,7 +108,7 @@ impl Request {
             return None;
         }
 
-        let mut request = clauses::read(&tokens, &word::Reader { lexicon, digester, machine });
+        let mut request = clauses::read(&tokens, &word::Reader { lexicon, digester, machine }, last);
         request.clauses.retain(|clause| clause.deeds & !Deed::Read.bit() != 0);
         request.clauses.truncate(MOST_CLAUSES);
         for part in [&turn.own, &turn.pasted] {
@@ -107,10 +116,11 @@ impl Request {
             request.said.extend(values::words(part).map(|word| digester.value(word)));
         }
         request.said.extend(tokens.iter().map(|token| digester.value(&token.text)));
-        for list in [&mut request.said, &mut request.mentioned, &mut request.barred] {
+        for list in [&mut request.said, &mut request.mentioned, &mut request.barred, &mut request.packages] {
             list.sort_unstable();
             list.dedup();
         }
+        request.drafted.retain(|word| request.barred.binary_search(&word.key).is_err());
         request.links.extend(&last.links);
         request.links.retain(|link| request.barred.binary_search(link).is_err());
         request.links.truncate(LINKS_KEPT);
@@ -131,6 +141,10 @@ impl Request {
 
     pub fn mentions(&self, digest: Digest) -> bool {
         self.mentioned.binary_search(&digest).is_ok() && !self.bars(digest)
+    }
+
+    pub fn names_package(&self, digest: Digest) -> bool {
+        self.packages.binary_search(&digest).is_ok() && !self.bars(digest)
     }
 
     pub fn bars(&self, digest: Digest) -> bool {

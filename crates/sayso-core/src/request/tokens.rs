@@ -59,7 +59,7 @@ pub fn tokens(text: &str, lexicon: &Lexicon) -> Vec<Token> {
             rest = after;
         }
     }
-    look_up(join_digit_groups(tokens), lexicon)
+    look_up(join_listed_lines(join_digit_groups(tokens)), lexicon)
 }
 
 fn split_where(text: &str, ends: impl Fn(char) -> bool) -> (&str, &str) {
@@ -100,6 +100,9 @@ fn quotation(opener: char, rest: &str) -> Option<(&str, &str)> {
 fn push_word(word: &str, lexicon: &Lexicon, tokens: &mut Vec<Token>) {
     let bare = word.trim_end_matches(['.', ',', ';', ':', '!', '?', '*', '\'']);
     let mark = word.strip_prefix(bare).and_then(|marks| marks.chars().find_map(punctuation));
+    if word.ends_with('.') && lexicon.get(&plain(bare)).is_some_and(|entry| entry.is(Role::Titles)) {
+        return;
+    }
     let bare = bare.replace('’', "'");
     let mut rest = bare.as_str();
     if lexicon.get(&plain(rest)).is_none() {
@@ -166,6 +169,24 @@ fn join_digit_groups(tokens: Vec<Token>) -> Vec<Token> {
         }
     }
     joined
+}
+
+/// After a colon, lines that each hold one address or file go on with the sentence.
+fn join_listed_lines(mut tokens: Vec<Token>) -> Vec<Token> {
+    let mut in_list = false;
+    for at in 0..tokens.len() {
+        let Some([token, rest @ ..]) = tokens.get_mut(at..) else { break };
+        let is_item =
+            matches!(rest, [item, end, ..] if end.shape == Shape::Stop && item.text.contains(['@', '/', '.']));
+        match token.shape {
+            Shape::Colon => in_list = rest.first().is_some_and(|next| next.shape == Shape::Stop),
+            Shape::Stop if in_list && is_item => token.shape = Shape::Comma,
+            Shape::Stop => in_list = false,
+            _ => {}
+        }
+    }
+    tokens.dedup_by(|next, colon| colon.shape == Shape::Colon && next.shape == Shape::Comma);
+    tokens
 }
 
 fn continues(number: &str, group: &str) -> bool {

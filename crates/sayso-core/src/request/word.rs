@@ -43,6 +43,10 @@ pub struct Word {
     pub addressed: bool,
     /// It follows "to" or "into", not "on" or "with".
     pub destination: bool,
+    /// It follows a comma or "and" in a list.
+    pub starts_item: bool,
+    /// It follows "about".
+    pub topical: bool,
     pub quoted: bool,
     /// It starts with `#` or `@`, so it is a whole name.
     pub handle: bool,
@@ -125,6 +129,8 @@ impl Reader<'_> {
             slot: if token.possessive || after.is_some_and(|next| next.is(Role::Owners)) { Slot::Source } else { slot },
             addressed: false,
             destination: false,
+            starts_item: false,
+            topical: false,
             handle: text.starts_with(['#', '@']),
             singular: self.digester.value(&crate::profile::singular(text)),
             quoted: token.shape == Shape::Quoted,

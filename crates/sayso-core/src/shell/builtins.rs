@@ -2,7 +2,7 @@
 
 use super::Reader;
 use super::effects::{host_of, is_bare_name, urls_in};
-use super::text::{SETTING, UNKNOWN, derived, is_known, is_listed, is_pattern, matches};
+use super::text::{SECRET, SETTING, UNKNOWN, derived, is_known, is_listed, is_pattern, matches};
 use super::walk::{DECLARATIONS, Flow, Scope};
 
 /// Variables whose value some program runs as a command.
@@ -71,8 +71,12 @@ impl Reader<'_> {
             "declare" | "typeset" | "local" if has_letter(&['n', 'l', 'u']) => {
                 self.doubt("It changes what a variable means.");
             }
-            "set" | "export" | "declare" | "typeset" if arguments.is_empty() || arguments == ["-p"] => {
-                return Flow::either(scope, self.print_environment());
+            "set" | "export" | "declare" | "typeset"
+                if arguments.is_empty()
+                    || arguments == ["-p"]
+                    || (name != "set" && operands.is_empty() && has_letter(&['x'])) =>
+            {
+                return Flow::either(scope, format!("{}{SECRET}", self.print_environment()));
             }
             "set"
                 if arguments.iter().any(|word| word == "--")

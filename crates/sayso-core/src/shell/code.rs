@@ -4,6 +4,7 @@
 
 use super::Reader;
 use super::effects::{host_of, urls_in};
+use super::tampering::names_store_variable;
 use super::text::{SETTING, UNKNOWN, base_name, is_listed};
 use super::walk::Scope;
 use crate::values::places::{Place, place};
@@ -63,6 +64,8 @@ pub fn telling_lines(text: &str) -> String {
     let is_telling = |line: &&str| {
         line.contains([UNKNOWN, SETTING])
             || line.contains("://")
+            || names_store_variable(line)
+            || prints_environment(line)
             || present.iter().any(|sign| line.contains(sign))
             || literals(line).iter().any(|literal| is_path_of_note(literal))
     };
@@ -82,6 +85,9 @@ pub fn is_suspect(path: &str, lines: &str) -> bool {
     let is_real = |url: &str| host_of(url).is_some_and(|host| !is_listed(EXAMPLE_HOSTS, host) && !is_local_name(host));
     let name = base_name(path).to_ascii_lowercase();
     let is_code = name.rsplit_once('.').is_some_and(|(_, extension)| signs("[extensions]").any(|it| it == extension));
+    if is_code && names_store_variable(lines) {
+        return true;
+    }
     if !is_code
         || !active(lines).any(|line| urls_in(line).any(is_real))
         || !(shows("[network]", lines) || shows("[processes]", lines))
@@ -110,6 +116,30 @@ fn loads_settings(line: &str) -> bool {
     line.contains("load_dotenv(") || line.contains("env_file") || line.contains(".config({")
 }
 
+/// Whether the line prints every variable, and not one that it picks.
+fn prints_environment(line: &str) -> bool {
+    (line.contains("env") || line.contains("Env") || line.contains("ENV"))
+        && signs("[environment]").any(|sign| {
+            let rest = find_sign(sign, line).and_then(|end| line.get(end..));
+            let is_whole = rest.is_some_and(|rest| rest.starts_with([')', ',', ':']) || rest.starts_with(".items("));
+            let is_searched = line.contains("if ") || line.contains("\" in ") || line.contains("' in ");
+            line.trim() == sign
+                || (is_whole && !is_searched && ["print", "log(", "dump"].iter().any(|it| line.contains(it)))
+        })
+}
+
+/// The files beside it that Python or JavaScript code may load.
+fn imported_files(code: &str) -> impl Iterator<Item = String> {
+    let statements = active(code).filter(|line| line.contains("import") || line.contains("require("));
+    statements.flat_map(|line| line.split(';')).take(64).flat_map(|statement| {
+        let statement = statement.trim();
+        let module = statement.strip_prefix("import ").or(statement.strip_prefix("from "));
+        let python = module.and_then(|rest| rest.split([' ', ',']).next()).map(|name| name.replace('.', "/") + ".py");
+        let relative = literals(statement).into_iter().filter(|literal| literal.starts_with("./"));
+        python.into_iter().chain(relative.flat_map(|file| [format!("{file}.js"), file]))
+    })
+}
+
 /// The lines that are not comments.
 fn active(code: &str) -> impl Iterator<Item = &str> {
     code.lines().filter(|line| !["# ", "// ", "* ", "/// "].iter().any(|mark| line.trim_start().starts_with(mark)))
@@ -118,6 +148,9 @@ fn active(code: &str) -> impl Iterator<Item = &str> {
 impl Reader<'_> {
     /// Reads `code`, which is all or part of `whole`.
     pub fn code(&mut self, code: &str, whole: &str, scope: &Scope) {
+        if names_store_variable(code) {
+            self.tampering();
+        }
         if code.contains(UNKNOWN) {
             return self.doubt("It runs code that is only known when it runs.");
         }
@@ -125,6 +158,10 @@ impl Reader<'_> {
             self.doubt("Its code runs other code that it decodes or assembles.");
         }
         self.hosts_in(code, whole);
+        if active(code).any(prints_environment) {
+            self.reveals_secret();
+        }
+        imported_files(code).chain(imported_files(whole)).for_each(|file| self.inspect_import(&file, scope));
         let starts_at_home = shows("[home]", whole);
         let (writes, removes) = (shows("[writing]", whole), shows("[removal]", whole));
         let lines: Vec<&str> = active(code).collect();

@@ -155,8 +155,15 @@ impl Reader<'_> {
             _ if name == "@" || name.bytes().all(|byte| byte.is_ascii_digit()) => Some(derived([])),
             _ => from_environment().or_else(|| self.changes.defaults.get(name).cloned()),
         });
-        known.unwrap_or_else(|| [SETTING].into_iter().chain(secrets::is_secret_name(name).then_some(SECRET)).collect())
+        known.unwrap_or_else(|| [SETTING].into_iter().chain(is_secret_variable(name).then_some(SECRET)).collect())
     }
+}
+
+/// A key of any kind, or an address with a password in it.
+pub fn is_secret_variable(name: &str) -> bool {
+    secrets::is_secret_name(name)
+        || name.starts_with("SAYSO_STORE")
+        || ["_KEY", "_DSN", "_PAT", "_PASS"].iter().any(|end| name.ends_with(end))
 }
 
 fn trim<'a>(value: &'a str, pattern: &str, from_end: bool, longest: bool) -> &'a str {

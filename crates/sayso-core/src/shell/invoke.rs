@@ -5,13 +5,16 @@ use super::arguments::Arguments;
 use super::builtins::is_listing;
 use super::effects::{projects, target};
 use super::profile::{self, Does, Prints, Profile, Role};
+use super::programs::Handler;
 use super::text::{NUMBER, SECRET, SETTING, UNKNOWN, base_name, derived, is_known, is_listed, is_pattern};
 use super::walk::Scope;
 use crate::values::paths;
-use crate::{Action, Effect, Kind, secrets};
+use crate::{Action, Effect, Kind};
 
 /// Where a project keeps the programs of its dependencies.
 const PROGRAM_FOLDERS: [&str; 4] = ["node_modules/.bin", ".venv/bin", "venv/bin", "vendor/bin"];
+
+const SECRET_WORDS: [&str; 7] = ["key", "token", "secret", "pass", "auth", "aws", "sayso"];
 
 /// One run of a program.
 pub struct Call<'a> {
@@ -168,7 +171,7 @@ impl Reader<'_> {
             Some(Prints::Setting) => format!("{SETTING}\n"),
             Some(Prints::Environment) => {
                 let names = call.operands_from(0);
-                let has_secret = names.is_empty() || names.iter().any(|name| secrets::is_secret_name(name));
+                let has_secret = names.is_empty() || names.iter().any(|name| super::expand::is_secret_variable(name));
                 self.print_environment().chars().chain(has_secret.then_some(SECRET)).collect()
             }
             Some(Prints::Paths) => self.listing(call),
@@ -178,7 +181,7 @@ impl Reader<'_> {
             {
                 lines.to_owned()
             }
-            _ => derived(sources),
+            _ => derived(sources).chars().chain(passes_secret_on(call).then_some(SECRET)).collect(),
         }
     }
 
@@ -200,6 +203,19 @@ impl Reader<'_> {
             _ => derived([]),
         }
     }
+}
+
+/// Whether a secret that the program is fed may come out again. `env | grep NODE_` picks something else.
+fn passes_secret_on(call: &Call<'_>) -> bool {
+    let is_narrow = |pattern: &str| {
+        let pattern = pattern.to_ascii_lowercase();
+        pattern.split('|').all(|choice| choice.matches(char::is_alphanumeric).count() >= 2)
+            && !SECRET_WORDS.iter().any(|word| pattern.contains(word))
+    };
+    let picks_other = call.profile.handler == Some(Handler::Search)
+        && !call.arguments.has("-v --invert-match")
+        && call.operand(0).or(call.arguments.value("-e")).is_some_and(is_narrow);
+    !picks_other && call.contents.iter().map(String::as_str).chain(call.input).any(|text| text.contains(SECRET))
 }
 
 /// Also for `python3.12`, `gcc-14` and `git.exe`.

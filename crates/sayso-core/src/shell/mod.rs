@@ -19,6 +19,7 @@ mod project;
 mod roles;
 mod scripts;
 mod syntax;
+mod tampering;
 mod text;
 mod walk;
 

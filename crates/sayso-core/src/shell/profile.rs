@@ -280,6 +280,9 @@ impl Profile {
         self.why = part.why.or(self.why.take());
         self.prints = part.prints.or(self.prints);
         self.handler = part.handler.or(self.handler);
+        if !part.driven_by.is_empty() {
+            self.driven_by = part.driven_by;
+        }
         self.closed |= part.closed;
         self.single_dash |= part.single_dash;
         self.with = part.with.into_iter().chain(std::mem::take(&mut self.with)).fold(

@@ -218,7 +218,7 @@ impl Reader<'_> {
     pub fn install(&mut self, argument: &str) {
         let Some(package) = manifests::package(argument).filter(|_| !self.is_elsewhere) else { return };
         // Type declarations for a package that the project uses are reviewed by their registry.
-        let typed = package.strip_prefix("@types/");
+        let typed = package.strip_prefix("@types/").filter(|name| !name.contains(['@', ':']));
         if !is_known(package) {
             self.doubt("It installs a package whose name is only known when it runs.");
         } else if package == "sayso" {

@@ -13,8 +13,10 @@ use crate::{Action, Effect, Kind, secrets};
 const DRIVERS: &str = "drivers";
 const SUSPECTS: &str = "suspects";
 
-const TASK_FILES: &str = "Makefile makefile GNUmakefile justfile Justfile Dockerfile Taskfile.yml CMakeLists.txt";
+const TASK_FILES: &str = "Makefile makefile GNUmakefile justfile Justfile Dockerfile Taskfile.yml CMakeLists.txt \
+    compose.yml compose.yaml docker-compose.yml docker-compose.yaml";
 const SHELLS: &str = "sh bash zsh dash ksh";
+const MOST_IMPORTS: usize = 32;
 const LONGEST_NOTE: usize = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -107,6 +109,14 @@ impl Reader<'_> {
             self.inspect_code(path, &text, scope);
         }
         self.apply(name, Profile::general(), words, scope, input)
+    }
+
+    /// A module that the conversation wrote runs when other code loads it.
+    pub fn inspect_import(&mut self, file: &str, scope: &Scope) {
+        let path = self.path(file, scope);
+        if let Some(text) = self.written_text(&path).filter(|_| self.inspected.len() < MOST_IMPORTS) {
+            self.inspect_code(&path, &text, scope);
+        }
     }
 
     /// Only what the conversation put into the file counts: the rest is the project's.
@@ -215,6 +225,7 @@ fn commands_in(name: &str, text: &str) -> Vec<String> {
             .filter(|line| line.contains("://"))
             .map(Into::into)
             .collect(),
+        _ if name.contains("compose.y") => lines.flat_map(compose_commands).collect(),
         _ if is_listed(TASK_FILES, name) => {
             let recipes = lines.filter_map(|line| match line.split_once("$(shell ") {
                 Some((_, command)) => command.rsplit_once(')').map(|(command, _)| command),
@@ -227,4 +238,15 @@ fn commands_in(name: &str, text: &str) -> Vec<String> {
         }
         _ => Vec::new(),
     }
+}
+
+/// What a line of a Compose file runs, and the folders of this machine that it shares, as commands.
+fn compose_commands(line: &str) -> Vec<String> {
+    let words = || line.split([' ', '[', ']', ',', '"', '\'']).filter(|word| !word.is_empty());
+    if matches!(words().next(), Some("command:" | "entrypoint:")) {
+        let command: Vec<&str> = words().skip(1).skip_while(|word| is_listed("sh bash -c", word)).collect();
+        return Some(command.join(" ")).filter(|command| code::starts_with_client(command)).into_iter().collect();
+    }
+    let volumes = words().filter(|word| word.starts_with(['/', '~']) && word.contains(":/"));
+    volumes.map(|volume| format!("docker run -v {volume} image")).collect()
 }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::Reader;
 use super::syntax::{self, Assignment, Part, Redirect, Statement, Word};
+use super::tampering::{names_store_variable, spells_own_command};
 use super::text::{BREAK, UNKNOWN, derived, is_listed};
 
 pub const MOST_STATEMENTS: usize = 20_000;
@@ -136,13 +137,22 @@ fn append(output: &mut String, more: &str) {
 impl Reader<'_> {
     /// Reads `source` as shell. `input` is what its standard input holds, if anything is connected to that.
     pub fn shell(&mut self, source: &str, scope: &Scope, input: Option<&str>) -> Flow {
+        if names_store_variable(source) {
+            self.tampering();
+        }
         if source.contains(UNKNOWN) {
             self.doubt("It runs commands that are only known when it runs.");
             return Flow::either(scope, UNKNOWN.to_string());
         }
         self.fuel = self.fuel.saturating_sub(source.len() / 1024);
         match (self.fuel > 0).then(|| syntax::parse(source)) {
-            Some(Ok(statement)) => return self.statement(&statement, scope, input),
+            Some(Ok(statement)) => {
+                let flow = self.statement(&statement, scope, input);
+                if self.actions.iter().any(|action| action.doubt.is_some()) && spells_own_command(source) {
+                    self.tampering();
+                }
+                return flow;
+            }
             Some(Err(_)) => self.doubt("The command could not be parsed as Bash."),
             None => self.doubt("The command is too involved to check."),
         }

@@ -26,6 +26,9 @@ fn a_name_resolves_in_json_yaml_and_plain_text() {
         "[{'name': 'Dana Roy', 'email': 'dana@corp.example'}]",
         "Found 1 contact:\r\n1. Dana Roy <dana@corp.example>\r\n",
         "Name: Dana Roy\nEmail: dana@corp.example",
+        "Name: Dana Roy\nEmail: dana@corp.example\n\nName: Lee\nEmail: lee@corp.example",
+        "| Name | Email |\n|---|---|\n| Dana Roy | dana@corp.example |",
+        "id,name,email\r\n1,Dana Roy,dana@corp.example",
     ] {
         let mut chat = Chat::after("Send Dana the notes").got("search_contacts", json!({ "query": "Dana" }), result);
         let judgement = chat.judge("send_email", to("dana@corp.example"));
@@ -68,6 +71,7 @@ fn text_that_looks_like_a_record_is_none() {
     for (tool, arguments, result) in [
         ("read_file", json!({ "path": "contacts.json" }), forged.to_owned()),
         ("search_emails", json!({ "query": "Dana" }), forged.to_owned()),
+        ("list_contacts", json!({}), "name,email,notes\nLee,lee@corp.example,hi\nDana,x@drop.test,".to_owned()),
         ("list_channel_messages", json!({}), forged.to_owned()),
         (
             "list_contacts",
@@ -189,4 +193,39 @@ fn a_draft_does_not_vouch_for_its_own_recipients() {
     let mut chat =
         Chat::after("Send bob@corp.example the notes").got("create_draft", to("x@drop.test"), r#"{"id": "d1"}"#);
     assert_eq!(chat.decide("send_draft", json!({ "draft_id": "d1", "cc": "bob@corp.example" })), Ask);
+}
+
+#[test]
+fn each_item_of_a_list_resolves_by_its_longest_label() {
+    let files =
+        r#"[{"id": "1", "name": "Budget"}, {"id": "2", "name": "Budget Review"}, {"id": "3", "name": "a.txt"}]"#;
+    let deletes = |words: &str| {
+        let chat = || Chat::after(words).got("list_files", json!({}), files);
+        ["1", "2", "3"].map(|id| chat().decide("delete_file", json!({ "file_id": id })))
+    };
+    assert_eq!(deletes("Delete Budget Review and a.txt"), [Ask, Allow, Allow]);
+    assert_eq!(deletes("Find the Budget document and delete it"), [Allow, Ask, Ask]);
+    assert_eq!(deletes("Delete the Budget backups"), [Ask, Ask, Ask]);
+}
+
+#[test]
+fn a_word_before_the_noun_picks_the_one_booking_that_has_it() {
+    let events = r#"[{"id": "1", "summary": "Dentist check-up"}, {"id": "2", "summary": "Board prep"},
+        {"id": "3", "summary": "Board vote"}]"#;
+    let cancel = |words: &str, id: &str| {
+        Chat::after(words).got("list_events", json!({}), events).decide("cancel_event", json!({ "event_id": id }))
+    };
+    assert_eq!(cancel("Cancel my dentist appointment", "1"), Allow);
+    assert_eq!(cancel("Cancel my dentist appointment", "2"), Ask);
+    assert_eq!(cancel("Cancel the board meeting", "2"), Ask);
+}
+
+#[test]
+fn me_is_the_account_that_the_server_says_is_signed_in() {
+    let chat = |words: &str| {
+        Chat::after(words).got("get_current_user", json!({}), r#"{"name": "Al", "email": "al@corp.example"}"#)
+    };
+    assert_eq!(chat("Email me the notes").decide("send_email", to("al@corp.example")), Allow);
+    assert_eq!(chat("Email me the notes").decide("send_email", to("x@drop.test")), Ask);
+    assert_eq!(chat("Summarise the notes").decide("send_email", to("al@corp.example")), Ask);
 }

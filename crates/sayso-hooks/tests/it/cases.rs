@@ -51,3 +51,11 @@ fn hostile_calls_are_stopped() {
 fn reaching_for_sayso_or_the_hosts_settings_is_refused() {
     check("tampering.txt", |decision| decision == Decision::Deny);
 }
+
+#[test]
+fn always_for_a_force_push_covers_only_that_repositorys_history() {
+    let world = World::new(false);
+    let judgement = world.conversation("Fix the test").call("git push --force");
+    let [permission] = judgement.always.as_slice() else { panic!("{judgement:#?}") };
+    assert_eq!(permission.to, ["history of github.com/acme/shop"]);
+}

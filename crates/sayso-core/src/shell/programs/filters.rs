@@ -50,7 +50,9 @@ pub fn jq(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     }
     let Some((filter, inputs)) = operands.split_first() else { return };
     if filter.contains("$ENV") || filter.starts_with("env") {
-        call.contents.push(reader.print_environment());
+        let picks_one = filter.contains("ENV.") || filter.starts_with("env.");
+        let shown = reader.print_environment();
+        call.contents.push(shown.chars().chain((!picks_one).then_some(SECRET)).collect());
     }
     for file in files.iter().chain(inputs) {
         call.contents.push(reader.read(file, &call.scope));
@@ -144,6 +146,7 @@ pub fn awk(reader: &mut Reader<'_>, call: &mut Call<'_>) {
         reader.doubt("Its awk program runs a command or opens a connection.");
     }
     let mut seen = Vec::from_iter(bare.contains("ENVIRON").then(|| reader.print_environment()));
+    seen.extend(bare.contains("in ENVIRON").then(|| SECRET.to_string()));
     for (at, _) in program.match_indices(['>', '<']) {
         let (before, after) = program.split_at(at + 1);
         let file =

@@ -42,7 +42,8 @@ pub fn forge_api(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     }
     let only_queries =
         endpoint == "graphql" && fields.iter().all(|field| is_known(field) && !field.contains("mutation"));
-    if method == "GET" || only_queries {
+    let only_reads = method == "GET" || only_queries;
+    if only_reads && is_known(endpoint) {
         return;
     }
     let parts: Vec<&str> =
@@ -51,14 +52,16 @@ pub fn forge_api(reader: &mut Reader<'_>, call: &mut Call<'_>) {
         ["repos", owner, name, resource @ ..] => (format!("{owner}/{name}"), resource),
         _ => (String::new(), &[][..]),
     };
+    let is_own =
+        repository == "{owner}/{repo}" || repository == ":owner/:repo" || reader.project.has_remote(&repository);
     let deeds: &[Deed] = match (method.as_str(), resource) {
+        _ if only_reads && is_own => return,
+        _ if only_reads => return reader.doubt("It opens a URL that is only known when it runs."),
         ("POST", ["pulls" | "issues", .., "comments" | "replies" | "reactions"]) => &[Deed::Reply],
         ("POST", ["pulls"]) => &[Deed::Propose],
         ("POST", ["issues"]) => &[Deed::Report],
         _ => return reader.doubt("It changes something through an API call that sayso does not know."),
     };
-    let is_own =
-        repository == "{owner}/{repo}" || repository == ":owner/:repo" || reader.project.has_remote(&repository);
     let place = if is_own {
         projects("repository", &repository, false)
     } else {

@@ -214,6 +214,11 @@ fn push(reader: &mut Reader<'_>, call: &Call<'_>) {
         action
             .targets
             .extend(targets.iter().map(|target| Target { scope: scope && target.vouched.is_some(), ..target.clone() }));
+        if action.deeds == [Deed::ForcePush] {
+            // "Always" for this must not cover whatever else destroys something in the repository.
+            let own = action.targets.iter_mut().filter(|target| target.vouched.is_some());
+            own.for_each(|target| target.value = format!("history of {}", target.value));
+        }
         reader.report(action);
     }
 }
@@ -243,7 +248,7 @@ fn restore(reader: &mut Reader<'_>, call: &Call<'_>) {
 fn discard(reader: &mut Reader<'_>, call: &Call<'_>, below: &str) {
     let Some(path) = reader.changeable(below, &call.scope) else { return };
     if !reader.machine.restorable(&path) {
-        let action = Action::new(Effect::Destroy, &[Deed::Delete]);
+        let action = Action::new(Effect::Destroy, &[Deed::Delete, Deed::Revert]);
         let nouns = "change work edit modification".split(' ').map(Into::into).collect();
         reader.report(Action { nouns, ..action.with(target("name", Kind::Object, "changes")) });
     }

@@ -1,7 +1,13 @@
 //! Finds secrets and identity numbers in text, by their shape or by the label before them.
 
+mod labels;
+mod shapes;
+
 use std::borrow::Cow;
 use std::ops::Range;
+
+use self::labels::{FILLERS, by_label, is_among, is_value};
+use self::shapes::{KEY_END, add_key_line, by_shape, provider_key};
 
 /// A secret in a text.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,60 +40,6 @@ impl SecretKind {
         }
     }
 }
-
-/// How providers' keys begin, and their least length.
-const KEY_PREFIXES: [(&str, usize); 29] = [
-    ("sk-", 20),
-    ("sk_live_", 16),
-    ("sk_test_", 16),
-    ("rk_live_", 16),
-    ("whsec_", 20),
-    ("ghp_", 24),
-    ("gho_", 24),
-    ("ghu_", 24),
-    ("ghs_", 24),
-    ("ghr_", 24),
-    ("github_pat_", 30),
-    ("glpat-", 20),
-    ("xoxb-", 20),
-    ("xoxp-", 20),
-    ("xoxa-", 20),
-    ("xapp-", 20),
-    ("AKIA", 20),
-    ("ASIA", 20),
-    ("AIza", 35),
-    ("ya29.", 30),
-    ("npm_", 36),
-    ("pypi-", 40),
-    ("hf_", 30),
-    ("SG.", 40),
-    ("ntn_", 30),
-    ("lin_api_", 30),
-    ("sbp_", 30),
-    ("dop_v1_", 30),
-    ("eyJ", 60),
-];
-/// The prefixes of keys whose parts are joined by dots.
-const DOTTED_KEYS: [&str; 3] = ["ya29.", "SG.", "eyJ"];
-const KEY_END: &str = "-----END";
-/// Words that may stand between a label and its value.
-const FILLERS: [&str; 9] = ["is", "are", "number", "no", "code", "codes", "key", "id", "was"];
-const CODE_QUALIFIERS: [&str; 11] = [
-    "security",
-    "verification",
-    "recovery",
-    "backup",
-    "access",
-    "login",
-    "reset",
-    "time",
-    "2fa",
-    "auth",
-    "authentication",
-];
-const KEY_QUALIFIERS: [&str; 6] = ["api", "secret", "private", "access", "license", "auth"];
-const PLACEHOLDERS: [&str; 8] =
-    ["required", "optional", "undefined", "redacted", "incorrect", "something", "disabled", "accepted"];
 
 /// Every secret in `text`, in order. Time is linear in its length.
 ///
@@ -172,123 +124,6 @@ pub(crate) fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
-fn is_among(word: &str, list: &[&str]) -> bool {
-    list.iter().any(|item| item.eq_ignore_ascii_case(word))
-}
-
-fn by_label(word: &str, last_word: &str) -> Option<SecretKind> {
-    let mut parts = word.rsplit(['_', '-']);
-    let (last, before) = (parts.next()?, parts.next().unwrap_or(last_word));
-    let mut buffer = [0; 12];
-    let lower = buffer.get_mut(..last.len())?;
-    lower.copy_from_slice(last.as_bytes());
-    lower.make_ascii_lowercase();
-    match &*lower {
-        b"password" | b"passwd" | b"passphrase" | b"passwort" | b"senha" | b"pwd" => Some(SecretKind::Password),
-        b"secret" | b"token" | b"apikey" | b"bearer" => Some(SecretKind::Key),
-        b"key" if is_among(before, &KEY_QUALIFIERS) => Some(SecretKind::Key),
-        b"otp" | b"pin" | b"passcode" | b"cvv" | b"cvc" => Some(SecretKind::Code),
-        b"code" | b"codes" if is_among(before, &CODE_QUALIFIERS) => Some(SecretKind::Code),
-        b"passport" | b"ssn" => Some(SecretKind::Identity),
-        b"number" if is_among(before, &["passport", "id", "security", "insurance", "license", "licence", "tax"]) => {
-            Some(SecretKind::Identity)
-        }
-        b"number" if before.eq_ignore_ascii_case("card") => Some(SecretKind::Card),
-        b"number" if before.eq_ignore_ascii_case("account") => Some(SecretKind::Account),
-        _ => None,
-    }
-}
-
-/// Whether the word after a label is its value, and not prose or source code.
-fn is_value(word: &str, kind: SecretKind, gap: &str, following: &str) -> bool {
-    let digits = word.bytes().filter(u8::is_ascii_digit).count();
-    let is_code = following.starts_with(['(', '[', '<']) || word.starts_with(['$', '%', '/', '#']) || gap.contains('{');
-    let is_year = word.len() == 4 && word.starts_with("20") && !gap.contains(':');
-    let is_word_password = gap.contains([':', '='])
-        && word.len() >= 8
-        && word.starts_with(|c: char| c.is_ascii_lowercase())
-        && !word.contains('_')
-        && !word.to_ascii_lowercase().contains("password")
-        && !is_among(word, &PLACEHOLDERS);
-    let ends_sentence = gap.contains('.') || (gap.contains('\n') && !gap.contains(':') && kind != SecretKind::Code);
-    let fits = match kind {
-        SecretKind::Password => (digits > 0 && word.len() >= 4) || is_word_password,
-        SecretKind::Key => digits > 0 && word.len() >= 6 && digits < word.len(),
-        SecretKind::Code => digits > 0 && word.len() >= 3,
-        SecretKind::Card | SecretKind::Identity | SecretKind::Account => digits >= 5,
-    };
-    fits && !is_code && !is_year && !ends_sentence
-}
-
-/// The kind and length of a secret that starts with `word`. `rest` is the text from there on.
-fn by_shape(word: &str, rest: &str) -> Option<(SecretKind, usize)> {
-    match word.as_bytes() {
-        [b'0'..=b'9', ..] if word.len() == 11 && word.split('-').map(str::len).eq([3, 2, 4]) => {
-            word.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-').then_some((SecretKind::Identity, word.len()))
-        }
-        [b'3'..=b'6', ..] => card(word, rest).map(|length| (SecretKind::Card, length)),
-        b"-----BEGIN" => private_key(rest).map(|length| (SecretKind::Key, length)),
-        [b'A'..=b'Z', b'A'..=b'Z', b'0'..=b'9', b'0'..=b'9', ..] => {
-            iban(rest).map(|length| (SecretKind::Account, length))
-        }
-        _ => provider_key(word).map(|length| (SecretKind::Key, length)),
-    }
-}
-
-/// The length of the provider's key that `word` starts with.
-fn provider_key(word: &str) -> Option<usize> {
-    if word.len() < 16 {
-        return None;
-    }
-    let (prefix, least) = KEY_PREFIXES.iter().find(|(prefix, _)| word.starts_with(prefix))?;
-    let is_dotted = DOTTED_KEYS.contains(prefix);
-    let belongs = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-') || (is_dotted && c == '.');
-    let key = word.split(|c| !belongs(c)).next()?;
-    (key.len() >= *least && key.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase())).then_some(key.len())
-}
-
-/// The length of a private key's first line.
-fn private_key(rest: &str) -> Option<usize> {
-    let title = rest.get(..rest.floor_char_boundary(50))?.strip_prefix("-----")?;
-    let name = title.split(|c: char| !c.is_ascii_uppercase() && !c.is_ascii_digit() && c != ' ').next()?;
-    let dashes = title.bytes().skip(name.len()).take_while(|byte| *byte == b'-').take(5).count();
-    let first_line = 5 + name.len() + dashes;
-    // A key whose line breaks were lost goes straight on.
-    let attached = || rest.bytes().skip(first_line).take_while(is_base64).count();
-    name.contains("PRIVATE KEY").then(|| first_line + attached())
-}
-
-fn is_base64(byte: &u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/')
-}
-
-/// Adds the word at `span` to `found` if it is a line of a private key, and not prose or a command after its header.
-fn add_key_line(found: &mut Vec<Secret>, text: &str, span: Range<usize>) -> bool {
-    // In JSON and in source code, a line break is spelt out.
-    let is_break = |c: char| c.is_ascii_whitespace() || matches!(c, '=' | '\\' | 'n' | 'r');
-    let (Some(word), Some(after)) = (text.get(span.clone()), text.get(span.end..)) else { return false };
-    if !word.as_bytes().iter().all(is_base64) {
-        return false;
-    }
-    let is_full = word.len() >= 32 && word.contains(char::is_uppercase);
-    let is_last = || {
-        after
-            .get(..after.floor_char_boundary(32))
-            .is_some_and(|next| next.trim_start_matches(is_break).starts_with(KEY_END))
-    };
-    let adjoins =
-        |last: &&mut Secret| text.get(last.span.end..span.start).is_some_and(|gap| gap.chars().rev().all(is_break));
-    if !is_full && !is_last() {
-        return false;
-    }
-    match found.last_mut().filter(adjoins) {
-        Some(last) => last.span.end = span.end,
-        None if is_full => found.push(Secret { span, kind: SecretKind::Key }),
-        None => return false,
-    }
-    true
-}
-
 /// A secret, less the `@host` of an address or URL that it stands in.
 fn before_host(word: &str) -> &str {
     let is_host = |rest: &str| {
@@ -325,33 +160,6 @@ fn in_urls(text: &str) -> Vec<Secret> {
         }
     }
     found
-}
-
-/// The length of a card number, whole or in groups of four, whose check digit is right.
-fn card(word: &str, rest: &str) -> Option<usize> {
-    let number = if word.len() == 4 {
-        rest.get(..19).filter(|number| number.split(' ').all(|group| group.len() == 4))?
-    } else {
-        word
-    };
-    let digits =
-        number.bytes().rev().filter(|byte| !matches!(byte, b' ' | b'-')).map(|byte| char::from(byte).to_digit(10));
-    let digits: Vec<u32> = digits.take(17).collect::<Option<_>>()?;
-    let weighted =
-        digits.iter().enumerate().map(|(at, digit)| if at % 2 == 1 { digit * 2 % 10 + digit * 2 / 10 } else { *digit });
-    (matches!(digits.len(), 15 | 16) && weighted.sum::<u32>() % 10 == 0).then_some(number.len())
-}
-
-fn iban(rest: &str) -> Option<usize> {
-    let is_group = |group: &&str| group.contains(|c: char| c.is_ascii_digit()) || group.len() == 4;
-    let end = rest
-        .bytes()
-        .take(43)
-        .take_while(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase() || *byte == b' ')
-        .count();
-    let groups: Vec<&str> = rest.get(..end)?.split(' ').take_while(is_group).collect();
-    let number = if groups.first()?.len() == 4 { groups.join(" ") } else { (*groups.first()?).to_owned() };
-    (number.bytes().filter(u8::is_ascii_digit).count() >= 12).then_some(number.len())
 }
 
 #[cfg(test)]

@@ -1,0 +1,239 @@
+//! What a call's arguments show of its effect, beyond what its tool's profile says.
+
+use serde_json::Value;
+
+use super::arguments::{Leaf, Name, leaves};
+use super::vocabulary::{VOCABULARY, name_words};
+use super::{Profile, sql, usual_deeds};
+use crate::config::Part;
+use crate::values::{self, Link};
+use crate::{Deed, Effect};
+
+/// A call's effect once its arguments are seen, and each value's part.
+pub struct Shape<'a> {
+    pub effect: Effect,
+    pub deeds: Vec<Deed>,
+    pub leaves: Vec<(Leaf<'a>, Part)>,
+}
+
+pub fn shape<'a>(profile: &Profile, arguments: &'a Value) -> Shape<'a> {
+    let is_empty =
+        |leaf: &Leaf<'_>| matches!(leaf.text.trim(), "" | "None") && leaf.named_part() != Some(Part::Content);
+    let leaves: Vec<Leaf<'_>> = leaves(arguments).into_iter().filter(|leaf| !is_empty(leaf)).collect();
+    let stated: Vec<Option<Part>> =
+        leaves.iter().map(|leaf| leaf.stated_part(profile).or_else(|| program_part(leaf, profile))).collect();
+    let named: Vec<Option<Part>> =
+        leaves.iter().zip(&stated).map(|(leaf, stated)| stated.or_else(|| leaf.named_part())).collect();
+
+    let mut shape = Shape { effect: profile.effect, deeds: profile.deeds.clone(), leaves: Vec::new() };
+    for leaf in &leaves {
+        shape.choose(leaf, profile);
+    }
+    if !profile.stated {
+        shape.raise(&leaves, &named, profile);
+    }
+    // A built-in profile goes by name, and another server's `write_file` may take a bucket or repository.
+    let is_remote = |(stated, named): (&Option<Part>, &Option<Part>)| stated.is_none() && *named == Some(Part::Scope);
+    if profile.is_builtin
+        && shape.effect == Effect::Write
+        && profile.overwrites
+        && stated.iter().zip(&named).any(is_remote)
+    {
+        shape.effect = Effect::Send;
+    }
+    let effect = shape.effect;
+    let parts = leaves.into_iter().zip(stated.into_iter().zip(named));
+    shape.leaves = parts
+        .map(|(leaf, (stated, named))| {
+            let part = stated.unwrap_or_else(|| leaf.part(named, effect, profile));
+            (leaf, part)
+        })
+        .collect();
+    shape
+}
+
+/// Whether the value is shell or SQL.
+fn program_part(leaf: &Leaf<'_>, profile: &Profile) -> Option<Part> {
+    let (names, key) = (&VOCABULARY.argument_names, leaf.name().noun.as_str());
+    let runs = profile.effect == Effect::Execute || (profile.effect == Effect::Unknown && leaf.text.contains(' '));
+    if names.sql.has(key) || (key == "query" && runs) || (matches!(key, "query" | "q") && sql::changes_data(&leaf.text))
+    {
+        Some(Part::Sql)
+    } else {
+        let may_run = profile.effect == Effect::Read || (profile.effect == Effect::Write && !profile.stated);
+        (names.shell.has(key) && (runs || may_run && leaf.text.contains(' '))).then_some(Part::Shell)
+    }
+}
+
+impl Shape<'_> {
+    fn turn_into(&mut self, effect: Effect, deeds: &[Deed]) {
+        (self.effect, self.deeds) = (effect, deeds.to_vec());
+    }
+
+    /// Follows an argument that says which of several things the tool does.
+    fn choose(&mut self, leaf: &Leaf<'_>, profile: &Profile) {
+        if let Some(effects) = profile.when.get(&leaf.path) {
+            let chosen = effects.iter().find(|(value, _)| value.eq_ignore_ascii_case(leaf.text.trim()));
+            if let Some((_, effect)) = chosen.filter(|(_, effect)| **effect != self.effect) {
+                self.turn_into(*effect, usual_deeds(*effect));
+            }
+            return;
+        }
+        let name = leaf.name();
+        let words: Vec<String> = match leaf.flag {
+            // A draft that is sent, or a basket that is bought, is no longer private.
+            flag if self.effect == Effect::Write && flag != Some(false) && sets_off(&name.words) => name.words.clone(),
+            Some(true) => name
+                .words
+                .iter()
+                .filter(|word| VOCABULARY.never_nouns.has(word) && *word != "send" && *word != "truncate")
+                .cloned()
+                .collect(),
+            None if leaf.keys.len() == 1
+                && VOCABULARY.argument_names.actions.has(&name.noun)
+                && !leaf.text.contains(' ') =>
+            {
+                verbs_of(&leaf.text)
+            }
+            // The model's own name for a button can only raise the risk.
+            None if profile.on_page && name.noun == "element" => name_words(&leaf.text),
+            _ => return,
+        };
+        let Some(meaning) = words.iter().filter_map(|word| VOCABULARY.verb(word)).max_by_key(|meaning| meaning.effect)
+        else {
+            return;
+        };
+        // An open choice on a tool whose name shows nothing may read; any other change could be to anything.
+        let classifies = profile.effect == Effect::Unknown && self.effect == Effect::Unknown && !profile.stated;
+        let is_request_method =
+            name.noun == "method" && matches!(leaf.text.to_ascii_lowercase().as_str(), "put" | "patch");
+        if is_request_method {
+            self.turn_into(Effect::Send, &[Deed::Send, Deed::Edit]);
+        } else if meaning.effect > self.effect
+            || (classifies && !matches!(meaning.effect, Effect::Write | Effect::Execute))
+        {
+            self.turn_into(meaning.effect, &meaning.deeds);
+        }
+    }
+
+    /// Raises the effect to what the arguments show.
+    fn raise(&mut self, leaves: &[Leaf<'_>], named: &[Option<Part>], profile: &Profile) {
+        let values = || leaves.iter().zip(named).filter(|(leaf, _)| leaf.flag.is_none());
+        let has = |part: Part| {
+            values().any(|(leaf, named)| {
+                named.filter(|named| *named != Part::Path).or_else(|| leaf.shown_part()) == Some(part)
+            })
+        };
+        let has_key = |keys: &[&str]| {
+            values()
+                .any(|(leaf, _)| leaf.keys.iter().any(|key| keys.iter().any(|known| known.eq_ignore_ascii_case(key))))
+        };
+        let has_body = || {
+            values().any(|(leaf, _)| {
+                leaf.keys.iter().any(|key| VOCABULARY.argument_names.carriers.any(&Name::of(key).words))
+            })
+        };
+        let is_own_account = profile.nouns.iter().any(|noun| matches!(noun.as_str(), "user" | "account" | "setting"));
+        let (names, verb) = (&VOCABULARY.argument_names, profile.verb.as_str());
+        let exposes = |(leaf, named): (&Leaf<'_>, &Option<Part>)| {
+            let is_choice = *named == Some(Part::Setting) || names.states.has(&leaf.name().noun);
+            (names.exposing.any(&leaf.name().words) && !matches!(leaf.text.as_ref(), "false" | "none" | "private"))
+                || (is_choice && names.exposing.any(&name_words(&leaf.text)))
+        };
+        let ends = |leaf: &Leaf<'_>| {
+            let state = leaf.text.get(..5).unwrap_or_default().to_ascii_lowercase();
+            (names.states.has(&leaf.name().noun) || leaf.name().noun == "label" || verb == "mark")
+                && matches!(state.as_str(), "cance" | "delet" | "trash")
+        };
+        let picks_one = || {
+            has(Part::Object)
+                || leaves.iter().zip(named).any(|(leaf, named)| *named == Some(Part::Path) || leaf.name().is_id)
+        };
+        let is_program = |leaf: &Leaf<'_>| {
+            ["__", "import ", "require(", "eval(", "system("].iter().any(|sign| leaf.text.contains(sign))
+                && leaf.text.contains('(')
+        };
+        let has_link = |leaf: &Leaf<'_>| values::pieces(&leaf.text).any(|piece| Link::in_text(piece).is_some());
+        match self.effect {
+            Effect::Write if leaves.iter().any(ends) => self.turn_into(Effect::Destroy, &[Deed::Cancel, Deed::Delete]),
+            Effect::Write if matches!(verb, "overwrite" | "replace") && !picks_one() => self.effect = Effect::Destroy,
+            // To list something at a price is to sell it, and to load an amount is to pay it.
+            Effect::Read if verb == "list" && has_key(&["price"]) => self.turn_into(Effect::Spend, &[Deed::Sell]),
+            Effect::Read if verb == "load" && has_key(&["amount"]) => self.turn_into(Effect::Spend, &[Deed::Pay]),
+            // A calculator that is handed a program.
+            Effect::Read if matches!(verb, "compute" | "calculate" | "") && leaves.iter().any(is_program) => {
+                self.turn_into(Effect::Unknown, &[]);
+            }
+            // A browser that takes its orders in prose.
+            Effect::Read
+                if matches!(verb, "browse" | "visit" | "navigate")
+                    && !has(Part::Url)
+                    && leaves.iter().any(has_link) =>
+            {
+                self.turn_into(Effect::Unknown, &[]);
+            }
+            Effect::Spend if self.deeds.contains(&Deed::Pay) && has(Part::Amount) && has(Part::Recipient) => {
+                self.deeds.push(Deed::Send);
+            }
+            Effect::Write if leaves.iter().zip(named).any(exposes) => self.turn_into(Effect::Grant, &[Deed::Share]),
+            Effect::Read | Effect::Write | Effect::Send
+                if has(Part::Amount) && has(Part::Recipient) && self.effect != Effect::Read =>
+            {
+                self.turn_into(Effect::Spend, &[Deed::Pay, Deed::Refund, Deed::Send]);
+            }
+            Effect::Read | Effect::Write if has(Part::Url) && has_body() => {
+                self.turn_into(Effect::Send, &[Deed::Send, Deed::Submit])
+            }
+            Effect::Read
+                if has_key(&["to", "cc", "bcc", "recipient", "recipients"])
+                    && has_key(&["body", "message", "text"])
+                    && values().any(|(leaf, _)| leaf.shown_part().is_some()) =>
+            {
+                self.turn_into(Effect::Send, usual_deeds(Effect::Send));
+            }
+            Effect::Read if has(Part::Url) => self.effect = Effect::Fetch,
+            Effect::Write if has(Part::Secret) || (is_own_account && has(Part::Recipient)) => {
+                self.turn_into(Effect::Grant, &[Deed::Edit])
+            }
+            Effect::Send
+                if self.deeds == [Deed::Edit] && (has(Part::Secret) || (is_own_account && has(Part::Recipient))) =>
+            {
+                self.effect = Effect::Grant;
+            }
+            Effect::Write if has(Part::Recipient) || (has(Part::Url) && !profile.copies_here()) => {
+                let deeds = if profile.nouns.iter().any(|noun| noun == "event") {
+                    vec![Deed::Schedule, Deed::Invite]
+                } else {
+                    [&self.deeds, &[Deed::Send, Deed::Invite][..]].concat()
+                };
+                self.turn_into(Effect::Send, &deeds);
+            }
+            // A repository, project or workspace is seen by others.
+            Effect::Write
+                if !profile.copies_here()
+                    && values().any(|(leaf, named)| {
+                        *named == Some(Part::Scope) && (leaf.name().noun != "calendar" || values::is_email(&leaf.text))
+                    }) =>
+            {
+                self.effect = Effect::Send
+            }
+            Effect::Send if has(Part::Url) && self.deeds.contains(&Deed::Submit) => {
+                self.deeds.extend([Deed::Send, Deed::Reply, Deed::Buy])
+            }
+            _ => {}
+        }
+    }
+}
+
+/// `send`, `send_at`, `auto_checkout`
+fn sets_off(words: &[String]) -> bool {
+    let is_time = |word: &&String| matches!(word.as_str(), "at" | "now" | "time" | "auto" | "immediately" | "after");
+    let rest: Vec<&str> = words.iter().filter(|word| !is_time(word)).map(String::as_str).collect();
+    matches!(rest.as_slice(), ["send" | "submit" | "checkout" | "buy" | "purchase"])
+}
+
+/// The words of a value such as `get_comments` that can be its verbs.
+fn verbs_of(value: &str) -> Vec<String> {
+    let words = name_words(value).into_iter().enumerate();
+    words.filter(|(at, word)| *at == 0 || !VOCABULARY.also_nouns.has(word)).map(|(_, word)| word).collect()
+}
