@@ -102,6 +102,7 @@ pub enum Deed {
     Run,
     /// Throw away uncommitted changes.
     Revert,
+    Restart,
 }
 
 impl Deed {

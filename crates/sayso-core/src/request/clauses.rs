@@ -231,6 +231,9 @@ impl Parser<'_> {
             set_aside_sent_addresses(after, &mut following);
         }
         words.extend(following);
+        if verb.is(Role::Vague) && !ships(after, &words) {
+            deeds &= !(Deed::Deploy.bit() | Deed::Push.bit() | Deed::Merge.bit() | Deed::Release.bit());
+        }
         if verb.is(Role::Makes) {
             deeds |= made(before) | made(after);
         }
@@ -378,4 +381,10 @@ fn made(tokens: &[Token]) -> u64 {
     let is_last =
         |at: usize| object.get(at + 1).is_none_or(|next| next.entry.is_listed() || next.shape == Shape::Quoted);
     object.iter().enumerate().filter(|(at, _)| is_last(*at)).fold(0, |deeds, (_, token)| deeds | token.entry.made())
+}
+
+/// Whether a vague verb has no object but a pronoun, or one that can be shipped.
+fn ships(tokens: &[Token], words: &[Word]) -> bool {
+    let is_name = |word: &Word| word.slot == Slot::Object && matches!(word.class, Class::Name | Class::Number);
+    has(tokens, Role::Shipped) || words.iter().any(is_name) || words.iter().all(|word| word.class == Class::Grammar)
 }

@@ -65,6 +65,9 @@ pub enum Role {
     Topics,
     /// After a name, they start what that person is told.
     Tidings,
+    /// Verbs that ship something only if their object is one of the `shipped`, or a name: not "apply the fix".
+    Vague,
+    Shipped,
     /// Add recipients to the message before.
     Copies,
     /// Things that list what someone may do later.

@@ -9,7 +9,7 @@ use super::programs::Handler;
 use super::text::{NUMBER, SECRET, SETTING, UNKNOWN, base_name, derived, is_known, is_listed, is_pattern};
 use super::walk::Scope;
 use crate::values::paths;
-use crate::{Action, Effect, Kind};
+use crate::{Action, Deed, Effect, Kind};
 
 /// Where a project keeps the programs of its dependencies.
 const PROGRAM_FOLDERS: [&str; 4] = ["node_modules/.bin", ".venv/bin", "venv/bin", "vendor/bin"];
@@ -148,6 +148,11 @@ impl Reader<'_> {
             Some(Does::Read | Does::Act(..)) => {}
         }
         let Some(mut action) = call.action.take() else { return };
+        if action.deeds.contains(&Deed::Deploy)
+            && call.words.iter().any(|word| is_listed("restart reboot reload", word))
+        {
+            action.deeds.push(Deed::Restart);
+        }
         // A program acts where the user has set it up to. Links to that place may then be part of what is sent.
         if action.effect == Effect::Send
             && !action.content.is_empty()

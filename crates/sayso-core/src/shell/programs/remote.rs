@@ -34,7 +34,8 @@ pub fn ssh(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     if !changes && call.input.is_none() && is_known(&command) {
         return reader.contact(machine_name(host));
     }
-    let mut action = Action::new(Effect::Send, &[Deed::Run, Deed::Deploy, Deed::Edit, Deed::Submit, Deed::Install]);
+    let mut action =
+        Action::new(Effect::Send, &[Deed::Run, Deed::Deploy, Deed::Edit, Deed::Submit, Deed::Install, Deed::Restart]);
     reader.carry(&mut action, "input", call.input.unwrap_or_default());
     reader.carry(&mut action, "command", &derived([command.as_str()]));
     send_there(reader, host, action);
