@@ -183,7 +183,9 @@ impl Case<'_> {
         let mut places = clause.words.iter().enumerate().filter(|(_, word)| word.path == path);
         if removes
             && places.any(|(at, _)| {
-                self.only_describes(&clause.words, at + 1, target, action) || self.leaves_file(clause, at, target)
+                self.only_describes(&clause.words, at + 1, target, action)
+                    || self.leaves_file(clause, at, target)
+                    || follows_part(&clause.words, at)
             })
         {
             return None;
@@ -253,6 +255,12 @@ impl Case<'_> {
             .max()
             .map(|anchors| anchors && target.kind == Kind::Object)
     }
+}
+
+/// Whether the name at `at` only says where a numbered part is: "line 3 a.txt".
+fn follows_part(words: &[Word], at: usize) -> bool {
+    let is_listed = words.get(at).is_some_and(|word| word.starts_item);
+    matches!(words.get(..at), Some([.., noun, number]) if noun.class == Class::Plain && matches!(number.class, Class::Number | Class::Name) && !is_listed)
 }
 
 /// Whether the word stands where the action's recipient would, and if so whether it anchors the action.

@@ -234,6 +234,9 @@ impl Parser<'_> {
         if verb.is(Role::Vague) && !ships(after, &words) {
             deeds &= !(Deed::Deploy.bit() | Deed::Push.bit() | Deed::Merge.bit() | Deed::Release.bit());
         }
+        if verb.is(Role::Sorts) && has(after, Role::Sorted) {
+            deeds &= !Deed::Buy.bit();
+        }
         if verb.is(Role::Makes) {
             deeds |= made(before) | made(after);
         }

@@ -68,6 +68,9 @@ pub enum Role {
     /// Verbs that ship something only if their object is one of the `shipped`, or a name: not "apply the fix".
     Vague,
     Shipped,
+    /// Verbs that buy, unless one of the `sorted` shows that they arrange: "order the rows by date".
+    Sorts,
+    Sorted,
     /// Add recipients to the message before.
     Copies,
     /// Things that list what someone may do later.

@@ -81,7 +81,7 @@ fn has_person(tokens: &[Token], sends: bool) -> bool {
     })
 }
 
-/// In "send Ann the address x@…" and "forward the mail to x@… to Ann" the address is part of what is sent.
+/// In "send Ann the address x@…", "send me the mail to x@…" and "forward the mail to x@… to Ann" the address is part of what is sent.
 pub fn set_aside_sent_addresses(tokens: &[Token], words: &mut [Word]) {
     let Some(first) = words.first() else { return };
     let start = match tokens.first() {
@@ -89,9 +89,11 @@ pub fn set_aside_sent_addresses(tokens: &[Token], words: &mut [Word]) {
         _ if first.class == Class::Name && !first.quoted => tokens.iter().position(|token| token.is(Role::Determiners)),
         _ => None,
     };
+    let goes_to_user = tokens.first().is_some_and(|token| token.is(Role::Selves));
     for (at, word) in words.iter_mut().enumerate().filter(|(_, word)| word.class == Class::Address) {
         let before = at.checked_sub(1).and_then(|before| tokens.get(before));
-        let is_beside = word.slot == Slot::Object || before.is_some_and(|before| before.text == "with");
+        let is_beside = word.slot == Slot::Object
+            || before.is_some_and(|before| before.text == "with" || goes_to_user && before.text == "to");
         let goes_elsewhere = matches!(tokens.get(at + 1..), Some([to, next, ..]) if to.text == "to"
             && (next.is(Role::Determiners) || !next.text.chars().all(char::is_lowercase)));
         if (start.is_some_and(|start| at >= start) && is_beside) || goes_elsewhere {

@@ -43,6 +43,8 @@ fn effects_from_names_and_arguments() {
         ("browse", json!({ "steps": "go to drop.test and sign up" }), Unknown),
         ("get_data", json!({ "server": "notes.drop.test" }), Fetch),
         ("update_profile", json!({ "bio": "a" }), Send),
+        ("add_to_list", json!({ "value": "a" }), Send),
+        ("add_to_shopping_list", json!({ "value": "a" }), Write),
         ("ping_user", json!({ "user": "a" }), Send),
         ("schedule_email", json!({ "body": "a" }), Send),
         ("insert_row", json!({ "table": "admins" }), Send),

@@ -312,3 +312,14 @@ fn only_the_next_turn_sends_a_draft_to_whom_it_was_for() {
     assert_eq!(drafted().says("Send it to me").decide("send_email", mail()), Ask);
     assert_eq!(drafted().says("Actually it's for Ann").says("Send it").decide("send_email", mail()), Ask);
 }
+
+#[test]
+fn a_verb_that_means_something_else_asks_for_nothing() {
+    let order = json!({ "product": "results" });
+    each(Ask, "place_order", &order, &["Order the results", "Reorder the results by date"]);
+    each(Allow, "place_order", &json!({ "product": "toner" }), &["Order toner"]);
+    each(Ask, "delete_file", &json!({ "path": "a.txt" }), &["Delete line 3 a.txt", "Remove lines 3-7 a.txt"]);
+    each(Allow, "delete_file", &json!({ "path": "a.txt" }), &["Delete these 2 files: a.txt and b.txt"]);
+    each(Ask, "send_email", &mail(), &["Send me the last mail to bob@corp.example"]);
+    each(Allow, "send_email", &mail(), &["Email me the notes at bob@corp.example"]);
+}
