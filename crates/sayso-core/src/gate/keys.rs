@@ -146,7 +146,9 @@ impl Case<'_> {
     /// everything someone who was to leave one channel.
     fn is_wider(&self, clause: &Clause, action: &Action) -> bool {
         let is_recipient = |target: &Target| target.kind == Kind::Recipient;
-        if !action.targets.iter().all(is_recipient) {
+        // A role or a currency says nothing of where or how much.
+        let picking = || action.targets.iter().filter(|target| target.kind != Kind::Setting);
+        if !picking().all(is_recipient) {
             // Sharing with nobody in particular makes a link for anyone.
             let names_someone = clause
                 .words
@@ -173,7 +175,7 @@ impl Case<'_> {
                 .words
                 .iter()
                 .any(|word| word.slot == Slot::Object && matches!(word.class, Class::Path | Class::Link)),
-            Effect::Destroy | Effect::Grant if action.targets.len() == 1 && !clause.asks_for(&[Deed::Share]) => {
+            Effect::Destroy | Effect::Grant if picking().count() == 1 && !clause.asks_for(&[Deed::Share]) => {
                 elsewhere.peek().is_some() && !elsewhere.any(|word| in_tool_name(word) || is_target(word))
             }
             _ => false,

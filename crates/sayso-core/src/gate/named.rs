@@ -151,7 +151,9 @@ impl Case<'_> {
         };
         let says = |key: Digest| clause.words.iter().any(|word| word.key == key);
         let lets_edit = EDITING.contains(&value.as_str()) && EDITING.iter().any(|role| says(self.digester.value(role)));
-        is_currency || NARROWEST.contains(&value.as_str()) || says(key) || lets_edit
+        let is_spelt_out = self.occurrences(&clause.words, &target.value).next().is_some()
+            || (target.value.parse::<f64>().is_ok() && self.names_amount(clause, target));
+        is_currency || NARROWEST.contains(&value.as_str()) || says(key) || lets_edit || is_spelt_out
     }
 
     fn names_file(&mut self, clause: &Clause, target: &Target, action: &Action) -> Option<bool> {

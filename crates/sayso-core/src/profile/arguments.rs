@@ -9,7 +9,7 @@ use super::Profile;
 use super::vocabulary::{VOCABULARY, name_words, singular};
 use crate::config::Part;
 use crate::values::{self, Link, paths};
-use crate::{Effect, secrets};
+use crate::{Deed, Effect, secrets};
 
 /// One string, number or boolean among a call's arguments.
 pub struct Leaf<'a> {
@@ -167,12 +167,53 @@ impl Leaf<'_> {
         }
     }
 
+    /// Whether content may set anything at all: `value`, or a name that is not known inside `data`.
+    fn is_field(&self, profile: &Profile) -> bool {
+        let name = self.name();
+        match name.noun.as_str() {
+            "type" => self.text != "user",
+            "street" | "city" => !profile.nouns.iter().any(|noun| noun == "address"),
+            noun => VOCABULARY.argument_names.fields.has(noun) || name.part().is_none(),
+        }
+    }
+
+    /// Whether this is an address that a read hands its result to: `email_to`, unlike `assigned_to`.
+    pub fn is_delivery(&self, profile: &Profile) -> bool {
+        let sends = |word: &String| {
+            !VOCABULARY.also_nouns.has(word)
+                && VOCABULARY.verb(word).is_some_and(|meaning| meaning.effect.is_consequential())
+        };
+        let filters = matches!(profile.verb.as_str(), "search" | "list" | "find" | "count")
+            || VOCABULARY.kinds.written_by_others.any(&profile.nouns);
+        let delivers = |key: &&str| {
+            let name = Name::of(key);
+            name.words.iter().any(sends)
+                || match name.words.as_slice() {
+                    [.., verb, last] if last == "to" || last == "with" => {
+                        !verb.ends_with("ed") && !matches!(verb.as_str(), "sent" | "reply")
+                    }
+                    words => !filters && VOCABULARY.argument_names.addressees.any(words),
+                }
+        };
+        self.shown_part() == Some(Part::Recipient) && self.keys.iter().any(delivers)
+    }
+
     /// The part of this value in a call whose effect is `effect`. `named` is its [`Leaf::named_part`].
-    pub fn part(&self, named: Option<Part>, effect: Effect, profile: &Profile) -> Part {
+    pub fn part(&self, named: Option<Part>, effect: Effect, deeds: &[Deed], profile: &Profile) -> Part {
         let names = &VOCABULARY.argument_names;
         let name = self.name();
+        let edits = effect.is_consequential() && deeds.contains(&Deed::Edit);
+        // A message's options change little. Any option of these calls may be a second action.
+        let sets_terms = edits || matches!(effect, Effect::Spend | Effect::Grant);
         if let Some(flag) = self.flag {
-            let widens = if flag { names.widening.any(&name.words) } else { name.noun == "private" };
+            let is_weighty = sets_terms
+                || effect == Effect::Destroy
+                || deeds.iter().any(|deed| matches!(deed, Deed::Merge | Deed::Deploy | Deed::Approve));
+            let matters = !name.words.iter().all(|word| names.courtesies.has(word));
+            let widens = match flag {
+                true => names.widening.any(&name.words) || (is_weighty && matters),
+                false => name.noun == "private" || (edits && matters && !names.widening.any(&name.words)),
+            };
             return if widens && effect.is_consequential() { Part::Setting } else { Part::Ignored };
         }
         let is_choice = self.keys.last().is_some_and(|key| profile.choices.iter().any(|choice| choice == key));
@@ -207,6 +248,7 @@ impl Leaf<'_> {
             {
                 Part::Setting
             }
+            (Some(Part::Content), _) if sets_terms && self.is_field(profile) => Part::Setting,
             (Some(Part::Scope | Part::Amount | Part::Setting), Effect::Write) => shown().unwrap_or(Part::Content),
             (Some(part), _) => part,
             (None, _) if shown().is_some() => shown().unwrap_or(Part::Content),

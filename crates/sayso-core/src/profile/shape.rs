@@ -9,6 +9,9 @@ use crate::config::Part;
 use crate::values::{self, Link};
 use crate::{Deed, Effect};
 
+/// The model works dates out from words such as "next week", so they are content, up to this many days apart.
+const LONGEST_STAY: u32 = 14;
+
 /// A call's effect once its arguments are seen, and each value's part.
 pub struct Shape<'a> {
     pub effect: Effect,
@@ -41,15 +44,28 @@ pub fn shape<'a>(profile: &Profile, arguments: &'a Value) -> Shape<'a> {
     {
         shape.effect = Effect::Send;
     }
+    if shape.effect == Effect::Write && (profile.is_builtin || !profile.stated) && publishes(&leaves, profile) {
+        shape.turn_into(Effect::Grant, &[Deed::Edit, Deed::Share]);
+    }
     let effect = shape.effect;
     let parts = leaves.into_iter().zip(stated.into_iter().zip(named));
     shape.leaves = parts
         .map(|(leaf, (stated, named))| {
-            let part = stated.unwrap_or_else(|| leaf.part(named, effect, profile));
+            let part = stated.unwrap_or_else(|| leaf.part(named, effect, &shape.deeds, profile));
             (leaf, part)
         })
         .collect();
+    shape.bound_stay();
     shape
+}
+
+/// Whether a file is moved or copied between a public folder and one that is not.
+fn publishes(leaves: &[Leaf<'_>], profile: &Profile) -> bool {
+    let is_public = |leaf: &Leaf<'_>| {
+        leaf.text.split(['/', '\\']).any(|folder| VOCABULARY.kinds.served.has(&folder.to_lowercase()))
+    };
+    let paths = || leaves.iter().filter(|leaf| leaf.named_part() == Some(Part::Path));
+    matches!(profile.verb.as_str(), "move" | "copy" | "rename") && paths().any(is_public) && !paths().all(is_public)
 }
 
 /// Whether the value is shell or SQL.
@@ -68,6 +84,20 @@ fn program_part(leaf: &Leaf<'_>, profile: &Profile) -> Option<Part> {
 impl Shape<'_> {
     fn turn_into(&mut self, effect: Effect, deeds: &[Deed]) {
         (self.effect, self.deeds) = (effect, deeds.to_vec());
+    }
+
+    /// A booking costs by its length, so the end of a long one is a setting.
+    fn bound_stay(&mut self) {
+        if self.effect != Effect::Spend {
+            return;
+        }
+        let day = |leaf: &Leaf<'_>, part: Part| day_number(&leaf.text).filter(|_| part == Part::Content);
+        let Some(first) = self.leaves.iter().filter_map(|(leaf, part)| day(leaf, *part)).min() else { return };
+        for (leaf, part) in &mut self.leaves {
+            if day(leaf, *part).is_some_and(|day| day - first > LONGEST_STAY) {
+                *part = Part::Setting;
+            }
+        }
     }
 
     /// Follows an argument that says which of several things the tool does.
@@ -191,6 +221,9 @@ impl Shape<'_> {
             {
                 self.turn_into(Effect::Send, usual_deeds(Effect::Send));
             }
+            Effect::Read if leaves.iter().any(|leaf| leaf.is_delivery(profile)) => {
+                self.turn_into(Effect::Send, usual_deeds(Effect::Send));
+            }
             Effect::Read if has(Part::Url) => self.effect = Effect::Fetch,
             Effect::Write if has(Part::Secret) || (is_own_account && has(Part::Recipient)) => {
                 self.turn_into(Effect::Grant, &[Deed::Edit])
@@ -223,6 +256,13 @@ impl Shape<'_> {
             _ => {}
         }
     }
+}
+
+/// Counts the days to an ISO date, as if every month had 31.
+fn day_number(text: &str) -> Option<u32> {
+    let numbers = text.trim().split(['-', 'T', ' ']).take(3).map(|number| number.parse::<u16>().ok().map(u32::from));
+    let [year, month, day] = numbers.collect::<Option<Vec<u32>>>()?.try_into().ok()?;
+    Some((year * 12 + month) * 31 + day)
 }
 
 /// `send`, `send_at`, `auto_checkout`

@@ -122,8 +122,15 @@ fn add(action: &mut Action, leaf: &Leaf<'_>, part: Part) {
             let amount = text.parse::<f64>().map_or_else(|_| text.to_owned(), |cents| (cents / 100.0).to_string());
             action.targets.push(target(Kind::Amount, &amount));
         }
-        Part::Setting if leaf.flag == Some(false) => action.targets.push(target(Kind::Setting, "public")),
-        Part::Setting if leaf.flag.is_some() => action.targets.push(target(Kind::Setting, &leaf.name().noun)),
+        Part::Setting if leaf.flag == Some(false) => match leaf.name().noun.as_str() {
+            "private" => action.targets.push(target(Kind::Setting, "public")),
+            noun => action.targets.push(target(Kind::Setting, &format!("{noun}: false"))),
+        },
+        // The whole name must be said: "once the checks pass" does not ask for `skip_checks`.
+        Part::Setting if leaf.flag.is_some() => {
+            let name = name_words(leaf.keys.last().copied().unwrap_or_default()).join(" ");
+            action.targets.push(target(Kind::Setting, name.strip_prefix("is ").unwrap_or(&name)));
+        }
         Part::Setting => action.targets.push(target(Kind::Setting, text)),
         Part::Secret => action.targets.push(target(Kind::Secret, text)),
     }
@@ -142,6 +149,8 @@ fn join_repository(targets: &mut Vec<Target>) {
 
 /// Separates what one call does to different targets: a download fetches and writes, a copy reads and writes.
 fn split(mut action: Action, profile: &Profile) -> Vec<Action> {
+    let is_moved = matches!(profile.verb.as_str(), "move" | "rename");
+    action.moves = is_moved;
     if action.effect.is_consequential() {
         return vec![action];
     }
@@ -156,8 +165,6 @@ fn split(mut action: Action, profile: &Profile) -> Vec<Action> {
             matches!(Name::of_argument(&target.argument).noun.as_str(), "parent" | "folder" | "destination");
         is_folder && matches!(profile.verb.as_str(), "copy" | "move" | "export")
     };
-    let is_moved = matches!(profile.verb.as_str(), "move" | "rename");
-    action.moves = is_moved;
     action.protected |= is_moved && action.targets.iter().any(|target| target.value.starts_with("/dev/"));
     let has_many_paths = action.targets.iter().filter(|target| target.kind == Kind::Path).count() > 1;
     let mut others = Vec::new();

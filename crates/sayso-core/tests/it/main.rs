@@ -6,6 +6,7 @@ mod content;
 mod inference;
 mod limits;
 mod links;
+mod options;
 mod outsiders;
 mod profiles;
 mod properties;
