@@ -51,5 +51,6 @@ def test_the_public_key_lasts_and_signs_checkpoints(sayso):
     keys = subprocess.check_output([sayso, "keys", "public"], text=True)
     assert keys == subprocess.check_output([sayso, "keys", "public"], text=True)
     assert "d" not in json.loads(keys)["keys"][0]
+    subprocess.run([sayso, "engine"], input=b'{"event":"end","conversation":"c"}', capture_output=True, check=True)
     checkpoint = subprocess.check_output([sayso, "log", "checkpoint"], text=True).strip()
     assert jwt.decode(checkpoint, jwt.PyJWKSet.from_json(keys).keys[0], issuer="sayso")["lanes"]

@@ -7,6 +7,7 @@ mod terminal;
 mod walk;
 
 use std::ffi::OsString;
+use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -24,6 +25,9 @@ struct Cli {
 
 /// Runs the command line `arguments`, the program's name first.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+    // A message in a log is searched for, so it is wrapped only for a person.
+    let options = || miette::MietteHandlerOpts::new().wrap_lines(std::io::stderr().is_terminal());
+    let _ = miette::set_hook(Box::new(move |_| Box::new(options().build())));
     Cli::parse_from(arguments).command.run().unwrap_or_else(|error| {
         eprintln!("{error:?}");
         ExitCode::from(COULD_NOT_RUN)

@@ -323,9 +323,15 @@ impl Step<'_> {
         if ticket { self.after(expiry.ticket_days, DAY) } else { self.after(expiry.question_minutes, MINUTE) }
     }
 
-    /// The same command means something else in another folder.
+    /// The same command means something else in another folder. But each replica starts its servers in its own.
     fn asked_key(&self, call: &Identified<'_>) -> [u8; 32] {
-        let folder = self.conversation.folder().map(|folder| folder.as_os_str().as_encoded_bytes()).unwrap_or_default();
+        let is_replica = self.conversation.door() == Door::Mcp && self.guard.has_shared_store();
+        let folder = self
+            .conversation
+            .folder()
+            .filter(|_| !is_replica)
+            .map(|folder| folder.as_os_str().as_encoded_bytes())
+            .unwrap_or_default();
         let conversation = self.conversation.id().as_bytes();
         self.guard.digest("asked", &[conversation, &call.digest, &call.definition, folder])
     }
