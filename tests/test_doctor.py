@@ -188,10 +188,12 @@ def test_a_real_agent_stops_when_sayso_is_missing(cli, desktop, tmp_path):
 
 
 @pytest.mark.parametrize("cli", AGENTS)
-def test_the_sandbox_that_init_switches_on_contains_a_program(cli, desktop, tmp_path):
+def test_the_sandbox_that_init_switches_on_contains_a_program(cli, desktop, tmp_path, tmp_path_factory):
     if not shutil.which("socat") or subprocess.run("bwrap --bind / / true", shell=True, check=False).returncode != 0:
         pytest.skip("needs socat, and a bubblewrap that can run")
     agent = cli(tmp_path)
+    # The sandbox makes sockets there, and a socket's path must be short.
+    agent.env["TMPDIR"] = str(tmp_path_factory.mktemp("t"))
     if cli is Codex:
         agent.flags = ("--dangerously-bypass-hook-trust", "-c", "sandbox_workspace_write.exclude_slash_tmp=true")
         desktop.write(".codex/config.toml", 'sandbox_mode = "danger-full-access"\n')
