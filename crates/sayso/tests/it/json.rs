@@ -4,7 +4,7 @@ use sayso::json::{parse_strict, strings};
 use serde_json::Value;
 
 fn values() -> impl Strategy<Value = Value> {
-    let text = || r#"(["\\/:,\n\u{1}]|\PC){0,8}"#;
+    let text = || r#"(["\\/:,\n\u{1}]|\PC){0,40}"#;
     let leaf = prop_oneof![any::<i64>().prop_map(Value::from), text().prop_map(Value::from), Just(Value::Null)];
     leaf.prop_recursive(4, 32, 4, move |inner| {
         prop_oneof![
