@@ -51,7 +51,7 @@ class Load:
                 result = {}
             if ran(result):
                 self.acknowledged.append(arguments["body"])
-            elif "requestState" not in result and "the answer was no" not in str(result):
+            elif not result or "the store" in str(result):
                 self.failures["refused" if result else "cut off"] += 1
                 self.stopping.wait(0.02)
             return result
