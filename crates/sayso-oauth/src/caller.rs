@@ -34,14 +34,9 @@ impl Caller {
         &self.name
     }
 
-    /// The name of the caller's tenant.
-    pub fn tenant(&self) -> &str {
-        self.tenant.as_str()
-    }
-
     /// The Guard of the caller's tenant. The user of this machine keeps the one that they started.
     pub fn guard(&self, serving: &Guard) -> Result<Guard, sayso::Error> {
-        if self.may_use.is_none() { Ok(serving.clone()) } else { serving.for_tenant(self.tenant()) }
+        if self.may_use.is_none() { Ok(serving.clone()) } else { serving.for_tenant(self.tenant.as_str()) }
     }
 
     /// The conversation that the caller knows as `id`. No caller can name another's.

@@ -133,7 +133,7 @@ impl Proxy {
             (true, _) => Ok((self.guard.clone(), String::new())),
             (false, true) => forbidden("beyond loopback the proxy serves only the [callers] of sayso.toml"),
             (false, false) => match callers.identify(header(headers, "x-sayso-key"), "").await {
-                Ok(caller) => Ok((self.guard.for_tenant(caller.tenant())?, caller.name().to_owned())),
+                Ok(caller) => Ok((caller.guard(&self.guard)?, caller.name().to_owned())),
                 Err(rejection) => Err(Failure::new(rejection.status, format_args!("x-sayso-key: {rejection}"))),
             },
         }
