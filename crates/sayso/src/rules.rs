@@ -54,11 +54,8 @@ impl Rules {
 impl Guard {
     /// Reads `sayso.toml` and its policies again, for every clone and tenant. On an error the old ones stay in force.
     /// `[store]`, `[servers]`, `[mcp]` and `log_days` keep their values until the next start.
-    pub fn reload(&self) -> Result<(), Error> {
-        self.reload_if(|_, _| Ok(()))
-    }
-
-    /// Like [`reload`](Self::reload), once `accept` has seen the new settings and the very texts that would be taken.
+    ///
+    /// `accept` first sees the new settings and the very texts that would be taken.
     pub fn reload_if<E: From<Error>>(
         &self,
         accept: impl FnOnce(&Config, &[SourceFile<'_>]) -> Result<(), E>,
