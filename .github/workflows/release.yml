@@ -1,5 +1,5 @@
 # Builds and checks every package for each platform. A version tag also drafts a GitHub release that holds them.
-# Uploading to the registries is a step of its own: see docs/install.md.
+# Uploading to the registries is a step of its own: see docs/architecture.md.
 name: release
 
 on:
