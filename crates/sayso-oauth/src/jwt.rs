@@ -27,7 +27,8 @@ pub(crate) struct Provider {
     jwks_url: Option<Url>,
     http: reqwest::Client,
     keys: RwLock<Option<(Instant, Arc<[Key]>)>>,
-    last_attempt: Mutex<Option<Instant>>,
+    /// When it ended, and why it failed if it did.
+    last_attempt: Arc<Mutex<Option<(Instant, String)>>>,
 }
 
 struct Key {
@@ -41,20 +42,20 @@ pub(crate) enum Failure {
 }
 
 impl Provider {
-    pub fn new(issuer: &str, audience: &str, jwks_url: Option<&str>) -> Result<Self, Error> {
-        Ok(Self {
+    pub fn new(issuer: &str, audience: &str, jwks_url: Option<&str>) -> Result<Arc<Self>, Error> {
+        Ok(Arc::new(Self {
             issuer: issuer.to_owned(),
             audience: audience.to_owned(),
             url: configured(issuer)?,
             jwks_url: jwks_url.map(configured).transpose()?,
             http: http_client()?,
             keys: RwLock::default(),
-            last_attempt: Mutex::default(),
-        })
+            last_attempt: Arc::default(),
+        }))
     }
 
     /// The claims of a token that this provider signed for this gateway.
-    pub async fn claims(&self, token: &str) -> Result<Value, Failure> {
+    pub async fn claims(self: &Arc<Self>, token: &str) -> Result<Value, Failure> {
         let header = jsonwebtoken::decode_header(token).map_err(|_| Failure::Invalid("not a known key or a JWT"))?;
         let mut validation = Validation::new(header.alg);
         validation.set_issuer(&[&self.issuer]);
@@ -78,20 +79,24 @@ impl Provider {
         Err(Failure::Invalid("the identity provider did not sign this token"))
     }
 
-    async fn keys_for(&self, header: &Header) -> Result<Arc<[Key]>, Failure> {
+    async fn keys_for(self: &Arc<Self>, header: &Header) -> Result<Arc<[Key]>, Failure> {
         if let Some(keys) = self.known_keys().filter(|keys| keys.iter().any(|key| key.fits(header))) {
             return Ok(keys);
         }
-        let mut last_attempt = self.last_attempt.lock().await;
-        let mut why = "it failed a moment ago".to_owned();
-        if last_attempt.is_none_or(|then| then.elapsed() > BETWEEN_FETCHES) {
-            match self.fetch_keys().await {
-                Ok(keys) => *self.keys.write().unwrap_or_else(PoisonError::into_inner) = Some((Instant::now(), keys)),
-                Err(error) => why = error.to_string(),
-            }
-            *last_attempt = Some(Instant::now());
+        let mut last_attempt = self.last_attempt.clone().lock_owned().await;
+        if last_attempt.as_ref().is_none_or(|(then, _)| then.elapsed() > BETWEEN_FETCHES) {
+            let this = self.clone();
+            // A task of its own, so that an attempt counts even if its client hangs up.
+            let attempt = tokio::spawn(async move {
+                let keep =
+                    |keys| *this.keys.write().unwrap_or_else(PoisonError::into_inner) = Some((Instant::now(), keys));
+                let failure = this.fetch_keys().await.map(keep).err();
+                *last_attempt = Some((Instant::now(), failure.map(|error| error.to_string()).unwrap_or_default()));
+                last_attempt
+            });
+            last_attempt = attempt.await.map_err(|error| Failure::NoKeys(error.to_string()))?;
         }
-        self.known_keys().ok_or(Failure::NoKeys(why))
+        self.known_keys().ok_or_else(|| Failure::NoKeys(last_attempt.clone().map(|(_, why)| why).unwrap_or_default()))
     }
 
     fn known_keys(&self) -> Option<Arc<[Key]>> {

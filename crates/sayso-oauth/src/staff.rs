@@ -39,7 +39,7 @@ pub struct Staff {
     redirect_uri: String,
     http: reqwest::Client,
     /// What discovery last gave, and when that is stale.
-    known: Mutex<Option<(Instant, Discovered)>>,
+    known: Arc<Mutex<Option<(Instant, Discovered)>>>,
 }
 
 type Discovered = Result<Arc<Known>, String>;
@@ -47,7 +47,7 @@ type Discovered = Result<Arc<Known>, String>;
 struct Known {
     client: Client,
     page: Url,
-    keys: Provider,
+    keys: Arc<Provider>,
 }
 
 /// The query with which the provider sends the browser back.
@@ -71,11 +71,11 @@ impl Staff {
     /// Checks the settings. The provider is not contacted until someone signs in.
     pub fn new(guard: &Guard, settings: &StaffSettings, redirect_uri: String) -> Result<Self, Error> {
         let (url, http) = (configured(&settings.issuer)?, http_client()?);
-        Ok(Self { guard: guard.clone(), settings: settings.clone(), url, redirect_uri, http, known: Mutex::default() })
+        Ok(Self { guard: guard.clone(), settings: settings.clone(), url, redirect_uri, http, known: Arc::default() })
     }
 
     /// The provider's page for a browser that keeps `secret`.
-    pub async fn begin(&self, secret: &str) -> Result<Url, Error> {
+    pub async fn begin(self: &Arc<Self>, secret: &str) -> Result<Url, Error> {
         let known = self.known().await?;
         let state = self.state(secret, (Timestamp::now() + SIGN_IN_LASTS).as_second());
         let scopes = self.settings.scopes.iter().map(String::as_str).filter(|scope| *scope != "openid");
@@ -94,7 +94,7 @@ impl Staff {
     }
 
     /// Who came back from the provider in the browser that keeps `secret`.
-    pub async fn finish(&self, secret: &str, callback: &Callback) -> Result<Person, Error> {
+    pub async fn finish(self: &Arc<Self>, secret: &str, callback: &Callback) -> Result<Person, Error> {
         let wrong = |why: &str| Error::Protocol(why.to_owned());
         let expires = callback.state.split('.').next().and_then(|second| second.parse().ok()).unwrap_or(0);
         // Digests are compared, so that the time it takes says nothing about the state.
@@ -165,14 +165,19 @@ impl Staff {
         BASE64_URL_SAFE_NO_PAD.encode(self.guard.mac(&format!("staff {purpose}"), secret.as_bytes()))
     }
 
-    async fn known(&self) -> Result<Arc<Known>, Error> {
-        let mut known = self.known.lock().await;
+    async fn known(self: &Arc<Self>) -> Result<Arc<Known>, Error> {
+        let mut known = self.known.clone().lock_owned().await;
         if let Some((_, found)) = known.as_ref().filter(|(stale, _)| Instant::now() < *stale) {
             return found.clone().map_err(Error::Protocol);
         }
-        let found = self.discover().await.map(Arc::new).map_err(|error| error.to_string());
-        *known = Some((Instant::now() + if found.is_ok() { METADATA_LASTS } else { FAILURE_LASTS }, found.clone()));
-        found.map_err(Error::Protocol)
+        let this = self.clone();
+        // A task of its own, so that an attempt counts even if its browser hangs up.
+        let attempt = tokio::spawn(async move {
+            let found = this.discover().await.map(Arc::new).map_err(|error| error.to_string());
+            *known = Some((Instant::now() + if found.is_ok() { METADATA_LASTS } else { FAILURE_LASTS }, found.clone()));
+            found
+        });
+        attempt.await.map_err(Error::system)?.map_err(Error::Protocol)
     }
 
     async fn discover(&self) -> Result<Known, Error> {

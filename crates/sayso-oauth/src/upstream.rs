@@ -1,7 +1,8 @@
 //! Hands out the user's token for one remote server, renewed and narrowed.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use reqwest::header::HeaderMap;
 use sayso::{Effect, Guard, Permit};
@@ -17,6 +18,12 @@ use crate::{Error, http_client, scopes};
 
 const MOST_LACKING_SCOPES: usize = 64;
 
+/// By server. A process's requests queue here, so that only one of them waits for the store's lock.
+static QUEUES: Mutex<BTreeMap<String, Queue>> = Mutex::new(BTreeMap::new());
+
+/// Holds when and why a renewal last failed.
+type Queue = Arc<tokio::sync::Mutex<Option<(Instant, String)>>>;
+
 /// The tokens for one remote server. The sign-in is read anew for each request, so `sayso login` needs no restart.
 #[derive(Clone)]
 pub struct Upstream(Arc<Shared>);
@@ -26,6 +33,7 @@ struct Shared {
     /// The URL, for messages.
     server: String,
     place: LoginPlace,
+    queue: Queue,
     http: OnceCell<reqwest::Client>,
     narrowed: Mutex<Narrowed>,
 }
@@ -40,9 +48,12 @@ struct Narrowed {
 impl Upstream {
     /// Reads nothing until a token is asked for.
     pub fn new(guard: &Guard, server_url: &Url) -> Self {
+        let server = without_query(server_url);
+        let queue = QUEUES.lock().unwrap_or_else(PoisonError::into_inner).entry(server.clone()).or_default().clone();
         Self(Arc::new(Shared {
             guard: guard.clone(),
-            server: without_query(server_url),
+            server,
+            queue,
             place: LoginPlace::of(guard, server_url),
             http: OnceCell::new(),
             narrowed: Mutex::default(),
@@ -80,7 +91,7 @@ impl Upstream {
         let challenge = challenge(headers)?;
         let is_about_scope = challenge.get("error").is_some_and(|error| error == "insufficient_scope");
         let Some(scope) = challenge.get("scope").filter(|_| is_about_scope) else { return Ok(()) };
-        let turn = self.0.place.turn().await?;
+        let (_first, turn) = (self.0.queue.lock().await, self.0.place.turn().await?);
         let Some(mut login) = self.0.place.read()? else { return Ok(()) };
         let room = MOST_LACKING_SCOPES.saturating_sub(login.lacking.len());
         login.lacking.extend(scope.split_whitespace().take(room).map(str::to_owned));
@@ -130,13 +141,24 @@ impl Upstream {
         Ok(tokens.access)
     }
 
-    /// Runs as a task of its own: were it cancelled with the request, a rotated refresh token would be lost.
+    /// Requests that queued behind a renewal share its outcome, or each would wait in turn for an issuer that is down.
     async fn renew(&self, stale: String) -> Result<Option<Login>, Error> {
-        let this = self.clone();
-        tokio::spawn(async move { this.replace(&stale).await }).await.map_err(Error::system)?
+        let (this, queued) = (self.clone(), Instant::now());
+        let mut failure = self.0.queue.clone().lock_owned().await;
+        let login = self.0.place.read()?;
+        if login.as_ref().is_none_or(|login| login.tokens.access != stale) {
+            return Ok(login);
+        } else if let Some((_, why)) = failure.as_ref().filter(|(failed, _)| *failed > queued) {
+            return Err(Error::system(why));
+        }
+        // A task of its own: were it cancelled with the request, a rotated refresh token would be lost.
+        let renewal = async move {
+            this.replace(&stale).await.inspect_err(|error| *failure = Some((Instant::now(), error.to_string())))
+        };
+        tokio::spawn(renewal).await.map_err(Error::system)?
     }
 
-    /// Replaces the token `stale`, unless another request or process already has.
+    /// Replaces the token `stale`, unless another process already has.
     async fn replace(&self, stale: &str) -> Result<Option<Login>, Error> {
         let turn = self.0.place.turn().await?;
         let mut login = match self.0.place.read()? {

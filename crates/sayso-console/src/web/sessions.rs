@@ -98,6 +98,11 @@ impl Session {
         }
     }
 
+    /// One that began under a clock that was far ahead would otherwise never end.
+    fn is_over(&self) -> bool {
+        Timestamp::now().duration_since(self.began).unsigned_abs() >= LIFETIME
+    }
+
     fn age(&self) -> Duration {
         Timestamp::now().duration_since(self.began).try_into().unwrap_or_default()
     }
@@ -114,7 +119,7 @@ impl Console {
     /// The session under `key`, unless it has ended.
     pub(super) fn session(&self, key: &str) -> Result<Option<Session>, Error> {
         let kept = self.guard.kept(SESSIONS, key)?.and_then(|kept| serde_json::from_slice::<Session>(&kept).ok());
-        Ok(kept.filter(|session| session.age() < LIFETIME).map(|session| Session { key: key.to_owned(), ..session }))
+        Ok(kept.filter(|session| !session.is_over()).map(|session| Session { key: key.to_owned(), ..session }))
     }
 
     pub(super) fn end_session(&self, key: &str) -> Result<(), Error> {
@@ -130,4 +135,16 @@ pub fn random_token() -> Result<String, Error> {
     let mut bytes = [0; 20];
     getrandom::fill(&mut bytes).map_err(Error::Random)?;
     Ok(hex::encode(bytes))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_session_lasts_its_lifetime_whichever_way_the_clock_was_wrong() {
+        let (now, fresh) = (Timestamp::now(), Session::from_link("dana".into(), String::new(), String::new()));
+        let starts = [now - 2 * LIFETIME, now - LIFETIME / 2, now + LIFETIME / 2, now + 2 * LIFETIME];
+        assert_eq!(starts.map(|began| Session { began, ..fresh.clone() }.is_over()), [true, false, false, true]);
+    }
 }
