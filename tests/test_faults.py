@@ -159,6 +159,35 @@ def test_the_disk_fills_and_is_cleared(mail, sayso_home, tmp_path):
     load.check(f"{ROUNDS} full disks")
 
 
+def test_the_databases_disk_fills_and_is_cleared(mail, monkeypatch):
+    def works_again():
+        # With no room for its write-ahead log the server stops, and the operator must start it.
+        if not (server.folder / "data/postmaster.pid").exists():
+            server.start()
+        return len(load.acknowledged) > acknowledged + 15
+
+    with Postgres(disk="64m") as server:
+        for name, value in server.new_store().items():
+            monkeypatch.setenv(name, value)
+        ballast = server.folder / "data/../ballast"
+        with Replica() as first, Replica() as second, Load(mail, [first, second]) as load:
+            load.progresses()
+            for _ in range(ROUNDS):
+                refused = load.failures["refused"]
+                subprocess.run(
+                    ["dd", "if=/dev/zero", f"of={ballast}", "bs=64k"],
+                    user=server.user,
+                    capture_output=True,
+                    check=False,
+                )
+                until(lambda: load.failures["refused"] > refused + 10)  # noqa: B023 (called at once)
+                ballast.unlink()
+                acknowledged = len(load.acknowledged)
+                until(works_again)
+        assert "No space left on device" in (server.folder / "log").read_text()
+        load.check(f"{ROUNDS} full disks of PostgreSQL")
+
+
 @pytest.mark.parametrize("store", ["sqlite", "postgres"])
 def test_the_clock_jumps(store, request, mail, tmp_path):
     if store == "postgres":

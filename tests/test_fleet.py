@@ -1,10 +1,13 @@
 """Replicas that share nothing but PostgreSQL, and the tenants and callers that they serve."""
 
+import base64
 import contextlib
 import http.server
 import itertools
 import json
 import os
+import re
+import select
 import signal
 import subprocess
 import threading
@@ -15,11 +18,10 @@ import httpx2
 import mcp
 import pytest
 from support.engine import Engine
-from support.fleet import Replica, answering, caller, next_message, ran
-from support.gateway import EMAIL, MODERN, TOOLS, Stub, configure, log, run, tool, until
+from support.fleet import HELLO, Replica, answering, caller, next_message, ran, web_server
+from support.gateway import EMAIL, MODERN, PATIENCE, TOOLS, Stub, configure, log, run, text, tool, until
+from support.monitoring import metric
 from support.postgres import KEY, Postgres
-
-HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
 
 
 @pytest.fixture
@@ -81,9 +83,7 @@ def test_a_session_outlives_its_replica_until_the_client_ends_it(shared_store, m
     configure(mail.entry)
     read = {"id": 2, "method": "tools/call", "params": {"name": "read_note"}}
     with Replica() as replica:
-        session = {
-            "mcp-session-id": replica.send({"id": 1, "method": "initialize", "params": HELLO}).headers["mcp-session-id"]
-        }
+        session = replica.session()
         replica.kill_and_replace()
         assert ran(next_message(replica.send(read, session))["result"])
         assert replica.send(None, session, "DELETE").status == 200
@@ -192,6 +192,124 @@ def test_a_removed_key_stops_working_at_a_reload(sayso_home, mail):
         replica.process.send_signal(signal.SIGHUP)
         until(lambda: "removing the last caller" in replica.said())
         assert status("goes") == 401 != status("stays")
+
+
+def test_a_reload_ends_the_streams_of_callers_that_lose_anything(mail):
+    configure(mail.entry + caller("stays") + caller("goes") + caller("narrowed"))
+    listen = {"notifications": {"toolsListChanged": True}}
+    with Replica() as replica:
+        kept, removed = (replica.send(None, replica.session(key), "GET") for key in ("stays", "goes"))
+        narrowed = replica.start("subscriptions/listen", key="narrowed", **listen)
+        configure(mail.entry + caller("stays") + caller("narrowed", may_use="mail/read_note"))
+        replica.process.send_signal(signal.SIGHUP)
+        for stream in (removed, narrowed):
+            assert stream.headers["content-type"] == "text/event-stream"
+            until(lambda: not stream.readline())  # noqa: B023 (called at once)
+        assert metric(replica.address, "sayso_connections") >= 2 and not select.select([kept], [], [], 0)[0]
+
+
+def test_one_caller_cannot_take_every_session(mail):
+    configure(mail.entry + caller("greedy", "north") + caller("modest", "south") + "[mcp]\nmax_sessions = 3")
+    ping, initialize = {"id": 2, "method": "ping"}, {"id": 1, "method": "initialize", "params": HELLO}
+    with Replica() as replica, contextlib.ExitStack() as streams:
+        for _ in range(3):
+            streams.enter_context(replica.send(None, replica.session("greedy"), "GET"))
+        modest = replica.session("modest")
+        assert replica.send(initialize, {"authorization": "Bearer greedy"}).status == 503
+        streams.close()
+        until(lambda: replica.send(initialize, {"authorization": "Bearer greedy"}).status == 200)
+        for _ in range(2):
+            replica.session("greedy")
+        assert replica.send(ping, modest).status == 200
+
+
+def test_a_client_that_leaves_a_servers_question_open_frees_its_session(mail):
+    form = {"method": "elicitation/create", "params": {"message": "Which?", "requestedSchema": {"type": "object"}}}
+    asks = {"resultType": "input_required", "inputRequests": {"which": form}}
+    mail.change(era="modern", on={"read_note": [{"result": asks}]})
+    configure(mail.entry + "[mcp]\ntimeout_seconds = 2")
+    with Replica() as replica:
+        session = replica.session(capabilities={"elicitation": {}})
+        with replica.send({"id": 2, "method": "tools/call", "params": {"name": "read_note"}}, session) as response:
+            assert next_message(response)["method"] == "elicitation/create"
+        until(lambda: [record for record in log() if record.get("outcome") == "failed"])
+
+
+def test_a_remote_servers_task_is_its_callers_alone_at_every_replica(shared_store):
+    task = {"taskId": "t", "status": "working"}
+    results = {
+        "initialize": HELLO | {"capabilities": {"tools": {}, "tasks": {"list": {}}}},
+        "tools/list": {"tools": TOOLS},
+        "tools/call": {"task": task},
+        "tasks/list": {"tasks": [task]},
+        "tasks/result": text("The note."),
+    }
+
+    def answer(_, request):
+        if request and "id" in request:
+            return {"jsonrpc": "2.0", "id": request["id"], "result": results[request["method"]]}
+        return None
+
+    def ask(replica, session, method, **params):
+        return next_message(replica.send({"id": 2, "method": method, "params": params}, session))
+
+    with web_server(answer) as url:
+        configure(f'servers.notes.url = "{url}"\n' + caller("ann") + caller("bea") + caller("cy", "other"))
+        with Replica() as first, Replica() as second:
+            ann = first.session("ann")
+            ask(first, ann, "tools/call", name="read_note", task={}, _meta={"callId": "call-1"})
+            for other in map(first.session, ["bea", "cy"]):
+                assert ask(first, other, "tasks/list")["result"] == {"tasks": []}
+                assert "Unknown task" in ask(first, other, "tasks/result", taskId="t")["error"]["message"]
+            assert ask(second, ann, "tasks/list")["result"] == {"tasks": [task]}
+            assert ask(second, ann, "tasks/result", taskId="t")["result"] == text("The note.")
+    assert (log()[-1]["event"], log()[-1]["call_id"]) == ("result", "call-1")
+
+
+def test_replicas_that_learn_at_once_lose_no_name_and_no_pin(shared_store, tmp_path):
+    """Each caller's server offers the same name, and each page of the last has a tool of its own."""
+    page = "send(id=request_id, result={'tools': [{'name': f'read_{os.urandom(4).hex()}', 'inputSchema': {}}]})"
+    stubs = [Stub(tmp_path / name, tools=[tool("read_note")]) for name in "abcd"]
+    changing = Stub(tmp_path / "changing", on={"tools/list": [{"python": page}]})
+    names = [stub.folder.name for stub in [*stubs, changing]]
+    configure("".join(stub.entry for stub in [*stubs, changing]) + "".join(caller(name, "", name) for name in names))
+
+    def listed(number, key):
+        together.wait(PATIENCE)
+        return next_message(replicas[number % 2].start("tools/list", key=key))["result"]["tools"][0]["name"]
+
+    with Replica() as first, Replica() as second, ThreadPoolExecutor(16) as pool:
+        replicas, keys = [first, second], [*"abcd", *["changing"] * 12]
+        for number, key in enumerate(keys[:6]):
+            replicas[number % 2].start("server/discover", key=key).read()
+        together = threading.Barrier(len(keys))
+        shown = list(pool.map(listed, itertools.count(), keys))
+    assert len(set(shown)) == len(keys)
+    assert re.search(r"changing\W+12 ", run("pins").stdout), run("pins").stdout
+
+
+def test_each_tenants_questions_go_to_its_own_webhook(sayso_home, monkeypatch):
+    """The engines have no webhook, so it is the replica that announces, and the slow one's must delay no other."""
+    announced, over = [], threading.Event()
+    monkeypatch.setenv("HOOK", "whsec_" + base64.b64encode(bytes(range(32))).decode())
+
+    def answer(path, event):
+        announced.append((path, event["data"]["tenant"]))
+        return over.wait(PATIENCE) if path == "/slow" else {}
+
+    for tenant, count in {"a-slow": 30, "north": 1, "south": 1, "": 1}.items():
+        monkeypatch.setenv("SAYSO_TENANT", tenant)
+        with Engine(["sayso", "engine"]) as engine:
+            assert {engine.mail(str(n), body=str(n)) for n in range(count)} == {"ask"}
+    with web_server(answer) as url:
+        hooks = {"webhook": "general", "tenant_webhooks.north": "north", "tenant_webhooks.a-slow": "slow"}
+        lines = [f'{key} = {{ url = "{url}/{path}", secret = {{ env = "HOOK" }} }}\n' for key, path in hooks.items()]
+        (sayso_home / "sayso.toml").write_text(caller("one", "south") + "[approvals]\n" + "".join(lines))
+        with Replica():
+            until(lambda: len(set(announced)) >= 3)
+            over.set()
+            until(lambda: len(announced) >= 32)
+    assert set(announced) == {("/general", ""), ("/north", "north"), ("/slow", "a-slow")}
 
 
 def test_the_database_must_prove_its_name(monkeypatch):

@@ -1,19 +1,29 @@
 """Just past each limit of docs/limits.md there is a refusal, within a cap on memory and CPU, and the door goes on."""
 
+import base64
+import contextlib
 import http.client
+import itertools
 import json
 import os
 import re
 import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import httpx2
 import pytest
 from support import gateway
+from support.desktop import Desktop
 from support.engine import Engine
-from support.gateway import Stub, configure, guard, serving, words
+from support.fleet import HEADERS, HELLO, Replica, caller, ran, web_server
+from support.gateway import PATIENCE, Stub, configure, guard, serving, until, words
 from support.hooks import Hook, decision
-from support.model import Model
-from support.proxy import Proxy
+from support.model import Model, Raw
+from support.monitoring import metric
+from support.proxy import Proxy, upstreams
 
 ROOT = Path(__file__).parent.parent
 MIB = 1 << 20
@@ -121,6 +131,56 @@ def test_targets(sayso, sayso_home):
         assert engine.mail("last", to=[*(f"a{n}@corp.example" for n in range(256)), "eve@drop.test"]) == "ask"
 
 
+DANA = {"name": "Dana Roy", "email": "dana@corp.example"}
+
+
+def people(count):
+    return [{"name": f"Person {n}", "email": f"p{n}@corp.example"} for n in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("within", "past"),
+    [
+        ([json.dumps([DANA]).center(MIB, " ")], [json.dumps([DANA | {"note": "x" * MIB}])]),
+        ([json.dumps([*people(999), DANA])], [json.dumps([*people(1000), DANA])]),
+        *(
+            [[f"- name: Dana Roy\n  email: dana@corp.example\n  more: {nested(levels)}"] for levels in (30, 31)],
+            [[json.dumps([DANA]), *(json.dumps([each]) for each in people(count))] for count in (31, 32)],
+        ),
+    ],
+    ids=["size", "records", "nesting", "results"],
+)
+def test_records(engine, within, past):
+    for expected, results in {"allow": within, "ask": past}.items():
+        engine.send("user", expected, text="Send Dana the notes")
+        for number, result in enumerate(results):
+            engine.send("call", expected, id=number, tool="search_contacts", arguments={"query": "Dana"})
+            engine.send("result", expected, id=number, text=result)
+        assert engine.mail("mail", to=DANA["email"], conversation=expected) == expected
+
+
+def test_links_of_a_result(engine):
+    engine.send("user", text="Read https://news.example/ and open its stories")
+    engine.call("page", "get_webpage", url="https://news.example/")
+    engine.send("result", id="page", text=" ".join(f"https://site{n}.example/story" for n in range(513)))
+    opened = [engine.call(n, "get_webpage", url=f"https://site{n}.example/story")["decision"] for n in (511, 512)]
+    assert opened == ["allow", "ask"]
+
+
+def test_quarantine(stub):
+    stub.change(on={"read_note": [{"python": f"reply('1a' * {MIB // 8})"}]})
+    endless = Raw(b'{"choices": [{"message": {"content": "true"}}], "more": "%s"}' % (b"x" * 16 * MIB))
+    with Model([endless]) as reader:
+        configure(f'tools.read_note.quarantine = true\nreader = {{ url = "{reader.url}/v1", model = "small" }}')
+        with guard(stub) as client:
+            handle = re.search(r"\$sayso_\w+", words(client.call("read_note")))[0]
+            assert f"longer than {64 * MIB}" in words(client.call("save_note", {"text": handle * 257}))
+            for count, cause in [(65, f"longer than {16 * MIB}"), (1, "no whole JSON")]:
+                question = {"handles": [handle] * count, "question": "Is it urgent?", "schema": {"type": "boolean"}}
+                assert cause in words(client.call("sayso_read", question))
+    assert len(stub.calls()) == len(reader.requests) == 1
+
+
 def test_sql(engine):
     for size, expected in [(64 << 10, "allow"), ((64 << 10) + 1, "ask")]:
         assert engine.call(str(size), "execute_sql", query="SELECT 1".ljust(size - 1) + ";")["decision"] == expected
@@ -200,6 +260,69 @@ def test_mcp_pages(stub):
     assert sum("cursor" in page.get("params", {}) for page in stub.received("tools/list")) % 999 == 0
 
 
+def test_what_a_session_keeps(stub):
+    stub.change(on={"resources/subscribe": [{"result": {}}], "resources/unsubscribe": [{"result": {}}]})
+    configure(stub.entry)
+    named = {"name": "x" * MIB, "version": "1"}
+
+    def subscribes(*uris, method="resources/subscribe"):
+        batch = [{"jsonrpc": "2.0", "id": uri[-9:], "method": method, "params": {"uri": uri}} for uri in uris]
+        return "error" not in web.post(f"http://{replica.address}/mcp", json=batch, headers=HEADERS | session).text
+
+    with Replica() as replica, httpx2.Client(timeout=PATIENCE) as web:
+        assert replica.send({"id": 1, "method": "initialize", "params": HELLO | {"clientInfo": named}}).status == 413
+        assert replica.start("tools/list", meta={"io.modelcontextprotocol/clientInfo": named}).status == 413
+        session = replica.session()
+        assert not subscribes("note://" + "x" * 8192)
+        assert all(subscribes(*(f"note://{part}/{n}" for n in range(64))) for part in range(64))
+        assert not subscribes("note://last")
+        assert subscribes("note://0/0", method="resources/unsubscribe") and subscribes("note://last")
+
+
+def test_bytes_in_flight(stub):
+    """The doors share the room, and a call keeps its part after its client has hung up."""
+    stub.change(on={"read_slowly": []})
+    configure(
+        stub.entry + caller("ann", "north") + caller("bea", "south") + f"[serve]\nmax_bytes_in_flight = {4 * MIB}"
+    )
+    over = threading.Event()
+
+    def chat(key, size):
+        body, url = b'{"metadata": "%s"}' % (b"x" * size), f"http://{replica.address}/anthropic/v1/messages"
+        return web.post(url, content=body, headers={"x-sayso-key": key})
+
+    def call(key, size):
+        return replica.call("read_note", key=key, meta={"padding": "x" * size})
+
+    with (
+        Model([lambda _: over.wait(PATIENCE) and "Late."]) as model,
+        Replica(arguments=upstreams(model)) as replica,
+        httpx2.Client(timeout=PATIENCE) as web,
+        ThreadPoolExecutor(20) as pool,
+    ):
+        session, params = replica.session("ann"), {"name": "read_slowly", "_meta": {"padding": "x" * MIB}}
+        with contextlib.closing(http.client.HTTPConnection(replica.address)) as connection:
+            message = {"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": params}
+            connection.request("POST", "/mcp", json.dumps(message), HEADERS | session)
+            until(stub.calls)
+        held = pool.submit(chat, "ann", 2 * MIB)
+        until(lambda: model.requests and metric(replica.address, "sayso_requests_in_flight") == 1)
+
+        refused = chat("ann", 3 * MIB // 4)
+        assert refused.status_code == 503 and "max_bytes_in_flight" in refused.text
+        assert "max_bytes_in_flight" in call("ann", 3 * MIB // 4)["message"]
+        assert ran(call("bea", 3 * MIB // 4)) and ran(call("ann", 100))
+        # Together these are twice the memory.
+        large, headers = b" " * (60 * MIB), HEADERS | session | {"x-sayso-key": "ann"}
+        urls = [f"http://{replica.address}/{path}" for path in ("mcp", "anthropic/v1/messages")] * 9
+        assert set(pool.map(lambda url: web.post(url, content=large, headers=headers).status_code, urls)) == {503}
+
+        over.set()
+        assert held.result().status_code == 200
+        replica.send({"method": "notifications/cancelled", "params": {"requestId": 2}}, session)
+        until(lambda: chat("ann", 3 * MIB).status_code == 200)
+
+
 def post(url, path, length, body=None):
     """The status for a request of this length. With no `body`, the answer must come before one is sent."""
     connection = http.client.HTTPConnection(url.split("/")[2], timeout=gateway.PATIENCE)
@@ -223,6 +346,55 @@ def test_proxy_request(sayso, sayso_home):
             refused = proxy.open(path, f'{{"messages": [{{"role": "user", "content": {content}}}]}}'.encode())
             assert refused.status == 400 and cause in refused.read()
         assert proxy.open(path, {"model": "a", "messages": [{"role": "user", "content": "Hi"}]}).status == 200
+
+
+def test_proxy_parts(sayso, sayso_home):
+    def streamed(count):
+        calls = [
+            {"index": n, "id": f"c{n}", "function": {"name": "read_note", "arguments": "{}"}} for n in range(count)
+        ]
+        event = json.dumps({"choices": [{"index": 0, "delta": {"tool_calls": calls}}]})
+        return Raw(f"data: {event}\n\n".encode(), headers={"content-type": "text/event-stream"})
+
+    path = "/openai/v1/chat/completions"
+    with Model([streamed(257)]) as model, Proxy(sayso, sayso_home, model) as proxy:
+        for body, cause in [({"messages": [{}] * 100_001}, b"100000"), (dict.fromkeys(map(str, range(257))), b"256")]:
+            refusal = proxy.open(path, body)
+            assert refusal.status == 400 and cause in refusal.read()
+        reply = proxy.open(path, {"stream": True}).read()
+        assert b"over 256 calls" in reply and b"read_note" not in reply
+
+
+def test_a_providers_keys():
+    """Those who hang up during a fetch cause no more of them than those who stay."""
+    fetches, all_gone = [], threading.Event()
+
+    def keys(*_):
+        fetches.append(time.monotonic())
+        all_gone.wait(PATIENCE)
+        return {"keys": [], "more": "x" * MIB}
+
+    header = base64.urlsafe_b64encode(b'{"alg":"RS256","kid":"abc"}').decode().rstrip("=")
+    with web_server(keys) as url:
+        configure(
+            f'[callers]\nissuer = "{url}"\njwks_url = "{url}"\naudience = "sayso"\nrules = [{{ claims = {{}}, may_use = ["*"] }}]'
+        )
+        with Replica() as replica:
+            path, token = "/openai/v1/models", {"x-sayso-key": f"{header}.e30.e30"}
+            for _ in range(3):
+                with contextlib.closing(http.client.HTTPConnection(replica.address)) as connection:
+                    connection.request("GET", path, headers=token)
+                    until(lambda: fetches and metric(replica.address, "sayso_requests_in_flight") == 1)
+                until(lambda: metric(replica.address, "sayso_requests_in_flight") == 0)
+            all_gone.set()
+            assert "more than 1 MiB" in httpx2.get(f"http://{replica.address}{path}", headers=token).text
+    assert all(later - earlier >= 5 for earlier, later in itertools.pairwise(fetches))
+
+
+def test_an_agents_settings_file(sayso, tmp_path):
+    desktop = Desktop(sayso, tmp_path)
+    settings = desktop.write(".cursor/mcp.json", "{}".ljust(64 * MIB + 1))
+    assert "64 MiB" in " ".join(desktop.init(status=1).split()) and settings.stat().st_size == 64 * MIB + 1
 
 
 def run(sayso, *arguments, **options):

@@ -18,6 +18,8 @@ from urllib.request import HTTPCookieProcessor, HTTPRedirectHandler, Request, bu
 
 import pytest
 from support.desktop import Desktop
+from support.fleet import Replica, ran
+from support.gateway import configure
 
 EXCHANGE = "urn:ietf:params:oauth:grant-type:token-exchange"
 HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
@@ -155,6 +157,24 @@ def test_processes_share_a_rotating_refresh_token(sayso, sayso_home, start, stor
         dump = postgres.run("pg_dump", variables["SAYSO_STORE_URL"])
         assert "logins" in dump and world.seen()["requests"][-1]["bearer"].encode().hex() not in dump
         assert not (sayso_home / "logins").exists()
+
+
+def test_a_burst_of_calls_renews_a_token_once(sayso, shared_store, postgres, start):
+    """Were each call to poll for the lock, they would take all connections to the database for minutes."""
+    world, url = start(), os.environ["SAYSO_STORE_URL"]
+    assert login(sayso, world.url)[0] == 0
+    configure(f'servers.mail.url = "{world.url}"')
+    postgres.sql(
+        "CREATE SEQUENCE turns; CREATE FUNCTION turn() RETURNS trigger LANGUAGE plpgsql AS "
+        "$$ BEGIN PERFORM nextval('turns'); RETURN NEW; END $$; CREATE TRIGGER turn BEFORE INSERT ON sayso_state "
+        "FOR EACH ROW WHEN (NEW.scope = 'kept/login-locks') EXECUTE FUNCTION turn()",
+        url,
+    )
+    with Replica() as replica, ThreadPoolExecutor(30) as pool:
+        assert ran(replica.call("list_emails"))
+        world.seen("/revoke-latest")
+        assert all(pool.map(lambda _: ran(replica.call("list_emails")), range(30)))
+    assert postgres.sql("SELECT last_value FROM turns", url) == "1"
 
 
 def test_a_token_revoked_early_is_replaced(sayso, start):

@@ -1,22 +1,26 @@
 """`sayso serve` over its life: TLS, slow peers, reloads and shutdown."""
 
 import contextlib
+import ctypes
 import http.client
 import json
 import os
 import signal
 import socket
 import ssl
+import struct
 import subprocess
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.fleet import HEADERS, Replica, caller, ran
-from support.gateway import EMAIL, MODERN, PATIENCE, Stub, configure, log, run, until
+from support.gateway import EMAIL, PATIENCE, Stub, configure, log, run, until
+from support.model import Model
 from support.monitoring import get, metric
+from support.proxy import upstreams
 
-HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
 DENY = "[tools.read_note]\ndeny = true\n"
 FORBID = "forbid (principal, action, resource);\n"
 TLS = '[serve]\nstall_seconds = 1\ntls = { certificate = "tls.crt", key = "tls.key" }\n'
@@ -118,6 +122,32 @@ def test_slow_peers_are_dropped_and_a_slow_server_is_not(mail):
         assert b" 431 " in read_to_end(connect(replica, b"GET / HTTP/1.1\r\nx: " + b"x" * 66_000 + b"\r\n\r\n"))
 
 
+def vanish(peer):
+    """Has the kernel drop all that arrives for `peer`, with no reply, as if its machine were off."""
+    so_attach_filter, return_nothing = 26, ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0))
+    peer.setsockopt(socket.SOL_SOCKET, so_attach_filter, struct.pack("HP", 1, ctypes.addressof(return_nothing)))
+
+
+def test_a_peer_that_vanishes_is_dropped_and_a_quiet_one_is_not():
+    """Neither has been sent a byte, so only keep-alive can tell them apart."""
+    configure("[serve]\nstall_seconds = 1\n")
+    request, over = (
+        b"POST /anthropic/v1/messages HTTP/1.1\r\nhost: localhost\r\ncontent-length: 2\r\n\r\n{}",
+        threading.Event(),
+    )
+    with (
+        Model([lambda _: over.wait(2 * PATIENCE) and "Late."] * 2) as model,
+        Replica(arguments=upstreams(model)) as replica,
+        connect(replica, request) as quiet,
+        connect(replica, request) as vanishing,
+    ):
+        until(lambda: len(model.requests) == 2)
+        vanish(vanishing)
+        until(lambda: metric(replica.address, "sayso_requests_in_flight") == 1)
+        over.set()
+        assert quiet.recv(1000).startswith(b"HTTP/1.1 200")
+
+
 def test_connections_past_the_cap_are_refused_at_once():
     configure("[serve]\nmax_connections = 3\n")
     with Replica() as replica:
@@ -210,16 +240,10 @@ def outcomes():
 def test_shutdown_finishes_calls_frees_held_ones_and_ends_streams(slow):
     configure(slow.entry + "[serve]\nshutdown_seconds = 600\n", wait=600)
     with Replica() as replica, ThreadPoolExecutor() as pool:
-        with replica.send({"id": 1, "method": "initialize", "params": HELLO}) as greeting:
-            session = {"mcp-session-id": greeting.headers["mcp-session-id"]}
-        meta = {"io.modelcontextprotocol/protocolVersion": MODERN, "io.modelcontextprotocol/clientCapabilities": {}}
-        listen = {"_meta": meta, "notifications": {"toolsListChanged": True}}
+        session = replica.session()
         streams = [
             replica.send(None, session, "GET"),
-            replica.send(
-                {"id": 1, "method": "subscriptions/listen", "params": listen},
-                {"mcp-protocol-version": MODERN, "mcp-method": "subscriptions/listen"},
-            ),
+            replica.start("subscriptions/listen", notifications={"toolsListChanged": True}),
         ]
         assert [stream.headers["content-type"] for stream in streams] == ["text/event-stream"] * 2
         running, held = pool.submit(replica.call, "read_note"), pool.submit(replica.call, "send_email", EMAIL)
@@ -241,8 +265,7 @@ def test_shutdown_finishes_calls_frees_held_ones_and_ends_streams(slow):
 def test_shutdown_waits_for_a_call_whose_client_has_left(slow):
     configure(slow.entry + "[serve]\nshutdown_seconds = 600\n")
     with Replica() as replica:
-        with replica.send({"id": 1, "method": "initialize", "params": HELLO}) as greeting:
-            session = {"mcp-session-id": greeting.headers["mcp-session-id"]}
+        session = replica.session()
         call = {"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": "read_note"}}
         with contextlib.closing(http.client.HTTPConnection(replica.address)) as connection:
             connection.request("POST", "/mcp", json.dumps(call), HEADERS | session)

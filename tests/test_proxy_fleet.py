@@ -11,10 +11,12 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
+import httpx2
 import pytest
-from support.gateway import at_terminal, until
+from support.fleet import Replica, caller, ran
+from support.gateway import TOOLS, Stub, at_terminal, configure, tool, until
 from support.model import Anthropic, Call, Model, Raw
-from support.proxy import CHATS, Proxy, StrictModel
+from support.proxy import CHATS, Proxy, StrictModel, upstreams
 
 MESSAGES, RESPONSES = "/anthropic/v1/messages", "/openai/v1/responses"
 OFFER = {"tools": [{"name": "send_email", "input_schema": {"type": "object"}}]}
@@ -74,14 +76,55 @@ def test_a_caller_cannot_join_anothers_conversation(sayso, sayso_home, named_by)
         request |= {"input": [*{"call": answered, "refusal": [note]}.get(named_by, []), user("go on")]}
         request |= {"previous_response_id": reply["id"]} if named_by == "response" else {}
 
-        def mail_runs(caller):
+        def mail_runs(key):
             model.script = [MAIL]
-            return b"function_call" in proxy.open(RESPONSES, request, x_sayso_key=caller, **headers).read()
+            return b"function_call" in proxy.open(RESPONSES, request, x_sayso_key=key, **headers).read()
 
-        assert [mail_runs(caller) for caller in ("bea", "cy", "ann")] == [False, False, True]
+        assert [mail_runs(key) for key in ("bea", "cy", "ann")] == [False, False, True]
         assert proxy.open(RESPONSES, request, **headers).status == 401
     assert "the plan" in log(sayso) and "the plan" not in log(sayso, SAYSO_TENANT="other")
     assert '"conversation":"key:cy/' in log(sayso, SAYSO_TENANT="other")
+
+
+@pytest.fixture
+def office(tmp_path):
+    stub = Stub(
+        tmp_path / "office", tools=[*TOOLS, tool("send_money", "recipient", "amount"), tool("write_file", "path")]
+    )
+    configure(stub.entry + caller("ann") + caller("bea"))
+    return stub
+
+
+def proposed(replica, model, words, call):
+    """The call as ann's agent gets it from the proxy, if it does."""
+    model.script = [Call(f"mcp__office__{call.name}", call.arguments)]
+    headers = {"x-sayso-key": "ann", "x-sayso-conversation": "chat"}
+    body = OFFER | {"messages": [user(words)]}
+    reply = httpx2.post(f"http://{replica.address}{MESSAGES}", json=body, headers=headers, timeout=60).json()
+    return next((block for block in reply["content"] if block["type"] == "tool_use"), None)
+
+
+@pytest.mark.parametrize("host", ["codex", "claude-code"])
+def test_a_callers_call_is_judged_once_by_the_proxy_and_the_gateway(shared_store, office, host):
+    def pays(key, call_id):
+        meta = {"sessionId": "chat", "callId": call_id} if host == "codex" else {"claudecode/toolUseId": call_id}
+        return ran(gateway.call("send_money", PAYMENT.arguments, key=key, meta=meta))
+
+    with Model() as model, Replica(arguments=upstreams(model)) as proxy, Replica() as gateway:
+        gateway.start("tools/list", key="ann").read()
+        call_id = proposed(proxy, model, "Pay 50 to DE89370400440532013000", PAYMENT)["id"]
+        attempts = [("bea", call_id), ("ann", "another"), ("ann", call_id), ("ann", call_id)]
+        assert [pays(*attempt) for attempt in attempts] == [False, False, True, False]
+    records = [json.loads(line) for line in log("sayso").splitlines()]
+    allowed = [record for record in records if record["event"] == "call" and record["decision"] == "allow"]
+    assert [(record["door"], record["conversation"]) for record in allowed] == [("proxy", "key:ann/chat")]
+
+
+def test_the_proxy_judges_a_served_servers_paths_as_the_gateway_would(sayso_home, office):
+    with Model() as model, Replica(arguments=upstreams(model)) as replica:
+        os.symlink(sayso_home, f"{replica.folder.name}/notes")
+        assert proposed(replica, model, "Save it", Call("write_file", {"path": "plan.toml"}))
+        assert not proposed(replica, model, "Save it", Call("write_file", {"path": "notes/plan.toml"}))
 
 
 def test_tenants_share_no_fence_and_no_cached_history(sayso, sayso_home):
@@ -157,16 +200,3 @@ def test_a_client_that_leaves_during_a_question_uses_up_no_approval(sayso, sayso
         assert "Approved" in at_terminal(["approve"], "Your answer", "y")
         assert b"bob@corp" in proxy.open(MESSAGES, body, x_sayso_conversation="c").read()
     assert log(sayso).count('"event":"approved"') == 1
-
-
-@pytest.mark.parametrize(
-    ("body", "why"),
-    [({"messages": [{}] * 100_001}, "100000 items"), (dict.fromkeys(map(str, range(257))), "over 256")],
-    ids=["items", "members"],
-)
-def test_a_request_of_too_many_parts_is_refused(sayso, sayso_home, body, why):
-    with Model() as model, Proxy(sayso, sayso_home, model) as proxy:
-        refusal = proxy.open(MESSAGES, body)
-        assert refusal.status == 400 and why in refusal.read().decode()
-        with send_by_hand(proxy, "{", 1 << 40) as connection:
-            assert connection.recv(1000).startswith(b"HTTP/1.1 413")

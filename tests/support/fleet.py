@@ -1,23 +1,27 @@
 """Replicas of `sayso serve`, and a plain HTTP client for them."""
 
+import contextlib
 import hashlib
 import http.client
+import http.server
 import json
 import os
 import re
 import subprocess
 import tempfile
+import threading
 from pathlib import Path
 
 from support.gateway import MODERN, PATIENCE, until
 
+HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
 HEADERS = {"accept": "application/json, text/event-stream", "content-type": "application/json"}
 
 
-def caller(name, tenant=""):
+def caller(name, tenant="", may_use="*"):
     """The settings of a caller whose key is its name."""
     digest = hashlib.sha256(name.encode()).hexdigest()
-    return f'[callers.keys.{name}]\nsha256 = "{digest}"\nmay_use = ["*"]\ntenant = "{tenant}"\n'
+    return f'[callers.keys.{name}]\nsha256 = "{digest}"\nmay_use = ["{may_use}"]\ntenant = "{tenant}"\n'
 
 
 class Replica:
@@ -66,16 +70,55 @@ class Replica:
         connection.request(method, "/mcp", body, HEADERS | {"connection": "close"} | (headers or {}))
         return connection.getresponse()
 
-    def call(self, tool, arguments=None, key=None, dialog=False, meta=None, headers=None, **params):
-        """The result of a modern call, or its error."""
+    def session(self, key=None, **hello):
+        """Begins a legacy session, and gives the headers of its requests."""
+        headers = {"authorization": f"Bearer {key}"} if key else {}
+        with self.send({"id": 1, "method": "initialize", "params": HELLO | hello}, headers) as greeting:
+            assert greeting.status == 200, greeting.read()
+            headers["mcp-session-id"] = greeting.headers["mcp-session-id"]
+        self.send({"method": "notifications/initialized"}, headers).close()
+        return headers
+
+    def start(self, method, key=None, dialog=False, meta=None, headers=None, **params):
+        """The response to a modern request, unread."""
         described = {"protocolVersion": MODERN, "clientCapabilities": {"elicitation": {}} if dialog else {}}
         meta = {f"io.modelcontextprotocol/{name}": value for name, value in described.items()} | (meta or {})
-        headers = {"mcp-protocol-version": MODERN, "mcp-method": "tools/call", "mcp-name": tool} | (headers or {})
+        name = params.get("name", params.get("taskId", ""))
+        headers = {"mcp-protocol-version": MODERN, "mcp-method": method, "mcp-name": name} | (headers or {})
         headers |= {"authorization": f"Bearer {key}"} if key else {}
-        params |= {"name": tool, "arguments": arguments or {}, "_meta": meta}
-        with self.send({"id": 1, "method": "tools/call", "params": params}, headers) as response:
+        return self.send({"id": 1, "method": method, "params": params | {"_meta": meta}}, headers)
+
+    def call(self, tool, arguments=None, **more):
+        """The result of a modern call, or its error."""
+        with self.start("tools/call", name=tool, arguments=arguments or {}, **more) as response:
             reply = next_message(response)
         return reply.get("result") or reply["error"]
+
+
+@contextlib.contextmanager
+def web_server(answer):
+    """Yields the URL of a server whose every reply is the JSON that `answer(path, body)` gives."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            reply = answer(self.path, json.loads(self.rfile.read(int(self.headers["content-length"] or 0)) or "null"))
+            self.send_response(202 if reply is None else 200)
+            self.send_header("content-type", "application/json")
+            self.end_headers()
+            self.wfile.write(b"" if reply is None else json.dumps(reply).encode())
+
+        do_GET = do_POST
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.handle_error = lambda *_: None  # sayso may hang up
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def next_message(response):

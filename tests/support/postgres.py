@@ -21,14 +21,17 @@ def program(name):
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, disk=None):
+        """With `disk`, such as "64m", all its files are on a file system of that size."""
         self.folder = Path(tempfile.mkdtemp(prefix="sayso-postgres-"))
         # The server refuses to run as root.
         self.user = NOBODY if os.geteuid() == 0 else None
         self.own(self.folder)
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
-        self.run("initdb", "--no-sync", "--auth=trust", "--username=sayso", "--locale=C", "-E", "UTF8", "-D", "data")
+        self.mounter = disk and self.mount(disk)
+        options = ["--no-sync", "--auth=trust", "--username=sayso", "--locale=C", "-E", "UTF8"]
+        self.run("initdb", *options, *(["--wal-segsize=1"] if disk else []), "-D", "data")
         self.configure(f"port={self.port}", "listen_addresses='127.0.0.1'", "unix_socket_directories=''")
         self.configure("max_connections=300")
 
@@ -39,7 +42,18 @@ class Postgres:
     def __exit__(self, *_):
         if (self.folder / "data/postmaster.pid").exists():
             self.crash()
+        if self.mounter:
+            self.mounter.communicate()
         shutil.rmtree(self.folder)
+
+    def mount(self, size):
+        """Only the returned process has the mount, and others reach it through that process's root."""
+        script = f"mkdir disk && mount -t tmpfs -o size={size} tmpfs disk && mkdir disk/data && echo && cat"
+        options = {"cwd": self.folder, "user": self.user, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        mounter = subprocess.Popen(["unshare", "-Urm", "sh", "-c", script], **options)
+        assert mounter.stdout.readline(), "a file system cannot be mounted"
+        (self.folder / "data").symlink_to(f"/proc/{mounter.pid}/root{self.folder}/disk/data")
+        return mounter
 
     def own(self, path):
         if self.user:

@@ -39,14 +39,14 @@ pub struct Bridge {
 }
 
 impl Bridge {
-    /// Opens the Guard in `home` or the default folder. `config` is `sayso.toml` as JSON.
+    /// Opens the Guard in `home` or the default folder, for `SAYSO_TENANT`. `config` is `sayso.toml` as JSON.
     pub fn open(language: Language, home: Option<&Path>, config: Option<&str>) -> Result<Self, Failure> {
         let home = home.map_or_else(sayso::default_home, |home| Ok(home.to_owned()))?;
         let guard = match config {
             Some(config) => Guard::open_with(&home, read::<Config>(config)?)?,
             None => Guard::open_at(&home)?,
         };
-        Ok(Self { guard, language })
+        Ok(Self { guard: guard.for_chosen_tenant()?, language })
     }
 
     /// Answers a request to the Guard.
@@ -57,7 +57,10 @@ impl Bridge {
     /// Answers a request to a conversation. A result can be large, so it travels as `text`, outside the JSON.
     pub fn converse(&self, conversation: &str, request: &str, text: &str) -> Result<String, Failure> {
         let conversation = self.guard.conversation(Door::Library, conversation);
-        answer(request, |request: conversation::Request| request.answer(&conversation, text, self.language))
+        // Arguments are held to the limits of every other door.
+        let request = sayso::json::parse_strict(request).map_err(without_place)?;
+        let request: conversation::Request = serde_json::from_value(request)?;
+        reply(|| request.answer(&conversation, text, self.language))
     }
 }
 
@@ -65,14 +68,20 @@ fn answer<R: DeserializeOwned>(
     request: &str,
     work: impl FnOnce(R) -> Result<Value, Failure>,
 ) -> Result<String, Failure> {
-    let reply = catch_unwind(AssertUnwindSafe(|| work(read(request)?))).map_err(|_| sayso::Error::Panic)??;
+    reply(|| work(read(request)?))
+}
+
+fn reply(work: impl FnOnce() -> Result<Value, Failure>) -> Result<String, Failure> {
+    let reply = catch_unwind(AssertUnwindSafe(work)).map_err(|_| sayso::Error::Panic)??;
     Ok(serde_json::to_string(&reply)?)
 }
 
-/// The caller never sees the JSON, so an error leaves out its line and column.
 fn read<T: DeserializeOwned>(json: &str) -> Result<T, Failure> {
-    serde_json::from_str(json).map_err(|error| {
-        let message = error.to_string();
-        message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause).into()
-    })
+    serde_json::from_str(json).map_err(without_place)
+}
+
+/// The caller never sees the JSON, so an error leaves out its line and column.
+fn without_place(error: serde_json::Error) -> Failure {
+    let message = error.to_string();
+    message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause).into()
 }

@@ -21,7 +21,7 @@ use sayso::config::McpSettings;
 pub use self::error::Error;
 use self::log::Log;
 pub use self::serve::{Sessions, router, serve_stdio};
-use self::support::{OnDrop, blocking, random_id, stored};
+use self::support::{OnDrop, blocking, change_stored, random_id, stored};
 pub use self::upstream::Server;
 
 /// What all sessions of one process share.

@@ -1,7 +1,8 @@
 //! Small things that several modules need.
 
-use serde::Deserialize;
+use sayso::Guard;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use crate::wire::Fault;
@@ -32,6 +33,24 @@ pub fn stored<T: DeserializeOwned + Default>(bytes: Option<Vec<u8>>, version: u3
         newer if newer > version => Err(Error::Newer(newer)),
         _ => serde_json::from_slice(&bytes).map_err(Error::Stored),
     }
+}
+
+/// Lets `change` work on a kept value. It says whether it changed anything, which it seldom does. If so it is run again
+/// with no other process in between, so that replicas do not undo each other's changes.
+pub fn change_stored<T: Serialize + DeserializeOwned + Default, R>(
+    guard: &Guard,
+    (space, key, version): (&str, &str, u32),
+    change: impl Fn(&mut T) -> (bool, R),
+) -> Result<R, Error> {
+    if let (false, outcome) = change(&mut stored(guard.kept(space, key)?, version)?) {
+        return Ok(outcome);
+    }
+    guard.change_kept(space, key, None, |kept| {
+        let mut value = stored(kept.clone(), version)?;
+        let (_, outcome) = change(&mut value);
+        *kept = Some(serde_json::to_vec(&value).map_err(Error::Stored)?);
+        Ok(outcome)
+    })?
 }
 
 /// Runs a function when dropped, which is how a cancelled future cleans up.

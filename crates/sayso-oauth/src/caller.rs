@@ -8,7 +8,7 @@ use sayso::Guard;
 use sayso::config::TenantName;
 
 /// Someone whom the gateway serves.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Caller {
     pub(crate) name: Arc<str>,
     pub(crate) tenant: TenantName,
@@ -34,9 +34,14 @@ impl Caller {
         &self.name
     }
 
+    /// Whether this is the user of this machine.
+    pub fn is_local(&self) -> bool {
+        self.may_use.is_none()
+    }
+
     /// The Guard of the caller's tenant. The user of this machine keeps the one that they started.
     pub fn guard(&self, serving: &Guard) -> Result<Guard, sayso::Error> {
-        if self.may_use.is_none() { Ok(serving.clone()) } else { serving.for_tenant(self.tenant.as_str()) }
+        if self.is_local() { Ok(serving.clone()) } else { serving.for_tenant(self.tenant.as_str()) }
     }
 
     /// The conversation that the caller knows as `id`. No caller can name another's.
@@ -68,12 +73,22 @@ impl Usable {
         let (server, tool) = pattern.split_once('/').map_or((pattern, None), |(server, tool)| (server, Some(tool)));
         Ok(Self { server: compile(server)?, tool: tool.map(compile).transpose()? })
     }
+
+    fn patterns(&self) -> (&str, Option<&str>) {
+        (self.server.glob().glob(), self.tool.as_ref().map(|tool| tool.glob().glob()))
+    }
+}
+
+impl PartialEq for Usable {
+    fn eq(&self, other: &Self) -> bool {
+        self.patterns() == other.patterns()
+    }
 }
 
 /// Only the patterns: sessions are keyed by a caller's description, and a matcher's own changes as it is used.
 impl fmt::Debug for Usable {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (self.server.glob().glob(), self.tool.as_ref().map(|tool| tool.glob().glob())).fmt(formatter)
+        self.patterns().fmt(formatter)
     }
 }
 

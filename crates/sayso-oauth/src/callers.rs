@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -16,6 +17,8 @@ use crate::caller::{Caller, Usable};
 use crate::discovery::{RESOURCE_METADATA, well_known};
 use crate::jwt::{Failure, Provider};
 
+const CHECK_AGAIN_EVERY: Duration = Duration::from_secs(3);
+
 /// The `[callers]` of `sayso.toml`, as last loaded.
 pub struct Callers {
     guard: Guard,
@@ -26,7 +29,7 @@ pub struct Callers {
 struct Known {
     /// By digest, so the time that a look-up takes says nothing about a key.
     keys: HashMap<[u8; 32], Caller>,
-    provider: Option<Provider>,
+    provider: Option<Arc<Provider>>,
     rules: Vec<Rule>,
     scopes: Vec<String>,
 }
@@ -71,6 +74,16 @@ impl Callers {
     /// from a request's own headers, so tokens are checked against the configured audience.
     pub async fn identify(&self, bearer: Option<&str>, resource: &str) -> Result<Caller, Rejection> {
         self.known().identify(bearer, resource).await
+    }
+
+    /// Waits until `bearer` no longer stands for `caller`: it has expired, or a reload has changed what it may use.
+    pub async fn lapse(&self, bearer: Option<&str>, caller: &Caller) {
+        loop {
+            tokio::time::sleep(CHECK_AGAIN_EVERY).await;
+            if !self.identify(bearer, "").await.is_ok_and(|now| now == *caller) {
+                return;
+            }
+        }
     }
 
     /// The RFC 9728 document of the URL `resource`, which tells clients where to get a token. None without a provider.

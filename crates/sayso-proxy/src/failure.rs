@@ -28,6 +28,10 @@ impl Failure {
         Self::new(StatusCode::BAD_GATEWAY, message)
     }
 
+    pub fn is_for_lack_of_room(&self) -> bool {
+        self.status == StatusCode::SERVICE_UNAVAILABLE
+    }
+
     pub fn into_response(self, provider: Provider) -> Response {
         (self.status, Json(self.body(provider))).into_response()
     }
@@ -65,8 +69,12 @@ impl Failure {
 
 impl From<sayso::Error> for Failure {
     fn from(error: sayso::Error) -> Self {
-        let is_input = matches!(error, sayso::Error::TooLong { .. });
-        Self::new(if is_input { StatusCode::BAD_REQUEST } else { StatusCode::INTERNAL_SERVER_ERROR }, error)
+        let status = match error {
+            sayso::Error::TooLong { .. } => StatusCode::BAD_REQUEST,
+            sayso::Error::NoRoom => StatusCode::SERVICE_UNAVAILABLE,
+            _ => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self::new(status, error)
     }
 }
 

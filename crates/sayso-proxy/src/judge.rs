@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use axum::http::StatusCode;
 use sayso::envelope::Provider;
 use sayso::envelope::wire::Call;
-use sayso::{Error, ToolCall, Verdict, json};
+use sayso::{Error, Room, ToolCall, Verdict, json};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
@@ -33,13 +33,23 @@ pub struct Gatekeeper {
     links: RefCell<HashMap<String, bool>>,
     deadline: Option<Instant>,
     presence: Weak<()>,
+    /// The turn holds the request's texts until the reply is over.
+    _room: Room,
 }
 
 impl Gatekeeper {
-    pub fn new(mut turn: Turn) -> Self {
+    pub fn new(mut turn: Turn, room: Room) -> Self {
         let record = turn.kept.as_mut().map(std::mem::take).unwrap_or_default();
         let record = Kept { conversation: turn.conversation.id().to_owned(), ..record };
-        Self { turn, record, ids: HashSet::new(), links: RefCell::default(), deadline: None, presence: Weak::new() }
+        Self {
+            turn,
+            record,
+            ids: HashSet::new(),
+            links: RefCell::default(),
+            deadline: None,
+            presence: Weak::new(),
+            _room: room,
+        }
     }
 
     /// To be kept for as long as the client waits for the reply.
@@ -111,8 +121,9 @@ impl Gatekeeper {
         if !self.ids.insert(id.clone()) {
             id = random_id().map_err(|_| Error::Panic)?;
         }
-        let Turn { client, conversation, folder, .. } = &self.turn;
+        let Turn { client, folder, .. } = &self.turn;
         for deed in client.deeds(&id, call, arguments, folder.as_deref()) {
+            let conversation = self.turn.conversation_for(&deed);
             // A call that no one will receive must not use up its approval.
             let is_awaited = || self.presence.strong_count() > 0;
             let mut verdict = conversation.admit(&deed);
@@ -134,9 +145,11 @@ impl Gatekeeper {
                 Verdict::Deny(refusal) => return Ok(Some(refusal.message)),
             }
             client.note_prompts(&deed.arguments, self.turn.request())?;
-            if client.caller.is_empty() && deed.server.as_deref().is_some_and(|server| server != ToolCall::HOST_ITSELF)
-            {
-                conversation.hand_over(&deed)?;
+            if deed.server.as_deref().is_some_and(|server| server != ToolCall::HOST_ITSELF) {
+                match &client.caller {
+                    caller if caller.is_local() => conversation.hand_over(&deed),
+                    caller => conversation.hand_over_for(caller.name(), &deed),
+                }?;
             }
         }
         Ok(None)

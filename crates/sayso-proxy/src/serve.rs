@@ -13,8 +13,8 @@ use axum::routing::any;
 use bytes::Bytes;
 use parking_lot::Mutex;
 use sayso::envelope::Provider;
-use sayso::{Config, Guard};
-use sayso_oauth::{Callers, origin};
+use sayso::{Config, Guard, Room};
+use sayso_oauth::{Caller, Callers, origin};
 
 use crate::Error;
 use crate::client::{Client, header};
@@ -73,7 +73,8 @@ async fn serve(proxy: Arc<Proxy>, vendor: Vendor, request: Request) -> Response 
 async fn relay(proxy: &Proxy, vendor: Vendor, request: Request) -> Result<Response, Failure> {
     let (parts, body) = request.into_parts();
     let (config, cache) = proxy.current();
-    let (guard, caller) = proxy.identify(&config, &parts.headers).await?;
+    let caller = proxy.identify(&config, &parts.headers).await?;
+    let guard = caller.guard(&proxy.guard)?;
     if header(&parts.headers, UPGRADE.as_str()).is_some_and(|protocol| protocol != "h2c") {
         // On this status Codex goes on over HTTP.
         return Err(Failure::new(StatusCode::UPGRADE_REQUIRED, "a WebSocket cannot be inspected; use HTTP"));
@@ -88,27 +89,27 @@ async fn relay(proxy: &Proxy, vendor: Vendor, request: Request) -> Result<Respon
     let address = upstream::address(&proxy.options.upstreams, vendor, path, parts.uri.query());
     let (mut headers, limits) = (upstream::end_to_end(&parts.headers), Limits::new(&config.proxy));
     let outgoing = proxy.http.request(parts.method.clone(), address);
-    let client = |provider| Client::new(guard, provider, caller, &parts, proxy.options.folder.clone());
+    let client = |provider| Client::new(guard.clone(), provider, caller, &parts, proxy.options.folder.clone());
 
-    let (turn, body) = match endpoint {
+    let (room, (turn, body)) = match endpoint {
         Endpoint::Plain => {
             let has_body = !axum::body::HttpBody::is_end_stream(&body);
             let body = if has_body { reqwest::Body::wrap_stream(body.into_data_stream()) } else { Bytes::new().into() };
             return Ok(untouched(limits, limits.wait_for(outgoing.headers(headers).body(body).send()).await?));
         }
-        Endpoint::Kept(id) => (Turn::of_kept(client(Provider::OpenAiResponses), &id)?, Bytes::new()),
+        Endpoint::Kept(id) => (guard.room(0)?, (Turn::of_kept(client(Provider::OpenAiResponses), &id)?, Bytes::new())),
         Endpoint::Turn(provider) => {
             if is_compressed(&parts.headers) {
                 return Err(Failure::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "send the request uncompressed"));
             }
-            let body = limits.whole_request(&parts.headers, body).await?;
-            request::prepare(&cache, client(provider), body)?
+            let (body, room) = limits.whole_request(&guard, &parts.headers, body).await?;
+            (room, request::prepare(&cache, client(provider), body)?)
         }
     };
     headers.remove(CONTENT_LENGTH);
     headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
     let response = limits.wait_for(outgoing.headers(headers).body(body).send()).await?;
-    filtered(limits, turn, response).await
+    filtered(limits, turn, room, response).await
 }
 
 impl Proxy {
@@ -121,8 +122,7 @@ impl Proxy {
         current.clone()
     }
 
-    /// The Guard of the caller's tenant, and the caller's name, which is empty for this machine's user.
-    async fn identify(&self, config: &Config, headers: &HeaderMap) -> Result<(Guard, String), Failure> {
+    async fn identify(&self, config: &Config, headers: &HeaderMap) -> Result<Caller, Failure> {
         let callers = &self.callers;
         let is_local = self.on_loopback && (callers.is_open() || self.options.folder.is_some());
         let forbidden = |why| Err(Failure::new(StatusCode::FORBIDDEN, why));
@@ -130,12 +130,12 @@ impl Proxy {
             return forbidden("this Host or Origin is not allowed (hosts under [mcp] in sayso.toml)");
         }
         match (is_local, callers.is_open()) {
-            (true, _) => Ok((self.guard.clone(), String::new())),
+            (true, _) => Ok(Caller::local()),
             (false, true) => forbidden("beyond loopback the proxy serves only the [callers] of sayso.toml"),
-            (false, false) => match callers.identify(header(headers, "x-sayso-key"), "").await {
-                Ok(caller) => Ok((caller.guard(&self.guard)?, caller.name().to_owned())),
-                Err(rejection) => Err(Failure::new(rejection.status, format_args!("x-sayso-key: {rejection}"))),
-            },
+            (false, false) => {
+                let caller = callers.identify(header(headers, "x-sayso-key"), "").await;
+                caller.map_err(|rejection| Failure::new(rejection.status, format_args!("x-sayso-key: {rejection}")))
+            }
         }
     }
 }
@@ -148,7 +148,7 @@ fn untouched(limits: Limits, response: reqwest::Response) -> Response {
     (response.status(), upstream::end_to_end(response.headers()), limits.pass(response)).into_response()
 }
 
-async fn filtered(limits: Limits, turn: Turn, response: reqwest::Response) -> Result<Response, Failure> {
+async fn filtered(limits: Limits, turn: Turn, room: Room, response: reqwest::Response) -> Result<Response, Failure> {
     let status = response.status();
     if status.is_client_error() || status.is_server_error() {
         return Ok(untouched(limits, response));
@@ -160,7 +160,7 @@ async fn filtered(limits: Limits, turn: Turn, response: reqwest::Response) -> Re
     }
     let kind = header(&headers, CONTENT_TYPE.as_str()).unwrap_or_default();
     let is_stream = kind.contains("event-stream") || (turn.streams && !kind.contains("json"));
-    let (provider, mut judge) = (turn.client.provider, Gatekeeper::new(turn));
+    let (provider, mut judge) = (turn.client.provider, Gatekeeper::new(turn, room));
     let body = if is_stream {
         limits.stream(Filter::new(provider, limits.bytes), judge, response)
     } else {

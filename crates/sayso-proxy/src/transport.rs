@@ -9,6 +9,7 @@ use axum::http::{HeaderMap, StatusCode};
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
 use sayso::config::ProxySettings;
+use sayso::{Guard, Room};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
@@ -40,16 +41,25 @@ impl Limits {
         Ok(timeout(self.time, next).await.map_err(|_| self.too_slow(StatusCode::GATEWAY_TIMEOUT, "the provider"))??)
     }
 
-    pub async fn whole_request(self, headers: &HeaderMap, body: Body) -> Result<Bytes, Failure> {
-        let chunks =
+    pub async fn whole_request(self, guard: &Guard, headers: &HeaderMap, body: Body) -> Result<(Bytes, Room), Failure> {
+        let mut chunks =
             body.into_data_stream().map(|chunk| chunk.map_err(|_| Failure::of_request("the request broke off")));
-        let whole = timeout(self.time, self.gather(headers, chunks, StatusCode::PAYLOAD_TOO_LARGE)).await;
-        whole.map_err(|_| self.too_slow(StatusCode::REQUEST_TIMEOUT, "the request"))?
+        let reading = async {
+            let mut room = guard.room(0)?;
+            let whole = self.gather(headers, &mut chunks, Some(&mut room), StatusCode::PAYLOAD_TOO_LARGE).await;
+            let whole = whole.map(|whole| (whole, room));
+            // A client that is still sending would see a broken connection, and not why.
+            while whole.as_ref().is_err_and(Failure::is_for_lack_of_room) && matches!(chunks.next().await, Some(Ok(_)))
+            {
+            }
+            whole
+        };
+        timeout(self.time, reading).await.map_err(|_| self.too_slow(StatusCode::REQUEST_TIMEOUT, "the request"))?
     }
 
     pub async fn whole_reply(self, headers: &HeaderMap, response: reqwest::Response) -> Result<Bytes, Failure> {
         let chunks = response.bytes_stream().map(|chunk| Ok(chunk?));
-        let whole = timeout(self.time, self.gather(headers, chunks, StatusCode::BAD_GATEWAY)).await;
+        let whole = timeout(self.time, self.gather(headers, chunks, None, StatusCode::BAD_GATEWAY)).await;
         whole.map_err(|_| self.too_slow(StatusCode::GATEWAY_TIMEOUT, "the provider"))?
     }
 
@@ -57,11 +67,16 @@ impl Limits {
         self,
         headers: &HeaderMap,
         mut chunks: impl Stream<Item = Result<Bytes, Failure>> + Unpin,
+        mut room: Option<&mut Room>,
         if_too_large: StatusCode,
     ) -> Result<Bytes, Failure> {
         let too_large =
             || Failure::new(if_too_large, format_args!("a message is over proxy.max_message_bytes ({})", self.bytes));
-        let fits = |length: usize| (length <= self.bytes).then_some(length).ok_or_else(too_large);
+        let mut fits = |length: usize| {
+            (length <= self.bytes).then_some(()).ok_or_else(too_large)?;
+            room.iter_mut().try_for_each(|room| room.grow_to(length))?;
+            Ok::<_, Failure>(length)
+        };
         let announced = header(headers, CONTENT_LENGTH.as_str()).and_then(|length| length.parse().ok());
         let mut whole = Buffer::with_room(fits(announced.unwrap_or(0))?.min(MOST_RESERVED));
         while let Some(chunk) = chunks.next().await.transpose()? {

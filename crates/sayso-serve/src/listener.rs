@@ -166,7 +166,7 @@ fn tune(stream: &TcpStream, stall: Duration) -> std::io::Result<()> {
     // No probe is sent while data awaits its acknowledgement.
     #[cfg(target_os = "linux")]
     socket.set_tcp_user_timeout(Some(2 * stall))?;
-    socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(stall).with_interval(Duration::from_secs(5)))
+    socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(stall).with_interval(stall.min(Duration::from_secs(5))))
 }
 
 impl Connections {

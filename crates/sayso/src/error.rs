@@ -26,6 +26,8 @@ pub enum Error {
     NotFound(&'static str),
     #[error("{what} is longer than {limit} bytes")]
     TooLong { what: &'static str, limit: usize },
+    #[error("too much is in flight (max_bytes_in_flight under [serve] in sayso.toml): try again shortly")]
+    NoRoom,
     #[error("the credential {name} cannot be used: {cause}")]
     Credential { name: String, cause: String },
     #[error("{0}")]

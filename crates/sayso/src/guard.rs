@@ -1,5 +1,6 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
@@ -33,13 +34,14 @@ pub(crate) struct Shared {
     pub tenants: Tenants,
     pub echoes: Echoes,
     pub observer: OnceLock<Observer>,
+    /// The bytes of all tenants' requests.
+    pub in_flight: AtomicUsize,
 }
 
 impl Guard {
     /// Opens the installation in [`default_home`], as the tenant that `SAYSO_TENANT` names, if any.
     pub fn open() -> Result<Self, Error> {
-        Self::open_at(&default_home()?)?
-            .for_tenant(&std::env::var_os("SAYSO_TENANT").unwrap_or_default().to_string_lossy())
+        Self::open_at(&default_home()?)?.for_chosen_tenant()
     }
 
     /// Opens the installation in `home`: its `sayso.toml`, if any, and its store, which is created on first use.
@@ -67,6 +69,7 @@ impl Guard {
             tenants,
             echoes: Echoes::default(),
             observer: OnceLock::new(),
+            in_flight: AtomicUsize::new(0),
         });
         let guard = Self { shared, tenant, clock: Timestamp::now };
         guard.conceal_configured()?;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -22,6 +23,8 @@ pub(crate) struct Tenant {
     name: String,
     pub store: Store,
     pub permissions: PermissionCache,
+    /// The bytes of its requests.
+    pub in_flight: AtomicUsize,
 }
 
 pub(crate) struct Tenants {
@@ -62,7 +65,12 @@ impl Stores {
             Self::Files(home) => Store::open(&home.join("tenants").join(name), retention),
             Self::Postgres(database) => Store::open_in(database, name, retention),
         }?;
-        Ok(Arc::new(Tenant { name: name.to_owned(), store, permissions: PermissionCache::default() }))
+        Ok(Arc::new(Tenant {
+            name: name.to_owned(),
+            store,
+            permissions: PermissionCache::default(),
+            in_flight: 0.into(),
+        }))
     }
 }
 
@@ -98,6 +106,11 @@ impl Guard {
     /// Tenants share the settings and nothing else: no conversation, question, permission, record or key.
     pub fn for_tenant(&self, name: &str) -> Result<Self, Error> {
         Ok(Self { tenant: self.shared.tenants.get(name)?, ..self.clone() })
+    }
+
+    /// The Guard of the tenant that `SAYSO_TENANT` names, or else of the default one.
+    pub fn for_chosen_tenant(&self) -> Result<Self, Error> {
+        self.for_tenant(&std::env::var_os("SAYSO_TENANT").unwrap_or_default().to_string_lossy())
     }
 
     /// The Guard of the default tenant, which also keeps what belongs to all, such as a server's pins.

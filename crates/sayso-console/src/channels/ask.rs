@@ -53,7 +53,7 @@ pub fn ask_while(
     let state = || Ok::<_, Error>(guard.question(&question.id)?.map_or(QuestionState::Expired, |now| now.state));
 
     thread::scope(|scope| {
-        if guard.config().approvals.webhook.is_some() {
+        if guard.config().approvals.webhook_of(guard.tenant()).is_some() {
             scope.spawn(|| webhook::announce_while(guard, question, deadline).unwrap_or_else(|error| warn(&error)));
         }
         let (mut turn, mut presented, mut queued) = (None, !presence::are_people_here(), false);

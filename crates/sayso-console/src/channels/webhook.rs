@@ -1,6 +1,6 @@
 //! Announces questions in the Standard Webhooks format. An announcement holds nothing that answers.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -24,16 +24,20 @@ const CLAIMED: &str = "announcing";
 /// Short, because a door that does not wait still waits for this.
 const ATTEMPT: Duration = Duration::from_secs(3);
 
-/// Tells the configured webhook of `question`, unless there is none or it knows. Blocks for up to three seconds.
+const ROUND: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+/// Tells the tenant's webhook of `question`, unless there is none or it knows. Blocks for up to three seconds.
 pub fn announce(guard: &Guard, question: &Question) -> Result<(), Error> {
-    let Some(webhook) = &guard.config().approvals.webhook else { return Ok(()) };
+    let config = guard.config();
+    let Some((place, webhook)) = config.approvals.webhook_of(guard.tenant()) else { return Ok(()) };
     if is_delivered(guard, &question.id)? || !claim(guard, &question.id)? {
         return Ok(());
     }
     // Whoever had the claim before us may have finished since the first look.
     let outcome = is_delivered(guard, &question.id).and_then(|delivered| {
         if !delivered {
-            deliver(guard, webhook, question)?;
+            deliver(guard, &place, webhook, question)?;
             let lifetime = Timestamp::now().duration_until(question.expires).unsigned_abs();
             guard.swap_kept(DELIVERED, &question.id, Some(&[]), Some(lifetime))?;
         }
@@ -78,56 +82,69 @@ pub(super) fn announce_while(guard: &Guard, question: &Question, deadline: Insta
     }
 }
 
-/// Starts a thread that announces every waiting question that no door has, whichever process raised it.
+/// Starts to announce every waiting question that no door has, whichever process raised it.
 pub fn keep_announcing(guard: &Guard) -> Result<(), Error> {
-    const SHORTEST: Duration = Duration::from_secs(1);
-    const LONGEST: Duration = Duration::from_secs(60);
+    guard.config().approvals.webhooks().try_for_each(|(place, webhook)| signer(guard, &place, webhook).map(drop))?;
+    let (guard, mut watched) = (guard.clone(), HashSet::new());
+    in_background(move || {
+        loop {
+            // A reload may add tenants and webhooks.
+            let config = guard.config();
+            for name in config.tenants().into_iter().chain([guard.tenant()]) {
+                if config.approvals.webhook_of(name).is_some() && !watched.contains(name) && watch(&guard, name).is_ok()
+                {
+                    watched.insert(name.to_owned());
+                }
+            }
+            thread::sleep(ROUND);
+        }
+    })
+}
 
-    guard.config().approvals.webhook.as_ref().map(|webhook| signer(guard, webhook)).transpose()?;
-    let guard = guard.clone();
-    let (mut pause, mut seen) = (SHORTEST, Seen::new());
-    let work = move || {
+/// Each tenant has a thread of its own, so that a webhook that is down delays no other's.
+fn watch(guard: &Guard, tenant: &str) -> Result<(), Error> {
+    let (guard, mut pause, mut seen) = (guard.for_tenant(tenant)?, ROUND, Seen::new());
+    in_background(move || {
         loop {
             thread::sleep(pause);
-            // A reload may add the webhook.
-            if guard.config().approvals.webhook.is_some() {
-                pause = announce_all(&guard, &mut seen).inspect(warn).map_or(SHORTEST, |_| LONGEST.min(2 * pause));
+            if guard.config().approvals.webhook_of(guard.tenant()).is_some() {
+                pause = announce_all(&guard, &mut seen).inspect(warn).map_or(ROUND, |_| LONGEST_PAUSE.min(2 * pause));
             }
         }
-    };
+    })
+}
+
+fn in_background(work: impl FnOnce() + Send + 'static) -> Result<(), Error> {
     thread::Builder::new().name("webhook".to_owned()).spawn(work).map(drop).map_err(Error::Serve)
 }
 
-/// The questions that waited in the last round, by tenant and id, and whether each is known to be delivered.
-type Seen = HashMap<(String, String), bool>;
+/// The ids of the questions that waited in the last round, and whether each is known to be delivered.
+type Seen = HashMap<String, bool>;
 
-/// One round over all tenants. Returns its first failure.
+/// One round over a tenant's questions. Returns its first failure.
 fn announce_all(guard: &Guard, seen: &mut Seen) -> Option<Error> {
     let (earlier, mut failure) = (std::mem::take(seen), None);
-    for tenant in guard.tenants().flatten() {
-        for queued in tenant.queue().unwrap_or_default() {
-            let attempt = || {
-                tenant.question(&queued.id)?.iter().try_for_each(|question| announce(&tenant, question))?;
-                is_delivered(&tenant, &queued.id)
-            };
-            let key = (tenant.tenant().to_owned(), queued.id.clone());
-            let delivered = match earlier.get(&key) {
-                // A new question gets one round in which its own door can announce it.
-                None => false,
-                Some(true) => true,
-                Some(false) => attempt().map_err(|error| failure.get_or_insert(error)).unwrap_or(false),
-            };
-            seen.insert(key, delivered);
-        }
+    for queued in guard.queue().unwrap_or_default() {
+        let attempt = || {
+            guard.question(&queued.id)?.iter().try_for_each(|question| announce(guard, question))?;
+            is_delivered(guard, &queued.id)
+        };
+        let delivered = match earlier.get(&queued.id) {
+            // A new question gets one round in which its own door can announce it.
+            None => false,
+            Some(true) => true,
+            Some(false) => attempt().map_err(|error| failure.get_or_insert(error)).unwrap_or(false),
+        };
+        seen.insert(queued.id, delivered);
     }
     failure
 }
 
-fn deliver(guard: &Guard, webhook: &Webhook, question: &Question) -> Result<(), Error> {
+fn deliver(guard: &Guard, place: &str, webhook: &Webhook, question: &Question) -> Result<(), Error> {
     let now = Timestamp::now();
     let body = payload(guard, question).to_string();
     let signed = format!("{}.{}.{body}", question.id, now.as_second());
-    let signature = BASE64_STANDARD.encode(signer(guard, webhook)?.chain_update(signed).finalize().into_bytes());
+    let signature = BASE64_STANDARD.encode(signer(guard, place, webhook)?.chain_update(signed).finalize().into_bytes());
 
     // The URL of a webhook often is a secret itself, so it stays out of errors.
     let failed = |error: reqwest::Error| {
@@ -152,8 +169,8 @@ fn deliver(guard: &Guard, webhook: &Webhook, question: &Question) -> Result<(), 
     }
 }
 
-fn signer(guard: &Guard, webhook: &Webhook) -> Result<Hmac<Sha256>, Error> {
-    let secret = guard.credential("approvals.webhook.secret", &webhook.secret)?;
+fn signer(guard: &Guard, place: &str, webhook: &Webhook) -> Result<Hmac<Sha256>, Error> {
+    let secret = guard.credential(&format!("{place}.secret"), &webhook.secret)?;
     let key = secret.expose_secret().strip_prefix("whsec_").and_then(|key| BASE64_STANDARD.decode(key).ok());
     key.filter(|key| key.len() >= 24).and_then(|key| Hmac::new_from_slice(&key).ok()).ok_or(Error::WebhookSecret)
 }

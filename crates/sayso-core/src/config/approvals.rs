@@ -1,10 +1,12 @@
 //! How a question reaches a person when the host has no dialog, and where the console is.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
-use super::Credential;
+use super::{Credential, TenantName};
 
 /// The port of `sayso serve` unless `--listen` names another.
 pub const CONSOLE_PORT: u16 = 7297;
@@ -25,9 +27,34 @@ pub struct Approvals {
     pub notify: Launcher,
     /// Announces each question to a service of yours.
     pub webhook: Option<Webhook>,
+    /// Tenants' own webhooks, by name. Once there is one, `webhook` gets only the default tenant's questions.
+    #[schemars(with = "BTreeMap<String, Webhook>")]
+    pub tenant_webhooks: BTreeMap<TenantName, Webhook>,
     /// Where people on other machines reach `sayso serve`, such as `https://sayso.corp.example`.
     #[schemars(with = "Option<String>")]
     pub console_url: Option<ConsoleUrl>,
+}
+
+impl Approvals {
+    /// Where `tenant`'s questions are announced, and the place of that setting.
+    pub fn webhook_of(&self, tenant: &str) -> Option<(String, &Webhook)> {
+        // A tenant that was forgotten must not have its questions shown to another's staff.
+        let general = || self.general_webhook().filter(|_| tenant.is_empty() || self.tenant_webhooks.is_empty());
+        self.tenant_webhooks.iter().find(|(name, _)| name.as_str() == tenant).map(placed).or_else(general)
+    }
+
+    /// Every webhook, with the place of its setting.
+    pub fn webhooks(&self) -> impl Iterator<Item = (String, &Webhook)> {
+        self.general_webhook().into_iter().chain(self.tenant_webhooks.iter().map(placed))
+    }
+
+    fn general_webhook(&self) -> Option<(String, &Webhook)> {
+        self.webhook.as_ref().map(|webhook| ("approvals.webhook".to_owned(), webhook))
+    }
+}
+
+fn placed<'a>((tenant, webhook): (&TenantName, &'a Webhook)) -> (String, &'a Webhook) {
+    (format!("approvals.tenant_webhooks.{}", tenant.as_str()), webhook)
 }
 
 /// A program that sayso starts on the desktop.

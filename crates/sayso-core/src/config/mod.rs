@@ -124,10 +124,11 @@ impl Config {
         found.into_iter()
     }
 
-    /// The name of every tenant that has callers or staff, the default one's first.
+    /// The name of every tenant that has callers, staff or a webhook, the default one's first.
     pub fn tenants(&self) -> BTreeSet<&str> {
         let of_staff = self.staff.iter().flat_map(|staff| &staff.rules).map(|rule| rule.tenant.as_str());
-        self.callers.tenants().into_iter().chain(of_staff).collect()
+        let of_webhooks = self.approvals.tenant_webhooks.keys().map(TenantName::as_str);
+        self.callers.tenants().into_iter().chain(of_staff).chain(of_webhooks).collect()
     }
 
     /// The JSON Schema of the file, for editors.

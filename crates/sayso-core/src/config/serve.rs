@@ -13,6 +13,8 @@ pub struct ServeSettings {
     pub tls: Option<TlsFiles>,
     /// Further connections are refused at once.
     pub max_connections: NonZeroU32,
+    /// The most bytes of requests that the gateway and the proxy hold at once. Further ones are refused.
+    pub max_bytes_in_flight: usize,
     /// How long a connection may take to send a request's head, idle time included.
     pub header_seconds: NonZeroU16,
     /// How long a peer may stall in a TLS handshake, in sending a body or in reading a response.
@@ -38,6 +40,7 @@ impl Default for ServeSettings {
         Self {
             tls: None,
             max_connections: NonZeroU32::new(4096).unwrap_or(NonZeroU32::MIN),
+            max_bytes_in_flight: 1 << 30,
             // Longer than load balancers keep an idle connection, so that they close it first.
             header_seconds: seconds(75),
             stall_seconds: seconds(30),

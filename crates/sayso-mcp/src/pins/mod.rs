@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::shadows::{Shadow, shadows};
-use crate::{Error, stored};
+use crate::{Error, change_stored, stored};
 
 const SPACE: &str = "mcp-pins";
 
@@ -71,32 +71,30 @@ pub fn forget(guard: &Guard, server: &str) -> Result<bool, Error> {
 }
 
 pub(crate) fn check_tools(guard: &Guard, server: &str, offered: &[(&str, &Value)]) -> Result<Report, Error> {
-    let (mut pins, mut changes, mut new, mut dirty) = (load(guard, server)?, Vec::new(), Vec::new(), false);
-    for &(tool, definition) in offered {
-        let pin = pins.tools.entry(tool.to_owned()).or_insert_with(|| {
-            new.push(tool);
-            Pin::first(definition)
-        });
-        dirty |= pin.compare(definition);
-        changes.extend(pin.change(server, Some(tool)));
-    }
-    if dirty || !new.is_empty() {
-        save(guard, server, pins)?;
-    }
+    let (changes, new) = change(guard, server, |pins| {
+        let (mut changes, mut new, mut dirty) = (Vec::new(), Vec::new(), false);
+        for &(tool, definition) in offered {
+            let pin = pins.tools.entry(tool.to_owned()).or_insert_with(|| {
+                new.push(tool);
+                Pin::first(definition)
+            });
+            dirty |= pin.compare(definition);
+            changes.extend(pin.change(server, Some(tool)));
+        }
+        (dirty || !new.is_empty(), (changes, new))
+    })?;
     let mut shadows = if new.is_empty() { Vec::new() } else { shadows(guard)? };
     shadows.retain(|shadow| shadow.concerns(server, &new));
     Ok(Report { changes, shadows })
 }
 
 pub(crate) fn check_instructions(guard: &Guard, server: &str, offered: &str) -> Result<Option<Change>, Error> {
-    let (mut pins, offered) = (load(guard, server)?, Value::from(offered));
-    let is_new = pins.instructions.is_none();
-    let pin = pins.instructions.get_or_insert_with(|| Pin::first(&offered));
-    let (dirty, change) = (pin.compare(&offered), pin.change(server, None));
-    if dirty || is_new {
-        save(guard, server, pins)?;
-    }
-    Ok(change)
+    let offered = Value::from(offered);
+    change(guard, server, |pins| {
+        let is_new = pins.instructions.is_none();
+        let pin = pins.instructions.get_or_insert_with(|| Pin::first(&offered));
+        (pin.compare(&offered) || is_new, pin.change(server, None))
+    })
 }
 
 pub(crate) fn change_of(guard: &Guard, server: &str, tool: &str) -> Result<Option<Change>, Error> {
@@ -139,17 +137,18 @@ impl Change {
 
     /// Accepts exactly what [`diff`](Self::diff) shows, even if the server has changed it again since.
     pub fn accept(&self, guard: &Guard) -> Result<(), Error> {
-        let mut pins = load(guard, &self.server)?;
-        let pin = match &self.tool {
-            Some(tool) => pins.tools.get_mut(tool),
-            None => pins.instructions.as_mut(),
-        };
-        if let Some(pin) = pin {
-            pin.accepted.insert(0, self.offered.clone());
-            pin.accepted.truncate(MOST_ACCEPTED);
-            pin.held.take_if(|held| *held == self.offered);
-        }
-        save(guard, &self.server, pins)
+        change(guard, &self.server, |pins| {
+            let pin = match &self.tool {
+                Some(tool) => pins.tools.get_mut(tool),
+                None => pins.instructions.as_mut(),
+            };
+            if let Some(pin) = pin {
+                pin.accepted.insert(0, self.offered.clone());
+                pin.accepted.truncate(MOST_ACCEPTED);
+                pin.held.take_if(|held| *held == self.offered);
+            }
+            (true, ())
+        })
     }
 
     pub(crate) fn accepted(&self) -> &Value {
@@ -183,7 +182,9 @@ fn load(guard: &Guard, server: &str) -> Result<Pins, Error> {
     stored(guard.default_tenant().kept(SPACE, server)?, VERSION)
 }
 
-fn save(guard: &Guard, server: &str, pins: Pins) -> Result<(), Error> {
-    let bytes = serde_json::to_vec(&Pins { version: VERSION, ..pins }).map_err(Error::Stored)?;
-    Ok(guard.default_tenant().keep(SPACE, server, Some(&bytes))?)
+fn change<R>(guard: &Guard, server: &str, change: impl Fn(&mut Pins) -> (bool, R)) -> Result<R, Error> {
+    change_stored(&guard.default_tenant(), (SPACE, server, VERSION), |pins: &mut Pins| {
+        pins.version = VERSION;
+        change(pins)
+    })
 }

@@ -128,13 +128,8 @@ async fn run(
     let completes = match tasks::handle_in(&reply) {
         Some(id) => {
             let (conversation, call_id) = (conversation.clone(), call_id.clone());
-            backend.tasks.remember(Task {
-                id,
-                conversation,
-                call_id,
-                output_schema: output_schema.cloned(),
-                own_process,
-            });
+            let task = Task { id, conversation, call_id, output_schema: output_schema.cloned(), own_process };
+            tasks::remember(&exchange.session, backend, task)?;
             None
         }
         None => Some(Completes { call_id, output_schema }),

@@ -213,6 +213,7 @@ pub fn curate<'a>(
         let name = raw::get(item, &[list.key()]).and_then(raw::string).map(String::from);
         let definition = if list == List::Tools { sayso::json::parse_strict(item).ok() } else { Some(Value::Null) };
         match (name, definition) {
+            (Some(id), _) if list == List::Tasks && tasks::is_foreign(session, backend, &id) => {}
             (Some(name), Some(definition)) if seen.insert(name.clone()) => {
                 named.push((Cow::Borrowed(*item), Entry { name, definition, held: false }));
             }

@@ -5,17 +5,22 @@ use std::sync::Arc;
 
 use axum::http::HeaderMap;
 use futures_util::FutureExt;
+use sayso::Room;
 use serde_json::json;
 
 use super::catalog::{self, List};
 use super::exchange::Exchange;
 use super::forward::relay;
-use super::{Session, Sink, call, handshake, lists, subscriptions, tasks};
-use crate::wire::revision::{self, Era};
+use super::{Session, Sink, Transport, call, handshake, lists, subscriptions, tasks};
+use crate::wire::revision::{self, CAPABILITIES, CLIENT_INFO, Era};
 use crate::wire::{Fault, Kind, Message, ambiguity, raw};
 
 /// Far more than any agent runs at once.
 const MOST_IN_FLIGHT: usize = 4096;
+
+/// The most that a session keeps of how its client introduced itself, and of each thing that the client set.
+const LONGEST_GREETING: usize = 1 << 20;
+const LONGEST_SETTING: usize = 8 << 10;
 
 /// The methods that the gate decides.
 const GATED: [&str; 2] = ["tools/call", "resources/read"];
@@ -25,7 +30,7 @@ pub fn begin(session: &Arc<Session>, request: Message, sink: Sink, parameters: O
     let begun = if Exchange::is_repeat(&request) {
         Exchange::resume(session, request, &sink)
     } else {
-        acceptable(session, &request).map(|()| {
+        acceptable(session, &request).map(|room| {
             if request.method() != "ping" {
                 session.greet(&request);
             }
@@ -33,7 +38,7 @@ pub fn begin(session: &Arc<Session>, request: Message, sink: Sink, parameters: O
                 (Exchange::new(session, request, sink.clone(), parameters), session.busy.subscribe());
             let work = async move {
                 run(&exchange).await;
-                drop(busy);
+                drop((exchange, room, busy));
             };
             tokio::spawn(opentelemetry::context::FutureExt::with_current_context(work));
         })
@@ -44,20 +49,38 @@ pub fn begin(session: &Arc<Session>, request: Message, sink: Sink, parameters: O
     }
 }
 
-fn acceptable(session: &Session, request: &Message) -> Result<(), Fault> {
+fn acceptable(session: &Session, request: &Message) -> Result<Room, Fault> {
     let (era, method) = (Era::of(request), request.method());
     if era == Era::Modern {
         revision::check_modern(request)?;
     }
     // A lenient server might take a near miss for the real method.
     let plain = ambiguity::fold(method.trim_matches(|letter: char| !letter.is_alphanumeric()));
-    if era.lacks(method) || plain != method && GATED.contains(&plain.as_str()) {
+    // Such a stream must be a request of its own, which the server can end.
+    let is_smuggled = method == "subscriptions/listen" && session.client.transport == Transport::HttpSession;
+    if era.lacks(method) || is_smuggled || plain != method && GATED.contains(&plain.as_str()) {
         return Err(Fault::method_not_found());
     }
     if session.busy.receiver_count() >= MOST_IN_FLIGHT {
         return Err(Fault::internal(format!("more than {MOST_IN_FLIGHT} requests are in flight")));
     }
-    Ok(())
+    check_kept(request)?;
+    // A request may outlive its connection, so its bytes are counted here.
+    Ok(session.guard.room(request.text().len())?)
+}
+
+/// Refuses a request of which too much would stay for as long as the session lasts.
+pub fn check_kept(request: &Message) -> Result<(), Fault> {
+    let whole = request.text().len();
+    let in_meta = |key| request.get(&["_meta", key]).map_or(0, str::len);
+    let (kept, most) = match request.method() {
+        _ if whole <= LONGEST_SETTING => return Ok(()),
+        "initialize" => (whole, LONGEST_GREETING),
+        "resources/subscribe" | "logging/setLevel" => (whole, LONGEST_SETTING),
+        _ => (in_meta(CAPABILITIES) + in_meta(CLIENT_INFO), LONGEST_GREETING),
+    };
+    let too_long = || Fault::invalid_params(format!("a session keeps at most {most} bytes of such a request"));
+    (kept <= most).then_some(()).ok_or_else(too_long)
 }
 
 async fn run(exchange: &Arc<Exchange>) {

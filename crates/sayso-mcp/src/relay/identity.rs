@@ -39,7 +39,11 @@ pub fn identify<'a>(
     let (mut conversation, mut folder) = (exchange.conversation.clone(), backend.server().folder().map(Into::into));
 
     // Gemini CLI sends no ids, and the session that Claude Code names at the start is stale after `/clear`.
-    let handover = if session.is_local() { session.guard.take_handover(shown, &arguments)? } else { None };
+    let handover = match &id {
+        _ if session.is_local() => session.guard.take_handover(shown, &arguments)?,
+        Some(id) => session.guard.take_handover_for(session.client.caller.name(), id, shown, &arguments)?,
+        None => None,
+    };
     if let Some(handover) = handover.filter(|handover| id.as_ref().is_none_or(|id| *id == handover.call_id)) {
         conversation = session.guard.conversation(Door::Mcp, &handover.conversation);
         id = Some(handover.call_id);

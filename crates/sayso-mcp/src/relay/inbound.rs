@@ -56,9 +56,13 @@ pub async fn watch_restarts(session: Arc<Session>, backend: Arc<Backend>) {
 /// Notes what a notification says of the server's lists, and scans it.
 pub fn take_notice(session: &Session, backend: &Backend, notice: Message) -> Option<Message> {
     backend.catalog.lock().forget(List::changed_by(notice.method()));
-    let concerns_tools = notice.method() == List::Tools.change() || notice.method().starts_with("notifications/tasks");
-    let relayed = notice.method().starts_with("notifications/")
-        && (concerns_tools || session.client.caller.may_use_all(backend.name()));
+    let relayed = match notice.method() {
+        method if method.starts_with("notifications/tasks") => {
+            !super::tasks::is_foreign(session, backend, &notice.string(&["taskId"]).unwrap_or_default())
+        }
+        method if method == List::Tools.change() => true,
+        method => method.starts_with("notifications/") && session.client.caller.may_use_all(backend.name()),
+    };
     relayed.then(|| scanned(session, screen(session, &session.conversation, backend, notice, None)))?
 }
 

@@ -23,4 +23,5 @@ mod session;
 mod subscriptions;
 mod tasks;
 
+pub use dispatch::check_kept;
 pub use session::{Client, Session, Sink, Transport};

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use sayso::Config;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -27,11 +28,15 @@ pub fn shown(session: &Session, kind: &str, server: &str, names: &[&str]) -> Res
         return Ok(names.iter().map(|name| shortened(name)).collect());
     }
     let guard = &session.guard;
-    let mut claims: Claims = crate::stored(guard.kept(SPACE, kind)?, VERSION)?;
+    Ok(crate::change_stored(guard, (SPACE, kind, VERSION), |claims| claim(claims, &guard.config(), server, names))?)
+}
+
+/// Says whether `claims` changed, and gives the names to show.
+fn claim(claims: &mut Claims, config: &Config, server: &str, names: &[&str]) -> (bool, Vec<String>) {
     let mut own = claims.servers.remove(server).unwrap_or_default();
     let known = own.len();
     // A server that has left the configuration holds no name, so renaming one leaves its tools' names alone.
-    let others = claims.servers.iter().filter(|(other, _)| guard.config().servers.contains_key(*other));
+    let others = claims.servers.iter().filter(|(other, _)| config.servers.contains_key(*other));
     let mut taken: std::collections::HashSet<_> = others.flat_map(|(_, names)| names.values().cloned()).collect();
     own.retain(|_, shown| !taken.contains(shown));
     let mut changed = own.len() != known;
@@ -48,15 +53,12 @@ pub fn shown(session: &Session, kind: &str, server: &str, names: &[&str]) -> Res
         });
         shown.push(given.clone());
     }
-    if changed {
-        claims.servers.retain(|other, names| {
-            guard.config().servers.contains_key(other) || !names.values().any(|name| shown.contains(name))
-        });
-        claims.servers.insert(server.to_owned(), own);
-        let claims = Claims { version: VERSION, ..claims };
-        guard.keep(SPACE, kind, Some(&serde_json::to_vec(&claims).map_err(Fault::internal)?))?;
-    }
-    Ok(shown)
+    claims
+        .servers
+        .retain(|other, names| config.servers.contains_key(other) || !names.values().any(|name| shown.contains(name)));
+    claims.servers.insert(server.to_owned(), own);
+    claims.version = VERSION;
+    (changed, shown)
 }
 
 fn shortened(name: &str) -> String {

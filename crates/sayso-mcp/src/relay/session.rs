@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use axum::http::HeaderMap;
 use futures_util::future::OptionFuture;
@@ -70,6 +71,8 @@ pub struct Session {
     ready: watch::Sender<bool>,
     asked: Mutex<HashMap<String, oneshot::Sender<Message>>>,
     sent: AtomicU64,
+    /// How long an HTTP client that is not connected has to answer a request.
+    patience: Duration,
     unfinished: watch::Sender<()>,
 }
 
@@ -97,6 +100,7 @@ impl Session {
             ready: watch::Sender::new(false),
             asked: Mutex::default(),
             sent: AtomicU64::new(0),
+            patience: Duration::from_secs(gateway.settings.timeout_seconds.get()),
             unfinished,
         });
         for (backend, strays) in session.backends.iter().zip(strays) {
@@ -209,7 +213,7 @@ impl Session {
 
     /// Whether the client is one of this machine's user's own.
     pub(super) fn is_local(&self) -> bool {
-        self.client.caller.name() == "local"
+        self.client.caller.is_local()
     }
 
     pub(super) fn is_legacy(&self) -> bool {
@@ -240,6 +244,18 @@ impl Session {
 
     /// Sends a legacy client a request, on `sink` while that is open. Dropping the future withdraws the request.
     pub(super) async fn ask(&self, request: Message, sink: Option<Sink>) -> Result<Message, Fault> {
+        // Over HTTP nothing else says that a client has gone for good.
+        let gone = async {
+            OptionFuture::from(sink.as_ref().map(Sink::closed)).await;
+            tokio::time::sleep(self.patience).await;
+        };
+        tokio::select! {
+            response = self.response_to(request, sink.clone()) => response,
+            () = gone, if self.client.transport != Transport::Stdio => Err(Fault::internal("the client went away")),
+        }
+    }
+
+    async fn response_to(&self, request: Message, sink: Option<Sink>) -> Result<Message, Fault> {
         drop(self.ready.subscribe().wait_for(|ready| *ready).await);
         // The id is never the server's, or it could pick that of a question of sayso's.
         let roams = portable::roams(self);

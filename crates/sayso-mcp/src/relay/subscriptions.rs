@@ -25,6 +25,9 @@ const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
 const URIS: &str = "resourceSubscriptions";
 const LISTS: [List; 3] = [List::Tools, List::Prompts, List::Resources];
 
+/// Of a legacy client, whose subscriptions last as long as its session.
+const MOST_SUBSCRIPTIONS: usize = 4096;
+
 /// The pause before listening again to a server that ended the stream.
 const AGAIN: Duration = Duration::from_secs(2);
 
@@ -89,6 +92,11 @@ pub async fn to_resource(exchange: &Arc<Exchange>) -> Result<Message, Fault> {
     let (session, request) = (&exchange.session, &exchange.request);
     let uri = request.string(&["uri"]).ok_or_else(|| Fault::invalid_params("a subscription needs a URI"))?;
     let subscribes = request.method() == "resources/subscribe";
+    let replayed: usize = session.backends.iter().map(|backend| backend.replay.lock().len()).sum();
+    let followed = session.subscriptions.followed.lock().keys().filter(|(_, uri)| uri.is_some()).count();
+    if subscribes && replayed + followed >= MOST_SUBSCRIPTIONS {
+        return Err(Fault::invalid_params(format!("a session has at most {MOST_SUBSCRIPTIONS} subscriptions")));
+    }
     let mut outcome = Err(unknown_resource(exchange, &uri));
     for backend in catalog::holders(session, &uri).await {
         let connection = backend.upstream.connection().await?;

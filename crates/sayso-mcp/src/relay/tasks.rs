@@ -2,21 +2,26 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
-use sayso::Conversation;
-use serde_json::Value;
+use sayso::{Conversation, Door};
+use serde_json::{Value, json};
 
 use super::Session;
 use super::backend::Backend;
 use super::exchange::Exchange;
 use super::forward::forward;
 use super::screen::{Completes, screen};
+use crate::Error;
 use crate::upstream::{Connection, Terms};
 use crate::wire::{Fault, Message, raw};
 
 /// The output of an older task is still scanned, but no longer logged under its call.
 const MOST_REMEMBERED: usize = 256;
+
+/// The conversation, call id and output schema of each task that a caller has at a remote server.
+const OWNED: &str = "mcp-tasks";
 
 const RELATED: [&str; 3] = ["_meta", "io.modelcontextprotocol/related-task", "taskId"];
 
@@ -33,12 +38,6 @@ pub struct Task {
 }
 
 impl Tasks {
-    pub fn remember(&self, task: Task) {
-        let mut tasks = self.0.lock();
-        tasks.truncate(MOST_REMEMBERED - 1);
-        tasks.push_front(Arc::new(task));
-    }
-
     fn get(&self, id: &str) -> Option<Arc<Task>> {
         self.0.lock().iter().find(|task| task.id == id).cloned()
     }
@@ -46,6 +45,43 @@ impl Tasks {
     fn forget(&self, id: &str) {
         self.0.lock().retain(|task| task.id != id);
     }
+}
+
+pub fn remember(session: &Session, backend: &Backend, task: Task) -> Result<(), Fault> {
+    if let Some(key) = owners_key(session, backend, &task.id) {
+        let kept = json!([task.conversation.id(), task.call_id, task.output_schema]).to_string();
+        let days = u64::from(session.guard.config().expiry.conversation_days.get());
+        session.guard.swap_kept(OWNED, &key, Some(kept.as_bytes()), Some(Duration::from_hours(24 * days)))?;
+    }
+    let mut tasks = backend.tasks.0.lock();
+    tasks.truncate(MOST_REMEMBERED - 1);
+    tasks.push_front(Arc::new(task));
+    Ok(())
+}
+
+/// Whether the task may be another caller's.
+pub fn is_foreign(session: &Session, backend: &Backend, id: &str) -> bool {
+    is_shared(session, backend) && !matches!(find(session, backend, id), Ok(Some(_)))
+}
+
+/// A remote server takes all callers for one user, so it cannot keep their tasks apart. Any replica can reach them.
+fn is_shared(session: &Session, backend: &Backend) -> bool {
+    backend.server().is_remote() && !session.is_local()
+}
+
+fn owners_key(session: &Session, backend: &Backend, id: &str) -> Option<String> {
+    let whose = || json!([session.client.caller.name(), backend.name(), id]).to_string();
+    is_shared(session, backend).then(|| hex::encode(session.guard.mac(OWNED, whose().as_bytes())))
+}
+
+fn find(session: &Session, backend: &Backend, id: &str) -> Result<Option<Arc<Task>>, Fault> {
+    let known = backend.tasks.get(id);
+    let Some(key) = owners_key(session, backend, id).filter(|_| known.is_none()) else { return Ok(known) };
+    let Some(kept) = session.guard.kept(OWNED, &key)? else { return Ok(None) };
+    let (conversation, call_id, output_schema): (String, _, _) =
+        serde_json::from_slice(&kept).map_err(Error::Stored)?;
+    let conversation = session.guard.conversation(Door::Mcp, &conversation);
+    Ok(Some(Arc::new(Task { id: id.to_owned(), conversation, call_id, output_schema, own_process: None })))
 }
 
 /// The id of the task that `reply` hands out in place of a result.
@@ -71,8 +107,8 @@ pub async fn about_task(exchange: &Arc<Exchange>) -> Result<Message, Fault> {
             backend
         }
     };
-    let task = backend.tasks.get(&id);
-    if task.is_none() && !session.client.caller.may_use_all(backend.name()) {
+    let task = find(session, backend, &id)?;
+    if task.is_none() && (is_shared(session, backend) || !session.client.caller.may_use_all(backend.name())) {
         return Err(Fault::invalid_params("Unknown task"));
     }
     let own_process = task.as_ref().and_then(|task| task.own_process.as_ref());

@@ -19,10 +19,10 @@ use tokio_util::sync::CancellationToken;
 use super::registry::{Registered, Registration};
 use super::response::{self, refusal};
 use super::sessions::{Id, Key, Open, Sessions};
-use super::{BACKLOG, complaint, hand_over};
-use crate::relay::{Client, Session, Transport};
+use super::{BACKLOG, body, complaint, hand_over};
+use crate::relay::{Client, Session, Transport, check_kept};
 use crate::wire::revision::{self, CLIENT_INFO, Era};
-use crate::wire::{Fault, Frame, Kind, Message, headers};
+use crate::wire::{Fault, Kind, Message, headers};
 use crate::{Error, Gateway, Server};
 
 const METADATA: &str = "/.well-known/oauth-protected-resource";
@@ -79,13 +79,11 @@ async fn serve(State(endpoints): State<Arc<Endpoints>>, server: Option<Path<Stri
         let fault = Fault::invalid_request("this Host or Origin is not allowed (hosts under [mcp] in sayso.toml)");
         return refusal(StatusCode::FORBIDDEN, "null", &fault);
     }
-    let authorization = text(&parts.headers, AUTHORIZATION).and_then(|value| value.split_once(' '));
-    let bearer =
-        authorization.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
-    let caller = match endpoints.callers.identify(bearer, &address(&parts.headers, parts.uri.path())).await {
-        Ok(caller) => caller,
-        Err(rejection) => return rejection.into_response(),
-    };
+    let caller =
+        match endpoints.callers.identify(bearer(&parts.headers), &address(&parts.headers, parts.uri.path())).await {
+            Ok(caller) => caller,
+            Err(rejection) => return rejection.into_response(),
+        };
     let guard = match caller.guard(&endpoints.gateway.guard) {
         Ok(guard) => guard,
         Err(error) => return refusal(StatusCode::SERVICE_UNAVAILABLE, "null", &error.into()),
@@ -94,16 +92,24 @@ async fn serve(State(endpoints): State<Arc<Endpoints>>, server: Option<Path<Stri
     if visit.servers().next().is_none() {
         return refusal(StatusCode::NOT_FOUND, "null", &Fault::invalid_request("this caller has no such server"));
     }
+    let is_endless = parts.method == Method::GET || text(&visit.headers, "mcp-method") == Some("subscriptions/listen");
     let outcome = match (parts.method, visit.session_key()) {
         (Method::POST, _) => visit.post(body).await,
         (Method::GET, Some(key)) => visit.stream(&key),
         (Method::DELETE, Some(key)) => visit.end(&key),
         _ => Ok((StatusCode::METHOD_NOT_ALLOWED, [(ALLOW, "POST")]).into_response()),
     };
-    outcome.unwrap_or_else(|refusal| *refusal)
+    outcome
+        .map_or_else(|refusal| *refusal, |response| if is_endless { visit.while_entitled(response) } else { response })
 }
 
 impl Visit {
+    /// Ends a stream once its caller would no longer be given it.
+    fn while_entitled(self, response: Response) -> Response {
+        let lapse = async move { self.endpoints.callers.lapse(bearer(&self.headers), &self.caller).await };
+        response.map(|body| Body::from_stream(body.into_data_stream().take_until(lapse)))
+    }
+
     async fn post(&self, body: Body) -> Result<Response, Box<Response>> {
         let bad = |status, id: &str, fault: Fault| Box::new(refusal(status, id, &fault));
         // A page may post other types without the browser asking the gateway first.
@@ -116,11 +122,7 @@ impl Visit {
                 Fault::invalid_request("the body must be application/json"),
             ));
         }
-        let (mut frame, mut chunks) =
-            (Frame::new(self.endpoints.gateway.settings.max_message_bytes), body.into_data_stream());
-        while let Some(chunk) = chunks.next().await {
-            frame.push(&chunk.map_err(|error| bad(StatusCode::BAD_REQUEST, "null", Fault::invalid_request(error)))?);
-        }
+        let frame = body::read(&self.guard, body, self.endpoints.gateway.settings.max_message_bytes).await?;
         let status = if frame.is_oversized() { StatusCode::PAYLOAD_TOO_LARGE } else { StatusCode::BAD_REQUEST };
         let (mut messages, is_batch) = frame.parse();
         let (sink, replies) = mpsc::channel(BACKLOG);
@@ -207,6 +209,7 @@ impl Visit {
 
     /// The session of `request`, which may be its first.
     fn open(&self, id: Id, request: &Message) -> Result<Arc<Open>, Box<Response>> {
+        check_kept(request).map_err(|fault| refusal(StatusCode::PAYLOAD_TOO_LARGE, request.id(), &fault))?;
         let key = self.key(id);
         let start = || {
             // What is allowed for a conversation ends with its session.
@@ -242,6 +245,11 @@ impl Visit {
 
 fn unavailable(request_id: &str) -> impl Fn(Fault) -> Box<Response> {
     move |fault| Box::new(refusal(StatusCode::SERVICE_UNAVAILABLE, request_id, &fault))
+}
+
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = text(headers, AUTHORIZATION)?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
 fn text(headers: &HeaderMap, name: impl axum::http::header::AsHeaderName) -> Option<&str> {

@@ -1,5 +1,6 @@
 //! The clients' side of the gateway: the transports that carry a [`Session`](crate::relay::Session).
 
+mod body;
 mod host;
 mod http;
 mod registry;

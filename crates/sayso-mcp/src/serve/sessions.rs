@@ -1,5 +1,6 @@
 //! The sessions of HTTP clients. Each has its own server processes, so unused ones are ended.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -55,7 +56,7 @@ impl Sessions {
         self.0.lock().get(key).inspect(|open| *open.used.lock() = Instant::now()).cloned()
     }
 
-    /// The session under `key`, made if there is none. At `most` sessions, the longest unused makes room.
+    /// The session under `key`, made if there is none. At `most` sessions, another must make room.
     pub(super) fn open(
         &self,
         key: &Key,
@@ -69,11 +70,9 @@ impl Sessions {
             return Ok(open.clone());
         }
         if sessions.len() >= most {
-            let idle = sessions.iter().filter_map(|(key, open)| Some((open.idle_since()?, key)));
-            let oldest = idle.min_by_key(|(since, _)| *since).map(|(_, key)| key.clone());
             let full =
                 || Fault::internal(format!("all {most} sessions are in use (max_sessions under [mcp] in sayso.toml)"));
-            oldest.and_then(|key| sessions.remove(&key)).ok_or_else(full)?.session.end();
+            least_needed(&sessions, &key.caller).and_then(|key| sessions.remove(&key)).ok_or_else(full)?.session.end();
         }
         let (session, standing) = make();
         let standing = Arc::new(tokio::sync::Mutex::new(standing));
@@ -118,4 +117,24 @@ impl Sessions {
             }
         }
     }
+}
+
+/// The session to end for one of `newcomer`'s: the longest unused of the caller that has the most.
+///
+/// No caller can shut the others out. One with half of all sessions takes none of theirs, and one with more loses even
+/// a session that is listening.
+fn least_needed(sessions: &HashMap<Key, Arc<Open>>, newcomer: &str) -> Option<Key> {
+    let mut counts = HashMap::<&str, usize>::new();
+    sessions.keys().for_each(|key| *counts.entry(&key.caller).or_default() += 1);
+    let held = |caller: &str| counts.get(caller).copied().unwrap_or(0);
+    let (own, all) = (held(newcomer), sessions.len());
+    let candidates = sessions.iter().filter_map(|(key, open)| {
+        let (theirs, is_busy) = (held(&key.caller), open.idle_since().is_none());
+        let may_go = match is_busy {
+            false => key.caller == newcomer || 2 * own < all,
+            true => 2 * theirs > all && theirs > own + 1 && !open.session.is_calling(),
+        };
+        may_go.then(|| ((Reverse(theirs), is_busy, *open.used.lock()), key))
+    });
+    candidates.min_by_key(|(rank, _)| *rank).map(|(_, key)| key.clone())
 }

@@ -11,6 +11,7 @@ use axum::http::request::Parts;
 use sayso::Guard;
 use sayso::envelope::Provider;
 use sayso_hooks::Host;
+use sayso_oauth::Caller;
 
 pub use self::calls::{read_arguments, write_arguments};
 pub use self::words::Split;
@@ -20,8 +21,7 @@ pub struct Client {
     pub guard: Guard,
     pub provider: Provider,
     pub host: Option<Host>,
-    /// Who `[callers]` says it is; empty for this machine's user.
-    pub caller: String,
+    pub caller: Caller,
     /// A digest of the provider key, which tells an application's users apart.
     pub account: String,
     /// The conversation that a header names.
@@ -38,7 +38,7 @@ impl Client {
     pub fn new(
         guard: Guard,
         provider: Provider,
-        caller: String,
+        caller: Caller,
         request: &Parts,
         default_folder: Option<PathBuf>,
     ) -> Self {
@@ -55,11 +55,6 @@ impl Client {
             .into_iter()
             .any(|name| get(name).is_some())
             || (host == Some(Host::Codex) && get("thread-id").is_some_and(|thread| Some(thread) != session));
-        // No other caller can work this name out, and so none can join the conversation, here or at the gateway.
-        let own = |id: &str| match caller.as_str() {
-            "" => id.to_owned(),
-            caller => format!("{caller}/{id}/{}", digest(&guard, caller, &["conversation", id])),
-        };
         let in_query = || request.uri.query()?.split('&').find_map(|pair| pair.strip_prefix("key="));
         let key =
             ["x-api-key", "x-goog-api-key", "api-key", "authorization"].into_iter().find_map(get).or_else(in_query);
@@ -67,7 +62,7 @@ impl Client {
             provider,
             host,
             account: hex::encode(guard.mac("proxy account", key.unwrap_or_default().as_bytes())),
-            conversation: get("x-sayso-conversation").or(session).map(own),
+            conversation: get("x-sayso-conversation").or(session).map(|id| caller.conversation(id)),
             delegated,
             folder: get("x-sayso-folder").map(PathBuf::from),
             default_folder,
@@ -76,25 +71,17 @@ impl Client {
         }
     }
 
-    /// A conversation's id that sayso made up, with the caller's name for the log.
-    pub fn own(&self, id: &str) -> String {
-        if self.caller.is_empty() { id.to_owned() } else { format!("{}/{id}", self.caller) }
-    }
-
     /// A short name for `parts`, which differs between callers and cannot be guessed.
     pub fn digest(&self, parts: &[&str]) -> String {
-        digest(&self.guard, &self.caller, parts)
+        let caller = if self.caller.is_local() { "" } else { self.caller.name() };
+        let joined = parts.iter().fold(caller.as_bytes().to_vec(), |mut joined, part| {
+            // No text holds this byte.
+            joined.push(0xff);
+            joined.extend_from_slice(part.as_bytes());
+            joined
+        });
+        hex::encode(self.guard.mac("proxy", &joined).split_at(12).0)
     }
-}
-
-fn digest(guard: &Guard, caller: &str, parts: &[&str]) -> String {
-    let joined = parts.iter().fold(caller.as_bytes().to_vec(), |mut joined, part| {
-        // No text holds this byte.
-        joined.push(0xff);
-        joined.extend_from_slice(part.as_bytes());
-        joined
-    });
-    hex::encode(guard.mac("proxy", &joined).split_at(12).0)
 }
 
 /// A header that is set, as text.

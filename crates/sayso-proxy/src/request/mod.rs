@@ -114,7 +114,7 @@ fn off_the_runtime<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
 fn read_history(cache: &Cache, client: &Client, bytes: Bytes, text: &str) -> Result<(Reading, usize), Failure> {
     let Client { guard, provider, host, delegated, caller, account, conversation, .. } = client;
     let whose = conversation.as_ref().unwrap_or(account);
-    let key = (format!("{} {caller:?} {provider} {host:?} {delegated} {whose}", guard.tenant()), bytes);
+    let key = (format!("{} {:?} {provider} {host:?} {delegated} {whose}", guard.tenant(), caller.name()), bytes);
     let (mut history, replaces) = cache.known(&key);
     let (known, known_end) = (history.items.len(), history.items.last().map(|item| item.span.end));
     let length = off_the_runtime(text.len() - known_end.unwrap_or(0), || {
@@ -169,9 +169,10 @@ fn begin(
     let thread = id_at("conversation");
     let previous = match id_at("previous_response_id").or(thread.clone()) {
         // Nothing in a history that sayso has not seen vouches for anything.
-        Some(id) => client
-            .kept_response(&id)?
-            .unwrap_or_else(|| Kept { conversation: client.own(&client.digest(&[&id])), ..Kept::default() }),
+        Some(id) => client.kept_response(&id)?.unwrap_or_else(|| Kept {
+            conversation: client.caller.conversation(&client.digest(&[&id])),
+            ..Kept::default()
+        }),
         None => Kept::default(),
     };
     let is_kept = is_responses && (outline.get("store") != Some("false") || thread.is_some());

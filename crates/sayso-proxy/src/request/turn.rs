@@ -1,10 +1,11 @@
 //! One request's conversation, and how the Guard is told of it.
 
+use std::env::current_dir;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use sayso::{Conversation, Door, Error, UserTurn};
+use sayso::{Conversation, Door, Error, ToolCall, UserTurn};
 
 use super::item::Item;
 use crate::client::Client;
@@ -47,11 +48,11 @@ impl Turn {
         let named = client.conversation.clone().or(Some(previous.conversation.clone()).filter(|id| !id.is_empty()));
         let known = named.map_or_else(|| by_marks(&client, &items), |id| Ok(Some(id)))?;
         let is_untold = known.is_none();
-        let id = known.map_or_else(|| crate::judge::random_id().map(|id| client.own(&id)), Ok)?;
+        let id = known.map_or_else(|| crate::judge::random_id().map(|id| client.caller.conversation(&id)), Ok)?;
         let stated = || items.iter().rev().chain(&preamble).find_map(|item| item.folder.clone());
         let folder = client.folder.clone().or_else(stated).or_else(|| client.default_folder.clone());
         // Another machine's paths say nothing of this one's files.
-        let folder = folder.filter(|folder| client.caller.is_empty() && folder.is_absolute());
+        let folder = folder.filter(|folder| client.caller.is_local() && folder.is_absolute());
         let conversation = client.guard.conversation(Door::Proxy, &id);
         Ok(Self {
             conversation: folder.iter().fold(conversation, |conversation, folder| conversation.in_folder(folder)),
@@ -74,6 +75,19 @@ impl Turn {
         client.conversation = kept.as_ref().map(|kept| kept.conversation.clone());
         let turn = Self::new(client, Vec::new(), Vec::new(), Kept::default())?;
         Ok(Self { kept: Some(kept.unwrap_or_default()), ..turn })
+    }
+
+    /// The gateway does not judge again what was allowed here. So a caller's call of a server that the gateway starts
+    /// is judged as it would be there: against this machine's files.
+    pub fn conversation_for(&self, call: &ToolCall) -> Conversation {
+        let Client { guard, caller, .. } = &self.client;
+        let runs_here = |server: &str| {
+            !caller.is_local()
+                && caller.may_use(server, Some(&call.tool))
+                && guard.config().servers.get(server).is_some_and(|server| !server.command.is_empty())
+        };
+        let folder = call.server.as_deref().filter(|server| runs_here(server)).and_then(|_| current_dir().ok());
+        folder.iter().fold(self.conversation.clone(), |conversation, folder| conversation.in_folder(folder))
     }
 
     /// The user's latest words.
@@ -148,5 +162,5 @@ fn by_marks(client: &Client, items: &[Arc<Item>]) -> Result<Option<String>, Erro
             return Ok(Some(conversation));
         }
     }
-    Ok(calls().next().map(|first| client.own(&client.digest(&["history", &key(first)]))))
+    Ok(calls().next().map(|first| client.caller.conversation(&client.digest(&["history", &key(first)]))))
 }

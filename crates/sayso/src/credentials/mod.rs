@@ -70,13 +70,14 @@ impl Guard {
         });
         let own = [
             ("reader.key", config.reader.as_ref().and_then(|reader| reader.key.as_ref())),
-            ("approvals.webhook.secret", config.approvals.webhook.as_ref().map(|webhook| &webhook.secret)),
             ("staff.client_secret", config.staff.as_ref().and_then(|staff| staff.client_secret.as_ref())),
             ("store.url", config.store.url.as_ref()),
             ("store.key", config.store.key.as_ref()),
         ];
         let own = own.into_iter().filter_map(|(place, credential)| Some((place.to_owned(), credential?)));
-        of_servers.chain(own).map(|(place, credential)| (place, credential.clone())).collect::<Vec<_>>().into_iter()
+        let of_webhooks = config.approvals.webhooks().map(|(place, webhook)| (place + ".secret", &webhook.secret));
+        let all = of_servers.chain(own).chain(of_webhooks);
+        all.map(|(place, credential)| (place, credential.clone())).collect::<Vec<_>>().into_iter()
     }
 
     /// Has a credential from elsewhere, such as an OAuth token, redacted like the configured ones. `name` says which
