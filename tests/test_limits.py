@@ -490,6 +490,13 @@ def test_the_gateway_forwards_no_call_with_two_readings(stub, sayso_home):
         assert b'"error"' in client.line() and len(stub.calls()) == 1
 
 
+def test_the_fuzz_targets_pass_on_their_seeds():
+    done = subprocess.run([ROOT / "fuzz/run", "--replay"], capture_output=True, text=True, check=False)
+    targets = re.findall(r'"([\w-]+)" =>', (ROOT / "fuzz/src/targets/mod.rs").read_text())
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert sorted(re.findall(r"^(\S+) .* passed$", done.stdout, re.MULTILINE)) == sorted(targets)
+
+
 @pytest.mark.parametrize("page", ["SECURITY.md", "docs/limits.md"])
 def test_every_test_that_a_page_names_exists(page):
     text = (ROOT / page).read_text()

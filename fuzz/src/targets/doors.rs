@@ -39,7 +39,12 @@ fn check_message(message: Message) {
             arguments == whole[body]["arguments"] || (whole[body]["arguments"].is_null() && arguments == json!({}))
         );
     }
-    headers::standard(&message);
+    let mut mirrored = headers::standard(&message);
+    let _ = headers::check_standard(&mirrored, &message);
+    if let Some(Ok(name)) = whole[body]["name"].as_str().map(str::parse) {
+        mirrored.insert("mcp-name", name);
+        let _ = headers::check_standard(&mirrored, &message);
+    }
 
     let mut expected = whole.clone();
     (expected[body]["added"], expected["id"]) = (json!([1]), json!("new"));

@@ -1,12 +1,38 @@
-//! The proxy's readers of requests and replies.
+//! The proxy's readers of paths, requests, replies and scripts.
 
+use axum::http::Method;
 use sayso::envelope::Provider;
 use sayso::envelope::wire::{Call, Entry};
 use serde_json::Value;
 
+use crate::endpoint::Endpoint;
 use crate::failure::Failure;
 use crate::outline::{self, Outline};
 use crate::reply::{self, Filter, Judge, Ruling};
+use crate::script::Script;
+
+pub fn path(path: &str) {
+    let Ok(uri) = format!("/{path}").parse::<axum::http::Uri>() else { return };
+    if Endpoint::of(&Method::POST, uri.path()) == Some(Endpoint::Plain) {
+        let decoded = percent_encoding::percent_decode_str(uri.path()).decode_utf8_lossy();
+        let resolved = url::Url::parse(&format!("http://provider.example{decoded}")).unwrap();
+        let read = Endpoint::of(&Method::POST, resolved.path());
+        assert!(!matches!(read, Some(Endpoint::Turn(_) | Endpoint::Kept(_))), "a turn passes uninspected");
+    }
+}
+
+pub fn script(source: &str) {
+    let Some(script) = Script::read(source) else { return };
+    let mut parser = tree_sitter::Parser::new();
+    parser.set_language(&tree_sitter_javascript::LANGUAGE.into()).unwrap();
+    let tree = parser.parse(source, None).unwrap();
+    let (mut nodes, mut uses) = (vec![tree.root_node()], 0);
+    while let Some(node) = nodes.pop() {
+        uses += usize::from(node.kind() == "identifier" && &source[node.byte_range()] == "tools");
+        nodes.extend(node.children(&mut node.walk()));
+    }
+    assert_eq!(uses, script.calls.len(), "the tools are used unseen");
+}
 
 pub fn request(text: &str) {
     for provider in Provider::ALL {
