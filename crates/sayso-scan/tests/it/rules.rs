@@ -91,22 +91,16 @@ fn the_rule_reference_is_current() {
     let mut page = String::from(
         "# Scanner rules\n\n<!-- Generated from crates/sayso-scan/rules by `UPDATE_DOCS=1 cargo test -p sayso-scan`. -->\n\n\
          A passage is withheld when the weights of different rules in it add up to 10; see [the scanner](scanner.md).\n\
-         Each example is a test.\n",
+         [The rules' files](../crates/sayso-scan/rules) have their phrases and weights, and more examples of what is withheld\n\
+         and what passes. Each example is a test.\n\n\
+         | Rule | Finds | Withheld, for example |\n|---|---|---|\n",
     );
     for rule in rules() {
         let (id, explanation) = (rule["id"].as_str().unwrap(), rule["explanation"].as_str().unwrap());
         let (first, rest) = explanation.split_at(1);
-        write!(page, "\n## `{id}`\n\n{}{rest}.", first.to_uppercase()).unwrap();
-        if let Some(weights) = rule.get("weights").and_then(Value::as_table).filter(|_| rule.get("check").is_none()) {
-            write!(page, " Weighs {}.", weights.keys().cloned().collect::<Vec<_>>().join(" or ")).unwrap();
-        }
-        page.push('\n');
-        for (kind, title) in [("finds", "Withheld"), ("passes", "Passes")] {
-            let lines: String = examples(&rule, kind).map(|text| shown(text) + "\n").collect();
-            if !lines.is_empty() {
-                write!(page, "\n{title}:\n\n````text\n{lines}````\n").unwrap();
-            }
-        }
+        let example = examples(&rule, "finds").next();
+        let example = example.map(|text| format!("`{}`", shown(text).replace('|', "\\|"))).unwrap_or_default();
+        writeln!(page, "| `{id}` | {}{rest} | {example} |", first.to_uppercase()).unwrap();
     }
     let path = Path::new("../../docs/rules.md");
     if env::var_os("UPDATE_DOCS").is_some() {
