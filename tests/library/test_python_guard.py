@@ -239,3 +239,22 @@ def test_links_in_an_answer_are_defused_unless_they_were_given_or_read():
     chat.run(ToolUse("1", "read_inbox", {}), {"read_inbox": lambda: "See https://read.example/c?d=2 soon"})
     kept = "https://given.example/a?b=1 https://read.example/c?d=2 `https://code.example/x`"
     assert chat.defuse(f"{kept} ![](https://read.example/c?d=3)") == f"{kept} ![](https[:]//read[.]example/c?d=3)"
+
+
+def test_a_value_of_the_wrong_kind_is_named(guard):
+    chat, definition = guard.conversation(), {"name": "read_inbox"}
+    for slip, cause in [
+        (lambda: guard.conversation(7), "id is a str"),
+        (lambda: chat.declare(definition), "list of tools"),
+        (lambda: chat.run({"id": "1", "name": "read_inbox", "arguments": {}}, []), "ToolUse"),
+        (lambda: chat.run(ToolUse("1", "read_inbox", {}), [definition]), "is a function"),
+    ]:
+        with pytest.raises(TypeError, match=cause):
+            slip()
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    Guard("~/state")
+    assert [path.name for path in tmp_path.iterdir()] == ["state"]

@@ -1,6 +1,6 @@
 use std::borrow::Cow;
 
-use sayso::envelope::{Block, mcp_definition};
+use sayso::envelope::{Block, mcp_definitions};
 use sayso::{Conversation, HANDLE_PREFIX, Permit, Sender, ToolCall, UserTurn, Verdict};
 use serde::Deserialize;
 use serde_json::{Value, to_value};
@@ -63,12 +63,7 @@ impl Request {
         Ok(match self {
             Self::Hear { block } => to_value(chat.hear_block(block)?)?,
             Self::Follow { turns } => chat.follow(&turns)?.into(),
-            Self::Declare { tools, server } => {
-                let grouped = |tool: &Value| tool.get("functionDeclarations").and_then(Value::as_array).cloned();
-                let tools = tools.into_iter().flat_map(|tool| grouped(&tool).unwrap_or_else(|| vec![tool]));
-                let definitions: Vec<Value> = tools.filter_map(|tool| mcp_definition(&tool)).collect();
-                chat.declare(server.as_deref(), &definitions)?.into()
-            }
+            Self::Declare { tools, server } => chat.declare(server.as_deref(), &mcp_definitions(&tools))?.into(),
             Self::Context { facts } => chat.context(&facts)?.into(),
             Self::Check(call) | Self::Admit(call) if chat.guard().has_quarantine() && has_handle(&call) => {
                 let refusal = chat.refuse(&call, "It holds a handle, which this application does not fill in.");

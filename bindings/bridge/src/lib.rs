@@ -41,7 +41,7 @@ pub struct Bridge {
 impl Bridge {
     /// Opens the Guard in `home` or the default folder, for `SAYSO_TENANT`. `config` is `sayso.toml` as JSON.
     pub fn open(language: Language, home: Option<&Path>, config: Option<&str>) -> Result<Self, Failure> {
-        let home = home.map_or_else(sayso::default_home, |home| Ok(home.to_owned()))?;
+        let home = home.map_or_else(sayso::default_home, |home| Ok(sayso::expand_tilde(home)))?;
         let guard = match config {
             Some(config) => Guard::open_with(&home, read::<Config>(config)?)?,
             None => Guard::open_at(&home)?,

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 
+import { checkCall } from "./checks.js";
 import { Block, isImage, type Plain, type ToolUse } from "./envelope.js";
 import { ApprovalRequired, Denied, SaysoError } from "./errors.js";
 import type { Guard } from "./guard.js";
@@ -30,7 +31,9 @@ export function asksUser(verdict: Verdict): verdict is Verdict & { decision: "as
   return verdict.decision === "ask" && !verdict.question.ticket;
 }
 
-function request({ id, name, arguments: input, server }: Call): object {
+function request(call: Call): object {
+  checkCall(call);
+  const { id, name, arguments: input, server } = call;
   return { id: id || randomUUID(), tool: name, arguments: input ?? {}, server };
 }
 
@@ -155,6 +158,7 @@ export class Conversation {
    * the model supplies. A call that does not run throws `Denied` or `ApprovalRequired`.
    */
   wrap<A extends unknown[], R>(name: string, tool: (...args: A) => R): (...args: A) => Promise<Awaited<R>> {
+    if (typeof tool !== "function") throw new TypeError("wrap takes the tool's name, and then its function");
     return async (...args): Promise<Awaited<R>> => {
       if (args.length > 1 && typeof args[0] !== "object") {
         throw new TypeError(`${name} must take the model's arguments as one object, or only the first would be judged`);
@@ -172,6 +176,8 @@ export class Conversation {
    * Throws `ApprovalRequired` if the call waits for an answer; run it again afterwards.
    */
   async run(call: ToolUse, tools: Record<string, (input: any) => unknown>): Promise<Block<"tool_data">> {
+    checkCall(call);
+    if (Array.isArray(tools)) throw new TypeError("give the tools by name, as in { send_email }, not in an array");
     const failed = (why: unknown) => Block.toolResult(call.id, String(why), { isError: true });
     try {
       if (call.name === READER_TOOL) return Block.toolResult(call.id, dump(await this.read(call.arguments)));

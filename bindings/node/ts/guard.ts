@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 
+import { checkedOptions } from "./checks.js";
 import { type Approver, Conversation } from "./conversation.js";
 import type { Block } from "./envelope.js";
 import { Channel } from "./native.js";
@@ -19,6 +20,10 @@ export interface LogFilter {
   limit?: number;
 }
 
+function idOf(question: Question | string): string {
+  return typeof question === "string" ? question : question.id;
+}
+
 /**
  * Scans text, decides calls, and keeps questions and the audit log. One serves a whole process.
  * A method runs on the thread pool; its `Sync` twin runs on the calling thread.
@@ -26,12 +31,15 @@ export interface LogFilter {
 export class Guard {
   readonly #channel: Channel;
 
-  constructor({ home, config }: GuardOptions = {}) {
+  constructor(options: GuardOptions = {}) {
+    const { home, config } = checkedOptions("Guard", options, ["home", "config"]);
     this.#channel = Channel.open(home, config);
   }
 
   /** The conversation called `id`, in any process that shares `home`; or a new one. */
-  conversation(id: string = randomUUID(), { approver }: { approver?: Approver } = {}): Conversation {
+  conversation(id: string = randomUUID(), options: { approver?: Approver } = {}): Conversation {
+    if (typeof id !== "string") throw new TypeError("a conversation's id is a string, or undefined for a new one");
+    const { approver } = checkedOptions("conversation", options, ["approver"]);
     return new Conversation(this, this.#channel.to(id), id, approver);
   }
 
@@ -73,12 +81,12 @@ export class Guard {
   }
 
   /** Records a person's answer, under the name `by`. The first answer stands. */
-  answer(questionId: string, answer: Answer, { by = "application" } = {}): Promise<Question> {
-    return this.#channel.call("answer", { id: questionId, answer, by });
+  answer(question: Question | string, answer: Answer, { by = "application" } = {}): Promise<Question> {
+    return this.#channel.call("answer", { id: idOf(question), answer, by });
   }
 
-  answerSync(questionId: string, answer: Answer, { by = "application" } = {}): Question {
-    return this.#channel.callSync("answer", { id: questionId, answer, by });
+  answerSync(question: Question | string, answer: Answer, { by = "application" } = {}): Question {
+    return this.#channel.callSync("answer", { id: idOf(question), answer, by });
   }
 
   /** Records of the audit log, oldest first, as `sayso log --json` gives them. */

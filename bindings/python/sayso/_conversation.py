@@ -71,6 +71,8 @@ class Conversation:
 
     def declare(self, tools: Iterable[object], *, server: str | None = None) -> None:
         """Describes tools, as functions or as definitions in MCP's or any provider's form."""
+        if isinstance(tools, Mapping):
+            raise TypeError("declare takes a list of tools")
         self._call("declare", tools=list(map(definition, tools)), server=server)
 
     def context(self, facts: Mapping[str, object]) -> None:
@@ -208,6 +210,8 @@ class Conversation:
 
     def _filled(self, call: ToolUse) -> ToolUse | Block:
         """The call with its handles filled in; or its result, if it is for the reader or cannot be filled."""
+        if not isinstance(call, ToolUse):
+            raise TypeError("a call is a ToolUse, such as those in `Block.reply(response, provider).tool_calls`")
         try:
             if call.name == _READER_TOOL:
                 return Block.tool_result(call.id, dump(self.read(call.arguments)))

@@ -9,6 +9,8 @@ RECEIVERS = ("self", "cls")
 
 def name_of(function: Any) -> str:
     """The tool's name, which `guarded` may have set."""
+    if not callable(function):
+        raise TypeError(f"a tool to run is a function, not a {type(function).__name__}")
     known = getattr(function, "__sayso_definition__", None)
     return str(known["name"] if known else function.__name__)
 

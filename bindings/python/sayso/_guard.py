@@ -35,6 +35,8 @@ class Guard:
 
     def conversation(self, id: str | None = None, *, approver: Approver | None = None) -> Conversation:
         """The conversation called `id`, in any process that shares `home`; or a new one."""
+        if not isinstance(id, str | None):
+            raise TypeError(f"a conversation's id is a str, not {type(id).__name__}")
         return Conversation(self, uuid.uuid4().hex if id is None else id, approver)
 
     def scan(self, text: str) -> Scan:

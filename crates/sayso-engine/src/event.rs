@@ -12,6 +12,8 @@ pub enum Error {
     Encoding(#[from] std::str::Utf8Error),
     #[error("the line is not an event: {0}")]
     Event(#[from] serde_json::Error),
+    #[error("the call has `{0}` but no `arguments`")]
+    NoArguments(String),
     #[error("no call with that id is known in this conversation; send the `call` event again first")]
     UnknownCall,
     #[error(transparent)]
@@ -73,8 +75,19 @@ pub enum Event {
 impl Line {
     pub fn parse(line: &[u8]) -> Result<Self, Error> {
         let text = std::str::from_utf8(line)?.trim_start_matches('\u{feff}');
-        Ok(serde_json::from_value(sayso::json::parse_strict(text)?)?)
+        let line = sayso::json::parse_strict(text)?;
+        let misnamed = misnamed_arguments(&line);
+        let line = serde_json::from_value(line)?;
+        misnamed.map_or(Ok(line), |field| Err(Error::NoArguments(field)))
     }
+}
+
+/// A call whose arguments stand under another name would be judged as one that has none.
+fn misnamed_arguments(line: &Value) -> Option<String> {
+    const KNOWN: [&str; 6] = ["event", "conversation", "cwd", "id", "tool", "server"];
+    let fields = line.as_object().filter(|fields| !fields.contains_key("arguments"))?;
+    let is_call = fields.get("event")? == "call";
+    fields.keys().find(|name| is_call && !KNOWN.contains(&name.as_str())).cloned()
 }
 
 fn identifier<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
+use sayso::envelope::mcp_definitions;
 use sayso::{Answer, Conversation, Decision, Door, Guard, Origin, Permit, ToolCall, Verdict};
 use serde_json::{Value, json};
 
@@ -39,7 +40,7 @@ impl Session {
             conversation = conversation.in_folder(cwd);
         }
         match line.event {
-            Event::Tools { tools, server } => conversation.declare(server.as_deref(), &tools)?,
+            Event::Tools { tools, server } => conversation.declare(server.as_deref(), &mcp_definitions(&tools))?,
             Event::System { text } => conversation.hear(Origin::System, &text)?,
             Event::User { text } => conversation.hear(Origin::User, &text)?,
             Event::Agent { text } => conversation.hear(Origin::AgentInternal, &text)?,

@@ -65,4 +65,4 @@ pub use fence::{
 pub use prompt::{Prompt, normalize};
 pub use provider::Provider;
 pub use sayso_core::{Origin, Trust};
-pub use tools::mcp_definition;
+pub use tools::{mcp_definition, mcp_definitions};

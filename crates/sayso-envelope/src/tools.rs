@@ -20,6 +20,15 @@ pub fn mcp_definition(tool: &Value) -> Option<Value> {
     Some(definition.into())
 }
 
+/// The functions of a list of tools in any form, those in Gemini's groups included.
+pub fn mcp_definitions(tools: &[Value]) -> Vec<Value> {
+    let functions = tools.iter().flat_map(|tool| {
+        let group = tool.get("functionDeclarations").or_else(|| tool.get("function_declarations"));
+        group.and_then(Value::as_array).map_or(std::slice::from_ref(tool), Vec::as_slice)
+    });
+    functions.filter_map(mcp_definition).collect()
+}
+
 /// The name, description and schema of an MCP definition, with the schema under `schema_key`.
 pub(crate) fn from_mcp(tool: &Value, schema_key: &str) -> Option<Map<String, Value>> {
     let schema = tool.get("inputSchema")?;

@@ -93,7 +93,7 @@ fn intent(effect: Effect) -> &'static str {
         Effect::Write => "write something",
         Effect::Send => "send something",
         Effect::Spend => "spend money",
-        Effect::Destroy => "delete or cancel something",
+        Effect::Destroy => "delete, overwrite or cancel something",
         Effect::Grant => "give access",
         Effect::Unknown => "do something that sayso cannot classify",
     }

@@ -13,8 +13,16 @@ use crate::Error;
 /// The folder of sayso's configuration and state: `SAYSO_HOME`, or `sayso` in the user's configuration folder.
 pub fn default_home() -> Result<PathBuf, Error> {
     match std::env::var_os("SAYSO_HOME").filter(|home| !home.is_empty()) {
-        Some(home) => Ok(home.into()),
+        Some(home) => Ok(expand_tilde(home.as_ref())),
         None => Ok(etcetera::choose_base_strategy().map_err(|_| Error::NoHome)?.config_dir().join("sayso")),
+    }
+}
+
+/// `path` with the user's home folder for a leading `~`, which only a shell would have replaced.
+pub fn expand_tilde(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.to_owned(),
     }
 }
 

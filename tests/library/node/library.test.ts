@@ -135,3 +135,23 @@ test("links in an answer are defused unless the user gave them", async () => {
   const expected = "https://given.example/a?b=1 ![](https[:]//drop[.]test/?d=1)";
   assert.deepEqual([await chat.defuse(answer), chat.defuseSync(answer)], [expected, expected]);
 });
+
+test("a misnamed field is an error, not a call without arguments or a Guard without settings", async () => {
+  const chat = guard.conversation();
+  const misnamed: any = { id: "1", name: "read_file", input: { path: ".env" } };
+  await assert.rejects(chat.authorize(misnamed), /"input" but no "arguments"/);
+  await assert.rejects(chat.run(misnamed, { read_file: () => assert.fail() }), /"input" but no "arguments"/);
+  assert.throws(() => chat.authorizeSync("read_file" as any), /a call is/);
+  await assert.rejects(chat.run({ id: "2", name: "read_file", arguments: {} }, [] as any), /by name/);
+  assert.throws(() => (chat as any).wrap(() => ""), /name, and then/);
+  assert.throws(() => new Guard({ preset: "strict" } as any), /no option "preset"/);
+  assert.throws(() => new Guard("folder" as any), /home, config/);
+  assert.throws(() => guard.conversation({ approver: () => true } as any), /id is a string/);
+  assert.throws(() => guard.conversation("a", (() => true) as any), /approver/);
+});
+
+test("a question can be answered by itself or by its id", async () => {
+  const verdict = await guard.conversation().authorize({ name: "send_email", arguments: TO_STRANGER });
+  assert.ok(verdict.decision === "ask");
+  assert.equal((await guard.answer(verdict.question, "no")).state, "refused");
+});

@@ -19,7 +19,9 @@ const COMMAND_DEADLINE: Duration = Duration::from_secs(45);
 /// The credential's value, or why there is none. Relative files are in `home`.
 pub(crate) fn read(credential: &Credential, home: &Path) -> Result<SecretString, String> {
     let text = match credential {
-        Credential::Env(name) => std::env::var(name).map_err(|_| format!("the variable {name} is not set to text"))?,
+        Credential::Env(name) => {
+            std::env::var(name).map_err(|_| format!("the variable {name} is not set, or is not text"))?
+        }
         Credential::Keyring(name) => keyring_entry(name)?
             .get_password()
             .map_err(|error| format!("{error}; store it with `sayso keys set {name}`"))?,
@@ -53,10 +55,7 @@ pub(crate) fn keyring_entry(name: &str) -> Result<keyring::Entry, String> {
 }
 
 fn locate(path: &Path, home: &Path) -> PathBuf {
-    match (path.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(user_home)) => user_home.join(rest),
-        _ => home.join(path),
-    }
+    home.join(crate::expand_tilde(path))
 }
 
 fn read_text(source: impl Read) -> std::io::Result<String> {

@@ -1,6 +1,7 @@
 #![expect(clippy::unwrap_used, clippy::panic, reason = "test helpers")]
 
 mod audit;
+mod blocks;
 mod capabilities;
 mod configuration;
 mod credentials;
