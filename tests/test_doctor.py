@@ -202,3 +202,12 @@ def test_the_sandbox_that_init_switches_on_contains_a_program(cli, desktop, tmp_
     with Model([agent.shell("sh build.sh")]) as model:
         agent.run("Run build.sh", model)
     assert (agent.work / "inside").exists() and not (agent.home / "outside").exists(), model.results()
+
+
+def test_a_copy_from_before_an_upgrade_is_pointed_out(sayso, tmp_path):
+    desktop = Desktop(sayso, tmp_path)
+    desktop.write(".claude/settings.json", {})
+    desktop.init()
+    assert "another version" not in desktop.run("doctor")
+    desktop.write(desktop.sayso_home / "bin/sayso", "an older build")
+    assert "another version" in desktop.run("doctor")

@@ -26,9 +26,10 @@ def run(sayso, *arguments):
         (b'{"event": "nap", "conversation": "c"}', "`nap`"),
         (b'{"event": "end", "event": "end", "conversation": "c"}', "key"),
         (b'{"event": "answer", "conversation": "c", "id": "9", "approve": true}', "no call"),
+        (b'{"event": "call", "conversation": "c", "id": "1", "tool": "read_file", "args": {"path": ".env"}}', "`args`"),
         (b" " * 20_000 + b"{}", "longer than 10000"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_line_gets_an_error_and_the_next_is_read(sayso, line, cause):
     with Engine([sayso, "engine", "--max-message-size", "10000"]) as engine:
@@ -124,6 +125,29 @@ def test_tools_shows_a_classification_and_its_correction(sayso, sayso_home):
     (sayso_home / "sayso.toml").write_text('\ufefftools.frobnicate.effect = "read"\r\n')
     tool = json.loads(run(sayso, "tools", "frob", "--json").stdout)
     assert (tool["effect"], tool["why"]) == ("read", "sayso.toml says so")
+
+
+def test_tools_may_have_a_providers_form(sayso):
+    schema = {"type": "object", "properties": {"to": {"type": "string"}}}
+    tools = [
+        {"type": "function", "function": {"name": "send_chat", "parameters": schema}},
+        {"name": "send_anthropic", "input_schema": schema},
+        {"functionDeclarations": [{"name": "send_gemini", "parameters": schema}]},
+    ]
+    with Engine([sayso, "engine"]) as engine:
+        engine.send("tools", tools=tools)
+    known = [json.loads(line) for line in run(sayso, "tools", "--json").stdout.splitlines()]
+    assert [tool["arguments"] for tool in known] == [{"to": "recipient"}] * 3
+
+
+def test_what_why_prints_for_a_question_can_be_pasted(sayso, sayso_home):
+    def ask(call_id):
+        with Engine([sayso, "engine"]) as engine:
+            return engine.call(call_id, "send_email", **MAIL)
+
+    advice = run(sayso, "why", ask("1")["question"]).stdout
+    (sayso_home / "sayso.toml").write_text(advice.split(f"{sayso_home / 'sayso.toml'}:\n")[1])
+    assert ask("2")["decision"] == "allow"
 
 
 def test_a_mistake_in_the_configuration_names_file_and_line(sayso, sayso_home):

@@ -383,3 +383,9 @@ def test_tokens_move_to_the_keyring_and_back(desktop, keyring):
 
     assert TOKEN not in desktop.undo()
     assert desktop.files() == before and not (desktop.sayso_home / "sayso.toml").exists()
+
+
+def test_a_skip_that_names_no_server_is_pointed_out(desktop):
+    desktop.write(DESKTOP, {"mcpServers": {"files": FILES}})
+    shown = desktop.init("--dry-run", "--skip", "files", "--skip", "fils")
+    assert "`--skip fils`" in shown and "`--skip files`" not in shown

@@ -55,6 +55,7 @@ impl Interview {
             if !self.takes_defaults {
                 let asked = write!(io::stdout(), "{question} ").and_then(|()| io::stdout().flush());
                 if asked.and_then(|()| io::stdin().read_line(&mut answer)).unwrap_or(0) == 0 {
+                    let _ = writeln!(io::stdout());
                     return Err(Error::Other(
                         "no answer came, so nothing was written; --yes takes the defaults".into(),
                     ));

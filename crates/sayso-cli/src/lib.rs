@@ -15,9 +15,12 @@ use clap::Parser;
 /// The exit status of a command that could not run; 1 is left for "found something".
 const COULD_NOT_RUN: u8 = 2;
 
+const FIRST_STEPS: &str =
+    "Start with `sayso demo`. `sayso init` guards your agents, and `sayso init --undo` takes that back.";
+
 /// A prompt-injection firewall for AI agents.
 #[derive(Parser)]
-#[command(name = "sayso", version)]
+#[command(name = "sayso", version, after_help = FIRST_STEPS)]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,

@@ -32,7 +32,7 @@ pub enum Error {
 }
 
 /// Reports a failure that must not stop the call it concerns.
-pub(crate) fn warn(error: &Error) {
+pub(crate) fn warn(error: &impl std::fmt::Display) {
     use io::Write;
     let _ = writeln!(io::stderr(), "sayso: {error}");
 }

@@ -10,6 +10,7 @@ pub enum Error {
     #[diagnostic(transparent)]
     Guard(#[from] sayso::Error),
     #[error("could not listen on {0}: {1}")]
+    #[diagnostic(help("choose another port, as in `sayso serve --listen 7300`"))]
     Listen(SocketAddr, io::Error),
     #[error("cannot use {} for TLS: {cause}", path.display())]
     Tls { path: PathBuf, cause: String },

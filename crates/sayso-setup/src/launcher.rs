@@ -53,6 +53,11 @@ pub(crate) fn copy_path(computer: &Computer) -> PathBuf {
     computer.sayso_home.join("bin").join(format!("sayso{}", env::consts::EXE_SUFFIX))
 }
 
+/// Whether agents have a copy that `sayso init` would replace, as after an upgrade.
+pub(crate) fn is_copy_stale(computer: &Computer) -> bool {
+    copy_path(computer).exists() && Launcher::choose(computer, None).is_ok_and(|launcher| launcher.copy_of.is_some())
+}
+
 pub(crate) fn is_sayso(program: &str) -> bool {
     let name = program.rsplit(['/', '\\']).next().unwrap_or(program);
     name.strip_suffix(".exe").unwrap_or(name) == "sayso"

@@ -9,7 +9,7 @@ use crate::report::unless_reader_left;
 #[derive(clap::Args)]
 pub struct Args {
     /// Refuse lines longer than this
-    #[arg(long, value_name = "BYTES", default_value_t = sayso_engine::LONGEST_LINE)]
+    #[arg(long, alias = "max-message-bytes", value_name = "BYTES", default_value_t = sayso_engine::LONGEST_LINE)]
     max_message_size: u64,
 }
 

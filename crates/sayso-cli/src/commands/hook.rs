@@ -1,3 +1,4 @@
+use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -15,6 +16,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> miette::Result<ExitCode> {
+        if std::io::stdin().is_terminal() {
+            eprintln!("sayso is waiting for an agent's event on standard input. `sayso init` installs this hook.");
+        }
         // A question that could not be put stays unanswered, and the call is refused.
         Ok(sayso_hooks::run(self.host, &|guard, question, deadline| {
             if let Err(error) = sayso_console::ask(guard, question, deadline) {

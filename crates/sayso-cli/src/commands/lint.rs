@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use sayso_lint::{Language, Outcome, Unjudged};
 
-use crate::report::{self, Diagnostic, Format, Level, Related, Source, Tool, counted};
+use crate::report::{self, Diagnostic, Level, Related, Source, Tool, counted};
 use crate::walk;
 
 /// Folders of other people's code.
@@ -20,9 +20,8 @@ pub struct Args {
     /// Files and folders
     #[arg(default_value = ".")]
     paths: Vec<PathBuf>,
-    /// How to print findings
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    output: report::Output,
     /// Also list the messages that could not be judged; they do not change the exit status
     #[arg(long)]
     unjudged: bool,
@@ -57,7 +56,7 @@ impl Args {
         let rules = sayso_lint::Source::ALL.map(|source| (source.rule(), source.explanation()));
         let unjudged = (Unjudged::RULE, "A message's role or text comes from code that the lint cannot follow");
         let tool = Tool { name: "sayso lint", rules: rules.into_iter().chain([unjudged]).collect() };
-        report::print(self.format, &tool, &diagnostics)?;
+        report::print(self.output.format(), &tool, &diagnostics)?;
         eprintln!("{}", self.summary(&outcomes));
         walked.complete()?;
         Ok(ExitCode::from(u8::from(outcomes.iter().any(|outcome| !outcome.findings.is_empty()))))

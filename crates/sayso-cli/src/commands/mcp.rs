@@ -1,5 +1,6 @@
 use std::ffi::OsString;
 use std::io::IsTerminal;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use sayso::Guard;
@@ -55,15 +56,38 @@ impl Args {
             let headers = headers.ok_or_else(|| miette::miette!("a header is given as 'NAME: VALUE'"))?;
             return Ok(Some(Server::url(config, name, &fill(url, guard)?, headers)?));
         }
-        match name {
-            _ if !self.command.is_empty() => Ok(Some(Server::command(config, name, &self.command)?)),
-            Some(name) => match Server::configured(config)?.into_iter().find(|server| server.name() == name) {
-                Some(server) => Ok(Some(server)),
-                None => miette::bail!("sayso.toml has no [servers.{name}] with a command or a URL"),
-            },
-            None => Ok(None),
+        if !self.command.is_empty() {
+            check_program(&self.command)?;
+            return Ok(Some(Server::command(config, name, &self.command)?));
         }
+        let Some(name) = name else { return Ok(None) };
+        let servers = Server::configured(config)?;
+        let server = servers.iter().find(|server| server.name() == name).ok_or_else(|| {
+            let help = match servers.iter().map(Server::name).collect::<Vec<_>>().join(", ").as_str() {
+                "" => "give the server's command after `--`, or its address with --url".to_owned(),
+                names => format!("it has {names}"),
+            };
+            miette::miette!(help = help, "sayso.toml has no [servers.{name}] with a command or a URL")
+        })?;
+        Ok(Some(server.clone()))
     }
+}
+
+/// Two slips that would otherwise show as a missing file. Neither is quoted, since it may hold a key.
+fn check_program(command: &[OsString]) -> miette::Result<()> {
+    let [program] = command else { return Ok(()) };
+    let text = program.to_string_lossy();
+    if text.starts_with("http://") || text.starts_with("https://") {
+        miette::bail!(help = "use `sayso mcp --url URL`", "the server's command is an address");
+    }
+    let is_in = |folder: PathBuf| folder.join(program).exists();
+    let is_on_path = || std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(is_in);
+    // Windows adds the extension itself, and its paths often have spaces.
+    if cfg!(unix) && text.contains(' ') && !is_in(PathBuf::new()) && !is_on_path() {
+        let help = "give each word as an argument of its own: sayso mcp -- npx -y PACKAGE";
+        miette::bail!(help = help, "the server's command is one argument with spaces, and no such program exists");
+    }
+    Ok(())
 }
 
 /// Fills in each `{env:NAME}`: other users can read a process's arguments, but not its variables.

@@ -26,31 +26,32 @@ mod why;
 
 use std::process::ExitCode;
 
+// The help lists them in this order: first steps, doors, answering and reviewing, settings, checks of files.
 #[derive(clap::Subcommand)]
 pub enum Command {
-    Completions(completions::Args),
     Demo(demo::Args),
-    Doctor(doctor::Args),
     Init(init::Args),
-    Login(login::Args),
-    Man(man::Args),
+    Doctor(doctor::Args),
     Mcp(mcp::Args),
-    Engine(engine::Args),
-    Why(why::Args),
-    Replay(replay::Args),
-    Tools(tools::Args),
-    Config(config::Args),
-    Lint(lint::Args),
-    Hook(hook::Args),
-    Scan(scan::Args),
     Run(run::Args),
     Serve(serve::Args),
-    Console(console::Args),
+    Hook(hook::Args),
+    Engine(engine::Args),
     Approve(approve::Args),
-    Permissions(permissions::Args),
-    Pins(pins::Args),
+    Console(console::Args),
     Log(log::Args),
+    Why(why::Args),
+    Permissions(permissions::Args),
+    Tools(tools::Args),
+    Pins(pins::Args),
+    Replay(replay::Args),
+    Config(config::Args),
+    Login(login::Args),
     Keys(keys::Args),
+    Scan(scan::Args),
+    Lint(lint::Args),
+    Completions(completions::Args),
+    Man(man::Args),
 }
 
 impl Command {

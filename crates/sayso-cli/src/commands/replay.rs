@@ -3,11 +3,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use jiff::Timestamp;
-use sayso::{Event, Filter, Guard, Judgement, Record};
+use sayso::{Event, Filter, Judgement, Record};
 use serde_json::json;
 
 use crate::report::unless_reader_left;
-use crate::terminal::{excerpt, parse_time, targets, write_json_line};
+use crate::terminal::{excerpt, open_for_reading, parse_time, targets, write_json_line};
 
 /// Decide logged calls again under changed settings, and list what would differ
 ///
@@ -30,7 +30,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> miette::Result<ExitCode> {
-        let guard = Guard::open()?;
+        let guard = open_for_reading()?;
         if let Some(missing) = self.config.as_ref().filter(|path| !path.exists()) {
             miette::bail!("there is no file {}", missing.display());
         }

@@ -19,11 +19,10 @@ const LONGEST_LINE: usize = 64 << 20;
 pub struct Args {
     /// Files and folders; `-` is standard input [default: standard input, or `.` if that is a terminal]
     paths: Vec<PathBuf>,
-    /// How to print findings
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    output: report::Output,
     /// Answer each {"id","text"} line of standard input with an {"id","flagged","findings"} line
-    #[arg(long, conflicts_with_all = ["paths", "format", "no_ignore"])]
+    #[arg(long, conflicts_with_all = ["paths", "format", "json", "no_ignore"])]
     jsonl: bool,
     /// Also show what is only logged: weak signs, and attacks that are merely quoted
     #[arg(long)]
@@ -89,8 +88,12 @@ impl Args {
             walked.files += 1;
         }
 
-        report::print(self.format, &Tool { name: "sayso scan", rules: scanner.rules().collect() }, &walked.found)?;
-        if self.format == Format::Text {
+        report::print(
+            self.output.format(),
+            &Tool { name: "sayso scan", rules: scanner.rules().collect() },
+            &walked.found,
+        )?;
+        if self.output.format() == Format::Text {
             let read = if piped && paths.is_empty() { "standard input".into() } else { counted(walked.files, "file") };
             eprintln!("{} in {read}", counted(walked.found.len(), "finding"));
         }

@@ -1,6 +1,7 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::process::ExitCode;
 
+use axum::http::StatusCode;
 use miette::IntoDiagnostic;
 use sayso::config::{CONSOLE_PATH, CONSOLE_PORT};
 use sayso::{Config, Guard};
@@ -44,7 +45,8 @@ impl Args {
         let options = Options { upstreams: self.upstream, folder: None };
         let routes = sayso_mcp::router(guard.clone(), address, sessions.clone())?
             .merge(sayso_proxy::router(guard.clone(), address, options)?)
-            .merge(sayso_console::router(&guard, address)?);
+            .merge(sayso_console::router(&guard, address)?)
+            .fallback(no_such_path);
         introduce(&guard.config(), &server);
         let finish = async {
             sayso_console::stop_holding();
@@ -53,6 +55,13 @@ impl Args {
         server.run(routes, finish, sessions.close()).await;
         Ok(())
     }
+}
+
+/// Most such requests come from an SDK whose base URL lacks the provider's name.
+async fn no_such_path() -> (StatusCode, String) {
+    let bases = Vendor::ALL.map(|vendor| vendor.base_url("")).join(", ");
+    let others = format!("MCP is at /mcp, and the console at {CONSOLE_PATH}");
+    (StatusCode::NOT_FOUND, format!("sayso serves nothing here. The model APIs' base URLs end in {bases}. {others}\n"))
 }
 
 fn objection(old: &Config, new: &Config) -> Option<String> {
@@ -65,6 +74,12 @@ fn introduce(config: &Config, server: &Server) {
     let mut lines = vec![format!("sayso is listening on {origin}")];
     lines.extend(server.monitor_address().map(|address| format!("Metrics: http://{address}/metrics")));
     lines.extend(Vendor::ALL.map(|vendor| format!("{}={}", vendor.variable(), vendor.base_url(&origin))));
+    if config.servers.values().any(|server| server.url.is_some() || !server.command.is_empty()) {
+        lines.push(format!("MCP: {origin}/mcp"));
+    }
+    if !server.address().ip().is_loopback() && config.callers.keys.is_empty() && config.callers.issuer.is_none() {
+        lines.push("The proxy refuses every request until sayso.toml has [callers].".to_owned());
+    }
     lines.push(match &config.approvals.console_url {
         Some(url) => format!("Console: {}{CONSOLE_PATH}", url.0.origin().ascii_serialization()),
         None if server.address().ip().is_loopback() && config.serve.tls.is_none() => {

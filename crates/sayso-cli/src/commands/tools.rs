@@ -7,7 +7,7 @@ use sayso::{Guard, KnownTool};
 use serde_json::{Value, json};
 
 use crate::report::unless_reader_left;
-use crate::terminal::{excerpt, write_json_line};
+use crate::terminal::{excerpt, open_for_reading, write_json_line};
 
 /// Show how each tool is classified, and why
 #[derive(clap::Args)]
@@ -24,7 +24,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> miette::Result<ExitCode> {
-        let guard = Guard::open()?;
+        let guard = open_for_reading()?;
         let mut tools = match &self.from {
             Some(path) => read(path).wrap_err_with(|| format!("cannot read a tool list from {}", path.display()))?,
             None => guard.tools()?,
@@ -35,7 +35,8 @@ impl Args {
             });
         }
         if tools.is_empty() {
-            eprintln!("No such tool is known. sayso learns a server's tools when a client lists them through it.");
+            let none = if self.name.is_some() { "No such tool is known" } else { "No tool is known yet" };
+            eprintln!("{none}. sayso learns a server's tools when a client lists them through it.");
         }
         unless_reader_left(self.list(&guard, &tools))?;
         Ok(ExitCode::SUCCESS)

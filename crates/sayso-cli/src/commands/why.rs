@@ -2,10 +2,10 @@ use std::fmt::Write as _;
 use std::io::Write;
 use std::process::ExitCode;
 
-use sayso::{Assessment, Decision, Event, Filter, Guard, Judgement, Origin, Record, Source};
+use sayso::{Assessment, Decision, Event, Filter, Guard, Judgement, Origin, Permission, Record, Source};
 
 use crate::report::unless_reader_left;
-use crate::terminal::{excerpt, local};
+use crate::terminal::{excerpt, local, open_for_reading};
 
 /// How many records around the call are searched for its request, its sources and its outcome.
 const RECORDS_SEARCHED: usize = 2000;
@@ -13,15 +13,15 @@ const RECORDS_SEARCHED: usize = 2000;
 /// Explain a decision, down to the result that each value came from
 #[derive(clap::Args)]
 pub struct Args {
-    /// The record's id, from `sayso log` or a refusal. Left out, the last call that did not simply run
+    /// A record's number, from `sayso log` or a refusal, or a question's id. Left out, the last call that did not simply run
     id: Option<String>,
 }
 
 impl Args {
     pub fn run(self) -> miette::Result<ExitCode> {
-        let guard = Guard::open()?;
+        let guard = open_for_reading()?;
         let record = match &self.id {
-            Some(id) => guard.record(id)?.ok_or_else(|| miette::miette!("there is no record {}", excerpt(id, 60)))?,
+            Some(id) => find(&guard, id)?,
             None => last_stopped(&guard)?.ok_or_else(|| miette::miette!("no call has been asked about or refused"))?,
         };
         let around = Filter {
@@ -41,12 +41,13 @@ impl Args {
         match &record.event {
             Event::Call { call, judgement, enforced, .. } => {
                 explain(&mut text, &tool, judgement, *enforced, &before);
-                outcome(&mut text, &call.id, judgement, &after);
+                outcome(&mut text, &call.id, &after);
+                advise(&mut text, judgement, &guard);
             }
             Event::Refused { reason, .. } => text += &format!("sayso refused {tool} without judging it. {reason}\n"),
             Event::Erased { .. } => miette::bail!("the content of record {} was erased", record.id),
             other => miette::bail!(
-                "record {} is no decision but a `{}` record; `sayso log` shows it",
+                "record {0} is no decision but a `{1}` record; `sayso log --after {0}` shows it and what followed",
                 record.id,
                 other.kind()
             ),
@@ -54,6 +55,11 @@ impl Args {
         unless_reader_left(anstream::stdout().write_all(text.as_bytes()))?;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+fn find(guard: &Guard, id: &str) -> miette::Result<Record> {
+    let record = guard.question(id)?.map_or_else(|| id.to_owned(), |question| question.record);
+    guard.record(&record)?.ok_or_else(|| miette::miette!("there is no record or question {}", excerpt(id, 60)))
 }
 
 fn last_stopped(guard: &Guard) -> miette::Result<Option<Record>> {
@@ -77,13 +83,11 @@ fn explain(text: &mut String, tool: &str, judgement: &Judgement, enforced: bool,
         }
         _ => None,
     });
-    let _ = writeln!(
-        text,
-        "{}",
-        request
-            .as_deref()
-            .unwrap_or("sayso heard none of your words, so only a standing permission could ask for this.")
-    );
+    if let Some(request) = request {
+        let _ = writeln!(text, "{request}");
+    } else if judgement.decision != Decision::Allow {
+        text.push_str("sayso heard none of your words, so only a standing permission could ask for this.\n");
+    }
     for action in
         judgement.actions.iter().filter(|action| !action.arguments.is_empty() || action.effect.is_consequential())
     {
@@ -139,7 +143,7 @@ fn trace(text: &mut String, source: &Source, value: &str, before: &[Record]) {
     }
 }
 
-fn outcome(text: &mut String, call_id: &str, judgement: &Judgement, after: &[Record]) {
+fn outcome(text: &mut String, call_id: &str, after: &[Record]) {
     for record in after.iter().filter(|record| record.event.call_id() == Some(call_id)) {
         if let Event::Answer { answer, approver, .. } = &record.event {
             let _ = writeln!(
@@ -151,11 +155,19 @@ fn outcome(text: &mut String, call_id: &str, judgement: &Judgement, after: &[Rec
             );
         }
     }
-    if !judgement.always.is_empty() {
-        text.push_str("\nTo let such calls run unasked, add this to `allow` in sayso.toml:\n");
-        judgement
-            .always
-            .iter()
-            .for_each(|permission| *text += &format!("  {},\n", excerpt(&permission.to_string(), usize::MAX)));
+}
+
+/// Gives what can be pasted: a whole `allow` if the settings have none, and else its new entries.
+fn advise(text: &mut String, judgement: &Judgement, guard: &Guard) {
+    if judgement.always.is_empty() {
+        return;
     }
+    let entry = |permission: &Permission| format!("  {},\n", excerpt(&permission.to_string(), usize::MAX));
+    let entries: String = judgement.always.iter().map(entry).collect();
+    let (place, lines) = match guard.config().allow.is_empty() {
+        true => ("at the top of", format!("allow = [\n{entries}]\n")),
+        false => ("to `allow` in", entries),
+    };
+    let file = guard.home().join("sayso.toml");
+    let _ = write!(text, "\nTo let such calls run unasked, add this {place} {}:\n{lines}", file.display());
 }

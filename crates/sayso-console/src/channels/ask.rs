@@ -96,7 +96,7 @@ fn present(guard: &Guard, question: &Question, queued: bool) {
     if !presence::is_watched(guard) {
         match open_page(guard) {
             Ok(()) | Err(Error::BrowserOff) => {}
-            Err(error) => warn(&error),
+            Err(error) => warn(&format_args!("a call waits for `sayso approve`: {error}")),
         }
     }
 }

@@ -39,7 +39,9 @@ pub fn router(guard: &Guard, listening_on: SocketAddr) -> Result<Router, Error> 
     }
     let console = Console::new(guard, address, Reach::Everything);
     console.staff()?;
-    Ok(routes(console).route("/", get(Redirect::temporary(CONSOLE_PATH))).merge(keys::routes(guard.clone())))
+    let to_console = || get(Redirect::temporary(CONSOLE_PATH));
+    let routes = routes(console).route("/", to_console()).route(CONSOLE_PATH.trim_end_matches('/'), to_console());
+    Ok(routes.merge(keys::routes(guard.clone())))
 }
 
 /// Checks settings that are to replace `old` while the console is served.

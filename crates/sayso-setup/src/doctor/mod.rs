@@ -49,6 +49,9 @@ pub fn examine(computer: &Computer, chosen: &[Client], mut report: impl FnMut(&s
     if !guard.config().scanner.enabled {
         own.push(Check::warning("the scanner is off", "Remove `enabled` from [scanner] in sayso.toml."));
     }
+    if crate::launcher::is_copy_stale(computer) {
+        own.push(Check::warning("agents run a copy of another version of sayso", "Run `sayso init`."));
+    }
     let doctor = Doctor { computer, guard };
     let configured = if chosen.is_empty() { doctor.configured_servers() } else { Vec::new() };
     if clients.is_empty() && configured.is_empty() {

@@ -47,6 +47,8 @@ struct Installer<'a> {
     drafts: Drafts,
     plan: Plan,
     needs_permissions: bool,
+    /// The names given to `--skip` that no server has had so far.
+    unmatched_skips: Vec<String>,
 }
 
 impl Plan {
@@ -65,6 +67,7 @@ impl Plan {
             drafts: Drafts::default(),
             plan: Plan { clients: clients.clone(), ..Plan::default() },
             needs_permissions: false,
+            unmatched_skips: options.skip.clone(),
         };
         installer.own_settings()?;
 
@@ -76,6 +79,9 @@ impl Plan {
 
         for file in server_files.iter().filter(|file| is_chosen(&file.client)) {
             installer.guard_servers(file, earlier.iter().any(|backup| backup.path == files::real(&file.path)));
+        }
+        for name in std::mem::take(&mut installer.unmatched_skips) {
+            installer.plan.advise(format!("Check `--skip {}`: no server has that name.", visible(&name)));
         }
         for client in clients {
             installer.add_hooks(client);
@@ -112,6 +118,7 @@ impl Installer<'_> {
         let is_shared =
             file.project.is_some() && !self.options.tracked && !was_changed_before && is_tracked(&file.path);
         for place in places {
+            self.unmatched_skips.retain(|name| *name != place.name);
             if let Err(why) = self.guard_server(file.client, &place, &mut settings, is_shared) {
                 let (name, path) = (visible(&place.name), self.computer.show(&file.path));
                 let hooks = if file.client.host().is_some() { " Hooks still check its calls." } else { "" };

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use sayso::{Decision, Door, Event, Filter, Guard, Record};
 
 use super::line::Lines;
-use crate::report::unless_reader_left;
+use crate::report::{counted, unless_reader_left};
 use crate::terminal::{excerpt, parse_time, write_json_line};
 
 /// Records read at a time, so that a log of any size prints in flat memory.
@@ -111,7 +111,7 @@ impl Args {
             if let Some(left_out) = last.first().filter(|_| last.len() > self.limit) {
                 after = left_out.sequence;
                 if self.limit > 0 {
-                    eprintln!("Showing the last {} records; --all shows the rest.", self.limit);
+                    eprintln!("Showing the last {}; --all shows the rest.", counted(self.limit, "record"));
                 }
             }
         }

@@ -6,6 +6,7 @@ use miette::{Context, IntoDiagnostic};
 use sayso::{Error, Guard, StoreError, Verification};
 
 use crate::report::{counted, unless_reader_left};
+use crate::terminal::open_for_reading;
 use crate::walk::read_text;
 
 /// Check that no record was edited, removed or reordered
@@ -28,7 +29,7 @@ impl Args {
         if !Guard::has_store(&home)? {
             miette::bail!("there is no log in {}", home.display());
         }
-        match Guard::open().and_then(|guard| guard.verify(&checkpoints)) {
+        match open_for_reading().and_then(|guard| guard.verify(&checkpoints)) {
             Ok(found) => {
                 unless_reader_left(report(&found, checkpoints.len()))?;
                 Ok(ExitCode::from(u8::from(!found.faults.is_empty())))

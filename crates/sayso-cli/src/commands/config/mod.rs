@@ -1,7 +1,9 @@
+mod check;
+
 use std::io::Write;
 use std::process::ExitCode;
 
-use sayso::{Config, DEFAULT_POLICY, Guard, POLICY_SCHEMA};
+use sayso::{Config, DEFAULT_POLICY, POLICY_SCHEMA};
 
 use crate::report::unless_reader_left;
 
@@ -16,7 +18,7 @@ pub struct Args {
 enum Action {
     /// Print where sayso.toml is
     Path,
-    /// Check sayso.toml and the policies that it names
+    /// Check sayso.toml and the policies that it names, and warn of likely slips
     Check,
     /// Print the JSON Schema of sayso.toml
     Schema,
@@ -30,7 +32,7 @@ impl Args {
     pub fn run(self) -> miette::Result<ExitCode> {
         let text = match self.action {
             Action::Path => sayso::default_home()?.join("sayso.toml").display().to_string(),
-            Action::Check => Guard::open().map(|_| "The configuration is sound.".to_owned())?,
+            Action::Check => check::check()?,
             Action::Schema => format!("{:#}", Config::schema()),
             Action::Policy => DEFAULT_POLICY.to_owned(),
             Action::PolicySchema => POLICY_SCHEMA.to_owned(),
