@@ -501,8 +501,9 @@ def test_the_fuzz_targets_pass_on_their_seeds():
 def test_every_test_that_a_page_names_exists(page):
     text = (ROOT / page).read_text()
     files = dict(re.findall(r"^\[(\S+)\]: (\S+)$", text, re.MULTILINE))
-    named = re.findall(r"\[`(\w+)`\]\[(\S+?)\]", text)
-    assert len(named) > 15
+    named = re.findall(r"\[`(\w+)`\]\[(\S+?)\]", text) + re.findall(r" `(test_\w+)`()", text)
+    files[""] = __file__
+    assert len(named) > 15 and "| |\n" not in text, "a row has no test"
     for name, file in named:
         source = ((ROOT / page).parent / files[file]).read_text()
         assert re.search(rf"\n *(fn|def) {name}\(", source), f"{name} is not in {files[file]}"
