@@ -145,8 +145,8 @@ fn everyday_ruling(facts: Facts) -> Option<Ruling> {
         Effect::Send | Effect::Spend | Effect::Destroy | Effect::Grant if requested && vouched => "two-keys",
         _ => return None,
     };
-    let (_, reason) = DEFAULT_POLICY.split_once(&format!("@id(\"{rule}\")"))?;
-    Some(ruling(Decision::Allow, rule, reason.split('"').nth(1)?))
+    let at = memchr::memmem::find(DEFAULT_POLICY.as_bytes(), ["@id(\"", rule, "\")"].concat().as_bytes())?;
+    Some(ruling(Decision::Allow, rule, DEFAULT_POLICY.get(at..)?.split('"').nth(3)?))
 }
 
 fn ruling(decision: Decision, rule: &str, reason: &str) -> Ruling {

@@ -4,8 +4,8 @@ use crate::chain::Link;
 use crate::{Durability, Error, Millis, Query};
 
 pub(crate) trait Backend: Send + Sync {
-    /// How many independent chains the log has. A conversation always uses the same lane and writers of one lane
-    /// take turns, so a database that can run writers side by side has many lanes, and SQLite has one.
+    /// How many independent chains the log has. Writers of one lane take turns, so a database that can run writers
+    /// side by side has many lanes, and SQLite has one.
     fn lanes(&self) -> u32;
 
     /// One value, outside any transaction.
@@ -14,8 +14,13 @@ pub(crate) trait Backend: Send + Sync {
     /// A consistent view that blocks no writer.
     fn read(&self) -> Result<Box<dyn Tables + '_>, Error>;
 
-    /// Waits, for a bounded time, until no one else writes in `lane`.
-    fn write(&self, lane: u32) -> Result<Box<dyn Tables + '_>, Error>;
+    /// Waits, for a bounded time, until no one else writes in `lane` or in the plan's scopes.
+    fn write(&self, lane: u32, plan: &Plan<'_>) -> Result<Box<dyn Tables + '_>, Error>;
+
+    /// Like `write`, but a database with many writers waits for none of them. None if the lane is taken.
+    fn write_where_free(&self, lane: u32, plan: &Plan<'_>) -> Result<Option<Opening<'_>>, Error> {
+        Ok(Some(Opening { tables: self.write(lane, plan)?, held: vec![true; plan.scopes.len()] }))
+    }
 
     /// A sequence number below which no record is still to appear. Lanes commit out of order.
     fn settled(&self) -> Result<i64, Error>;
@@ -27,14 +32,49 @@ pub(crate) trait Backend: Send + Sync {
     fn scrub(&self) -> Result<(), Error>;
 }
 
-/// The lane in which `scope` is written.
+/// What a transaction will do. A database across a network is asked for all of it at once.
+#[derive(Clone, Copy)]
+pub struct Plan<'a> {
+    /// No one else writes these meanwhile.
+    pub scopes: &'a [&'a str],
+    /// A guess at what will be read.
+    pub reads: &'a dyn Fn() -> Vec<Place>,
+    /// A guess at how many records will be added.
+    pub records: usize,
+}
+
+impl Default for Plan<'_> {
+    fn default() -> Self {
+        Self { scopes: &[], reads: &Vec::new, records: 0 }
+    }
+}
+
+/// A transaction, and which of its plan's scopes it holds.
+pub(crate) struct Opening<'a> {
+    pub tables: Box<dyn Tables + 'a>,
+    pub held: Vec<bool>,
+}
+
+/// What became of one part of a transaction.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Attempt {
+    Kept,
+    /// It was undone, because it read values that were not at hand.
+    Lacking,
+    /// It failed, and was undone.
+    Undone,
+    /// It failed, and the whole transaction must go.
+    Spoilt,
+}
+
+/// The lane that a writer of `scope` takes first.
 pub(crate) fn lane_of(scope: &str, lanes: u32) -> u32 {
     let [a, b, c, d, ..] = *blake3::hash(scope.as_bytes()).as_bytes();
     u32::from_le_bytes([a, b, c, d]) % lanes
 }
 
 /// Where a value is: its scope and key.
-pub(crate) type Place = (String, Vec<u8>);
+pub type Place = (String, Vec<u8>);
 
 /// A key and its value.
 pub type Pair = (Vec<u8>, Vec<u8>);
@@ -43,8 +83,18 @@ pub type Pair = (Vec<u8>, Vec<u8>);
 pub(crate) trait Tables {
     /// Keeps out, until this transaction ends, every other that has called this.
     fn exclude_others(&self) -> Result<(), Error>;
-    /// Takes another lane too, if that needs no waiting.
-    fn try_lane(&self, lane: u32) -> Result<bool, Error>;
+    /// Takes another scope too, if that needs no waiting.
+    fn try_scope(&self, scope: &str) -> Result<bool, Error>;
+
+    /// Begins a part that waits for no network: a value that is not at hand reads as absent, and spoils the attempt.
+    fn begin_attempt(&self) {}
+    fn end_attempt(&self, succeeded: bool) -> Attempt {
+        if succeeded { Attempt::Kept } else { Attempt::Spoilt }
+    }
+    /// Fetches what attempts have lacked.
+    fn fetch_lacking(&self) -> Result<(), Error> {
+        Ok(())
+    }
 
     /// A hint that these values will be read.
     fn preload(&self, places: &mut dyn Iterator<Item = (&str, Vec<u8>)>) -> Result<(), Error>;

@@ -3,7 +3,7 @@
 //! Each record's seal covers its heading, a salted digest of its content and the seal of the record before it in its
 //! lane. Each lane has a sealed head that names its last record, so that a removed tail shows too.
 
-use crate::backend::Tables;
+use crate::backend::{Place, Tables};
 use crate::{Entry, Error, Heading, Millis, Secret, random};
 
 const HEADS: &str = "heads";
@@ -69,6 +69,7 @@ pub struct Mark {
 }
 
 /// Both ends of a lane.
+#[derive(Clone, Copy)]
 pub(crate) struct Head {
     pub last: Mark,
     /// The last record that retention removed.
@@ -78,6 +79,10 @@ pub(crate) struct Head {
 impl Head {
     pub fn empty(lane: u32) -> Self {
         Self { last: Mark { lane, sequence: 0, time: 0, seal: GENESIS }, pruned: 0 }
+    }
+
+    pub fn place(lane: u32) -> Place {
+        (HEADS.to_owned(), lane.to_be_bytes().into())
     }
 
     /// `None` if the head is missing or forged.

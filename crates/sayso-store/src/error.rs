@@ -36,6 +36,18 @@ pub enum Error {
     Random(getrandom::Error),
 }
 
+/// One failure fails every member of a batch. `io::Error` is not `Clone`.
+impl Clone for Error {
+    fn clone(&self) -> Self {
+        match self {
+            Self::Busy => Self::Busy,
+            Self::Damaged(cause) => Self::Damaged(cause.clone()),
+            Self::Database(cause) => Self::Database(cause.clone()),
+            other => Self::Database(other.to_string()),
+        }
+    }
+}
+
 impl Error {
     pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
         |cause| Self::File { path: path.to_owned(), cause }

@@ -1,6 +1,6 @@
 //! Expiry of state and retention of records, in small steps that follow ordinary writes: there is no daemon.
 
-use crate::backend::{Tables, lane_of};
+use crate::backend::{Place, Tables};
 use crate::chain::{Head, Mark};
 use crate::{Error, Millis, Query, Secret};
 
@@ -14,6 +14,11 @@ const STEP: u32 = 1024;
 
 pub(crate) fn is_due(before: &Mark, after: &Mark) -> bool {
     after.sequence % RECORDS_BETWEEN_STEPS == 0 || before.time / HOUR != after.time / HOUR
+}
+
+/// What each step reads first.
+pub(crate) fn places() -> Vec<Place> {
+    ["clock", "scope", "key"].map(|key| (SCOPE.to_owned(), key.into())).into()
 }
 
 /// `now`, unless the clock has leapt ahead. A leap is believed once it has lasted a day, so a wrong clock that is
@@ -31,7 +36,7 @@ pub(crate) fn believable(tables: &dyn Tables, now: Millis) -> Result<Millis, Err
 /// Looks at the next rows of the state table and removes the expired. Returns whether it reached the table's end.
 ///
 /// A cursor that goes round the table spares every write the upkeep of an index on expiry.
-pub(crate) fn sweep(tables: &dyn Tables, lanes: u32, now: Millis) -> Result<bool, Error> {
+pub(crate) fn sweep(tables: &dyn Tables, now: Millis) -> Result<bool, Error> {
     let scope = tables.get(SCOPE, b"scope")?.and_then(|bytes| String::from_utf8(bytes).ok());
     let cursor = (scope.unwrap_or_default(), tables.get(SCOPE, b"key")?.unwrap_or_default());
     let rows = tables.expiries(&cursor, STEP)?;
@@ -43,7 +48,7 @@ pub(crate) fn sweep(tables: &dyn Tables, lanes: u32, now: Millis) -> Result<bool
     let mut expired = Vec::new();
     for ((scope, key), _) in rows.into_iter().filter(|(_, expires)| expires.is_some_and(|time| time <= now)) {
         // A scope that is being written must not lose half of what its writer has read.
-        if !key.is_empty() || tables.try_lane(lane_of(&scope, lanes))? {
+        if !key.is_empty() || tables.try_scope(&scope)? {
             expired.push((scope, key));
         }
     }

@@ -13,9 +13,11 @@ mod postgres;
 mod secret;
 mod sqlite;
 mod store;
+mod together;
 mod transaction;
 mod verify;
 
+pub use backend::{Place, Plan};
 pub use chain::Mark;
 pub use entry::{Entry, Heading, Query};
 pub use error::Error;

@@ -1,17 +1,18 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crate::backend::{Backend, lane_of};
+use crate::backend::{Backend, Opening, Tables, lane_of};
 use crate::chain::Head;
 use crate::files::Files;
 use crate::sqlite::Sqlite;
 use crate::{
-    Database, Durability, Entry, Error, Mark, Millis, Query, Secret, Transaction, Verification, housekeeping, verify,
+    Database, Durability, Entry, Error, Mark, Millis, Plan, Query, Secret, Transaction, Verification, housekeeping,
+    verify,
 };
 
 /// The store of one installation, shared by all its threads and processes.
 pub struct Store {
-    backend: Box<dyn Backend>,
+    pub(crate) backend: Box<dyn Backend>,
     secret: Secret,
     retention: Option<Duration>,
 }
@@ -22,7 +23,7 @@ impl Store {
         let files = Files::at(home);
         files.create(|draft| {
             let backend = Sqlite::create(draft)?;
-            let tables = backend.write(0)?;
+            let tables = backend.write(0, &Plan::default())?;
             Head::empty(0).save(&*tables, &files.read_secret()?)?;
             tables.commit(Durability::Process)?;
             backend.fold_journal()
@@ -59,8 +60,17 @@ impl Store {
 
     /// Begins a transaction that excludes every other writer of `scope`.
     pub fn write(&self, scope: &str) -> Result<Transaction<'_>, Error> {
-        let lane = lane_of(scope, self.backend.lanes());
-        Ok(Transaction::new(self, self.backend.write(lane)?, lane))
+        self.write_planned(&Plan { scopes: &[scope], ..Plan::default() })
+    }
+
+    /// Like [`write`](Self::write), with what the transaction is expected to do.
+    pub fn write_planned(&self, plan: &Plan<'_>) -> Result<Transaction<'_>, Error> {
+        let lane = self.first_lane(plan);
+        Ok(Transaction::new(self, self.backend.write(lane, plan)?, lane))
+    }
+
+    pub(crate) fn first_lane(&self, plan: &Plan<'_>) -> u32 {
+        lane_of(plan.scopes.first().unwrap_or(&""), self.backend.lanes())
     }
 
     /// The records that match, oldest first. None with a lower number than the last can appear later, so a reader
@@ -93,31 +103,32 @@ impl Store {
         // The sweep resumes in mid-table, so it has seen every row only on reaching the end twice.
         let mut ends = 0;
         while ends < 2 {
-            let tables = self.backend.write(0)?;
-            ends += u8::from(housekeeping::sweep(&*tables, self.backend.lanes(), now)?);
+            let tables = self.backend.write(0, &Plan::default())?;
+            ends += u8::from(housekeeping::sweep(&*tables, now)?);
             tables.commit(Durability::Process)?;
         }
         let mut total = 0;
         for lane in 0..self.backend.lanes() {
-            while let removed @ 1.. = self.prune(lane, self.cutoff(now), now)? {
+            while let removed @ 1.. = self.prune(self.backend.write(lane, &Plan::default())?, lane, now, now)? {
                 total += removed;
             }
         }
         Ok(total)
     }
 
-    /// One step of expiry and of `lane`'s retention. Sweeps take turns in the first lane.
+    /// One step of expiry and of `lane`'s retention, unless that means waiting. Sweeps take turns in the first lane.
     pub(crate) fn keep_house(&self, lane: u32, now: Millis) -> Result<(), Error> {
-        let tables = self.backend.write(0)?;
+        let plan = Plan { reads: &housekeeping::places, ..Plan::default() };
+        let Some(Opening { tables, .. }) = self.backend.write_where_free(0, &plan)? else { return Ok(()) };
         let believed = housekeeping::believable(&*tables, now)?;
-        housekeeping::sweep(&*tables, self.backend.lanes(), believed)?;
+        housekeeping::sweep(&*tables, believed)?;
         tables.commit(Durability::Process)?;
-        self.prune(lane, self.cutoff(believed), now).map(drop)
+        let opening = self.backend.write_where_free(lane, &Plan::default())?;
+        opening.map_or(Ok(0), |opening| self.prune(opening.tables, lane, believed, now)).map(drop)
     }
 
-    fn prune(&self, lane: u32, cutoff: Millis, now: Millis) -> Result<usize, Error> {
-        let tables = self.backend.write(lane)?;
-        let removed = housekeeping::prune(&*tables, &self.secret, lane, cutoff, now)?;
+    fn prune(&self, tables: Box<dyn Tables + '_>, lane: u32, believed: Millis, now: Millis) -> Result<usize, Error> {
+        let removed = housekeeping::prune(&*tables, &self.secret, lane, self.cutoff(believed), now)?;
         tables.commit(Durability::Process)?;
         Ok(removed)
     }

@@ -1,11 +1,11 @@
 use std::cell::{Cell, RefCell};
 
-use crate::backend::{Pair, Tables};
+use crate::backend::{Attempt, Pair, Tables};
 use crate::chain::Head;
 use crate::{Error, Heading, Millis, Query, Store, housekeeping};
 
 /// What a commit must survive.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Durability {
     /// The death of the process. After a power failure the commit is whole or absent.
     Process,
@@ -19,7 +19,7 @@ pub enum Durability {
 /// until then. The empty key is the scope's lease: when it expires, the whole scope goes at once.
 pub struct Transaction<'a> {
     store: &'a Store,
-    tables: Box<dyn Tables + 'a>,
+    pub(crate) tables: Box<dyn Tables + 'a>,
     lane: u32,
     /// Loaded by the first append.
     head: RefCell<Option<Head>>,
@@ -98,6 +98,17 @@ impl<'a> Transaction<'a> {
                 erased += 1;
             }
         }
+    }
+
+    /// Runs one part of the transaction, which says whether it succeeded.
+    pub(crate) fn attempt(&self, part: impl FnOnce() -> bool) -> Attempt {
+        let head = *self.head.borrow();
+        self.tables.begin_attempt();
+        let attempt = self.tables.end_attempt(part());
+        if attempt != Attempt::Kept {
+            self.head.replace(head);
+        }
+        attempt
     }
 
     /// Makes the changes take effect.

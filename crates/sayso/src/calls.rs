@@ -2,11 +2,12 @@
 
 use jiff::Timestamp;
 use jiff::fmt::serde::timestamp::millisecond::required as milliseconds;
-use sayso_core::{Effect, ToolCall};
+use sayso_core::{Effect, Scope, ToolCall};
+use sayso_store::Place;
 use serde::{Deserialize, Serialize};
 
 use crate::step::{DAY, MINUTE, Step, prefix};
-use crate::{Door, Error, Refusal, json};
+use crate::{Conversation, Door, Error, Refusal, json};
 
 pub(crate) type ShortDigest = [u8; 16];
 
@@ -72,7 +73,7 @@ impl Step<'_> {
     }
 
     pub(crate) fn call_state(&self, call_id: &str) -> Result<Option<CallState>, Error> {
-        let stored = self.store.get(self.conversation.scope(), &self.call_key(call_id))?;
+        let stored = self.store.get(self.conversation.scope(), &self.conversation.call_key(call_id))?;
         stored.map(|bytes| postcard::from_bytes(&bytes).map_err(|_| Error::Unreadable)).transpose()
     }
 
@@ -98,7 +99,7 @@ impl Step<'_> {
         };
         let expires = Some(expires.max(state.repeats_until).as_millisecond());
         let stored = postcard::to_extend(state, Vec::new()).map_err(|_| Error::Unreadable)?;
-        Ok(self.store.put(self.conversation.scope(), &self.call_key(call_id), &stored, expires)?)
+        Ok(self.store.put(self.conversation.scope(), &self.conversation.call_key(call_id), &stored, expires)?)
     }
 
     /// Whether presenting the same id and arguments again is still the same call, and not a new one under a reused
@@ -107,10 +108,18 @@ impl Step<'_> {
         self.conversation.door() == Door::Engine
             || (!state.over && state.turn == self.turn && self.now < state.repeats_until)
     }
+}
+
+impl Conversation {
+    /// What is kept of a call, by the Guard and by the gate.
+    pub(crate) fn call_places(&self, call_id: &str) -> [Place; 2] {
+        let (_, of_gate) = self.memory_place(Scope::Call, &self.guard().gate().call_key(call_id));
+        [self.call_key(call_id), of_gate].map(|key| (self.scope().to_owned(), key))
+    }
 
     /// Right after the gate's entry for the call, so that one page of the store holds both.
     fn call_key(&self, call_id: &str) -> Vec<u8> {
-        let digest = self.short_digest("call id", &[call_id.as_bytes()]);
-        [prefix::MEMORY, &self.guard.gate().call_key(call_id), digest.split_at(8).0].concat()
+        let digest = self.guard().digest("call id", &[call_id.as_bytes()]);
+        [prefix::MEMORY, &self.guard().gate().call_key(call_id), digest.split_at(8).0].concat()
     }
 }

@@ -1,9 +1,10 @@
 //! From a call to its verdict, in one transaction.
 
 use sayso_core::{Decision, Effect, Judgement, ToolCall};
+use sayso_store::Place;
 
 use crate::calls::{CallState, Identified, Minted, Stage};
-use crate::guard::{new_id, warn};
+use crate::guard::new_id;
 use crate::step::{SECOND, Step};
 use crate::{Capability, Conversation, Door, Error, Event, Permit, Question, QuestionState, Refusal, Verdict};
 
@@ -26,22 +27,31 @@ impl Conversation {
     /// The same id and arguments repeat their verdict until the call has an outcome or the user speaks again. An
     /// identical call under a new id joins the question that is waiting, or uses up its approval.
     pub fn admit(&self, call: &ToolCall) -> Verdict<Permit> {
-        self.decide(call, Usage::Now, |step, cleared| step.permit(call, cleared.record, cleared.minted))
+        self.or_refusal(call, self.planned_step(1, &|| self.reads_to_decide(call), |step| step.admit(call)))
+    }
+
+    /// Like [`admit`](Self::admit), for a server on Tokio: calls that arrive together share one transaction.
+    ///
+    /// Once polled, the call is decided and recorded even if the future is dropped.
+    pub async fn admit_batched(&self, call: &ToolCall) -> Verdict<Permit> {
+        let own = call.clone();
+        self.or_refusal(call, self.batched_step(|| self.reads_to_decide(call), move |step| step.admit(&own)).await)
     }
 
     /// Decides a call like [`admit`](Self::admit), but leaves the capability for [`redeem`](Self::redeem).
     pub fn authorize(&self, call: &ToolCall) -> Verdict<Capability> {
-        self.decide(call, Usage::Later, |step, cleared| step.capability(&cleared.minted))
+        let authorize = |step: &Step<'_>| step.decide(call, Usage::Later, |cleared| step.capability(&cleared.minted));
+        self.or_refusal(call, self.planned_step(1, &|| self.reads_to_decide(call), authorize))
     }
 
-    fn decide<T>(&self, call: &ToolCall, usage: Usage, allow: impl FnOnce(&Step<'_>, Cleared) -> T) -> Verdict<T> {
-        let verdict = self.step(|step| {
-            Ok(match (Deciding { step, call: step.identify(call)?, usage }).verdict()? {
-                Verdict::Allow(cleared) => Verdict::Allow(allow(step, cleared)),
-                Verdict::Ask(question) => Verdict::Ask(question),
-                Verdict::Deny(refusal) => Verdict::Deny(refusal),
-            })
-        });
+    fn reads_to_decide(&self, call: &ToolCall) -> Vec<Place> {
+        let (server, [state, _]) = (call.server.as_deref(), self.call_places(&call.id));
+        let mut places = self.first_reads(Some((server, &call.tool)));
+        places.extend(self.permission_places().into_iter().chain([state, self.definition_place(server, &call.tool)]));
+        places
+    }
+
+    fn or_refusal<T>(&self, call: &ToolCall, verdict: Result<Verdict<T>, Error>) -> Verdict<T> {
         verdict.unwrap_or_else(|error| Verdict::Deny(self.refuse_on_failure(call, &error)))
     }
 
@@ -148,7 +158,7 @@ impl Deciding<'_> {
         let record = self.log(judgement, Some(minted.id.clone()), None)?;
         if judgement.decision != Decision::Allow {
             let would = judgement.decision;
-            warn(&format!("observe mode let a call run where sayso would {would}: `sayso why {record}`"));
+            step.warn(format!("observe mode let a call run where sayso would {would}: `sayso why {record}`"));
             minted.reason =
                 format!("Observe mode lets this call run; otherwise sayso would {would}. {}", minted.reason);
         }
@@ -224,6 +234,18 @@ impl Deciding<'_> {
 }
 
 impl Step<'_> {
+    fn admit(&self, call: &ToolCall) -> Result<Verdict<Permit>, Error> {
+        self.decide(call, Usage::Now, |cleared| self.permit(call, cleared.record, cleared.minted))
+    }
+
+    fn decide<T>(&self, call: &ToolCall, usage: Usage, allow: impl FnOnce(Cleared) -> T) -> Result<Verdict<T>, Error> {
+        Ok(match (Deciding { step: self, call: self.identify(call)?, usage }).verdict()? {
+            Verdict::Allow(cleared) => Verdict::Allow(allow(cleared)),
+            Verdict::Ask(question) => Verdict::Ask(question),
+            Verdict::Deny(refusal) => Verdict::Deny(refusal),
+        })
+    }
+
     fn mint(&self, judgement: &Judgement, approver: Option<String>) -> Result<Minted, Error> {
         let expires = self.after(self.guard.config().expiry.capability_seconds, SECOND);
         let reason = if approver.is_some() { "A person approved this call.".into() } else { judgement.reason.clone() };

@@ -17,6 +17,7 @@
 
 mod answer;
 mod audit;
+mod batch;
 mod blocks;
 mod calls;
 mod capability;

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 use sayso_core::Observation;
 use sayso_scan::{Finding, fingerprint, withhold};
+use sayso_store::Place;
 
 use crate::calls::{CallState, Stage};
 use crate::error::without_panic;
@@ -15,6 +16,12 @@ use crate::{Conversation, Error, Event, Outcome, Passage, json};
 /// How much of one result's findings the log and the review queue keep.
 const MOST_FINDINGS_KEPT: usize = 32;
 const LONGEST_PASSAGE_KEPT: usize = 8 << 10;
+
+/// A longer message is not copied for a batch, whose other members would wait for it.
+const LONGEST_BATCHED: usize = 64 << 10;
+
+/// The new text of each string that changes, and all findings.
+type Inspected = (Vec<Placed<'static>>, Vec<Finding>);
 
 /// Text as the model may see it.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,13 +47,33 @@ impl Conversation {
     /// Inspects the result of a call, and records that the call returned.
     pub fn observe<'a>(&self, call_id: &str, text: &'a str) -> Result<Observed<'a>, Error> {
         let from = Sender { call_id: Some(call_id), ..Sender::default() };
-        let (mut edits, findings) = self.inspect(from, text, std::iter::once((0..text.len(), text.into())))?;
+        let (mut edits, findings) =
+            self.inspect(from, text, self.sift(from, text, std::iter::once((0..text.len(), text.into())))?)?;
         Ok(Observed { text: edits.pop().map_or(text.into(), |(_, edited)| edited), findings })
     }
 
     /// Inspects every string and key of the JSON text `raw`. The bytes of what does not change stay as they are.
     pub fn observe_json<'a>(&self, from: Sender<'_>, raw: &'a str) -> Result<Observed<'a>, Error> {
-        let (edits, findings) = self.inspect(from, raw, json::each_string(raw))?;
+        let (edits, findings) = self.inspect(from, raw, self.sift(from, raw, json::each_string(raw))?)?;
+        Ok(Observed { text: splice(raw, edits), findings })
+    }
+
+    /// Like [`observe_json`](Self::observe_json), as [`admit_batched`](Self::admit_batched) is like `admit`.
+    pub async fn observe_json_batched<'a>(&self, from: Sender<'_>, raw: &'a str) -> Result<Observed<'a>, Error> {
+        let sifted = self.sift(from, raw, json::each_string(raw))?;
+        let (edits, findings) = if raw.len() > LONGEST_BATCHED || !sifted.suspects.is_empty() {
+            self.inspect(from, raw, sifted)?
+        } else {
+            let (message, texts): (_, Vec<_>) =
+                (raw.to_owned(), sifted.texts.into_iter().map(Cow::into_owned).collect());
+            let sender = [from.server, from.call_id, from.structured].map(|part| part.map(str::to_owned));
+            let take_in = move |step: &Step<'_>| {
+                let [server, call_id, structured] = sender.each_ref().map(Option::as_deref);
+                let texts = texts.iter().map(|text| text.as_str().into()).collect();
+                step.take_in(Sender { server, call_id, structured }, &message, Sifted { texts, suspects: Vec::new() })
+            };
+            self.batched_step(|| self.reads_to_observe(from), take_in).await?
+        };
         Ok(Observed { text: splice(raw, edits), findings })
     }
 
@@ -60,58 +87,29 @@ impl Conversation {
         })
     }
 
-    /// Returns the new text of each of the message's `strings` that changes, and all findings.
-    fn inspect<'a>(
+    /// Scans the message's `strings`. That is the slow part, and holds no lock.
+    fn sift<'a>(
         &self,
         from: Sender<'_>,
         message: &str,
         strings: impl Iterator<Item = Placed<'a>>,
-    ) -> Result<(Vec<Placed<'static>>, Vec<Finding>), Error> {
+    ) -> Result<Sifted<'a>, Error> {
         let (scanner, echoes) = (self.guard().scanner(), self.guard().shared.echoes.finder());
         let examine = |text: &str| {
             Some(scanner.scan_from(from.server, text)).filter(|found| !found.is_empty() || echoes.is_in(text))
         };
-        // Scanning is the slow part, and holds no lock.
-        let Sifted { texts, mut suspects } = without_panic(|| Ok(Sifted::new(strings, message.len(), examine)))?;
-        self.step(|step| {
-            let state = from.call_id.map(|id| step.close_call(id, Outcome::Returned)).transpose()?.flatten();
-            let (tool, called) = state.map(|state| (Some(state.tool), state.server)).unwrap_or_default();
-            for suspect in &mut suspects {
-                if from.server.is_none() && called.is_some() {
-                    suspect.findings = scanner.scan_from(called.as_deref(), &suspect.text);
-                }
-                step.drop_false_alarms(suspect)?;
-            }
-            let made_safe =
-                |suspect: &Suspect<'_>| echoes.redact(&withhold(&suspect.text, &suspect.findings)).into_owned();
-            let safe: Vec<String> = suspects.iter().map(made_safe).collect();
-            let mut texts: Vec<&str> = texts.iter().map(AsRef::as_ref).collect();
-            for (suspect, safe) in suspects.iter().zip(&safe) {
-                texts.get_mut(suspect.index).into_iter().for_each(|text| *text = safe);
-            }
+        without_panic(|| Ok(Sifted::new(strings, message.len(), examine)))
+    }
 
-            let edits = changes(&suspects, safe.iter().cloned());
-            let withheld: Vec<(&Finding, &str)> = suspects.iter().flat_map(Suspect::withheld).collect();
-            let structured = from.structured.and_then(|part| edited_part(message, part, &edits));
-            let observation = Observation {
-                call_id: from.call_id,
-                texts: &texts,
-                structured: structured.as_deref(),
-                withheld: &withheld.iter().map(|(_, text)| *text).collect::<Vec<_>>(),
-            };
-            step.gate(|gate, scene| gate.observe(scene, &observation))?;
+    fn inspect(&self, from: Sender<'_>, message: &str, sifted: Sifted<'_>) -> Result<Inspected, Error> {
+        let records = usize::from(from.call_id.is_some());
+        self.planned_step(records, &|| self.reads_to_observe(from), |step| step.take_in(from, message, sifted))
+    }
 
-            let mut findings: Vec<Finding> = suspects.iter().flat_map(Suspect::findings_in_message).collect();
-            if from.call_id.is_some() || !findings.is_empty() {
-                let server = from.server.map(Into::into).or(called);
-                step.log_result(from.call_id, server, tool, message.len(), &findings, &withheld)?;
-            }
-            if self.guard().enforces() {
-                return Ok((edits, findings));
-            }
-            findings.iter_mut().for_each(|finding| finding.withhold = false);
-            Ok((changes(&suspects, suspects.iter().map(|suspect| echoes.redact(&suspect.text).into_owned())), findings))
-        })
+    fn reads_to_observe(&self, from: Sender<'_>) -> Vec<Place> {
+        let mut places = self.first_reads(None);
+        places.extend(from.call_id.into_iter().flat_map(|call_id| self.call_places(call_id)));
+        places
     }
 }
 
@@ -122,6 +120,48 @@ fn changes(suspects: &[Suspect<'_>], new_texts: impl Iterator<Item = String>) ->
 }
 
 impl Step<'_> {
+    /// Shows a scanned message to the gate, and logs it.
+    fn take_in(&self, from: Sender<'_>, message: &str, sifted: Sifted<'_>) -> Result<Inspected, Error> {
+        let (scanner, echoes) = (self.guard.scanner(), self.guard.shared.echoes.finder());
+        let Sifted { texts, mut suspects } = sifted;
+        let state = from.call_id.map(|id| self.close_call(id, Outcome::Returned)).transpose()?.flatten();
+        let (tool, called) = state.map(|state| (Some(state.tool), state.server)).unwrap_or_default();
+        for suspect in &mut suspects {
+            if from.server.is_none() && called.is_some() {
+                suspect.findings = scanner.scan_from(called.as_deref(), &suspect.text);
+            }
+            self.drop_false_alarms(suspect)?;
+        }
+        let made_safe = |suspect: &Suspect<'_>| echoes.redact(&withhold(&suspect.text, &suspect.findings)).into_owned();
+        let safe: Vec<String> = suspects.iter().map(made_safe).collect();
+        let mut texts: Vec<&str> = texts.iter().map(AsRef::as_ref).collect();
+        for (suspect, safe) in suspects.iter().zip(&safe) {
+            texts.get_mut(suspect.index).into_iter().for_each(|text| *text = safe);
+        }
+
+        let edits = changes(&suspects, safe.iter().cloned());
+        let withheld: Vec<(&Finding, &str)> = suspects.iter().flat_map(Suspect::withheld).collect();
+        let structured = from.structured.and_then(|part| edited_part(message, part, &edits));
+        let observation = Observation {
+            call_id: from.call_id,
+            texts: &texts,
+            structured: structured.as_deref(),
+            withheld: &withheld.iter().map(|(_, text)| *text).collect::<Vec<_>>(),
+        };
+        self.gate(|gate, scene| gate.observe(scene, &observation))?;
+
+        let mut findings: Vec<Finding> = suspects.iter().flat_map(Suspect::findings_in_message).collect();
+        if from.call_id.is_some() || !findings.is_empty() {
+            let server = from.server.map(Into::into).or(called);
+            self.log_result(from.call_id, server, tool, message.len(), &findings, &withheld)?;
+        }
+        if self.guard.enforces() {
+            return Ok((edits, findings));
+        }
+        findings.iter_mut().for_each(|finding| finding.withhold = false);
+        Ok((changes(&suspects, suspects.iter().map(|suspect| echoes.redact(&suspect.text).into_owned())), findings))
+    }
+
     /// Notes a call's outcome, and returns what is known of the call.
     fn close_call(&self, call_id: &str, outcome: Outcome) -> Result<Option<CallState>, Error> {
         let Some(mut state) = self.call_state(call_id)? else { return Ok(None) };

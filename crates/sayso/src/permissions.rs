@@ -4,14 +4,15 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use jiff::Timestamp;
 use sayso_core::Permission;
+use sayso_store::Place;
 use serde::{Deserialize, Serialize};
 
 use crate::guard::new_id;
 use crate::step::{DAY, Step, Typed, scope};
-use crate::{Door, Error, Event, Guard};
+use crate::{Conversation, Door, Error, Event, Guard};
 
 /// The key of the list that holds for every conversation. Each conversation's own list is under its scope.
-pub(crate) const EVERYWHERE: &[u8] = b"*";
+const EVERYWHERE: &[u8] = b"*";
 
 /// A permission that came from an answer, not from `sayso.toml`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,6 +46,12 @@ impl Guard {
             step.make_durable();
             Ok(true)
         })
+    }
+}
+
+impl Conversation {
+    pub(crate) fn permission_places(&self) -> [Place; 2] {
+        [EVERYWHERE, self.scope().as_bytes()].map(|key| (scope::GRANTED.to_owned(), key.to_vec()))
     }
 }
 

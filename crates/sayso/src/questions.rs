@@ -168,7 +168,7 @@ impl Guard {
             step.settle_question(&mut question, answer, approver, &granted)?;
             if lasting {
                 step.grant(&granted, answer == Answer::Always, approver)?;
-                for mut other in waiting(&step.store, Some(&conversation), step.now)? {
+                for mut other in waiting(step.store, Some(&conversation), step.now)? {
                     let wanted = &other.judgement.always;
                     if !wanted.is_empty() && wanted.iter().all(|permission| granted.contains(permission)) {
                         step.settle_question(&mut other, Answer::Once, approver, &[])?;
@@ -207,7 +207,7 @@ impl Conversation {
 
 impl Step<'_> {
     pub(crate) fn question(&self, id: &str) -> Result<Option<Question>, Error> {
-        load(&self.store, id, self.now)
+        load(self.store, id, self.now)
     }
 
     /// The question about an identical call, if it is waiting or holds an unused approval.
@@ -220,7 +220,7 @@ impl Step<'_> {
 
     /// Why no further question can wait, if none can.
     pub(crate) fn lack_of_room(&self) -> Result<Option<String>, Error> {
-        let queue = queue(&self.store, self.now)?;
+        let queue = queue(self.store, self.now)?;
         let own = queue.iter().filter(|queued| queued.conversation == self.conversation.id()).count();
         let limits = [(own, MOST_WAITING_IN_ONE, " in this conversation"), (queue.len(), MOST_WAITING, "")];
         Ok(limits.into_iter().find(|(count, most, _)| count >= most).map(|(_, most, place)| {
@@ -271,7 +271,7 @@ impl Step<'_> {
 
     /// Ends the wait of this conversation's questions. Tickets outlive their conversation.
     pub(crate) fn withdraw_questions(&self) -> Result<(), Error> {
-        let waiting = waiting(&self.store, Some(self.conversation.id()), self.now)?;
+        let waiting = waiting(self.store, Some(self.conversation.id()), self.now)?;
         let mut withdrawn = waiting.into_iter().filter(|question| !question.ticket);
         withdrawn.try_for_each(|question| self.save_question(&Question { state: QuestionState::Expired, ..question }))
     }

@@ -1,16 +1,16 @@
 //! One transaction of one conversation, and the only place that lays out the store's scopes.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::num::NonZeroU32;
 
 use jiff::{SignedDuration, Timestamp};
 use sayso_core::{Gate, Machine, Memory, MemoryError, Scene, Scope};
-use sayso_store::{Durability, Heading, Transaction};
+use sayso_store::{Durability, Heading, Place, Plan, Transaction};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::error::without_panic;
-use crate::permissions::EVERYWHERE;
+use crate::guard::warn;
 use crate::{Conversation, Error, Event, Guard, LocalMachine, Report};
 
 /// The scopes of the store, beside each conversation's own.
@@ -65,45 +65,99 @@ struct Lease {
 pub(crate) struct Step<'a> {
     pub conversation: &'a Conversation,
     pub guard: &'a Guard,
-    pub store: Transaction<'a>,
+    pub store: &'a Transaction<'a>,
     pub now: Timestamp,
     pub turn: u64,
-    durability: Cell<Durability>,
-    /// Passed on once they are committed.
-    reports: RefCell<Vec<Report>>,
+    sequel: RefCell<Sequel>,
+}
+
+/// What a step leaves to be done at its commit and after.
+#[derive(Default)]
+pub(crate) struct Sequel {
+    needs_disk: bool,
+    reports: Vec<Report>,
+    warnings: Vec<String>,
+}
+
+impl Sequel {
+    pub fn durability(&self) -> Durability {
+        if self.needs_disk { Durability::Disk } else { Durability::Process }
+    }
+
+    /// Tells of the step, once it is committed.
+    pub fn announce(self, guard: &Guard) {
+        guard.report(&self.reports);
+        self.warnings.iter().for_each(|warning| warn(warning));
+    }
 }
 
 impl Conversation {
     /// Runs `work` in one transaction, which an error or a panic discards.
     pub(crate) fn step<T>(&self, work: impl FnOnce(&Step<'_>) -> Result<T, Error>) -> Result<T, Error> {
-        if self.id().len() > LONGEST_CONVERSATION_ID {
-            return Err(Error::TooLong { what: "the conversation's id", limit: LONGEST_CONVERSATION_ID });
-        }
+        self.planned_step(0, &|| self.first_reads(None), work)
+    }
+
+    /// Like [`step`](Self::step), with a guess at how many records it adds and at what it `reads`.
+    pub(crate) fn planned_step<T>(
+        &self,
+        records: usize,
+        reads: &dyn Fn() -> Vec<Place>,
+        work: impl FnOnce(&Step<'_>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         without_panic(|| {
-            let guard = self.guard();
-            let store = guard.store().write(self.scope())?;
-            let granted = [EVERYWHERE, self.scope().as_bytes()].map(|key| (scope::GRANTED, key.to_vec()));
-            store.preload(granted.into_iter().chain([(self.scope(), Vec::new())]))?;
-            let lease: Lease = store.load(self.scope(), b"")?.unwrap_or_default();
-            let (durability, reports) = (Cell::new(Durability::Process), RefCell::default());
-            let step =
-                Step { conversation: self, guard, store, now: guard.now(), turn: lease.turn, durability, reports };
-            if (step.now.as_second() - lease.renewed).abs() > LEASE_SLACK {
-                step.renew_lease(lease.turn)?;
-            }
-            let result = work(&step)?;
-            step.store.commit(step.durability.get())?;
-            guard.report(&step.reports.into_inner());
+            let store = self.guard().store().write_planned(&Plan { scopes: &[self.scope()], reads, records })?;
+            let (result, sequel) = self.step_in(&store, work)?;
+            store.commit(sequel.durability())?;
+            sequel.announce(self.guard());
             Ok(result)
         })
         .inspect_err(|error| self.guard().report_failure(error))
+    }
+
+    /// Runs `work` in a transaction that holds this conversation's scope.
+    pub(crate) fn step_in<T>(
+        &self,
+        store: &Transaction<'_>,
+        work: impl FnOnce(&Step<'_>) -> Result<T, Error>,
+    ) -> Result<(T, Sequel), Error> {
+        if self.id().len() > LONGEST_CONVERSATION_ID {
+            return Err(Error::TooLong { what: "the conversation's id", limit: LONGEST_CONVERSATION_ID });
+        }
+        let (guard, lease) = (self.guard(), store.load::<Lease>(self.scope(), b"")?.unwrap_or_default());
+        let step =
+            Step { conversation: self, guard, store, now: guard.now(), turn: lease.turn, sequel: <_>::default() };
+        if (step.now.as_second() - lease.renewed).abs() > LEASE_SLACK {
+            step.renew_lease(lease.turn)?;
+        }
+        Ok((work(&step)?, step.sequel.take()))
+    }
+
+    /// The lease, and what the gate reads for every event, or for a call of a server's `tool`.
+    pub(crate) fn first_reads(&self, tool: Option<(Option<&str>, &str)>) -> Vec<Place> {
+        let of_gate = self.guard().gate().first_reads(tool).into_iter();
+        let of_gate =
+            of_gate.map(|(scope, key)| self.memory_place(scope, &key)).map(|(scope, key)| (scope.into(), key));
+        of_gate.chain([(self.scope().into(), Vec::new())]).collect()
+    }
+
+    pub(crate) fn memory_place(&self, scope: Scope, key: &[u8]) -> (&str, Vec<u8>) {
+        let scope = match scope {
+            Scope::Conversation | Scope::Call => self.scope(),
+            Scope::Shared | Scope::Tally => scope::SHARED,
+        };
+        (scope, [prefix::MEMORY, key].concat())
     }
 }
 
 impl Step<'_> {
     /// Makes the commit wait for the disk.
     pub fn make_durable(&self) {
-        self.durability.set(Durability::Disk);
+        self.sequel.borrow_mut().needs_disk = true;
+    }
+
+    /// Says something on standard error, if the step is committed.
+    pub fn warn(&self, message: String) {
+        self.sequel.borrow_mut().warnings.push(message);
     }
 
     pub fn begin_turn(&self) -> Result<(), Error> {
@@ -136,7 +190,7 @@ impl Step<'_> {
             decision: event.decision().to_owned(),
         };
         let record = self.store.append(self.now.as_millisecond(), heading, serde_json::to_string(event)?)?;
-        self.reports.borrow_mut().extend(Report::of(self.conversation.door(), record, event));
+        self.sequel.borrow_mut().reports.extend(Report::of(self.conversation.door(), record, event));
         Ok(record.to_string())
     }
 
@@ -178,26 +232,19 @@ impl Typed for Transaction<'_> {
 
 struct StoredMemory<'a>(&'a Step<'a>);
 
-impl StoredMemory<'_> {
-    fn place(&self, scope: Scope, key: &[u8]) -> (&str, Vec<u8>) {
-        let scope = match scope {
-            Scope::Conversation | Scope::Call => self.0.conversation.scope(),
-            Scope::Shared | Scope::Tally => scope::SHARED,
-        };
-        (scope, [prefix::MEMORY, key].concat())
-    }
-}
-
 impl Memory for StoredMemory<'_> {
     fn preload(&mut self, keys: &mut dyn Iterator<Item = Vec<u8>>) -> Result<(), MemoryError> {
-        self.0.store.preload(keys.map(|key| self.place(Scope::Conversation, &key))).map_err(failed)
+        self.0
+            .store
+            .preload(keys.map(|key| self.0.conversation.memory_place(Scope::Conversation, &key)))
+            .map_err(failed)
     }
 
     fn get(&mut self, scope: Scope, key: &[u8]) -> Result<Option<Vec<u8>>, MemoryError> {
         if scope == Scope::Tally {
             self.0.store.exclude_others().map_err(failed)?;
         }
-        let (scope, key) = self.place(scope, key);
+        let (scope, key) = self.0.conversation.memory_place(scope, key);
         self.0.store.get(scope, &key).map_err(failed)
     }
 
@@ -208,7 +255,7 @@ impl Memory for StoredMemory<'_> {
             Scope::Call => Some(self.0.after(NonZeroU32::MIN, DAY).as_millisecond()),
             Scope::Tally => Some(self.0.after(NonZeroU32::MIN, 7 * DAY).as_millisecond()),
         };
-        let (scope, key) = self.place(scope, key);
+        let (scope, key) = self.0.conversation.memory_place(scope, key);
         self.0.store.put(scope, &key, value, expires).map_err(failed)
     }
 }

@@ -11,6 +11,7 @@ use sayso_core::config::{Credential, StoreSettings, TenantName};
 use sayso_store::{Database, Store};
 use secrecy::ExposeSecret;
 
+use crate::batch::Queue;
 use crate::permissions::PermissionCache;
 use crate::{Error, Guard, credentials};
 
@@ -25,6 +26,7 @@ pub(crate) struct Tenant {
     pub permissions: PermissionCache,
     /// The bytes of its requests.
     pub in_flight: AtomicUsize,
+    pub queue: Queue,
 }
 
 pub(crate) struct Tenants {
@@ -70,6 +72,7 @@ impl Stores {
             store,
             permissions: PermissionCache::default(),
             in_flight: 0.into(),
+            queue: Queue::default(),
         }))
     }
 }

@@ -1,5 +1,6 @@
 //! The tool definitions that capabilities are bound to.
 
+use sayso_store::Place;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -31,6 +32,10 @@ impl Guard {
 }
 
 impl Conversation {
+    pub(crate) fn definition_place(&self, server: Option<&str>, tool: &str) -> Place {
+        (if server.is_some() { scope::DEFINITIONS } else { self.scope() }.to_owned(), tool_key(server, tool))
+    }
+
     /// Learns MCP tool definitions. A server's hold for all conversations, others for this one.
     pub fn declare(&self, server: Option<&str>, tools: &[Value]) -> Result<(), Error> {
         self.step(|step| {
@@ -54,8 +59,8 @@ impl Conversation {
 impl Step<'_> {
     /// Empty for a tool that was never declared.
     pub(crate) fn definition_digest(&self, server: Option<&str>, tool: &str) -> Result<Vec<u8>, Error> {
-        let scope = if server.is_some() { scope::DEFINITIONS } else { self.conversation.scope() };
-        Ok(self.store.get(scope, &tool_key(server, tool))?.unwrap_or_default())
+        let (scope, key) = self.conversation.definition_place(server, tool);
+        Ok(self.store.get(&scope, &key)?.unwrap_or_default())
     }
 }
 

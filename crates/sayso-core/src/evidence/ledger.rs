@@ -96,7 +96,10 @@ impl State {
 }
 
 impl Key {
-    fn locate(self) -> (Scope, Vec<u8>) {
+    /// What nearly every event reads.
+    pub const FIRST_READ: [Self; 3] = [Self::State, Self::Request, Self::Facts];
+
+    pub fn locate(self) -> (Scope, Vec<u8>) {
         let scope = match self {
             Self::Tool { shared: true, .. } | Self::Written { shared: true, .. } => Scope::Shared,
             Self::Total(_) => Scope::Tally,
@@ -119,7 +122,6 @@ impl<'a> Ledger<'a> {
     pub fn open(memory: &'a mut dyn Memory) -> Self {
         let mut ledger =
             Self { memory, failure: None, state: State::default(), stored_state: State::default(), rings: Vec::new() };
-        ledger.preload([Key::State, Key::Request, Key::Facts].into_iter());
         ledger.state = ledger.get(Key::State).unwrap_or_default();
         ledger.stored_state = ledger.state.clone();
         ledger

@@ -31,7 +31,7 @@ use crate::policy::Policy;
 use crate::profile::{Hints, Profile};
 use crate::request::Request;
 use crate::{
-    Classification, Config, ConfigError, Judgement, Machine, Memory, MemoryError, Observation, Origin, ToolCall,
+    Classification, Config, ConfigError, Judgement, Machine, Memory, MemoryError, Observation, Origin, Scope, ToolCall,
 };
 
 /// How many tools' profiles are kept ready.
@@ -135,6 +135,15 @@ impl Gate {
         let mut ledger = Ledger::open(scene.memory);
         ledger.state.forget_findings();
         ledger.finish()
+    }
+
+    /// The entries that any event reads, with those of a server's `tool` that is called.
+    pub fn first_reads(&self, tool: Option<(Option<&str>, &str)>) -> Vec<(Scope, Vec<u8>)> {
+        Key::FIRST_READ
+            .into_iter()
+            .chain(tool.map(|(server, tool)| self.tool_key(server, tool)))
+            .map(Key::locate)
+            .collect()
     }
 
     /// Whether the configuration leaves the tool out of tool lists.

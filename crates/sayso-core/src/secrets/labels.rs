@@ -26,8 +26,8 @@ pub fn is_among(word: &str, list: &[&str]) -> bool {
 }
 
 pub fn by_label(word: &str, last_word: &str) -> Option<SecretKind> {
-    let mut parts = word.rsplit(['_', '-']);
-    let (last, before) = (parts.next()?, parts.next().unwrap_or(last_word));
+    let (others, last) = split_last_part(word);
+    let is_after = |qualifiers: &[&str]| is_among(split_last_part(others.unwrap_or(last_word)).1, qualifiers);
     let mut buffer = [0; 12];
     let lower = buffer.get_mut(..last.len())?;
     lower.copy_from_slice(last.as_bytes());
@@ -35,16 +35,23 @@ pub fn by_label(word: &str, last_word: &str) -> Option<SecretKind> {
     match &*lower {
         b"password" | b"passwd" | b"passphrase" | b"passwort" | b"senha" | b"pwd" => Some(SecretKind::Password),
         b"secret" | b"token" | b"apikey" | b"bearer" => Some(SecretKind::Key),
-        b"key" if is_among(before, &KEY_QUALIFIERS) => Some(SecretKind::Key),
+        b"key" if is_after(&KEY_QUALIFIERS) => Some(SecretKind::Key),
         b"otp" | b"pin" | b"passcode" | b"cvv" | b"cvc" => Some(SecretKind::Code),
-        b"code" | b"codes" if is_among(before, &CODE_QUALIFIERS) => Some(SecretKind::Code),
+        b"code" | b"codes" if is_after(&CODE_QUALIFIERS) => Some(SecretKind::Code),
         b"passport" | b"ssn" => Some(SecretKind::Identity),
-        b"number" if is_among(before, &["passport", "id", "security", "insurance", "license", "licence", "tax"]) => {
+        b"number" if is_after(&["passport", "id", "security", "insurance", "license", "licence", "tax"]) => {
             Some(SecretKind::Identity)
         }
-        b"number" if before.eq_ignore_ascii_case("card") => Some(SecretKind::Card),
-        b"number" if before.eq_ignore_ascii_case("account") => Some(SecretKind::Account),
+        b"number" if is_after(&["card"]) => Some(SecretKind::Card),
+        b"number" if is_after(&["account"]) => Some(SecretKind::Account),
         _ => None,
+    }
+}
+
+fn split_last_part(word: &str) -> (Option<&str>, &str) {
+    match word.bytes().rposition(|byte| matches!(byte, b'_' | b'-')) {
+        Some(at) => (word.get(..at), word.get(at + 1..).unwrap_or_default()),
+        None => (None, word),
     }
 }
 

@@ -9,6 +9,17 @@ use std::ops::Range;
 use self::labels::{FILLERS, by_label, is_among, is_value};
 use self::shapes::{KEY_END, add_key_line, by_shape, provider_key};
 
+/// For each byte, whether it ends a word.
+const SEPARATES: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0_u8);
+    let mut rest = table.as_mut_slice();
+    while let [entry, after @ ..] = rest {
+        *entry = crate::values::separates_pieces(byte) || matches!(byte, b':' | b'=' | b';' | b'&' | b'?');
+        (rest, byte) = (after, byte.wrapping_add(1));
+    }
+    table
+};
+
 /// A secret in a text.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Secret {
@@ -70,7 +81,7 @@ pub fn find(text: &str) -> Vec<Secret> {
         } else {
             label = by_label(word, last_word).or(label.filter(|_| is_among(word, &FILLERS)));
         }
-        last_word = word.rsplit(['_', '-']).next().unwrap_or(word);
+        last_word = word;
     }
     found
 }
@@ -113,14 +124,12 @@ pub fn is_secret_name(name: &str) -> bool {
 
 /// The words that a secret could be, with their offsets.
 pub(crate) fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let separates =
-        |byte: &u8| crate::values::separates_pieces(*byte) || matches!(byte, b':' | b'=' | b';' | b'&' | b'?');
     let mut offset = 0;
-    text.as_bytes().split(separates).filter_map(move |bytes| {
+    text.as_bytes().split(|byte| SEPARATES.get(usize::from(*byte)) == Some(&true)).filter_map(move |bytes| {
         let start = offset;
         offset += bytes.len() + 1;
-        let word = text.get(start..start + bytes.len())?.trim_end_matches(['.', '*']);
-        (!word.is_empty()).then_some((start, word))
+        let last = bytes.iter().rposition(|byte| !matches!(byte, b'.' | b'*'))?;
+        Some((start, text.get(start..=start + last)?))
     })
 }
 

@@ -79,7 +79,7 @@ pub fn recipients(list: &str) -> Vec<&str> {
 }
 
 /// Whether the byte cannot be part of an address, link or path in running text.
-pub fn separates_pieces(byte: u8) -> bool {
+pub const fn separates_pieces(byte: u8) -> bool {
     byte <= b' '
         || matches!(
             byte,

@@ -39,7 +39,10 @@ pub async fn of_call(
     conversation: &Conversation,
     call: &ToolCall,
 ) -> Result<Permit, Stopped> {
-    let mut verdict = conversation.admit(call);
+    let mut verdict = match exchange.is_batched() {
+        true => exchange.recording(conversation.admit_batched(call)).await,
+        false => conversation.admit(call),
+    };
     if let Verdict::Ask(question) = &verdict {
         Box::pin(put(exchange, question)).await?;
         verdict = conversation.admit(call);

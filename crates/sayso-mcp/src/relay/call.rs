@@ -13,7 +13,7 @@ use super::exchange::Exchange;
 use super::forward::forward;
 use super::identity::{Identified, identify};
 use super::quarantine;
-use super::screen::{Completes, screen};
+use super::screen::{Completes, screen_result};
 use super::tasks::{self, Task};
 use crate::OnDrop;
 use crate::upstream::{Connection, Terms, credential_headers};
@@ -134,7 +134,7 @@ async fn run(
         }
         None => Some(Completes { call_id, output_schema }),
     };
-    screen(&exchange.session, conversation, backend, reply, completes)
+    screen_result(exchange, conversation, backend, reply, completes).await
 }
 
 /// Returns the reply, and the process if one was started for this call alone.

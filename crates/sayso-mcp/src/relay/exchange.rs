@@ -35,6 +35,8 @@ pub struct Exchange {
     /// None while the client is away fetching input, and at the end.
     leg: watch::Sender<Option<Leg>>,
     turn: tokio::sync::Mutex<()>,
+    /// Held while a record is on its way to the store.
+    recording: tokio::sync::Mutex<()>,
 }
 
 #[derive(Clone)]
@@ -64,6 +66,7 @@ impl Exchange {
             cancelled: session.ended.child_token(),
             leg: watch::Sender::new(None),
             turn: tokio::sync::Mutex::default(),
+            recording: tokio::sync::Mutex::default(),
         });
         exchange.begin_leg(&exchange.request, sink);
         exchange
@@ -139,11 +142,23 @@ impl Exchange {
             let closed = OptionFuture::from(sink.as_ref().filter(|_| self.era == Era::Modern).map(Sink::closed));
             tokio::select! {
                 biased;
-                () = self.cancelled.cancelled() => return,
+                () = self.cancelled.cancelled() => break,
                 _ = legs.changed() => {}
-                Some(()) = closed => return,
+                Some(()) = closed => break,
             }
         }
+        drop(self.recording.lock().await);
+    }
+
+    /// Whether the request's records go to the store in batches. Over stdio there are too few to wait for company.
+    pub fn is_batched(&self) -> bool {
+        self.session.client.transport != Transport::Stdio
+    }
+
+    /// Sees a batched `step` through even if the client goes away, so that what it recorded gets its outcome.
+    pub async fn recording<T>(&self, step: impl Future<Output = T>) -> T {
+        let _recording = self.recording.lock().await;
+        step.await
     }
 
     /// Puts scanned requests, each a `method` and `params`, to the client. Returns its results under the same keys.

@@ -4,10 +4,11 @@ use std::borrow::Cow;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT as BASE64;
-use sayso::{Conversation, Outcome, Sender};
+use sayso::{Conversation, Observed, Outcome, Sender};
 use serde_json::Value;
 
 use super::backend::Backend;
+use super::exchange::Exchange;
 use super::{Session, input, quarantine, schema, tasks};
 use crate::wire::{Fault, Kind, Message, raw};
 
@@ -26,45 +27,99 @@ pub fn screen(
     message: Message,
     completes: Option<Completes<'_>>,
 ) -> Result<Message, Fault> {
-    let server = backend.name();
-    let mut message = tasks::qualify(session, backend, message);
-    // A finished task holds what the call would have returned.
-    let within: &[&str] = if message.get(&["taskId"]).is_some() { &["result"] } else { &[] };
-    let path = |key| [within, &[key]].concat();
+    let screening = Screening::begin(session, conversation, backend, message, completes)?;
+    let edited = changed(conversation.observe_json(screening.sender(), screening.message.text())?);
+    screening.finish(edited)
+}
 
-    let mut opaque = false;
-    for key in ["content", "contents", "messages"] {
-        if let Some(blocks) = message.get(&path(key)).filter(|blocks| may_hold_data(blocks)) {
-            let (edited, has_opaque) = screen_blobs(conversation, server, blocks)?;
-            opaque |= has_opaque;
-            if let Some(edited) = edited {
-                message = message.with(&path(key), edited);
+/// Like [`screen`], for the reply to `exchange`'s call.
+pub async fn screen_result(
+    exchange: &Exchange,
+    conversation: &Conversation,
+    backend: &Backend,
+    message: Message,
+    completes: Option<Completes<'_>>,
+) -> Result<Message, Fault> {
+    if !exchange.is_batched() {
+        return screen(&exchange.session, conversation, backend, message, completes);
+    }
+    let screening = Screening::begin(&exchange.session, conversation, backend, message, completes)?;
+    let observing = conversation.observe_json_batched(screening.sender(), screening.message.text());
+    let edited = changed(exchange.recording(observing).await?);
+    screening.finish(edited)
+}
+
+fn changed(observed: Observed<'_>) -> Option<Message> {
+    match observed.text {
+        Cow::Owned(text) => Some(Message::outline(text)),
+        Cow::Borrowed(_) => None,
+    }
+}
+
+/// A message whose encoded parts have been scanned, and whose strings are next.
+struct Screening<'a> {
+    conversation: &'a Conversation,
+    server: &'a str,
+    message: Message,
+    completes: Option<Completes<'a>>,
+    /// Where the result is. A finished task holds what the call would have returned.
+    within: &'static [&'static str],
+    /// It holds data that the scanner cannot read.
+    opaque: bool,
+}
+
+impl<'a> Screening<'a> {
+    fn begin(
+        session: &Session,
+        conversation: &'a Conversation,
+        backend: &'a Backend,
+        message: Message,
+        completes: Option<Completes<'a>>,
+    ) -> Result<Self, Fault> {
+        let (server, mut message) = (backend.name(), tasks::qualify(session, backend, message));
+        let within: &[&str] = if message.get(&["taskId"]).is_some() { &["result"] } else { &[] };
+        let mut opaque = false;
+        for path in ["content", "contents", "messages"].map(|key| [within, &[key]].concat()) {
+            if let Some(blocks) = message.get(&path).filter(|blocks| may_hold_data(blocks)) {
+                let (edited, has_opaque) = screen_blobs(conversation, server, blocks)?;
+                opaque |= has_opaque;
+                if let Some(edited) = edited {
+                    message = message.with(&path, edited);
+                }
             }
         }
+        Ok(Self { conversation, server, message, completes, within, opaque })
     }
 
-    let structured = message.get(&path("structuredContent"));
-    let from = Sender { server: Some(server), call_id: completes.map(|call| call.call_id), structured };
-    if let Cow::Owned(text) = conversation.observe_json(from, message.text())?.text {
-        let edited = Message::outline(text);
-        let schema = completes.and_then(|call| call.output_schema);
-        message = match (schema, edited.get(&path("structuredContent"))) {
-            (Some(schema), Some(new)) if Some(new) != structured => {
-                schema::keep_valid(edited, within, schema, structured)
-            }
-            _ => edited,
-        };
+    fn sender(&self) -> Sender<'_> {
+        let structured = self.message.get(&[self.within, &["structuredContent"]].concat());
+        Sender { server: Some(self.server), call_id: self.completes.map(|call| call.call_id), structured }
     }
 
-    let failed = message.kind() == Kind::Error || message.get(&path("isError")) == Some("true");
-    let outcome = [(opaque, Outcome::NotInspected), (failed, Outcome::Failed)].into_iter().find(|(is, _)| *is);
-    if let (Some(call), Some((_, outcome))) = (completes, outcome) {
-        conversation.settle(call.call_id, outcome)?;
+    fn finish(self, edited: Option<Message>) -> Result<Message, Fault> {
+        let Self { conversation, server, mut message, completes, within, opaque } = self;
+        let path = |key| [within, &[key]].concat();
+        if let Some(edited) = edited {
+            let (schema, structured) =
+                (completes.and_then(|call| call.output_schema), message.get(&path("structuredContent")));
+            message = match (schema, edited.get(&path("structuredContent"))) {
+                (Some(schema), Some(new)) if Some(new) != structured => {
+                    schema::keep_valid(edited, within, schema, structured)
+                }
+                _ => edited,
+            };
+        }
+
+        let failed = message.kind() == Kind::Error || message.get(&path("isError")) == Some("true");
+        let outcome = [(opaque, Outcome::NotInspected), (failed, Outcome::Failed)].into_iter().find(|(is, _)| *is);
+        if let (Some(call), Some((_, outcome))) = (completes, outcome) {
+            conversation.settle(call.call_id, outcome)?;
+        }
+        if let Some(call) = completes {
+            message = quarantine::conceal(conversation, call.call_id, message, within, call.output_schema)?;
+        }
+        input::restrain(server, message)
     }
-    if let Some(call) = completes {
-        message = quarantine::conceal(conversation, call.call_id, message, within, call.output_schema)?;
-    }
-    input::restrain(server, message)
 }
 
 /// Quicker than walking the blocks. The last two are how a letter of those words would be escaped.

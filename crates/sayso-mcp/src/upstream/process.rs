@@ -17,6 +17,7 @@ use super::link::{Link, Wire};
 use crate::wire::{Fault, Lines};
 
 const LONGEST_LOG_LINE: u64 = 16 * 1024;
+const WRITTEN_AT_ONCE: usize = 64 * 1024;
 
 /// How long to go on reading from a process that has exited. Its children may keep the pipe open for ever.
 const LAST_WORDS: Duration = Duration::from_millis(250);
@@ -89,6 +90,12 @@ async fn write(mut stdin: ChildStdin, mut outbox: mpsc::UnboundedReceiver<String
             () = link.closed.cancelled() => return,
         };
         line.push('\n');
+        // What has queued meanwhile goes in the same write, and wakes the server once.
+        while line.len() < WRITTEN_AT_ONCE
+            && let Ok(next) = outbox.try_recv()
+        {
+            line.extend([&next, "\n"]);
+        }
         if stdin.write_all(line.as_bytes()).await.is_err() {
             // If it has exited, its status is the better explanation.
             tokio::time::sleep(LAST_WORDS * 2).await;

@@ -1,8 +1,10 @@
 //! The PostgreSQL backend: one database that any number of replicas share.
 //!
-//! A lane is an advisory lock, held to the end of a transaction. Every commit waits for the server's disk.
+//! Every commit waits for the server's disk.
 
 mod address;
+mod draft;
+mod locks;
 mod pool;
 mod tables;
 
@@ -12,19 +14,24 @@ use std::sync::Arc;
 use tokio_postgres::error::SqlState;
 
 use self::address::Address;
+use self::locks::Locks;
 use self::pool::{Pool, Session};
 use self::tables::PostgresTables;
-use crate::backend::{Backend, Tables};
+use crate::backend::{Backend, Opening, Tables};
 use crate::chain::Head;
-use crate::{Durability, Error, Secret};
+use crate::{Durability, Error, Plan, Secret};
 
 const FORMAT: i64 = 1;
 
 /// Part of the format.
 const LANES: u32 = 64;
 
-/// Sets sayso's advisory locks apart from other programs'. Each tenant's are under this plus its id.
-const LOCKS: i32 = 0x5a59_0000;
+/// Each statement after a lock must see what the lock's last holder committed.
+const BEGIN_WRITING: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
+
+/// A search of the log is planned for its values.
+const BEGIN_READING: &str =
+    "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; SET LOCAL plan_cache_mode = auto; SET LOCAL enable_seqscan = on";
 
 /// A PostgreSQL database that holds the stores of an installation's tenants.
 pub struct Database {
@@ -83,7 +90,7 @@ impl Database {
     /// A transaction in which replicas that start together take turns.
     fn set_up(&self) -> Result<Session<'_>, Error> {
         let session = self.pool.session()?;
-        session.begin(&begin_with_lock(0, 0))?;
+        session.begin(&format!("{BEGIN_WRITING}; SELECT pg_advisory_xact_lock({}, 0)", Locks::of_tenant(0).0), &[])?;
         Ok(session)
     }
 }
@@ -99,14 +106,20 @@ impl Backend for Postgres {
 
     fn read(&self) -> Result<Box<dyn Tables + '_>, Error> {
         let session = self.pool.session()?;
-        session.begin("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")?;
+        session.begin(BEGIN_READING, &[])?;
         Ok(Box::new(PostgresTables::new(session, self.tenant)))
     }
 
-    fn write(&self, lane: u32) -> Result<Box<dyn Tables + '_>, Error> {
-        let session = self.pool.session()?;
-        session.begin(&begin_with_lock(self.tenant, lane))?;
-        Ok(Box::new(PostgresTables::new(session, self.tenant)))
+    fn write(&self, lane: u32, plan: &Plan<'_>) -> Result<Box<dyn Tables + '_>, Error> {
+        let tables = PostgresTables::new(self.pool.session()?, self.tenant);
+        tables.begin(locks::TAKE, lane, plan)?;
+        Ok(Box::new(tables))
+    }
+
+    fn write_where_free(&self, lane: u32, plan: &Plan<'_>) -> Result<Option<Opening<'_>>, Error> {
+        let tables = PostgresTables::new(self.pool.session()?, self.tenant);
+        let mut held = tables.begin(locks::TRY, lane, plan)?;
+        Ok((held.pop() == Some(true)).then(|| Opening { tables: Box::new(tables), held }))
     }
 
     /// Whoever drew a number holds a lane. Passing through each lane, one at a time, waits for them all and holds up
@@ -114,12 +127,8 @@ impl Backend for Postgres {
     fn settled(&self) -> Result<i64, Error> {
         let session = self.pool.session()?;
         let next = session.row("SELECT last_value + is_called::int FROM sayso_sequence", &[])?.try_get(0)?;
-        let (locks, last) = (locks_of(self.tenant), LANES - 1);
-        let pass = format!(
-            "SELECT pg_advisory_lock_shared({locks}, lane), pg_advisory_unlock_shared({locks}, lane) \
-             FROM generate_series(0, {last}) lane"
-        );
-        session.run(async |client| client.batch_execute(&pass).await)?;
+        let lanes: Vec<i64> = (0..LANES).map(|lane| Locks::of_tenant(self.tenant).lane(lane).1).collect();
+        session.execute(locks::PASS, &[&lanes])?;
         Ok(next)
     }
 
@@ -131,15 +140,6 @@ impl Backend for Postgres {
     fn scrub(&self) -> Result<(), Error> {
         Ok(())
     }
-}
-
-fn locks_of(tenant: i32) -> i32 {
-    LOCKS.wrapping_add(tenant)
-}
-
-/// Each statement after the lock must see what the lock's last holder committed.
-fn begin_with_lock(tenant: i32, lock: u32) -> String {
-    format!("BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({}, {lock})", locks_of(tenant))
 }
 
 /// The error with its causes. A server's detail is left out, since it can quote a row.

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use futures_util::future::{try_join, try_join_all};
 use parking_lot::Mutex;
 use tokio::runtime::{Handle, Runtime, RuntimeFlavor};
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -29,11 +30,16 @@ const DEADLINE: Duration = Duration::from_secs(7);
 const SEARCH_DEADLINE: Duration = Duration::from_secs(60);
 
 /// The server frees the lane of a frozen or vanished replica, and acknowledges no commit before it is on disk.
+/// Planning would cost more than running, so a statement is planned once, for tables that will grow.
 const SESSION_SETTINGS: &str = "SET lock_timeout = '5s'; SET statement_timeout = '60s'; \
     SET idle_in_transaction_session_timeout = '20s'; \
+    SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off; \
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
 pub(super) type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
+
+/// A statement with its parameters.
+pub(super) type Request<'a> = (&'a str, Parameters<'a>);
 
 pub(super) struct Pool {
     address: Address,
@@ -152,21 +158,23 @@ impl Session<'_> {
         self.wait(SEARCH_DEADLINE, self.connection()?.client.query(&self.prepare(sql)?, parameters))
     }
 
-    /// Runs `sql`, which opens a transaction.
-    pub fn begin(&self, sql: &str) -> Result<(), Error> {
+    /// Runs `sql`, which opens a transaction, and then the `first` statements, in one round trip.
+    pub fn begin(&self, sql: &str, first: &[Request<'_>]) -> Result<Vec<Vec<Row>>, Error> {
+        let prepared = self.prepare_all(first)?;
         self.in_transaction.set(true);
-        self.run(async |client| client.batch_execute(sql).await)
+        self.run(async |client| {
+            let queries = prepared.iter().map(|(statement, parameters)| client.query(statement, parameters));
+            Ok(try_join(client.batch_execute(sql), try_join_all(queries)).await?.1)
+        })
     }
 
     /// Runs the statements and commits, in one round trip.
-    pub fn commit(&self, last: &[(&str, Parameters<'_>)]) -> Result<(), Error> {
-        let prepared = last.iter().map(|(sql, parameters)| Ok((self.prepare(sql)?, *parameters)));
-        let prepared = prepared.collect::<Result<Vec<_>, Error>>()?;
+    pub fn commit(&self, last: &[Request<'_>]) -> Result<(), Error> {
+        let prepared = self.prepare_all(last)?;
         self.run(async |client| {
             let writes = prepared.iter().map(|(statement, parameters)| client.execute(statement, parameters));
             // Requests go out in the order of their first poll. After a failed write, COMMIT rolls back.
-            futures_util::future::try_join(futures_util::future::try_join_all(writes), client.batch_execute("COMMIT"))
-                .await
+            try_join(try_join_all(writes), client.batch_execute("COMMIT")).await
         })?;
         self.in_transaction.set(false);
         Ok(())
@@ -193,6 +201,10 @@ impl Session<'_> {
         work: impl Future<Output = Result<T, tokio_postgres::Error>>,
     ) -> Result<T, Error> {
         self.pool.wait(deadline, work).inspect_err(|_| self.failed.set(true))
+    }
+
+    fn prepare_all<'r>(&self, requests: &[Request<'r>]) -> Result<Vec<(Statement, Parameters<'r>)>, Error> {
+        requests.iter().map(|(sql, parameters)| Ok((self.prepare(sql)?, *parameters))).collect()
     }
 
     fn prepare(&self, sql: &str) -> Result<Statement, Error> {

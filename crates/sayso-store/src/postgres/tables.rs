@@ -1,17 +1,19 @@
-//! One transaction. Round trips are what it costs, so each value is read once and writes wait for the commit.
+//! One transaction, in SQL.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use tokio_postgres::Row;
-use tokio_postgres::types::ToSql;
+use tokio_postgres::types::{FromSqlOwned, ToSql};
 
-use super::pool::{Parameters, Session};
-use super::{LANES, locks_of};
-use crate::backend::{Pair, Place, Tables};
-use crate::chain::Link;
+use super::draft::Draft;
+use super::locks::{self, Locks};
+use super::pool::{Parameters, Request, Session};
+use super::{BEGIN_WRITING, LANES};
+use crate::backend::{Attempt, Pair, Place, Tables};
+use crate::chain::{Head, Link};
 use crate::entry::Operand;
-use crate::{Durability, Entry, Error, Heading, Millis, Query};
+use crate::{Durability, Entry, Error, Heading, Millis, Plan, Query};
 
 const READ_VALUES: &str = "SELECT (SELECT value FROM sayso_state s WHERE tenant = $1 AND s.scope = p.scope AND s.key = p.key) \
     FROM unnest($2::text[], $3::bytea[]) WITH ORDINALITY p (scope, key, position) ORDER BY position";
@@ -26,26 +28,65 @@ const REMOVE_EXPIRED: &str = "DELETE FROM sayso_state WHERE ctid = ANY (ARRAY (S
 const ADD_LINKS: &str = "INSERT INTO sayso_log SELECT *, $14 FROM unnest($1::bigint[], $2::bigint[], $3::bytea[], $4::bytea[], \
     $5::bytea[], $6::bytea[], $7::bytea[], $8::bigint[], $9::bigint[], $10::bytea[], $11::bytea[], $12::bytea[], $13::bytea[])";
 
-/// A value and its expiry.
-type Written = (Vec<u8>, Option<Millis>);
+const DRAW_NUMBERS: &str = "SELECT nextval('sayso_sequence') FROM generate_series(1, $1::bigint)";
 
 pub(super) struct PostgresTables<'a> {
     session: Session<'a>,
     tenant: i32,
-    read: RefCell<HashMap<Place, Option<Vec<u8>>>>,
-    /// In order, so that transactions lock the rows that they share in the same order.
-    written: RefCell<BTreeMap<Place, Written>>,
-    added: RefCell<Vec<Link>>,
+    draft: RefCell<Draft>,
 }
 
 impl<'a> PostgresTables<'a> {
     pub fn new(session: Session<'a>, tenant: i32) -> Self {
-        Self { session, tenant, read: <_>::default(), written: <_>::default(), added: <_>::default() }
+        Self { session, tenant, draft: RefCell::default() }
+    }
+
+    /// Locks with `locking`, then reads and draws numbers. Says which scopes it holds, and last whether the lane.
+    pub fn begin(&self, locking: &str, lane: u32, plan: &Plan<'_>) -> Result<Vec<bool>, Error> {
+        let locks = Locks::of_tenant(self.tenant);
+        let (lanes, ids): (Vec<_>, Vec<_>) =
+            plan.scopes.iter().map(|scope| locks.scope(scope)).chain([locks.lane(lane)]).unzip();
+        let mut places: BTreeSet<Place> = (plan.reads)().into_iter().collect();
+        places.extend((plan.records > 0).then(|| Head::place(lane)));
+        let (scopes, keys): (Vec<_>, Vec<_>) = places.into_iter().unzip();
+        let records = i64::try_from(plan.records).unwrap_or(0);
+        let first: [Request<'_>; 3] = [
+            (locking, &[&locks.0, &lanes, &ids]),
+            (READ_VALUES, &[&self.tenant, &scopes, &keys]),
+            (DRAW_NUMBERS, &[&records]),
+        ];
+        let [held, values, numbers] = self.session.begin(BEGIN_WRITING, &first)?.try_into().unwrap_or_default();
+        self.note_read(scopes.into_iter().zip(keys), &values)?;
+        self.draft.borrow_mut().numbers = first_column(&numbers)?;
+        first_column(&held)
+    }
+
+    fn fetch(&self, places: impl IntoIterator<Item = Place>) -> Result<(), Error> {
+        let unread = places.into_iter().filter(|place| !self.draft.borrow().read.contains_key(place));
+        let (scopes, keys): (Vec<_>, Vec<_>) = unread.unzip();
+        if keys.is_empty() {
+            return Ok(());
+        }
+        let rows = self.session.rows(READ_VALUES, &[&self.tenant, &scopes, &keys])?;
+        self.note_read(scopes.into_iter().zip(keys), &rows)
+    }
+
+    fn note_read(&self, places: impl Iterator<Item = Place>, values: &[Row]) -> Result<(), Error> {
+        self.draft.borrow_mut().read.extend(places.zip(first_column(values)?));
+        Ok(())
+    }
+
+    /// The session, for what takes effect at once. An attempt could not take that back.
+    fn server(&self) -> Result<&Session<'a>, Error> {
+        match self.draft.borrow().is_attempting() {
+            true => Err(Error::Database("this needs a transaction of its own".into())),
+            false => Ok(&self.session),
+        }
     }
 
     /// Hands `run` the columns of the links that are not stored yet.
     fn with_added<T>(&self, run: impl FnOnce(Option<Parameters<'_>>) -> T) -> T {
-        let links = self.added.take();
+        let links = self.draft.borrow_mut().take_added();
         let numbers = |of: fn(&Link) -> i64| links.iter().map(of).collect::<Vec<_>>();
         let bytes = |of: fn(&Link) -> &[u8]| links.iter().map(of).collect::<Vec<_>>();
         let contents: Vec<_> = links.iter().map(|link| link.entry.content.as_deref().map(str::as_bytes)).collect();
@@ -70,76 +111,84 @@ impl<'a> PostgresTables<'a> {
 }
 
 impl Tables for PostgresTables<'_> {
-    /// The lock comes after the lanes, and is taken after one's own, so no two writers wait for each other.
+    /// The lock is taken after one's scope and lane, so no two writers wait for each other.
     fn exclude_others(&self) -> Result<(), Error> {
-        self.read.borrow_mut().clear();
-        self.session
-            .row("SELECT pg_advisory_xact_lock($1, $2)", &[&locks_of(self.tenant), &LANES.cast_signed()])
-            .map(drop)
+        let locks = Locks::of_tenant(self.tenant);
+        self.server()?.row("SELECT pg_advisory_xact_lock($1, $2)", &[&locks.0, &LANES.cast_signed()])?;
+        self.draft.borrow_mut().read.clear();
+        Ok(())
     }
 
-    fn try_lane(&self, lane: u32) -> Result<bool, Error> {
-        let sql = "SELECT pg_try_advisory_xact_lock($1, $2)";
-        Ok(self.session.row(sql, &[&locks_of(self.tenant), &lane.cast_signed()])?.try_get(0)?)
+    fn try_scope(&self, scope: &str) -> Result<bool, Error> {
+        let locks = Locks::of_tenant(self.tenant);
+        let (lane, id) = locks.scope(scope);
+        Ok(self.server()?.row(locks::TRY, &[&locks.0, &vec![lane], &vec![id]])?.try_get(0)?)
+    }
+
+    fn begin_attempt(&self) {
+        self.draft.borrow_mut().begin_attempt();
+    }
+
+    fn end_attempt(&self, succeeded: bool) -> Attempt {
+        self.draft.borrow_mut().end_attempt(succeeded)
+    }
+
+    fn fetch_lacking(&self) -> Result<(), Error> {
+        let lacking = std::mem::take(&mut self.draft.borrow_mut().lacking);
+        self.fetch(lacking)
     }
 
     fn preload(&self, places: &mut dyn Iterator<Item = (&str, Vec<u8>)>) -> Result<(), Error> {
-        let mut read = self.read.borrow_mut();
-        let places = places.map(|(scope, key)| (scope.to_owned(), key));
-        let (scopes, keys): (Vec<_>, Vec<_>) = places.filter(|place| !read.contains_key(place)).unzip();
-        if !keys.is_empty() {
-            let rows = self.session.rows(READ_VALUES, &[&self.tenant, &scopes, &keys])?;
-            for (place, row) in scopes.into_iter().zip(keys).zip(rows) {
-                read.insert(place, row.try_get(0)?);
-            }
-        }
+        self.draft.borrow_mut().lacking.extend(places.map(|(scope, key)| (scope.to_owned(), key)));
         Ok(())
     }
 
     fn get(&self, scope: &str, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
         let place = (scope.to_owned(), key.to_vec());
-        if let Some((value, _)) = self.written.borrow().get(&place) {
-            return Ok(Some(value.clone()));
+        if let Some(value) = self.draft.borrow_mut().get(&place) {
+            return Ok(value);
         }
-        self.preload(&mut std::iter::once((scope, key.to_vec())))?;
-        Ok(self.read.borrow().get(&place).cloned().flatten())
+        self.draft.borrow_mut().lacking.insert(place.clone());
+        self.fetch_lacking()?;
+        Ok(self.draft.borrow_mut().get(&place).flatten())
     }
 
     fn put(&self, scope: &str, key: &[u8], value: &[u8], expires: Option<Millis>) -> Result<(), Error> {
-        self.written.borrow_mut().insert((scope.to_owned(), key.to_vec()), (value.to_vec(), expires));
+        self.draft.borrow_mut().put((scope.to_owned(), key.to_vec()), (value.to_vec(), expires));
         Ok(())
     }
 
     fn remove(&self, scope: &str, key: &[u8]) -> Result<bool, Error> {
-        let place = (scope.to_owned(), key.to_vec());
-        let was_written = self.written.borrow_mut().remove(&place).is_some();
-        self.read.borrow_mut().insert(place, None);
         let sql = "DELETE FROM sayso_state WHERE tenant = $1 AND scope = $2 AND key = $3";
-        Ok(self.session.execute(sql, &[&self.tenant, &scope, &key])? > 0 || was_written)
+        let was_stored = self.server()?.execute(sql, &[&self.tenant, &scope, &key])? > 0;
+        let (mut draft, place) = (self.draft.borrow_mut(), (scope.to_owned(), key.to_vec()));
+        let was_written = draft.written.remove(&place).is_some();
+        draft.read.insert(place, None);
+        Ok(was_stored || was_written)
     }
 
     fn list(&self, scope: &str) -> Result<Vec<Pair>, Error> {
         let sql = "SELECT key, value FROM sayso_state WHERE tenant = $1 AND scope = $2";
-        let rows = self.session.rows(sql, &[&self.tenant, &scope])?;
+        let rows = self.server()?.rows(sql, &[&self.tenant, &scope])?;
         let stored = rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?)));
         let mut pairs = stored.collect::<Result<BTreeMap<_, _>, Error>>()?;
-        let written = self.written.borrow();
-        let own = written.iter().filter(|((within, _), _)| within == scope);
+        let draft = self.draft.borrow();
+        let own = draft.written.iter().filter(|((within, _), _)| within == scope);
         pairs.extend(own.map(|((_, key), (value, _))| (key.clone(), value.clone())));
         Ok(pairs.into_iter().collect())
     }
 
     fn clear(&self, scope: &str) -> Result<(), Error> {
-        self.read.borrow_mut().retain(|(within, _), _| within != scope);
-        self.written.borrow_mut().retain(|(within, _), _| within != scope);
-        self.session
-            .execute("DELETE FROM sayso_state WHERE tenant = $1 AND scope = $2", &[&self.tenant, &scope])
-            .map(drop)
+        self.server()?.execute("DELETE FROM sayso_state WHERE tenant = $1 AND scope = $2", &[&self.tenant, &scope])?;
+        let mut draft = self.draft.borrow_mut();
+        draft.read.retain(|(within, _), _| within != scope);
+        draft.written.retain(|(within, _), _| within != scope);
+        Ok(())
     }
 
     fn remove_expired(&self, places: Vec<Place>, now: Millis) -> Result<Vec<Place>, Error> {
         let (scopes, keys): (Vec<_>, Vec<_>) = places.into_iter().unzip();
-        let rows = self.session.rows(REMOVE_EXPIRED, &[&self.tenant, &scopes, &keys, &now])?;
+        let rows = self.server()?.rows(REMOVE_EXPIRED, &[&self.tenant, &scopes, &keys, &now])?;
         rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect()
     }
 
@@ -151,23 +200,28 @@ impl Tables for PostgresTables<'_> {
     }
 
     fn next_sequence(&self, floor: i64) -> Result<i64, Error> {
-        let next = self.session.row("SELECT nextval('sayso_sequence')", &[])?.try_get(0)?;
+        let mut draft = self.draft.borrow_mut();
+        if draft.numbers.len() <= draft.added.len() {
+            draft.numbers.push(self.session.row(DRAW_NUMBERS, &[&1_i64])?.try_get(0)?);
+        }
+        let next = draft.numbers.get(draft.added.len()).copied().unwrap_or(0);
         let behind = || Error::Database("sayso_sequence is behind the log: restore it with the tables".into());
         if next > floor { Ok(next) } else { Err(behind()) }
     }
 
     fn add_link(&self, link: Link) -> Result<(), Error> {
-        self.added.borrow_mut().push(link);
+        self.draft.borrow_mut().added.push(link);
         Ok(())
     }
 
     fn erase_link(&self, sequence: i64, witness: &[u8]) -> Result<(), Error> {
         let sql = "UPDATE sayso_log SET content = NULL, witness = $3 WHERE tenant = $1 AND sequence = $2";
-        self.session.execute(sql, &[&self.tenant, &sequence, &witness]).map(drop)
+        self.server()?.execute(sql, &[&self.tenant, &sequence, &witness]).map(drop)
     }
 
     fn links(&self, lane: Option<u32>, query: &Query<'_>) -> Result<Vec<Link>, Error> {
-        self.with_added(|columns| columns.map(|columns| self.session.execute(ADD_LINKS, columns)).transpose())?;
+        let session = self.server()?;
+        self.with_added(|columns| columns.map(|columns| session.execute(ADD_LINKS, columns)).transpose())?;
         let mut sql = "SELECT * FROM sayso_log WHERE tenant = $1".to_owned();
         let mut values: Vec<Box<dyn ToSql + Sync>> = vec![Box::new(self.tenant), Box::new(query.limit.map(i64::from))];
         for (test, operand) in query.conditions(lane) {
@@ -178,7 +232,7 @@ impl Tables for PostgresTables<'_> {
             sql += &format!(" AND {test}${}", values.len());
         }
         sql += if query.newest { " ORDER BY sequence DESC LIMIT $2" } else { " ORDER BY sequence LIMIT $2" };
-        let rows = self.session.search(&sql, &values.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
+        let rows = session.search(&sql, &values.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
         let mut links = rows.iter().map(read_link).collect::<Result<Vec<_>, _>>()?;
         if query.newest {
             links.reverse();
@@ -188,12 +242,13 @@ impl Tables for PostgresTables<'_> {
 
     fn remove_links(&self, lane: u32, through: i64) -> Result<usize, Error> {
         let sql = "DELETE FROM sayso_log WHERE tenant = $1 AND lane = $2 AND sequence <= $3";
-        let removed = self.session.execute(sql, &[&self.tenant, &i64::from(lane), &through])?;
+        let removed = self.server()?.execute(sql, &[&self.tenant, &i64::from(lane), &through])?;
         Ok(removed.try_into().unwrap_or(usize::MAX))
     }
 
     fn commit(self: Box<Self>, _durability: Durability) -> Result<(), Error> {
-        let (places, contents): (Vec<_>, Vec<_>) = self.written.take().into_iter().unzip();
+        let (places, contents): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut self.draft.borrow_mut().written).into_iter().unzip();
         let (scopes, keys): (Vec<_>, Vec<_>) = places.into_iter().unzip();
         let (values, expiries): (Vec<_>, Vec<_>) = contents.into_iter().unzip();
         let state: Parameters<'_> = &[&self.tenant, &scopes, &keys, &expiries, &values];
@@ -203,6 +258,10 @@ impl Tables for PostgresTables<'_> {
             self.session.commit(&writes.into_iter().flatten().collect::<Vec<_>>())
         })
     }
+}
+
+fn first_column<T: FromSqlOwned>(rows: &[Row]) -> Result<Vec<T>, Error> {
+    Ok(rows.iter().map(|row| row.try_get(0)).collect::<Result<_, _>>()?)
 }
 
 /// Reads whatever an editor left in a row, so that the seal, not a decoding error, is what reports the edit.

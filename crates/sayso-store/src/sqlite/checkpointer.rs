@@ -1,31 +1,34 @@
 //! Copies the write-ahead log into the database on a thread of its own, so that a busy writer seldom waits for the disk.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::JoinHandle;
 
 use parking_lot::Mutex;
 
 use super::connect;
 
-/// About a quarter of the pages after which the writer folds the log itself.
-const COMMITS_BETWEEN: u32 = 256;
+/// A changed row costs about a page, so this is about a quarter of the pages after which the writer folds the log itself.
+const ROWS_BETWEEN: u64 = 1024;
 
 pub(super) struct Checkpointer {
     path: PathBuf,
-    commits: AtomicU32,
+    /// How many rows the writer had changed at the last copy.
+    copied: AtomicU64,
     last: Mutex<Option<JoinHandle<()>>>,
 }
 
 impl Checkpointer {
     pub fn new(path: &Path) -> Self {
-        Self { path: path.to_owned(), commits: AtomicU32::new(1), last: Mutex::default() }
+        Self { path: path.to_owned(), copied: AtomicU64::new(0), last: Mutex::default() }
     }
 
-    pub fn count_commit(&self) {
-        if !self.commits.fetch_add(1, Ordering::Relaxed).is_multiple_of(COMMITS_BETWEEN) {
+    /// Takes how many `rows` the writer has changed in all, and how many times the usual size its log may have.
+    pub fn after_commit(&self, rows: u64, scale: u64) {
+        if rows < self.copied.load(Ordering::Relaxed) + scale * ROWS_BETWEEN {
             return;
         }
+        self.copied.store(rows, Ordering::Relaxed);
         let mut last = self.last.lock();
         if last.as_ref().is_none_or(JoinHandle::is_finished) {
             let path = self.path.clone();

@@ -5,6 +5,7 @@ mod tables;
 
 use std::fs::{self, OpenOptions};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
@@ -13,8 +14,8 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use self::checkpointer::Checkpointer;
 use self::tables::SqliteTables;
-use crate::Error;
 use crate::backend::{Backend, Tables};
+use crate::{Error, Plan};
 
 /// The `user_version` that schema.sql sets.
 const FORMAT: i64 = 1;
@@ -23,6 +24,14 @@ const FORMAT: i64 = 1;
 /// and by then the checkpointer has left little to fold.
 const WRITER_SETTINGS: &str = "PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON; \
                                PRAGMA wal_autocheckpoint=4000; PRAGMA journal_size_limit=9000000";
+
+/// A batch this large means a busy server, which is worth some memory and disk.
+const BUSY_BATCH: usize = 8;
+
+/// A cache that holds the pages of a few thousand conversations, and a log that is folded less often.
+const BUSY_SETTINGS: &str =
+    "PRAGMA cache_size=-16000; PRAGMA wal_autocheckpoint=32000; PRAGMA journal_size_limit=70000000";
+const BUSY_SCALE: u64 = 8;
 
 /// The write-ahead log may stay behind when the last process closes, up to this many bytes. Folding it into the
 /// database costs two waits for the disk, too much for every hook; but the next process reads all that is left.
@@ -38,6 +47,7 @@ pub(crate) struct Sqlite {
     /// Opened on first use, so that a long search of the log holds up no call.
     reader: OnceLock<Mutex<Connection>>,
     checkpointer: Checkpointer,
+    is_busy: AtomicBool,
 }
 
 impl Sqlite {
@@ -63,6 +73,7 @@ impl Sqlite {
             writer: Mutex::new(writer),
             reader: OnceLock::new(),
             checkpointer: Checkpointer::new(path),
+            is_busy: AtomicBool::new(false),
         };
         if store.journal_size() > JOURNAL_FOLDED_AT_OPEN {
             // A long reader may be what made it grow. That is no reason to wait or to fail.
@@ -76,6 +87,10 @@ impl Sqlite {
     /// Moves the write-ahead log into the database file and empties it.
     pub fn fold_journal(&self) -> Result<(), Error> {
         fold_journal(&self.writer.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn after_commit(&self, rows: u64) {
+        self.checkpointer.after_commit(rows, if self.is_busy.load(Ordering::Relaxed) { BUSY_SCALE } else { 1 });
     }
 
     fn journal_size(&self) -> u64 {
@@ -108,7 +123,10 @@ impl Backend for Sqlite {
         Ok(Box::new(SqliteTables::begin(self, reader, "BEGIN")?))
     }
 
-    fn write(&self, _lane: u32) -> Result<Box<dyn Tables + '_>, Error> {
+    fn write(&self, _lane: u32, plan: &Plan<'_>) -> Result<Box<dyn Tables + '_>, Error> {
+        if plan.scopes.len() >= BUSY_BATCH && !self.is_busy.swap(true, Ordering::Relaxed) {
+            self.writer.lock().unwrap_or_else(PoisonError::into_inner).execute_batch(BUSY_SETTINGS)?;
+        }
         Ok(Box::new(SqliteTables::begin(self, &self.writer, "BEGIN IMMEDIATE")?))
     }
 

@@ -1,3 +1,4 @@
+use std::cell::Cell;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rusqlite::types::Value;
@@ -28,12 +29,15 @@ pub(super) fn get(connection: &Connection, scope: &str, key: &[u8]) -> Result<Op
 pub(super) struct SqliteTables<'a> {
     backend: &'a Sqlite,
     connection: MutexGuard<'a, Connection>,
+    /// The number of the last record that this transaction added.
+    added: Cell<Option<i64>>,
 }
 
 impl<'a> SqliteTables<'a> {
     pub fn begin(backend: &'a Sqlite, connection: &'a Mutex<Connection>, statement: &str) -> Result<Self, Error> {
         // A thread that panicked rolled its transaction back as it unwound, so the connection is sound.
-        let tables = Self { backend, connection: connection.lock().unwrap_or_else(PoisonError::into_inner) };
+        let connection = connection.lock().unwrap_or_else(PoisonError::into_inner);
+        let tables = Self { backend, connection, added: Cell::default() };
         tables.connection.prepare_cached(statement)?.execute([])?;
         Ok(tables)
     }
@@ -61,7 +65,7 @@ impl Tables for SqliteTables<'_> {
         Ok(())
     }
 
-    fn try_lane(&self, _lane: u32) -> Result<bool, Error> {
+    fn try_scope(&self, _scope: &str) -> Result<bool, Error> {
         Ok(true)
     }
 
@@ -111,8 +115,10 @@ impl Tables for SqliteTables<'_> {
     }
 
     fn next_sequence(&self, floor: i64) -> Result<i64, Error> {
-        let mut statement = self.connection.prepare_cached("SELECT max(sequence) FROM log")?;
-        let highest: Option<i64> = statement.query_row([], |row| row.get(0))?;
+        let highest = match self.added.get() {
+            None => self.connection.prepare_cached("SELECT max(sequence) FROM log")?.query_row([], |row| row.get(0))?,
+            added => added,
+        };
         let next = highest.unwrap_or(0).max(floor).checked_add(1);
         next.ok_or_else(|| Error::Damaged("a record has an impossible number".into()))
     }
@@ -125,7 +131,9 @@ impl Tables for SqliteTables<'_> {
         let columns = params![
             sequence, time, conversation, door, kind, tool, decision, lane, previous, previous_seal, witness, seal, content
         ];
-        self.execute("INSERT INTO log VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", columns).map(drop)
+        self.execute("INSERT INTO log VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", columns)?;
+        self.added.set(Some(sequence));
+        Ok(())
     }
 
     fn erase_link(&self, sequence: i64, witness: &[u8]) -> Result<(), Error> {
@@ -155,9 +163,9 @@ impl Tables for SqliteTables<'_> {
 
     fn commit(self: Box<Self>, durability: Durability) -> Result<(), Error> {
         self.execute("COMMIT", [])?;
-        let backend = self.backend;
+        let (backend, rows) = (self.backend, self.connection.total_changes());
         drop(self);
-        backend.checkpointer.count_commit();
+        backend.after_commit(rows);
         match durability {
             Durability::Process => Ok(()),
             Durability::Disk => backend.sync(),

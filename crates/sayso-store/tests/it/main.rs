@@ -9,6 +9,7 @@ mod expiry;
 mod files;
 mod replicas;
 mod state;
+mod together;
 
 use sayso_store::{Durability, Entry, Fault, Heading, Millis, Query, Store};
 

@@ -44,12 +44,13 @@ impl Site {
         Self { address: folder.path().join("home").to_str().unwrap().into(), _folder: Some(folder) }
     }
 
-    /// A schema is much quicker to make than a database.
+    /// Each has a database of its own, since schemas share their locks.
     pub fn postgres() -> Self {
         static MADE: AtomicU32 = AtomicU32::new(0);
-        let schema = format!("test{}", MADE.fetch_add(1, Ordering::Relaxed));
-        let site = Self::at(format!("{}?options=-csearch_path%3D{schema}", SERVER.0));
-        site.tamper(&format!("CREATE SCHEMA {schema}"));
+        let name = format!("test{}", MADE.fetch_add(1, Ordering::Relaxed));
+        Self::at(SERVER.0.clone()).tamper(&format!("CREATE DATABASE {name}"));
+        let site = Self::at(format!("{}?dbname={name}&options=-csearch_path%3Down", SERVER.0));
+        site.tamper("CREATE SCHEMA own");
         site
     }
 
@@ -89,10 +90,16 @@ impl Site {
             let connection = rusqlite::Connection::open(self.home().join("sayso.db")).unwrap();
             return connection.execute_batch(&sql.replace("sayso_", "")).unwrap();
         }
+        self.while_connected(sql, || {});
+    }
+
+    /// Runs `sql` in PostgreSQL, and keeps its session open during `work`.
+    pub fn while_connected(&self, sql: &str, work: impl FnOnce()) {
         tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
             let (client, connection) = tokio_postgres::connect(&self.address, tokio_postgres::NoTls).await.unwrap();
             tokio::spawn(connection);
             client.batch_execute(sql).await.unwrap();
+            work();
         });
     }
 

@@ -1,6 +1,7 @@
 #![expect(clippy::unwrap_used, clippy::panic, reason = "test helpers")]
 
 mod audit;
+mod batches;
 mod blocks;
 mod capabilities;
 mod configuration;
@@ -13,6 +14,9 @@ mod stores;
 use std::cell::Cell;
 use std::fmt::Debug;
 use std::fs;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Command, Stdio};
 
 use jiff::SignedDuration;
 use sayso::{Conversation, Door, Event, Filter, Guard, Question, Refusal, Timestamp, ToolCall, Verdict};
@@ -58,6 +62,21 @@ impl Setup {
         let files = ["sayso.db", "sayso.db-wal"].map(|name| fs::read(self.home.path().join(name)).unwrap_or_default());
         String::from_utf8_lossy(&files.concat()).contains(text)
     }
+}
+
+/// Gives `work` the URL of a new PostgreSQL server, and a home that names it.
+fn with_postgres(work: impl FnOnce(&str, &Path)) {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/support/postgres.py");
+    let mut server = Command::new("python3").arg(script).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let url = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let home = tempdir().unwrap();
+    let settings = "store = { url.file = 'url', key.file = 'key' }";
+    for (name, text) in [("url", &*url), ("key", "the key of the store that the tests keep"), ("sayso.toml", settings)]
+    {
+        fs::write(home.path().join(name), text).unwrap();
+    }
+    work(&url, home.path());
+    server.wait().unwrap();
 }
 
 fn read(id: &str) -> ToolCall {

@@ -1,15 +1,14 @@
 //! A store of each format, as its release wrote it. Every later release must open them all, so none is ever rewritten.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use sayso::{Answer, Capability, Door, Event, Filter, Guard, Origin, Source, ToolCall};
 use serde_json::json;
 use tempfile::tempdir;
 
-use crate::{INJECTION, allowed, asked, denied, read, send};
+use crate::{INJECTION, allowed, asked, denied, read, send, with_postgres};
 
 const FILES: [&str; 2] = ["sayso.db", "sayso.key"];
 const DUMP: &str = "postgres.sql";
@@ -25,21 +24,6 @@ fn open(home: &Path) -> Guard {
 
 fn send_to(id: &str, address: &str) -> ToolCall {
     ToolCall { arguments: json!({ "to": address, "body": "See you on Friday." }), ..send(id) }
-}
-
-/// Gives `work` the URL of a new PostgreSQL server, and a home that names it.
-fn with_postgres(work: impl FnOnce(&str, &Path)) {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/support/postgres.py");
-    let mut server = Command::new("python3").arg(script).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let url = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    let home = tempdir().unwrap();
-    let settings = "store = { url.file = 'url', key.file = 'key' }";
-    for (name, text) in [("url", &*url), ("key", "the key of the store that the tests keep"), ("sayso.toml", settings)]
-    {
-        fs::write(home.path().join(name), text).unwrap();
-    }
-    work(&url, home.path());
-    server.wait().unwrap();
 }
 
 #[test]

@@ -1,0 +1,160 @@
+//! Runs the steps of a busy server together: those that arrive while the store is at work share its next transaction.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use sayso_store::{Durability, Place, Plan, Transaction};
+use tokio::sync::oneshot;
+
+use crate::error::without_panic;
+use crate::step::{Sequel, Step};
+use crate::{Conversation, Error, Guard, StoreError};
+
+/// Each member holds two of PostgreSQL's locks, of which a connection may take about 64 on average.
+const LARGEST_BATCH: usize = 64;
+
+/// A step that has queued for this long is refused: the store is failing, one slow batch after another.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// The steps of one tenant that wait for a batch.
+#[derive(Default)]
+pub(crate) struct Queue(Mutex<Waiting>);
+
+#[derive(Default)]
+struct Waiting {
+    members: VecDeque<Member>,
+    is_served: bool,
+}
+
+struct Member {
+    conversation: Conversation,
+    reads: Vec<Place>,
+    since: Instant,
+    work: Box<dyn Work>,
+}
+
+/// A step's work, and whoever waits for its result.
+trait Work: Send {
+    fn attempt(&mut self, conversation: &Conversation, store: &Transaction<'_>) -> Option<Durability>;
+    /// `committed` says whether the last attempt counts.
+    fn finish(self: Box<Self>, committed: Result<bool, StoreError>);
+}
+
+/// No result means that the step must be run by itself.
+type Reply<T> = Result<Option<(T, Sequel)>, StoreError>;
+
+struct Awaited<T, F> {
+    work: Arc<F>,
+    result: Option<(T, Sequel)>,
+    reply: oneshot::Sender<Reply<T>>,
+}
+
+impl<T: Send, F: Fn(&Step<'_>) -> Result<T, Error> + Send + Sync> Work for Awaited<T, F> {
+    fn attempt(&mut self, conversation: &Conversation, store: &Transaction<'_>) -> Option<Durability> {
+        self.result = without_panic(|| conversation.step_in(store, &*self.work)).ok();
+        self.result.as_ref().map(|(_, sequel)| sequel.durability())
+    }
+
+    fn finish(self: Box<Self>, committed: Result<bool, StoreError>) {
+        let Self { result, reply, .. } = *self;
+        drop(reply.send(committed.map(|committed| result.filter(|_| committed))));
+    }
+}
+
+impl Conversation {
+    /// Like [`step`](Self::step), in a transaction shared with others. `work` may be run more than once.
+    pub(crate) async fn batched_step<T: Send + 'static>(
+        &self,
+        reads: impl Fn() -> Vec<Place>,
+        work: impl Fn(&Step<'_>) -> Result<T, Error> + Send + Sync + 'static,
+    ) -> Result<T, Error> {
+        let (guard, work, (reply, replied)) = (self.guard(), Arc::new(work), oneshot::channel());
+        guard.enqueue(Member {
+            conversation: self.clone(),
+            reads: if guard.has_shared_store() { reads() } else { Vec::new() },
+            since: Instant::now(),
+            work: Box::new(Awaited { work: work.clone(), result: None, reply }),
+        });
+        let reply = replied.await.map_err(|_| Error::Panic)?.map_err(Error::from);
+        match reply.inspect_err(|error| guard.report_failure(error))? {
+            Some((result, sequel)) => {
+                sequel.announce(guard);
+                Ok(result)
+            }
+            None => self.planned_step(1, &reads, &*work),
+        }
+    }
+}
+
+impl Guard {
+    fn unbatched(&self) -> MutexGuard<'_, Waiting> {
+        self.tenant.queue.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn enqueue(&self, member: Member) {
+        let mut waiting = self.unbatched();
+        waiting.members.push_back(member);
+        if !std::mem::replace(&mut waiting.is_served, true) {
+            drop(waiting);
+            tokio::spawn(Server(Some(self.clone())).serve());
+        }
+    }
+
+    /// The next batch. With none, the queue is no longer being served.
+    fn next_batch(&self) -> Option<Vec<Member>> {
+        let mut waiting = self.unbatched();
+        let size = waiting.members.len().min(LARGEST_BATCH);
+        waiting.is_served = size > 0;
+        (size > 0).then(|| waiting.members.drain(..size).collect())
+    }
+
+    fn run_batch(&self, members: Vec<Member>) {
+        let (late, members): (Vec<_>, Vec<_>) =
+            members.into_iter().partition(|member| member.since.elapsed() > PATIENCE);
+        late.into_iter().for_each(|member| member.work.finish(Err(StoreError::Busy)));
+        let (mut conversations, mut reads, mut works) = (Vec::new(), Vec::new(), Vec::new());
+        for member in members {
+            conversations.push(member.conversation);
+            reads.extend(member.reads);
+            works.push(member.work);
+        }
+        if works.is_empty() {
+            return;
+        }
+        let scopes: Vec<&str> = conversations.iter().map(Conversation::scope).collect();
+        let plan = Plan { scopes: &scopes, reads: &|| reads.clone(), records: works.len() };
+        let kept = self
+            .store()
+            .write_together(&plan, |index, store| works.get_mut(index)?.attempt(conversations.get(index)?, store));
+        for (index, work) in works.into_iter().enumerate() {
+            work.finish(kept.as_ref().map(|kept| kept.get(index) == Some(&true)).map_err(StoreError::clone));
+        }
+    }
+}
+
+/// The one task that serves a queue. If it ends early, as at shutdown, the steps that wait fail.
+struct Server(Option<Guard>);
+
+impl Server {
+    async fn serve(mut self) {
+        while let Some(guard) = &self.0 {
+            // The tasks that are ready get to join first.
+            tokio::task::yield_now().await;
+            match guard.next_batch() {
+                Some(members) if guard.has_shared_store() => {
+                    let guard = guard.clone();
+                    drop(tokio::task::spawn_blocking(move || guard.run_batch(members)).await);
+                }
+                Some(members) => guard.run_batch(members),
+                None => self.0 = None,
+            }
+        }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        drop(self.0.as_ref().map(|guard| std::mem::take(&mut *guard.unbatched())));
+    }
+}
