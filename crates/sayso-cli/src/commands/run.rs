@@ -62,6 +62,9 @@ impl Args {
 
         let origin = format!("http://{address}");
         let (program, arguments) = self.command.split_first().ok_or_else(|| miette::miette!("no command"))?;
+        // The allocator turns huge pages off, which the agent and all that it starts would inherit.
+        #[cfg(target_os = "linux")]
+        rustix::thread::disable_transparent_huge_pages(false).ok();
         let mut command = Command::new(program);
         let to_set = variables().filter(|(vendor, name)| *name == vendor.variable() || variable(name).is_some());
         command.envs(to_set.map(|(vendor, name)| (name, vendor.base_url(&origin))));
