@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
 """Count the guarded MCP calls that `sayso serve` handles over HTTP, and watch its memory.
 
-`wrk` keeps the connections busy with calls of 1,000 conversations. Each call is judged, logged, forwarded to a stdio
-server and scanned, with the default settings. wrk, the server and any database share the machine with sayso.
+`wrk` keeps the connections busy with calls of 1,000 conversations. Each call is authenticated, judged, logged,
+forwarded to a stdio server and scanned. wrk, the server and any database share the machine with sayso.
 """
 
 import argparse
 import contextlib
+import hashlib
 import json
 import os
 import pydoc_data.topics
@@ -23,12 +24,14 @@ TOOLS = {"read": ("read_note", {"title": "plans"}), "send": ("send_email", {"to"
 SETTINGS = """
 servers.notes.command = {command}
 allow = [{{ effect = "send", to = ["team@corp.example"] }}]
+callers.keys.load = {{ sha256 = "{digest}", may_use = ["notes"] }}
 """
 LOAD = """
 local requests, count, failed = {{}}, 0, 0
 function init()
   local headers = {{["content-type"] = "application/json", ["accept"] = "application/json, text/event-stream",
-    ["mcp-protocol-version"] = "{version}", ["mcp-method"] = "tools/call", ["mcp-name"] = "{tool}"}}
+    ["mcp-protocol-version"] = "{version}", ["mcp-method"] = "tools/call", ["mcp-name"] = "{tool}",
+    ["authorization"] = "Bearer {key}"}}
   for chat = 1, 1000 do requests[chat] = wrk.format("POST", "/mcp", headers, string.format([[{body}]], chat)) end
 end
 function request() count = count + 1 return requests[count % 1000 + 1] end
@@ -83,10 +86,9 @@ def measure(args: argparse.Namespace, home: Path) -> None:
     meta = {"io.modelcontextprotocol/protocolVersion": MODERN, "io.modelcontextprotocol/clientCapabilities": {}}
     params = {"name": tool, "arguments": arguments, "_meta": meta | {"sessionId": "chat-%d"}}
     body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
-    (home / "load.lua").write_text(LOAD.format(version=MODERN, tool=tool, body=body))
-    (home / "sayso.toml").write_text(
-        SETTINGS.format(command=json.dumps([sys.executable, os.path.abspath(__file__), "--serve"]))
-    )
+    key, command = os.urandom(32).hex(), json.dumps([sys.executable, os.path.abspath(__file__), "--serve"])
+    (home / "load.lua").write_text(LOAD.format(version=MODERN, tool=tool, body=body, key=key))
+    (home / "sayso.toml").write_text(SETTINGS.format(command=command, digest=hashlib.sha256(key.encode()).hexdigest()))
     os.environ["SAYSO_HOME"] = str(home)
 
     with subprocess.Popen(["sayso", "serve", "--listen", "0"], stderr=subprocess.PIPE, text=True, cwd=home) as sayso:
