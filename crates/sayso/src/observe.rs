@@ -21,7 +21,7 @@ const LONGEST_PASSAGE_KEPT: usize = 8 << 10;
 const LONGEST_BATCHED: usize = 64 << 10;
 
 /// The new text of each string that changes, and all findings.
-type Inspected = (Vec<Placed<'static>>, Vec<Finding>);
+pub(crate) type Inspected = (Vec<Placed<'static>>, Vec<Finding>);
 
 /// Text as the model may see it.
 #[derive(Clone, Debug, PartialEq)]
@@ -88,7 +88,7 @@ impl Conversation {
     }
 
     /// Scans the message's `strings`. That is the slow part, and holds no lock.
-    fn sift<'a>(
+    pub(crate) fn sift<'a>(
         &self,
         from: Sender<'_>,
         message: &str,
@@ -106,7 +106,7 @@ impl Conversation {
         self.planned_step(records, &|| self.reads_to_observe(from), |step| step.take_in(from, message, sifted))
     }
 
-    fn reads_to_observe(&self, from: Sender<'_>) -> Vec<Place> {
+    pub(crate) fn reads_to_observe(&self, from: Sender<'_>) -> Vec<Place> {
         let mut places = self.first_reads(None);
         places.extend(from.call_id.into_iter().flat_map(|call_id| self.call_places(call_id)));
         places
@@ -121,7 +121,7 @@ fn changes(suspects: &[Suspect<'_>], new_texts: impl Iterator<Item = String>) ->
 
 impl Step<'_> {
     /// Shows a scanned message to the gate, and logs it.
-    fn take_in(&self, from: Sender<'_>, message: &str, sifted: Sifted<'_>) -> Result<Inspected, Error> {
+    pub(crate) fn take_in(&self, from: Sender<'_>, message: &str, sifted: Sifted<'_>) -> Result<Inspected, Error> {
         let (scanner, echoes) = (self.guard.scanner(), self.guard.shared.echoes.finder());
         let Sifted { texts, mut suspects } = sifted;
         let state = from.call_id.map(|id| self.close_call(id, Outcome::Returned)).transpose()?.flatten();

@@ -30,26 +30,22 @@ impl Conversation {
     /// `tool` is the call's server and name, where the history shows them.
     pub fn show_result(&self, call_id: &str, tool: Option<(Option<&str>, &str)>, text: &str) -> Result<String, Error> {
         let key = self.key(prefix::SHOWN, &[call_id.as_bytes(), text.as_bytes()]);
-        let (earlier, state) =
-            self.step(|step| Ok((step.store.load(self.scope(), &key)?, step.call_state(call_id)?)))?;
-        let showing: Showing = match earlier {
-            Some(showing) => {
+        let (concealed, from) =
+            (self.is_quarantined(call_id, tool)?, Sender { call_id: Some(call_id), ..Sender::default() });
+        let sifted = self.sift(from, text, std::iter::once((0..text.len(), text.into())))?;
+        let reads = || [self.reads_to_observe(from), vec![(self.scope().to_owned(), key.clone())]].concat();
+        let showing = self.planned_step(1, &reads, |step| {
+            if let Some(earlier) = step.store.load::<Showing>(self.scope(), &key)? {
                 // The id has been used again, and that call too has now returned.
-                if state.is_some_and(|state| !state.over) {
-                    self.observe(call_id, text)?;
+                if step.call_state(call_id)?.is_some_and(|state| !state.over) {
+                    step.take_in(from, text, sifted)?;
                 }
-                showing
+                return Ok(earlier);
             }
-            None => {
-                let concealed = self.is_quarantined(call_id, tool)?;
-                let showing = Showing { pieces: pieces(text, &self.observe(call_id, text)?.text), concealed };
-                // Another replica, under other rules, may have shown it meanwhile.
-                self.step(|step| match step.store.load(self.scope(), &key)? {
-                    Some(first) => Ok(first),
-                    None => step.store.save(self.scope(), &key, &showing, None).map(|()| showing),
-                })?
-            }
-        };
+            let (edits, _) = step.take_in(from, text, sifted)?;
+            let showing = Showing { pieces: pieces(text, edits.last().map_or(text, |(_, edited)| edited)), concealed };
+            step.store.save(self.scope(), &key, &showing, None).map(|()| showing)
+        })?;
         let shown = showing.pieces.iter().map(|piece| match piece {
             Piece::Kept(start, end) => text.get(*start..*end).unwrap_or_default(),
             Piece::Added(added) => added,
