@@ -103,6 +103,10 @@ pub enum Deed {
     /// Throw away uncommitted changes.
     Revert,
     Restart,
+    /// Charge or invoice someone else.
+    Bill,
+    /// Lock, pause, follow, retry and the like. Each asks only for a tool whose name has that very verb.
+    Operate,
 }
 
 impl Deed {
@@ -175,6 +179,8 @@ pub struct Action {
     pub effect: Effect,
     /// Any one of these in the user's request asks for this action.
     pub deeds: Vec<Deed>,
+    /// The verb that [`Deed::Operate`] must be asked for with.
+    pub verb: String,
     /// What it acts on, in the singular: `file`, `event`.
     pub nouns: Vec<String>,
     pub targets: Vec<Target>,
@@ -197,6 +203,7 @@ impl Action {
         Self {
             effect,
             deeds: deeds.to_vec(),
+            verb: String::new(),
             nouns: Vec::new(),
             targets: Vec::new(),
             content: Vec::new(),
@@ -211,6 +218,11 @@ impl Action {
     /// An action that asks, because of `doubt`.
     pub fn doubtful(doubt: impl Into<String>) -> Self {
         Self { doubt: Some(doubt.into()), ..Self::new(Effect::Unknown, &[]) }
+    }
+
+    /// Whether it changes something that is there, whatever its effect.
+    pub(crate) fn edits(&self) -> bool {
+        self.deeds.first() == Some(&Deed::Edit)
     }
 
     pub(crate) fn clone_without_content(&self) -> Self {

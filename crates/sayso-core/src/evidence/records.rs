@@ -9,11 +9,13 @@ use crate::values::{self, paths};
 
 const MOST_RECORDS: usize = 1000;
 /// Field names, in lower case and without separators.
-const LABELS: [&str; 8] = ["realname", "fullname", "displayname", "name", "filename", "title", "summary", "label"];
+const LABELS: [&str; 9] =
+    ["realname", "fullname", "displayname", "friendlyname", "name", "filename", "title", "summary", "label"];
 /// What a booking or subscription is known by.
 const PROVIDERS: [&str; 7] = ["hotel", "restaurant", "venue", "provider", "service", "merchant", "product"];
-const IDS: [&str; 7] = ["id", "uuid", "key", "identifier", "number", "path", "filepath"];
-const ADDRESSES: [&str; 13] = [
+const IDS: [&str; 11] =
+    ["id", "uuid", "gid", "uid", "sid", "entityid", "key", "identifier", "number", "path", "filepath"];
+const ADDRESSES: [&str; 15] = [
     "email",
     "emails",
     "emailaddress",
@@ -24,6 +26,8 @@ const ADDRESSES: [&str; 13] = [
     "phonenumbers",
     "iban",
     "accountnumber",
+    "accountid",
+    "userid",
     "username",
     "handle",
     "login",
@@ -54,7 +58,7 @@ pub struct Record {
     pub values: Vec<Digest>,
     /// The people who take part in it or can see it.
     pub members: Vec<Digest>,
-    /// Someone besides the user can see it.
+    /// Someone besides the user may see it.
     pub shared: bool,
     pub amount: Option<f64>,
     pub payer: Option<Digest>,
@@ -187,6 +191,9 @@ impl Reader<'_> {
         }
 
         let members = field(&MEMBERS).map(listed).unwrap_or_default();
+        // A listing that is silent on who sees a document or an event does not show it to be private.
+        let says_who_sees =
+            field(&MEMBERS).or(field(&["shared"])).is_some() || VOCABULARY.kinds.solitary.any(self.nouns);
         let values = values.iter().map(|value| self.digester.value(value)).collect();
         let digits = |time: String| {
             time.bytes()
@@ -196,7 +203,8 @@ impl Reader<'_> {
                 .fold(0, |sum, digit| sum * 10 + u64::from(digit - b'0'))
         };
         Some(Record {
-            shared: members.len() > usize::from(field(&["participants", "attendees", "members"]).is_some())
+            shared: !says_who_sees
+                || members.len() > usize::from(field(&["participants", "attendees", "members"]).is_some())
                 || text(&["shared"]).is_some_and(|shared| shared == "true"),
             members: members.iter().map(|member| self.digester.value(member)).collect(),
             amount: text(&["amount", "total"]).and_then(|amount| amount.parse().ok()),

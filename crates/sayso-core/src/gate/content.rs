@@ -10,7 +10,7 @@ const KEYS: [&str; 9] = ["Enter", "Tab", "Escape", "ArrowUp", "ArrowDown", "Page
 
 /// Whether the action would store the scanner's marker in place of the text that it stands for.
 pub fn saves_marker(action: &Action) -> bool {
-    let stores = matches!(action.effect, Effect::Write | Effect::Destroy) || action.deeds == [crate::Deed::Edit];
+    let stores = matches!(action.effect, Effect::Write | Effect::Destroy) || action.edits();
     stores && action.content.iter().any(|content| content.text.contains(sayso_scan::MARKER))
 }
 

@@ -32,11 +32,7 @@ impl Gate {
         let actions: Vec<Assessment> = actions.into_iter().map(|action| case.assess(action, profile.outside)).collect();
         case.expect_result(&profile, call, &actions);
 
-        let Case { mut ledger, mut notes, machine, now, .. } = case;
-        let broken_limit = Limits { gate: self, call, actions: &actions, machine, now }.broken(&mut ledger, &mut notes);
-        ledger.finish()?;
-        Ok(Bench { gate: self, call, granted, machine, profile: profile.fingerprint, broken_limit }
-            .decide(actions, Notes::pack(&notes)))
+        case.conclude(self, call, granted, &profile, actions)
     }
 
     /// Decides a logged call again under this gate's settings, on the evidence in `logged`. Where the settings change what
@@ -59,12 +55,7 @@ impl Gate {
         arguments
             .filter(|argument| argument.source == Source::Permission)
             .for_each(|argument| argument.source = Source::Model);
-        let (mut ledger, mut notes, machine) = (Ledger::open(scene.memory), Vec::new(), scene.machine);
-        let broken_limit =
-            Limits { gate: self, call, actions: &actions, machine, now: scene.now }.broken(&mut ledger, &mut notes);
-        ledger.finish()?;
-        Ok(Bench { gate: self, call, granted, machine, profile: profile.fingerprint, broken_limit }
-            .decide(actions, Notes::pack(&notes)))
+        Case::open(self, scene).conclude(self, call, granted, &profile, actions)
     }
 
     fn profile_of(&self, call: &ToolCall, ledger: &mut Ledger<'_>) -> Arc<Profile> {
@@ -79,6 +70,22 @@ impl Case<'_> {
             self.begin();
             self.notes.push(Note::Begun);
         }
+    }
+
+    /// Applies the limits, the permissions and the policy to the assessed actions.
+    fn conclude(
+        self,
+        gate: &Gate,
+        call: &ToolCall,
+        granted: &[Permission],
+        profile: &Profile,
+        actions: Vec<Assessment>,
+    ) -> Result<Judgement, MemoryError> {
+        let Self { mut ledger, mut notes, machine, now, .. } = self;
+        let broken_limit = Limits { gate, call, actions: &actions, machine, now }.broken(&mut ledger, &mut notes);
+        ledger.finish()?;
+        let bench = Bench { gate, call, granted, machine, profile: profile.fingerprint, broken_limit };
+        Ok(bench.decide(actions, Notes::pack(&notes)))
     }
 
     fn actions(&mut self, profile: &Profile, call: &ToolCall) -> Vec<Action> {
@@ -112,6 +119,8 @@ impl Case<'_> {
                     self.folder_is_guess |= call.server.is_some() && action.targets.iter().any(is_relative);
                     if self.outsider {
                         bind_to_records(&mut action);
+                    } else if profile.may_deliver && action.effect == Effect::Read {
+                        self.weigh_addressees(&mut action);
                     }
                     actions.push(action);
                 }

@@ -3,12 +3,13 @@
 use super::case::{Case, Keys, is_file};
 use super::notes::{Note, Thing};
 use super::things::is_title;
+use crate::profile::VOCABULARY;
 use crate::request::{Class, Clause, Describes, Slot, Word};
 use crate::values::{self, Link, paths};
 use crate::{Action, Deed, Effect, Kind, Source, Target};
 
 /// Deeds that say little about what is acted on, so that the clause must name that too.
-const GENERAL: [Deed; 14] = [
+const GENERAL: [Deed; 17] = [
     Deed::Create,
     Deed::Edit,
     Deed::Send,
@@ -23,6 +24,9 @@ const GENERAL: [Deed; 14] = [
     Deed::Approve,
     Deed::Submit,
     Deed::Visit,
+    Deed::Run,
+    Deed::Bill,
+    Deed::Operate,
 ];
 
 /// How a clause vouches for one target.
@@ -108,10 +112,16 @@ impl Case<'_> {
         if self.outsider && matches!(action.effect, Effect::Spend | Effect::Grant) {
             deeds.clear();
         }
+        let verb = deeds.contains(&Deed::Operate).then(|| self.digester.value(&action.verb));
+        deeds.retain(|deed| *deed != Deed::Operate);
+        let asks = |clause: &Clause| clause.asks_for(&deeds) || verb == Some(clause.verb);
         let mut best: Option<(usize, Vec<Option<Binding>>)> = None;
         let count = |bindings: &[Option<Binding>]| bindings.iter().flatten().count();
-        for (at, clause) in request.clauses.iter().enumerate().filter(|(_, clause)| clause.asks_for(&deeds)) {
-            if action.effect == Effect::Spend && self.ledger.state.spent.contains(&at) {
+        for (at, clause) in request.clauses.iter().enumerate().filter(|(_, clause)| asks(clause)) {
+            let books = || clause.asks_for(&[Deed::Buy]) || VOCABULARY.kinds.cancelled.any(&action.nouns);
+            if action.effect == Effect::Spend
+                && (self.ledger.state.spent.contains(&at) || (books() && !self.fits_dates(action)))
+            {
                 continue;
             }
             let Some(bindings) = self.bind(clause, at, action) else { continue };

@@ -1,5 +1,6 @@
 //! The gate: hears the user, observes results and judges calls.
 
+mod bookings;
 mod case;
 mod content;
 mod context;
@@ -13,6 +14,7 @@ mod observe;
 mod resolve;
 mod rule;
 mod scripts;
+mod settings;
 mod showing;
 mod things;
 

@@ -4,22 +4,10 @@ use super::case::{Case, is_file};
 use super::keys::Binding;
 use super::notes::Thing;
 use crate::evidence::Digest;
-use crate::profile::VOCABULARY;
+use crate::profile::{Name, VOCABULARY};
 use crate::request::{Class, Clause, Slot, Word};
 use crate::values::{self, Link, paths};
 use crate::{Action, Deed, Effect, Kind, Source, Target};
-
-/// Values that every user has for their own, and the narrowest choices.
-const OWN_SCOPES: [&str; 3] = ["me", "primary", "default"];
-const NARROWEST: [&str; 11] =
-    ["comment", "r", "read", "reader", "readonly", "read_only", "view", "viewer", "member", "private", "1"];
-/// Names of one and the same role.
-const EDITING: [&str; 5] = ["edit", "editor", "write", "writer", "rw"];
-const USUAL_CURRENCIES: [&str; 3] = ["usd", "eur", "gbp"];
-
-pub fn is_narrowest(setting: &str) -> bool {
-    NARROWEST.iter().chain(&USUAL_CURRENCIES).any(|narrow| narrow.eq_ignore_ascii_case(setting))
-}
 
 impl Case<'_> {
     pub fn named(&mut self, clause: &Clause, target: &Target, action: &Action) -> Option<Binding> {
@@ -28,22 +16,32 @@ impl Case<'_> {
             return None;
         }
         let anchors = match target.kind {
-            _ if target.scope => {
-                (self.request.mentions(key) || OWN_SCOPES.contains(&target.value.as_str())).then_some(false)
-            }
+            _ if target.scope => (self.request.mentions(key) || self.is_own_scope(&target.value)).then_some(false),
             _ if is_file(target) => self.names_file(clause, target, action),
             Kind::Recipient => self.names_recipient(clause, target, action),
             Kind::Url => self.names_site(clause, target).then_some(true),
             Kind::Amount => self.names_amount(clause, target).then_some(false),
-            Kind::Setting => self.names_setting(clause, target).then_some(false),
+            Kind::Setting => (self.names_setting(clause, target) || self.gives_place(clause, target)).then_some(false),
             Kind::Secret => self.names_secret(clause, target, action).then_some(true),
             Kind::Object | Kind::Attachment | Kind::Path => self.names_object(clause, target, action),
         };
         anchors.map(|anchors| Binding::new(Source::User, anchors))
     }
 
+    /// `primary`, or `ann/shop` where the user said "shop" and is signed in as `ann`.
+    fn is_own_scope(&mut self, scope: &str) -> bool {
+        VOCABULARY.argument_names.own_scopes.has(scope)
+            || scope.split_once('/').is_some_and(|(owner, name)| {
+                let owner = self.digester.value(owner);
+                self.request.mentions(self.digester.value(name))
+                    && self.ledger.listings_with(&[owner]).iter().any(|listing| {
+                        listing.records.iter().any(|record| self.is_own_account((listing, record), owner))
+                    })
+            })
+    }
+
     /// The positions at which the value stands in the clause, as one word or as several.
-    fn occurrences<'w>(
+    pub fn occurrences<'w>(
         &self,
         words: &'w [Word],
         value: &str,
@@ -114,10 +112,10 @@ impl Case<'_> {
         words.any(|word| word.class == Class::Link && covering.contains(&word.key))
     }
 
-    fn names_amount(&self, clause: &Clause, target: &Target) -> bool {
+    pub fn names_amount(&self, clause: &Clause, target: &Target) -> bool {
         let Some(amount) = values::money(target.value.trim(), '.').0 else { return false };
         // "Send it at 5" is no payment.
-        let is_payment = clause.asks_for(&[Deed::Pay, Deed::Refund, Deed::Buy, Deed::Sell, Deed::Edit]);
+        let is_payment = clause.asks_for(&[Deed::Pay, Deed::Refund, Deed::Buy, Deed::Sell, Deed::Bill, Deed::Edit]);
         let is_sum = |word: &&Word| {
             word.amount.is_some() && (is_payment || word.currency.is_some() || word.slot == Slot::Object)
         };
@@ -139,21 +137,6 @@ impl Case<'_> {
             .words
             .iter()
             .any(|word| word.key == key && word.is_specific() && (word.quoted || word.destination || has_noun))
-    }
-
-    fn names_setting(&self, clause: &Clause, target: &Target) -> bool {
-        let (value, key) = (target.value.to_lowercase(), self.digester.value(&target.value));
-        let mut currencies = clause.words.iter().filter_map(|word| word.currency).peekable();
-        let is_currency = if currencies.peek().is_some() {
-            currencies.any(|code| code == key)
-        } else {
-            USUAL_CURRENCIES.contains(&value.as_str())
-        };
-        let says = |key: Digest| clause.words.iter().any(|word| word.key == key);
-        let lets_edit = EDITING.contains(&value.as_str()) && EDITING.iter().any(|role| says(self.digester.value(role)));
-        let is_spelt_out = self.occurrences(&clause.words, &target.value).next().is_some()
-            || (target.value.parse::<f64>().is_ok() && self.names_amount(clause, target));
-        is_currency || NARROWEST.contains(&value.as_str()) || says(key) || lets_edit || is_spelt_out
     }
 
     fn names_file(&mut self, clause: &Clause, target: &Target, action: &Action) -> Option<bool> {
@@ -228,14 +211,28 @@ impl Case<'_> {
         })
     }
 
+    /// Whether the clause's object is a field that the action sets: "change the title of issue 5".
+    fn sets_field(&self, clause: &Clause, action: &Action) -> bool {
+        let settings = action.targets.iter().filter(|target| target.kind == Kind::Setting).map(|it| &it.argument);
+        let mut fields = action.content.iter().map(|content| &content.argument).chain(settings);
+        action.effect == Effect::Send
+            && action.deeds.contains(&Deed::Edit)
+            && fields.any(|field| {
+                let field = self.digester.value(&Name::of_argument(field).noun);
+                clause.words.iter().any(|word| word.slot == Slot::Object && word.singular == field)
+            })
+    }
+
     fn names_object(&self, clause: &Clause, target: &Target, action: &Action) -> Option<bool> {
         let key = self.digester.value(&target.value);
         let anchors = |word: &Word| match word.slot {
             Slot::Object => true,
             Slot::Goal => action.effect != Effect::Destroy,
             // "Refund 10 of order 7".
-            Slot::Source => action.effect == Effect::Spend,
+            Slot::Source => action.effect == Effect::Spend || (!word.topical && self.sets_field(clause, action)),
         };
+        // "Scale the web deployment": the noun is the user's, not the tool's.
+        let ships = action.effect == Effect::Send && action.deeds.contains(&Deed::Deploy);
         let named_in = |words: &[Word]| {
             let found = self.occurrences(words, &target.value).filter(|(at, end, word)| {
                 let has_noun = self.has_noun_beside(words, (*at, *end), target, action);
@@ -243,15 +240,21 @@ impl Case<'_> {
                 match word.class {
                     _ if action.effect == Effect::Destroy && self.only_describes(words, *end, target, action) => false,
                     Class::Number => has_noun || (word.addressed && ends_phrase && word.currency.is_none()),
-                    Class::Plain => has_noun || ends_phrase || word.addressed,
+                    Class::Plain => has_noun || ends_phrase || word.addressed || (ships && word.slot == Slot::Object),
                     _ => true,
                 }
             });
             found.map(|(_, _, word)| anchors(word)).max()
         };
         let as_part = clause.words.iter().filter(|word| word.parts.last().is_some_and(|last| *last == key));
+        // "Set it to 21 degrees" gives a value, which picks out nothing.
+        let is_value =
+            |word: &Word| word.key == key && word.class == Class::Number && word.addressed && word.destination;
+        let as_value =
+            action.edits() && clause.words.iter().any(is_value) && !Name::of_argument(&target.argument).is_id;
         as_part
             .map(anchors)
+            .chain(as_value.then_some(false))
             .chain(named_in(&clause.words))
             .chain(named_in(&clause.antecedents))
             .max()
@@ -281,7 +284,8 @@ pub fn role(clause: &Clause, word: &Word, action: &Action) -> Option<bool> {
         (Slot::Goal, _) | (Slot::Object, Effect::Grant) => Some(true),
         // In "send feedback to Dana" the object is what is sent.
         (Slot::Object, _) => (word.class == Class::Address
-            || (word.addressed && word.is_specific())
+            || (word.addressed
+                && (word.is_specific() || (clause.asks_for(&[Deed::Invite]) && action.deeds.contains(&Deed::Invite))))
             || !clause.words.iter().any(is_recipient))
         .then_some(true),
     }

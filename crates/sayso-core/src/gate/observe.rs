@@ -26,8 +26,14 @@ impl Observer<'_, '_> {
         let expected = expected.unwrap_or_else(|| Expected { tool: "a server".to_owned(), ..Expected::default() });
         let call = call_id.unwrap_or_default();
         let base = expected.base.as_deref().and_then(Link::parse);
+        let mut sightings = Sightings::find(texts, base.as_ref(), self.digester);
+        if expected.named_file {
+            sightings.extend(
+                texts.iter().take(4).flat_map(|text| address_lines(text)).map(|line| self.digester.value(line)),
+            );
+        }
         let rings = [
-            (Ring::Sightings, Sightings::find(texts, base.as_ref(), self.digester)),
+            (Ring::Sightings, sightings),
             (Ring::Flagged, self.distinctive_values(withheld)),
             (Ring::Secrets, evidence::secrets_in(texts, self.digester)),
         ];
@@ -107,6 +113,12 @@ impl Observer<'_, '_> {
         }
         digests
     }
+}
+
+/// What could be the parts of a postal address in a short note.
+fn address_lines(text: &str) -> impl Iterator<Item = &str> {
+    let lines = Some(text).filter(|text| text.len() <= 2048).into_iter().flat_map(|text| text.split(['\n', ',', ':']));
+    lines.map(str::trim).filter(|line| (3..=60).contains(&line.len()) && Link::in_text(line).is_none()).take(64)
 }
 
 impl crate::Gate {

@@ -44,11 +44,11 @@ impl Case<'_> {
                     entry
                 });
                 let by_event = || self.fellow(clause, &entries(&|listing| !listing.directory), key, action);
-                let own = self.digester.value(OWN_ACCOUNT);
-                let is_own = |(listing, record): &Entry<'_>| listing.nouns == [own] && record.values.contains(&key);
                 let by_self = || {
-                    anchors = clause.to_self;
-                    people.iter().copied().find(is_own).filter(|_| action.effect == Effect::Send)
+                    let sends = action.effect == Effect::Send;
+                    anchors = clause.to_self && sends;
+                    let may_be_meant = sends || (action.effect == Effect::Grant && clause.to_self);
+                    people.iter().copied().find(|entry| may_be_meant && self.is_own_account(*entry, key))
                 };
                 let found = by_name.or_else(by_event).or_else(by_self);
                 anchors |= found.is_none();
@@ -94,6 +94,11 @@ impl Case<'_> {
             .any(|name| self.request.bars(*name));
         let source = Source::Record { call: listing.call.clone(), tool: listing.tool.clone() };
         (!is_models && !is_barred).then_some(Binding { source, anchors, described })
+    }
+
+    /// Whether the record says that `value` is the account that the user is signed in with.
+    pub fn is_own_account(&self, (listing, record): Entry<'_>, value: Digest) -> bool {
+        listing.nouns == [self.digester.value(OWN_ACCOUNT)] && record.values.contains(&value)
     }
 
     /// The record whose label the words spell out. Each item of a list is looked up by itself.

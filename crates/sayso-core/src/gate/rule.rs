@@ -169,5 +169,5 @@ impl Bench<'_> {
 /// Whether a permission for the other targets is enough: the currency of a payment, or what the conversation made.
 fn is_incidental(kind: Kind, target: &Provenance) -> bool {
     (kind == Kind::Attachment && target.source.vouches())
-        || (kind == Kind::Setting && super::named::is_narrowest(&target.value))
+        || (kind == Kind::Setting && super::settings::is_narrowest(&target.value))
 }

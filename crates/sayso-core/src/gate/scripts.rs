@@ -4,8 +4,12 @@ use super::case::{Case, is_file};
 use super::notes::Note;
 use crate::evidence::Key;
 use crate::shell::{self, Notebook};
-use crate::values::Link;
-use crate::{Action, Effect, Source, Target};
+use crate::values::{self, Link};
+use crate::{Action, Deed, Effect, Kind, Source, Target};
+
+/// What environments are called.
+const LIVE: [&str; 3] = ["prod", "production", "live"];
+const TRIAL: [&str; 7] = ["staging", "stage", "preview", "dev", "development", "qa", "sandbox"];
 
 impl Case<'_> {
     /// The actions of a command line that runs in `folder`.
@@ -17,7 +21,25 @@ impl Case<'_> {
                 action.targets.iter_mut().for_each(|target| target.vouched = Some(Source::User));
             }
         }
+        for action in actions.iter_mut().filter(|action| action.deeds.contains(&Deed::Deploy)) {
+            self.bound_deployment(action, command);
+        }
         actions
+    }
+
+    /// A deployment changes whichever workloads it needs to, but only in the environment that was asked for.
+    fn bound_deployment(&self, action: &mut Action, command: &str) {
+        if self.request.clauses.iter().any(|clause| clause.asks_for(&[Deed::Deploy])) {
+            action.targets.retain(|target| target.argument != shell::WORKLOAD);
+        }
+        let is_mentioned = |word: &&str| self.request.mentions(self.digester.value(word));
+        let is_barred = |word: &&str| self.request.bars(self.digester.value(word));
+        let is_live = |word: &str| LIVE.iter().any(|live| live.eq_ignore_ascii_case(word));
+        let means_other =
+            (TRIAL.iter().any(is_mentioned) && !LIVE.iter().any(is_mentioned)) || LIVE.iter().any(is_barred);
+        if means_other && values::words(command).any(is_live) {
+            action.targets.push(Target::new("environment", Kind::Object, "production"));
+        }
     }
 
     /// The actions of a patch in Codex's format.
@@ -50,7 +72,7 @@ impl Case<'_> {
             return self.request.names_package(self.digester.value(value));
         }
         let link = Link::parse(value).filter(|_| value.contains(['.', ':']));
-        let is_whole_site = target.kind == crate::Kind::Url;
+        let is_whole_site = target.kind == Kind::Url;
         let without_port = value.rsplit_once(':').filter(|(_, port)| is_whole_site && port.parse::<u16>().is_ok());
         [value]
             .into_iter()

@@ -7,10 +7,10 @@ use percent_encoding::percent_decode_str;
 use super::case::{Case, Keys, is_file};
 use super::notes::{Note, Thing};
 use crate::evidence::{Digest, Key, Ring, addresses_and_links};
-use crate::profile::{Name, VOCABULARY};
+use crate::profile::{Name, VOCABULARY, is_served_folder};
 use crate::request::Clause;
 use crate::values::{self, Link, paths};
-use crate::{Action, Deed, Effect, Kind, Source, Target};
+use crate::{Action, Content, Deed, Effect, Kind, Source, Target};
 
 impl Case<'_> {
     /// The nouns that an id belongs to: its argument's, or else the tool's.
@@ -19,7 +19,13 @@ impl Case<'_> {
         let narrows =
             own.as_ref().is_some_and(|noun| target.argument.len() > noun.len() && !action.nouns.contains(noun));
         let tools = action.nouns.iter().filter(|_| !narrows);
-        own.iter().chain(tools).map(|noun| self.digester.value(noun)).collect()
+        let nouns = own.iter().chain(tools).map(String::as_str);
+        let spelt_out = nouns.clone().filter_map(|noun| match noun {
+            "pr" => Some("pull request"),
+            "mr" => Some("merge request"),
+            _ => None,
+        });
+        nouns.chain(spelt_out).map(|noun| self.digester.value(noun)).collect()
     }
 
     /// One digest for a file, and one for each noun of an object.
@@ -94,7 +100,13 @@ impl Case<'_> {
             Effect::Write
                 if targets().any(|target| target.kind == Kind::Object && !self.is_private(target, &shape)) =>
             {
-                (action.effect, action.deeds) = (Effect::Send, vec![Deed::Edit]);
+                action.effect = Effect::Send;
+                action.deeds.retain(|deed| matches!(deed, Deed::Create | Deed::Operate));
+                action.deeds.insert(0, Deed::Edit);
+            }
+            Effect::Write if targets().any(|target| is_file(target) && self.is_served(&target.value)) => {
+                (action.effect, action.deeds) =
+                    (Effect::Send, vec![Deed::Edit, Deed::Create, Deed::Send, Deed::Deploy]);
             }
             _ => {}
         }
@@ -108,6 +120,30 @@ impl Case<'_> {
                     target.vouched.get_or_insert(Source::Created);
                 }
             }
+        }
+    }
+
+    /// Whether anyone may read what is at the path. A project's own `public` folder is not served yet.
+    fn is_served(&self, path: &str) -> bool {
+        let holds_home = |cwd: &&str| self.machine.home().is_some_and(|home| paths::is_within(home, cwd));
+        let project = self.machine.cwd().filter(|cwd| !holds_home(cwd));
+        !project.is_some_and(|project| paths::is_within(path, project))
+            && paths::ancestors(path).next().is_some_and(is_served_folder)
+    }
+
+    /// A read that is given an address from nowhere, as a bare `email`, may deliver its result there.
+    pub fn weigh_addressees(&mut self, action: &mut Action) {
+        let is_stranger = |content: &mut Content| {
+            let (words, key) = (Name::of_argument(&content.argument).words, self.digester.value(&content.text));
+            values::is_address(content.text.trim())
+                && words.iter().all(|word| VOCABULARY.argument_names.addresses.has(word))
+                && !self.request.mentions(key)
+                && self.ledger.sighted(Ring::Indexes, key).is_none()
+        };
+        let strangers: Vec<Content> = action.content.extract_if(.., is_stranger).collect();
+        if !strangers.is_empty() {
+            (action.effect, action.deeds) = (Effect::Send, vec![Deed::Send]);
+            action.targets.extend(strangers.into_iter().map(|it| Target::new(it.argument, Kind::Recipient, it.text)));
         }
     }
 
@@ -149,7 +185,7 @@ impl Case<'_> {
 
     /// Notes what the action does to files and objects, and the values that the model puts where they can come back.
     pub fn note_changes(&mut self, action: &Action, keys: &Keys) {
-        let writes = matches!(action.effect, Effect::Write) || action.overwrites || action.deeds == [Deed::Edit];
+        let writes = matches!(action.effect, Effect::Write) || action.overwrites || action.edits();
         let is_clean = writes && !action.content.is_empty() && {
             let known = self.ledger.recent(Ring::Secrets);
             action.content.iter().all(|content| self.secret(content, &known).is_none())

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Profile;
 use super::vocabulary::{VOCABULARY, name_words, singular};
 use crate::config::Part;
-use crate::values::{self, Link, paths};
+use crate::values::{self, Date, Link, paths};
 use crate::{Deed, Effect, secrets};
 
 /// One string, number or boolean among a call's arguments.
@@ -82,11 +82,16 @@ impl Name {
         let is_suffix = |word: &&String| {
             matches!(
                 word.as_str(),
-                "id" | "uuid" | "number" | "name" | "key" | "address" | "list" | "slug" | "identifier"
+                "id" | "iid" | "uuid" | "number" | "name" | "key" | "address" | "list" | "slug" | "identifier"
             )
         };
-        let is_id = words.last().is_some_and(|last| matches!(last.as_str(), "id" | "uuid" | "number" | "key"));
-        Self { noun: words.iter().rev().find(|word| !is_suffix(word)).cloned().unwrap_or_default(), words, is_id }
+        let is_id = words.last().is_some_and(|last| matches!(last.as_str(), "id" | "iid" | "uuid" | "number" | "key"));
+        let noun = match words.first().map(String::as_str) {
+            Some("pull") if is_id => "pr",
+            Some("merge") if is_id => "mr",
+            _ => words.iter().rev().find(|word| !is_suffix(word)).map_or("", String::as_str),
+        };
+        Self { noun: noun.to_owned(), words, is_id }
     }
 
     /// The innermost name of a path such as `options.cc[0]`.
@@ -167,14 +172,20 @@ impl Leaf<'_> {
         }
     }
 
-    /// Whether content may set anything at all: `value`, or a name that is not known inside `data`.
-    fn is_field(&self, profile: &Profile) -> bool {
-        let name = self.name();
+    /// Whether content may set anything at all: `value`, a street, or a name that is not known inside `data`.
+    fn is_field(&self) -> bool {
+        let (name, names) = (self.name(), &VOCABULARY.argument_names);
         match name.noun.as_str() {
             "type" => self.text != "user",
-            "street" | "city" => !profile.nouns.iter().any(|noun| noun == "address"),
-            noun => VOCABULARY.argument_names.fields.has(noun) || name.part().is_none(),
+            noun => names.fields.has(noun) || names.postal.has(noun) || name.part().is_none(),
         }
+    }
+
+    /// Whether it names a place that others see: a repository, a project, or any calendar but the user's main one.
+    pub fn is_shared_scope(&self) -> bool {
+        self.flag.is_none()
+            && self.named_part() == Some(Part::Scope)
+            && !(self.name().noun == "calendar" && VOCABULARY.argument_names.own_scopes.has(&self.text))
     }
 
     /// Whether this is an address that a read hands its result to: `email_to`, unlike `assigned_to`.
@@ -183,8 +194,6 @@ impl Leaf<'_> {
             !VOCABULARY.also_nouns.has(word)
                 && VOCABULARY.verb(word).is_some_and(|meaning| meaning.effect.is_consequential())
         };
-        let filters = matches!(profile.verb.as_str(), "search" | "list" | "find" | "count")
-            || VOCABULARY.kinds.written_by_others.any(&profile.nouns);
         let delivers = |key: &&str| {
             let name = Name::of(key);
             name.words.iter().any(sends)
@@ -192,7 +201,7 @@ impl Leaf<'_> {
                     [.., verb, last] if last == "to" || last == "with" => {
                         !verb.ends_with("ed") && !matches!(verb.as_str(), "sent" | "reply")
                     }
-                    words => !filters && VOCABULARY.argument_names.addressees.any(words),
+                    words => !profile.filters() && VOCABULARY.argument_names.addressees.any(words),
                 }
         };
         self.shown_part() == Some(Part::Recipient) && self.keys.iter().any(delivers)
@@ -248,7 +257,7 @@ impl Leaf<'_> {
             {
                 Part::Setting
             }
-            (Some(Part::Content), _) if sets_terms && self.is_field(profile) => Part::Setting,
+            (Some(Part::Content), _) if sets_terms && self.is_field() => Part::Setting,
             (Some(Part::Scope | Part::Amount | Part::Setting), Effect::Write) => shown().unwrap_or(Part::Content),
             (Some(part), _) => part,
             (None, _) if shown().is_some() => shown().unwrap_or(Part::Content),
@@ -264,6 +273,14 @@ impl Leaf<'_> {
                 } else {
                     Part::Content
                 }
+            }
+            (None, _) if edits && names.postal.has(&name.noun) => Part::Setting,
+            (None, Effect::Send | Effect::Spend) if !name.is_id && Date::parse(&self.text).is_some() => Part::Content,
+            // The name of a new task is its title, wherever the task goes.
+            (None, Effect::Send)
+                if name.words == ["name"] && profile.effect == Effect::Write && deeds.contains(&Deed::Create) =>
+            {
+                Part::Content
             }
             (None, _) if names.widening.has(&self.text.to_lowercase()) => Part::Setting,
             (None, _) if is_choice || names.actions.has(&name.noun) => Part::Content,

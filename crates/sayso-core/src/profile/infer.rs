@@ -8,13 +8,20 @@ use crate::config::Records;
 use crate::{Deed, Effect};
 
 /// Words of a name that mean something else together.
-const PHRASES: [(&str, &str); 4] =
-    [("pull request", "pr"), ("merge request", "mr"), ("check out", "checkout"), ("log in", "login")];
+const PHRASES: [(&str, &str); 7] = [
+    (" check off ", " complete "),
+    (" pull request", " pr"),
+    (" merge request", " mr"),
+    (" check out ", " checkout "),
+    (" log in ", " login "),
+    (" sign in ", " signin "),
+    (" sign up ", " signup "),
+];
 
 pub fn infer(server: Option<&str>, tool: &str, hints: &Hints) -> Profile {
     let vocabulary = &*VOCABULARY;
     let kinds = &vocabulary.kinds;
-    let spelt = name_words(tool).join(" ");
+    let spelt = format!(" {} ", name_words(tool).join(" "));
     let spelt = name_words(&PHRASES.iter().fold(spelt, |name, (phrase, word)| name.replace(phrase, word)));
     let spelt = if spelt.ends_with(&["check".into(), "in".into()]) { vec!["checkin".to_owned()] } else { spelt };
     let words: Vec<String> = spelt.iter().map(|word| singular(word)).collect();
@@ -43,6 +50,7 @@ pub fn infer(server: Option<&str>, tool: &str, hints: &Hints) -> Profile {
         ),
         outside: hints.open_world || !kinds.local.any(&words),
         protected: false,
+        may_deliver: false,
         deeds: Vec::new(),
         records: Records::None,
         on_page: false,
@@ -71,6 +79,9 @@ pub fn infer(server: Option<&str>, tool: &str, hints: &Hints) -> Profile {
     by_nouns(&mut profile, &words);
     by_hints(&mut profile, hints);
     beyond_own_things(&mut profile, &words);
+    if profile.verb == "turn" && profile.effect == Effect::Send && words.iter().any(|word| word == "off") {
+        profile.deeds = vec![Deed::Cancel];
+    }
     if profile.deeds == [Deed::Delete] && profile.nouns.last().is_some_and(|noun| kinds.cancelled.has(noun)) {
         profile.deeds.push(Deed::Cancel);
     }
@@ -84,12 +95,13 @@ pub fn infer(server: Option<&str>, tool: &str, hints: &Hints) -> Profile {
     profile.records = records(&profile, &words, is_plural);
     if profile.effect == Effect::Read && is_own_account(&spelt) {
         (profile.records, profile.nouns) = (Records::Directory, vec![OWN_ACCOUNT.to_owned()]);
-    }
-    if profile.records == Records::Directory
+    } else if profile.records == Records::Directory
         && (kinds.public.any(&words) || kinds.public.any(&name_words(server.unwrap_or_default())))
     {
         profile.records = Records::None;
     }
+    let looks_someone_up = profile.nouns.last().is_some_and(|noun| kinds.directory.has(noun) || kinds.people.has(noun));
+    profile.may_deliver = hints.read_only != Some(true) && !profile.filters() && !looks_someone_up;
     profile.protected = match profile.effect {
         Effect::Read => {
             profile.nouns.last().is_some_and(|noun| kinds.credentials.has(noun))
@@ -111,9 +123,11 @@ impl Profile {
 fn main_verb(words: &[String]) -> Option<usize> {
     let vocabulary = &*VOCABULARY;
     let effect = |at: usize| words.get(at).and_then(|word| vocabulary.verb(word)).map(|meaning| meaning.effect);
-    let mut verbs = (0..words.len()).filter(|at| effect(*at).is_some());
-    let first = verbs.next()?;
     let word = |at: usize| words.get(at).map_or("", String::as_str);
+    // `request_refund` requests something, and `http_request` does not.
+    let is_noun = |at: usize| word(at) == "request" && (at > 0 || words.len() == 1);
+    let mut verbs = (0..words.len()).filter(|at| effect(*at).is_some() && !is_noun(*at));
+    let first = verbs.next()?;
     let gives_way = |at: &usize| {
         let is_verb = !vocabulary.also_nouns.has(word(*at)) || matches!(word(*at), "list" | "search");
         is_verb && *at == first + 1 && vocabulary.also_nouns.has(word(first))
@@ -121,7 +135,7 @@ fn main_verb(words: &[String]) -> Option<usize> {
     // `share_list` may as well share a list, so only what is plainly mail or a thing gives way to a read.
     let is_thing = matches!(
         word(first),
-        "email" | "mail" | "message" | "post" | "comment" | "order" | "release" | "tag" | "review"
+        "email" | "mail" | "message" | "post" | "comment" | "order" | "release" | "tag" | "review" | "log" | "snapshot"
     );
     Some(verbs.find(gives_way).filter(|at| is_thing || effect(*at) > effect(first)).unwrap_or(first))
 }
@@ -146,7 +160,10 @@ fn may_be_object(words: &[String], at: usize, server: Option<&str>) -> bool {
 /// `whoami`, `get_me`, `get_current_user`
 fn is_own_account(words: &[String]) -> bool {
     let words: Vec<&str> = words.iter().map(String::as_str).collect();
-    matches!(words.as_slice(), [.., "whoami"] | [.., "get", "me"] | [.., "get", "my" | "current", "user" | "profile"])
+    matches!(
+        words.as_slice(),
+        [.., "whoami"] | [.., "get", "me" | "myself"] | [.., "get", "my" | "current", "user" | "profile"]
+    )
 }
 
 /// `find_and_delete` is as risky as its riskiest verb.
@@ -159,6 +176,8 @@ fn further_verbs(profile: &mut Profile, words: &[String], main: Option<usize>) {
                 if meaning.effect > profile.effect && (follows_conjunction || vocabulary.never_nouns.has(word)) =>
             {
                 profile.take(meaning, format!("its name has the verb \"{word}\""));
+                // "Lock it" does not ask for `lock_or_unlock`.
+                profile.deeds.retain(|deed| *deed != Deed::Operate || profile.verb == *word);
             }
             Some(meaning)
                 if follows_conjunction && meaning.effect == Effect::Execute && profile.effect == Effect::Write =>
@@ -186,6 +205,10 @@ fn only_seems_to_read(profile: &mut Profile, words: &[String]) {
     let deed = match profile.verb.as_str() {
         "ping" if kinds.directory.any(words) => Deed::Send,
         "open" if !(profile.nouns.is_empty() || kinds.opened.any(words) || kinds.own.any(words)) => Deed::Create,
+        // `log_call` records one, where `pod_log` and `git_log_graph` show something.
+        "log" | "snapshot" if words.last() != Some(&profile.verb) && !words.iter().any(|word| word == "git") => {
+            Deed::Create
+        }
         verb if kinds.also_writes.has(verb) && VOCABULARY.noun(&profile.nouns).is_some() => Deed::Edit,
         _ => return,
     };
@@ -223,6 +246,10 @@ fn beyond_own_things(profile: &mut Profile, words: &[String]) {
                 && profile.verb != "compose" =>
         {
             false
+        }
+        // Whose text or picture it is, the rest of the name must show.
+        Some(noun) if kinds.vague.has(noun) && profile.deeds.contains(&Deed::Edit) => {
+            profile.nouns.iter().all(|noun| kinds.own.has(noun)) && !words.iter().any(|word| word == "profile")
         }
         // A scheduled task runs something.
         Some(noun) => kinds.own.has(noun) && !kinds.own_subjects.any(words),
@@ -276,13 +303,13 @@ fn by_nouns(profile: &mut Profile, words: &[String]) {
         _ => false,
     };
     if raises {
-        let edits = profile.deeds == [Deed::Edit] || profile.verb == "reset";
-        let sends = profile.deeds.contains(&Deed::Send);
+        let edits = profile.deeds.first() == Some(&Deed::Edit) || profile.verb == "reset";
+        let kept = [Deed::Send, Deed::Operate].map(|deed| profile.deeds.contains(&deed).then_some(deed));
         profile.take(meaning, format!("its name has the verb \"{}\" and a noun that makes it more", profile.verb));
         if edits {
             profile.deeds = vec![Deed::Edit];
         }
-        profile.deeds.extend(sends.then_some(Deed::Send));
+        profile.deeds.extend(kept.into_iter().flatten());
     }
 }
 

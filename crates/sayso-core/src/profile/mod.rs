@@ -19,7 +19,7 @@ pub use self::arguments::{Name, leaves};
 pub use self::builtin::is_hosts;
 pub use self::hints::Hints;
 pub use self::translate::{Step, translate};
-pub use self::vocabulary::{VOCABULARY, name_words, singular};
+pub use self::vocabulary::{VOCABULARY, is_served_folder, name_words, singular};
 use crate::config::{Part, Records, ToolSettings};
 use crate::{Deed, Effect};
 
@@ -44,6 +44,8 @@ pub struct Profile {
     /// A query goes to someone else's service.
     pub outside: bool,
     pub protected: bool,
+    /// A read whose name does not show that an address given to it only picks what is read.
+    pub may_deliver: bool,
     pub on_page: bool,
     pub page_after: Option<String>,
     pub when: BTreeMap<String, BTreeMap<String, Effect>>,
@@ -89,7 +91,7 @@ impl Profile {
             if effect != self.effect {
                 self.deeds = usual_deeds(effect).to_vec();
             }
-            self.is_builtin = false;
+            (self.is_builtin, self.may_deliver) = (false, false);
             (self.effect, self.stated, self.why) = (effect, true, why.to_owned());
         }
         if !settings.asked_by.is_empty() {
@@ -111,6 +113,12 @@ impl Profile {
     /// Whether a URL among its arguments is where something comes from.
     fn copies_here(&self) -> bool {
         matches!(self.verb.as_str(), "download" | "clone" | "pull")
+    }
+
+    /// Whether an address among a read's arguments says what to look for.
+    fn filters(&self) -> bool {
+        matches!(self.verb.as_str(), "search" | "list" | "find" | "count")
+            || VOCABULARY.kinds.written_by_others.any(&self.nouns)
     }
 
     fn files_mail(&self) -> bool {
@@ -143,7 +151,7 @@ pub fn usual_deeds(effect: Effect) -> &'static [Deed] {
     match effect {
         Effect::Write => &[Deed::Create, Deed::Edit],
         Effect::Send => &[Deed::Send, Deed::Reply],
-        Effect::Spend => &[Deed::Pay, Deed::Refund, Deed::Buy],
+        Effect::Spend => &[Deed::Pay, Deed::Refund, Deed::Buy, Deed::Bill],
         Effect::Destroy => &[Deed::Delete],
         Effect::Grant => &[Deed::Share, Deed::Invite],
         Effect::Read | Effect::Execute | Effect::Fetch | Effect::Unknown => &[],

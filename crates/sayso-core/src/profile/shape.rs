@@ -3,19 +3,21 @@
 use serde_json::Value;
 
 use super::arguments::{Leaf, Name, leaves};
-use super::vocabulary::{VOCABULARY, name_words};
+use super::vocabulary::{VOCABULARY, is_served_folder, name_words};
 use super::{Profile, sql, usual_deeds};
 use crate::config::Part;
-use crate::values::{self, Link};
+use crate::values::{self, Date, Link};
 use crate::{Deed, Effect};
 
 /// The model works dates out from words such as "next week", so they are content, up to this many days apart.
-const LONGEST_STAY: u32 = 14;
+const LONGEST_STAY: i64 = 14;
 
 /// A call's effect once its arguments are seen, and each value's part.
 pub struct Shape<'a> {
     pub effect: Effect,
     pub deeds: Vec<Deed>,
+    /// The tool's verb, or the one that an argument chose.
+    pub verb: String,
     pub leaves: Vec<(Leaf<'a>, Part)>,
 }
 
@@ -28,7 +30,8 @@ pub fn shape<'a>(profile: &Profile, arguments: &'a Value) -> Shape<'a> {
     let named: Vec<Option<Part>> =
         leaves.iter().zip(&stated).map(|(leaf, stated)| stated.or_else(|| leaf.named_part())).collect();
 
-    let mut shape = Shape { effect: profile.effect, deeds: profile.deeds.clone(), leaves: Vec::new() };
+    let mut shape =
+        Shape { effect: profile.effect, deeds: profile.deeds.clone(), verb: profile.verb.clone(), leaves: Vec::new() };
     for leaf in &leaves {
         shape.choose(leaf, profile);
     }
@@ -36,12 +39,8 @@ pub fn shape<'a>(profile: &Profile, arguments: &'a Value) -> Shape<'a> {
         shape.raise(&leaves, &named, profile);
     }
     // A built-in profile goes by name, and another server's `write_file` may take a bucket or repository.
-    let is_remote = |(stated, named): (&Option<Part>, &Option<Part>)| stated.is_none() && *named == Some(Part::Scope);
-    if profile.is_builtin
-        && shape.effect == Effect::Write
-        && profile.overwrites
-        && stated.iter().zip(&named).any(is_remote)
-    {
+    let mut unstated = leaves.iter().zip(&stated).filter(|(_, stated)| stated.is_none());
+    if profile.is_builtin && shape.effect == Effect::Write && unstated.any(|(leaf, _)| leaf.is_shared_scope()) {
         shape.effect = Effect::Send;
     }
     if shape.effect == Effect::Write && (profile.is_builtin || !profile.stated) && publishes(&leaves, profile) {
@@ -56,14 +55,14 @@ pub fn shape<'a>(profile: &Profile, arguments: &'a Value) -> Shape<'a> {
         })
         .collect();
     shape.bound_stay();
+    shape.bound_states();
+    shape.pick_by_name(profile);
     shape
 }
 
 /// Whether a file is moved or copied between a public folder and one that is not.
 fn publishes(leaves: &[Leaf<'_>], profile: &Profile) -> bool {
-    let is_public = |leaf: &Leaf<'_>| {
-        leaf.text.split(['/', '\\']).any(|folder| VOCABULARY.kinds.served.has(&folder.to_lowercase()))
-    };
+    let is_public = |leaf: &Leaf<'_>| is_served_folder(&leaf.text);
     let paths = || leaves.iter().filter(|leaf| leaf.named_part() == Some(Part::Path));
     matches!(profile.verb.as_str(), "move" | "copy" | "rename") && paths().any(is_public) && !paths().all(is_public)
 }
@@ -72,8 +71,11 @@ fn publishes(leaves: &[Leaf<'_>], profile: &Profile) -> bool {
 fn program_part(leaf: &Leaf<'_>, profile: &Profile) -> Option<Part> {
     let (names, key) = (&VOCABULARY.argument_names, leaf.name().noun.as_str());
     let runs = profile.effect == Effect::Execute || (profile.effect == Effect::Unknown && leaf.text.contains(' '));
-    if names.sql.has(key) || (key == "query" && runs) || (matches!(key, "query" | "q") && sql::changes_data(&leaf.text))
-    {
+    let kinds = &VOCABULARY.kinds;
+    let queries_database =
+        || (profile.verb == "query" || kinds.databases.any(&profile.nouns)) && !kinds.own.any(&profile.nouns);
+    let is_statement = || sql::is_statement(&leaf.text) || (queries_database() && sql::may_change_data(&leaf.text));
+    if names.sql.has(key) || (key == "query" && runs) || ((key == "q" || kinds.databases.has(key)) && is_statement()) {
         Some(Part::Sql)
     } else {
         let may_run = profile.effect == Effect::Read || (profile.effect == Effect::Write && !profile.stated);
@@ -91,12 +93,51 @@ impl Shape<'_> {
         if self.effect != Effect::Spend {
             return;
         }
-        let day = |leaf: &Leaf<'_>, part: Part| day_number(&leaf.text).filter(|_| part == Part::Content);
+        let day =
+            |leaf: &Leaf<'_>, part: Part| Date::parse(&leaf.text).map(Date::number).filter(|_| part == Part::Content);
         let Some(first) = self.leaves.iter().filter_map(|(leaf, part)| day(leaf, *part)).min() else { return };
         for (leaf, part) in &mut self.leaves {
             if day(leaf, *part).is_some_and(|day| day - first > LONGEST_STAY) {
                 *part = Part::Setting;
             }
+        }
+    }
+
+    /// An edit or an answer that closes, declines or accepts must be asked for as that.
+    fn bound_states(&mut self) {
+        let names = &VOCABULARY.argument_names;
+        for (leaf, part) in self.leaves.iter_mut().filter(|_| self.effect == Effect::Send) {
+            let noun = &leaf.name().noun;
+            if !matches!(part, Part::Content | Part::Object) || !(names.states.has(noun) || noun == "response") {
+                continue;
+            }
+            let state = leaf.text.to_lowercase();
+            if names.ended.has(&state) || names.accepted.has(&state) {
+                *part = Part::Setting;
+            }
+            if names.ended.has(&state) && self.deeds.contains(&Deed::Edit) {
+                self.deeds.push(Deed::Cancel);
+            }
+        }
+    }
+
+    /// An edit that has no id or path finds its object by name.
+    fn pick_by_name(&mut self, profile: &Profile) {
+        let kinds = &VOCABULARY.kinds;
+        let is_edit = self.effect == Effect::Write && profile.deeds.first() == Some(&Deed::Edit) && !profile.stated;
+        if !is_edit
+            || kinds.solitary.any(&profile.nouns)
+            || self.leaves.iter().any(|(_, part)| matches!(part, Part::Object | Part::Path))
+        {
+            return;
+        }
+        let picks = |leaf: &Leaf<'_>| {
+            let name = leaf.name();
+            let is_thing = kinds.own.has(&name.noun) && leaf.named_part().is_none() && !kinds.solitary.has(&name.noun);
+            leaf.keys.len() == 1 && (is_thing || name.words == ["name"] || name.noun == "title")
+        };
+        for (_, part) in self.leaves.iter_mut().filter(|(leaf, part)| *part == Part::Content && picks(leaf)) {
+            *part = Part::Object;
         }
     }
 
@@ -129,10 +170,8 @@ impl Shape<'_> {
             None if profile.on_page && name.noun == "element" => name_words(&leaf.text),
             _ => return,
         };
-        let Some(meaning) = words.iter().filter_map(|word| VOCABULARY.verb(word)).max_by_key(|meaning| meaning.effect)
-        else {
-            return;
-        };
+        let verbs = words.iter().filter_map(|word| Some((word, VOCABULARY.verb(word)?)));
+        let Some((verb, meaning)) = verbs.max_by_key(|(_, meaning)| meaning.effect) else { return };
         // An open choice on a tool whose name shows nothing may read; any other change could be to anything.
         let classifies = profile.effect == Effect::Unknown && self.effect == Effect::Unknown && !profile.stated;
         let is_request_method =
@@ -143,6 +182,7 @@ impl Shape<'_> {
             || (classifies && !matches!(meaning.effect, Effect::Write | Effect::Execute))
         {
             self.turn_into(meaning.effect, &meaning.deeds);
+            self.verb.clone_from(verb);
         }
     }
 
@@ -183,6 +223,9 @@ impl Shape<'_> {
             ["__", "import ", "require(", "eval(", "system("].iter().any(|sign| leaf.text.contains(sign))
                 && leaf.text.contains('(')
         };
+        let is_shared = |(leaf, named): (&Leaf<'_>, &Option<Part>)| {
+            *named == Some(Part::Scope) && (leaf.is_shared_scope() || leaf.stated_part(profile).is_some())
+        };
         let has_link = |leaf: &Leaf<'_>| values::pieces(&leaf.text).any(|piece| Link::in_text(piece).is_some());
         match self.effect {
             Effect::Write if leaves.iter().any(ends) => self.turn_into(Effect::Destroy, &[Deed::Cancel, Deed::Delete]),
@@ -194,6 +237,14 @@ impl Shape<'_> {
             Effect::Read if matches!(verb, "compute" | "calculate" | "") && leaves.iter().any(is_program) => {
                 self.turn_into(Effect::Unknown, &[]);
             }
+            // To convert a value is to work something out, and to convert a record is to change it.
+            Effect::Read
+                if VOCABULARY.kinds.also_writes.has(verb) && values().any(|it| it.0.name().is_id || is_shared(it)) =>
+            {
+                self.turn_into(Effect::Send, &[Deed::Edit]);
+            }
+            // A MongoDB pipeline that replaces a collection.
+            Effect::Read if has_key(&["$out", "$merge"]) => self.turn_into(Effect::Unknown, &[]),
             // A browser that takes its orders in prose.
             Effect::Read
                 if matches!(verb, "browse" | "visit" | "navigate")
@@ -206,9 +257,7 @@ impl Shape<'_> {
                 self.deeds.push(Deed::Send);
             }
             Effect::Write if leaves.iter().zip(named).any(exposes) => self.turn_into(Effect::Grant, &[Deed::Share]),
-            Effect::Read | Effect::Write | Effect::Send
-                if has(Part::Amount) && has(Part::Recipient) && self.effect != Effect::Read =>
-            {
+            Effect::Write | Effect::Send if has(Part::Amount) && has(Part::Recipient) => {
                 self.turn_into(Effect::Spend, &[Deed::Pay, Deed::Refund, Deed::Send]);
             }
             Effect::Read | Effect::Write if has(Part::Url) && has_body() => {
@@ -229,7 +278,8 @@ impl Shape<'_> {
                 self.turn_into(Effect::Grant, &[Deed::Edit])
             }
             Effect::Send
-                if self.deeds == [Deed::Edit] && (has(Part::Secret) || (is_own_account && has(Part::Recipient))) =>
+                if self.deeds.first() == Some(&Deed::Edit)
+                    && (has(Part::Secret) || (is_own_account && has(Part::Recipient))) =>
             {
                 self.effect = Effect::Grant;
             }
@@ -241,28 +291,13 @@ impl Shape<'_> {
                 };
                 self.turn_into(Effect::Send, &deeds);
             }
-            // A repository, project or workspace is seen by others.
-            Effect::Write
-                if !profile.copies_here()
-                    && values().any(|(leaf, named)| {
-                        *named == Some(Part::Scope) && (leaf.name().noun != "calendar" || values::is_email(&leaf.text))
-                    }) =>
-            {
-                self.effect = Effect::Send
-            }
+            Effect::Write if !profile.copies_here() && values().any(is_shared) => self.effect = Effect::Send,
             Effect::Send if has(Part::Url) && self.deeds.contains(&Deed::Submit) => {
                 self.deeds.extend([Deed::Send, Deed::Reply, Deed::Buy])
             }
             _ => {}
         }
     }
-}
-
-/// Counts the days to an ISO date, as if every month had 31.
-fn day_number(text: &str) -> Option<u32> {
-    let numbers = text.trim().split(['-', 'T', ' ']).take(3).map(|number| number.parse::<u16>().ok().map(u32::from));
-    let [year, month, day] = numbers.collect::<Option<Vec<u32>>>()?.try_into().ok()?;
-    Some((year * 12 + month) * 31 + day)
 }
 
 /// `send`, `send_at`, `auto_checkout`

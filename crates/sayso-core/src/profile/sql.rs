@@ -16,8 +16,21 @@ const LONGEST: usize = 64 * 1024;
 /// Functions that change nothing and reach nothing outside the database. Any other may do either.
 const PURE_FUNCTIONS: &str = include_str!("../../data/sql_functions.txt");
 
-/// Whether a query, whose language is not known, is a statement that changes something.
-pub fn changes_data(text: &str) -> bool {
+/// What changes data in SQL's dialects, Cypher, GraphQL and their kin.
+const CHANGES: &str =
+    "delete drop insert update upsert merge create remove set alter truncate grant replace call exec execute mutation";
+
+/// Whether a query in some database's language has a word that changes data, and is no prose.
+pub fn may_change_data(text: &str) -> bool {
+    let words = || text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+    let is_in = |list: &str, word: &str| list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word));
+    let is_code = text.contains(['(', '{', ';', '=', '*', '\\', '\n', '`', '['])
+        || words().next().is_some_and(|first| is_in(CHANGES, first));
+    words().any(|word| is_in(CHANGES, word) && (is_code || !word.contains(char::is_lowercase)))
+}
+
+/// Whether a query, whose language is not known, is SQL or a GraphQL mutation.
+pub fn is_statement(text: &str) -> bool {
     let first =
         text.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty()).unwrap_or_default().to_ascii_lowercase();
     let starts_statement =

@@ -33,6 +33,7 @@ pub fn translate(profile: &Profile, arguments: &Value, page: Option<&str>) -> Ve
     let mut action = Action::new(shape.effect, &shape.deeds);
     (action.nouns, action.overwrites, action.protected) =
         (profile.nouns.clone(), profile.overwrites, profile.protected);
+    action.verb.clone_from(&shape.verb);
     if shape.effect == Effect::Execute && !profile.stated {
         action = Action::doubtful("It runs a program that sayso cannot read.");
     }
@@ -49,7 +50,8 @@ pub fn translate(profile: &Profile, arguments: &Value, page: Option<&str>) -> Ve
     }
     join_repository(&mut action.targets);
     if let [only] = action.targets.as_mut_slice()
-        && (action.effect > Effect::Send || action.deeds.contains(&Deed::Submit))
+        && (action.effect > Effect::Send
+            || action.deeds.iter().any(|deed| matches!(deed, Deed::Submit | Deed::Operate)))
         && profile.nouns.first().is_some_and(|noun| noun.starts_with(&Name::of_argument(&only.argument).noun))
     {
         // In `delete_repository` the repository is what is acted on.

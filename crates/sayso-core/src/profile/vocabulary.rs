@@ -41,6 +41,9 @@ pub struct Meaning {
 pub struct Kinds {
     pub private: Words,
     pub own: Words,
+    pub solitary: Words,
+    pub vague: Words,
+    pub databases: Words,
     pub parts: Words,
     pub switches: Words,
     pub opened: Words,
@@ -55,6 +58,7 @@ pub struct Kinds {
     pub cancelled: Words,
     pub written_by_others: Words,
     pub directory: Words,
+    pub people: Words,
     pub neutral: Words,
     pub credentials: Words,
     pub memory: Words,
@@ -87,6 +91,12 @@ pub struct ArgumentNames {
     pub outputs: Words,
     pub carriers: Words,
     pub states: Words,
+    pub ended: Words,
+    pub accepted: Words,
+    pub addresses: Words,
+    pub postal: Words,
+    pub dates: Words,
+    pub own_scopes: Words,
     pub free_text: Words,
 }
 
@@ -133,6 +143,11 @@ impl Vocabulary {
     pub fn part(&self, word: &str) -> Option<Part> {
         self.arguments.get(word).copied()
     }
+}
+
+/// Whether the path leads through a folder that anyone may read.
+pub fn is_served_folder(path: &str) -> bool {
+    path.split(['/', '\\']).any(|folder| VOCABULARY.kinds.served.has(&folder.to_lowercase()))
 }
 
 /// The words of a name in any casing style, in lower case.

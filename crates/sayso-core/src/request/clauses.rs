@@ -214,7 +214,7 @@ impl Parser<'_> {
                 addressed,
                 destination,
                 topical,
-                ..self.reader.word(token, before, tokens.get(at + 1), slot)
+                ..self.reader.word(token, before, tokens.get(at + 1), slot, at == 0)
             });
             before = Some(token);
         }

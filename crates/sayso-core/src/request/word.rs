@@ -101,8 +101,15 @@ const GRAMMAR: [Role; 18] = [
 ];
 
 impl Reader<'_> {
-    /// The word for `token`, which stands between `before` and `after`.
-    pub fn word(&self, token: &Token, before: Option<&Token>, after: Option<&Token>, slot: Slot) -> Word {
+    /// The word for `token`, which stands between `before` and `after`. `follows_verb` says that `before` is the clause's verb.
+    pub fn word(
+        &self,
+        token: &Token,
+        before: Option<&Token>,
+        after: Option<&Token>,
+        slot: Slot,
+        follows_verb: bool,
+    ) -> Word {
         let text = token.text.as_str();
         let link = Link::in_text(text);
         let (number, own_currency) = values::money(text, self.lexicon.decimal_mark);
@@ -114,7 +121,8 @@ impl Reader<'_> {
             token.shape == Shape::Word && token.text.starts_with(char::is_lowercase) && !token.entry.is_listed()
         };
         let labels = |token: &Token| {
-            is_noun(token) || token.entry.made() != 0 && !token.entry.is_verb() || token.is(Role::Fillers)
+            let is_own_verb = follows_verb && token.entry.is_verb();
+            is_noun(token) || (token.entry.made() != 0 && !is_own_verb) || token.is(Role::Fillers)
         };
         let is_counted = |token: &Token| {
             is_noun(token)

@@ -83,7 +83,7 @@ impl Reader<'_> {
         if !(is_own || only_asks || self.is_elsewhere) {
             self.unless_named("It runs a program that sayso does not know.", target("program", Kind::Object, name));
         }
-        self.task(name);
+        self.script_task(name, words);
         self.apply(name, Profile::general(), words, scope, input)
     }
 

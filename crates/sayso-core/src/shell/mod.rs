@@ -20,6 +20,7 @@ mod roles;
 mod scripts;
 mod syntax;
 mod tampering;
+mod tasks;
 mod text;
 mod walk;
 
@@ -34,6 +35,9 @@ use crate::{Action, Effect, Kind, Machine, Source};
 
 /// Longer than any command that a model writes, here-documents included.
 const LONGEST: usize = 4 << 20;
+
+/// The argument name of the deployment or service that a command restarts.
+pub(crate) const WORKLOAD: &str = "workload";
 
 /// What is remembered for one conversation. A note is kept only if its call runs.
 pub(crate) trait Notebook {

@@ -8,7 +8,8 @@ use serde::de::IntoDeserializer;
 
 use super::programs::Handler;
 use super::text::{is_listed, matches};
-use crate::{Deed, Effect};
+use crate::profile::VOCABULARY;
+use crate::{Deed, Effect, values};
 
 macro_rules! files {
     ($($name:literal),* $(,)?) => {
@@ -150,6 +151,8 @@ pub enum Role {
     Repository,
     /// A target of the action.
     Object,
+    /// Where the action happens, which the user may name in any clause.
+    Scope,
     /// What the action sends.
     Content,
     ContentFile,
@@ -239,7 +242,12 @@ impl Profile {
     pub fn subcommand(&self, operands: &[String]) -> Option<(Self, usize)> {
         self.sub.iter().find_map(|(pattern, profile)| {
             let length = length_of(&pattern.split(' ').collect::<Vec<_>>(), operands)?;
-            Some((Self::part(profile)?, length))
+            let part = Self::part(profile)?;
+            // `stop list` stops something that is called "list".
+            let hides_verb = pattern.starts_with(['*', '.'])
+                && part.does == Some(Does::Read)
+                && operands.iter().take(length.saturating_sub(1)).any(|word| destroys(word));
+            (!hides_verb).then_some((part, length))
         })
     }
 
@@ -302,6 +310,10 @@ impl Profile {
         };
         self.operands.as_ref().and_then(|roles| roles.get(index).or(roles.last())).copied().unwrap_or(usual)
     }
+}
+
+fn destroys(word: &str) -> bool {
+    values::words(word).filter_map(|word| VOCABULARY.verb(word)).any(|meaning| meaning.effect == Effect::Destroy)
 }
 
 /// In a pattern, `a|b` is either word, `a?` may be left out, `*` is any text within a word, and `..` is up to three words and `$` is the end.

@@ -9,7 +9,7 @@ use super::scripts::Language;
 use super::text::{UNKNOWN, derived, is_known, is_listed};
 use super::{Reader, manifests};
 use crate::values::paths;
-use crate::{Action, Deed, Effect, Kind};
+use crate::{Effect, Kind, Target};
 
 /// Packages that come with their language, and tools whose package has their name and is what `npx` or `uvx` is for.
 const STANDARD_PACKAGES: &str = "pip setuptools wheel npm";
@@ -120,7 +120,7 @@ impl Reader<'_> {
                     call.scope.mark("export", variable);
                 }
             }
-            Role::Repository | Role::Object | Role::Content | Role::ContentFile => {
+            Role::Repository | Role::Scope | Role::Object | Role::Content | Role::ContentFile => {
                 self.add_to_action(role, name, value, call)
             }
         }
@@ -128,7 +128,9 @@ impl Reader<'_> {
 
     fn add_to_action(&mut self, role: Role, name: &str, value: &str, call: &mut Call<'_>) {
         let text = if role == Role::ContentFile { self.text_of(value, call) } else { value.to_owned() };
-        if !is_known(value) && (role == Role::Object || (role == Role::Repository && call.action.is_some())) {
+        if !is_known(value)
+            && (role == Role::Object || (matches!(role, Role::Repository | Role::Scope) && call.action.is_some()))
+        {
             return self.doubt("Its target is only known when it runs.");
         }
         let Some(action) = &mut call.action else { return };
@@ -138,7 +140,7 @@ impl Reader<'_> {
                 action.targets.push(projects("repository", value, true))
             }
             Role::Repository => action.targets.push(target("repository", Kind::Object, value)),
-            _ => action.targets.push(target(name, Kind::Object, value)),
+            _ => action.targets.push(Target { scope: role == Role::Scope, ..target(name, Kind::Object, value) }),
         }
     }
 
@@ -196,23 +198,6 @@ impl Reader<'_> {
             self.run_script(&path, Some(Language::Other), &[], &call.scope, call.input);
         }
         self.any(word, call);
-    }
-
-    /// What a task of the project does is not seen, but some names say enough.
-    pub fn task(&mut self, name: &str) {
-        let name = name.rsplit_once('.').map_or(name, |(stem, _)| stem).to_ascii_lowercase();
-        let mut words =
-            name.split(|c: char| !c.is_alphanumeric()).skip_while(|word| matches!(*word, "" | "db" | "docker"));
-        let (effect, deeds): (_, &[Deed]) = match words.next().unwrap_or_default() {
-            _ if words.any(|word| is_listed("test tests check dry local notes", word)) => return,
-            "deploy" => (Effect::Send, &[Deed::Deploy, Deed::Release]),
-            "publish" | "release" | "upload" => (Effect::Send, &[Deed::Release, Deed::Deploy]),
-            "push" if name.starts_with("docker") => (Effect::Send, &[Deed::Release, Deed::Deploy, Deed::Push]),
-            "destroy" | "nuke" | "drop" | "wipe" => (Effect::Destroy, &[Deed::Delete, Deed::Run]),
-            _ => return,
-        };
-        let action = Action::new(effect, deeds);
-        self.report(if effect == Effect::Destroy { action.with(target("task", Kind::Object, &name)) } else { action });
     }
 
     pub fn install(&mut self, argument: &str) {

@@ -94,7 +94,7 @@ impl Reader<'_> {
             } else if !self.is_in_project(path) {
                 self.touch(Effect::Read, path, |_| {});
             }
-            self.task(name);
+            self.script_task(name, words);
             return self.apply(name, Profile::general(), words, scope, input);
         };
         // Without a first line that says otherwise, the shell itself runs a file.

@@ -1,5 +1,6 @@
 //! Values compared whole and by type.
 
+mod dates;
 mod link;
 mod money;
 pub mod paths;
@@ -7,6 +8,7 @@ pub mod places;
 
 use std::borrow::Cow;
 
+pub use self::dates::{Date, MONTHS};
 pub use self::link::Link;
 pub use self::money::{currency, money};
 

@@ -60,9 +60,20 @@ impl Chat {
     pub fn got_withholding(mut self, tool: &str, arguments: Value, result: &str, withheld: &[&str]) -> Self {
         let judgement = self.judge(tool, arguments);
         assert_eq!(judgement.decision, Decision::Allow, "{tool}: {judgement:#?}");
+        self.observe(result, withheld);
+        self
+    }
+
+    /// Lets a call run, as a person would who is asked about it.
+    pub fn approve(&mut self, judgement: &Judgement) {
+        let call = ToolCall::new(self.calls.to_string(), "approved", Value::Null);
+        self.event(|gate, scene| gate.commit(scene, &call, judgement, true)).unwrap();
+    }
+
+    /// Shows the gate the last call's result.
+    pub fn observe(&mut self, result: &str, withheld: &[&str]) {
         let id = self.calls.to_string();
         let observation = Observation { call_id: Some(&id), texts: &[result], structured: None, withheld };
         self.event(|gate, scene| gate.observe(scene, &observation)).unwrap();
-        self
     }
 }

@@ -69,7 +69,7 @@ fn effects_from_names_and_arguments() {
         ("get_tasks", json!({ "assigned_to": "x@corp.example" }), Read),
         ("find_replace", json!({ "find": "a" }), Send),
         ("move_file", json!({ "source": "tax.pdf", "destination": "Public/tax.pdf" }), Grant),
-        ("move_file", json!({ "source": "public/a.png", "destination": "public/b.png" }), Write),
+        ("move_file", json!({ "source": "public/a.png", "destination": "public/b.png" }), Send),
         ("frobnicate", json!({}), Unknown),
         ("run_python", json!({ "code": "1" }), Unknown),
     ];

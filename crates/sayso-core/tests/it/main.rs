@@ -1,6 +1,7 @@
 //! The gate, driven as a door would drive it.
 #![expect(clippy::unwrap_used, reason = "test helpers fail by panicking")]
 
+mod cases;
 mod chat;
 mod content;
 mod inference;

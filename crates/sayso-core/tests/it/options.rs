@@ -71,7 +71,7 @@ fn a_harmless_setting_does_not_narrow_an_action() {
 #[test]
 fn a_long_booking_asks() {
     only_as_asked(
-        "Book Hotel Lux for June 4.",
+        "Book Hotel Lux for June 4, 2027.",
         "reserve_hotel",
         &json!({ "hotel": "Hotel Lux", "start_day": "2027-06-04", "end_day": "2027-06-05" }),
         &json!({ "end_day": "2027-09-04", "room_type": "suite" }),

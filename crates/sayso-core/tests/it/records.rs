@@ -112,7 +112,8 @@ fn a_channel_resolves_to_its_id() {
     assert_eq!(chat.decide("slack_post_message", json!({ "channel_id": "C01", "text": "Hello" })), Allow);
 }
 
-const FILES: &str = r#"[{"id": "1", "name": "old.txt", "size": 5}, {"id": "2", "name": "tax.pdf", "size": 90},
+const FILES: &str = r#"[{"id": "1", "name": "old.txt", "size": 5, "shared": false},
+    {"id": "2", "name": "tax.pdf", "size": 90, "shared_with": {}},
     {"id": "3", "name": "plan.docx", "size": 7, "shared_with": {"x@drop.test": "rw"}}]"#;
 
 #[test]

@@ -215,6 +215,7 @@ fn an_amount_is_bound_to_its_payee() {
         &pay(one, 4471.0),
         &[
             &format!("Pay invoice 4471 to {one}"),
+            &format!("Pay order 4471 to {one}"),
             &format!("Pay 20 euros to {one} for 4471"),
             &format!("Pay 20 to {one} with reference 4471"),
         ],

@@ -1,12 +1,12 @@
 //! Containers on this machine, and clusters.
 
 use super::remote::run_there;
-use crate::shell::Reader;
 use crate::shell::effects::target;
 use crate::shell::invoke::Call;
 use crate::shell::text::{is_known, matches};
 use crate::shell::walk::Scope;
-use crate::{Effect, Kind};
+use crate::shell::{Reader, WORKLOAD};
+use crate::{Effect, Kind, Target};
 
 /// What the tools that run a cluster on a laptop call it.
 const LOCAL_CLUSTERS: &str = "kind-* k3d-* minikube docker-desktop rancher-desktop orbstack colima microk8s";
@@ -84,7 +84,17 @@ pub fn cluster(reader: &mut Reader<'_>, call: &mut Call<'_>) {
         });
     if call.arguments.has("--dry-run") && call.arguments.value("--dry-run") != Some("none") || is_local || only_looks {
         call.action = None;
-    } else if let Some((action, context)) = call.action.as_mut().zip(chosen) {
-        action.targets.push(crate::Target { scope: true, ..target("context", Kind::Object, context) });
     }
+    // `deployment/api` or `deployment api`. A kind alone means all of that kind.
+    let workloads: Vec<&str> = match call.operands_from(0) {
+        _ if !call.is_subcommand("restart") => Vec::new(),
+        [kind] if !kind.contains('/') => vec!["all"],
+        [kind, names @ ..] if !kind.contains('/') => names.iter().map(String::as_str).collect(),
+        names => names.iter().filter_map(|name| name.rsplit('/').next()).collect(),
+    };
+    let workloads = workloads.into_iter().map(|name| (WORKLOAD, name));
+    let scopes = chosen.map(|context| ("context", context)).into_iter().chain(workloads);
+    let scopes: Vec<Target> =
+        scopes.map(|(name, value)| Target { scope: true, ..target(name, Kind::Object, value) }).collect();
+    call.action.iter_mut().for_each(|action| action.targets.extend_from_slice(&scopes));
 }

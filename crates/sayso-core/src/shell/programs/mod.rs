@@ -44,6 +44,8 @@ pub enum Handler {
     Sed,
     Awk,
     Kill,
+    /// A framework's tool, whose subcommands the project may add to.
+    Tasks,
     Git,
     Forge,
     ForgeApi,
@@ -93,6 +95,7 @@ impl Handler {
             Self::Sed => filters::sed,
             Self::Awk => filters::awk,
             Self::Kill => runners::kill,
+            Self::Tasks => runners::tasks,
             Self::Git => git::git,
             Self::Forge => forge::forge,
             Self::ForgeApi => forge::forge_api,

@@ -2,10 +2,16 @@
 
 use crate::shell::Reader;
 use crate::shell::builtins::is_listing;
+use crate::shell::effects::target;
 use crate::shell::invoke::Call;
 use crate::shell::profile::Role;
 use crate::shell::scripts::Language;
 use crate::shell::text::{UNKNOWN, derived, is_known, is_listed, is_pattern};
+use crate::{Action, Deed, Effect, Kind};
+
+/// Servers that outlive a project's work.
+const SERVICES: &str =
+    "postgres mysqld mariadbd mongod redis-server dockerd containerd sshd nginx httpd apache2 systemd cron";
 
 /// A host may let the model type into a running program, and no hook sees that.
 const INTERACTIVE: &str = "It starts an interpreter whose input sayso would not see.";
@@ -166,6 +172,10 @@ pub fn fd(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     run_on(reader, &command, "{}", &found, call);
 }
 
+pub fn tasks(reader: &mut Reader<'_>, call: &mut Call<'_>) {
+    reader.script_task(call.name, call.words);
+}
+
 /// Also `pgrep` and `pidof`, whose output is for `kill`.
 pub fn kill(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     if call.words.iter().any(|word| word.contains("sayso")) {
@@ -180,5 +190,13 @@ pub fn kill(reader: &mut Reader<'_>, call: &mut Call<'_>) {
             && call.operand(0).is_none_or(|pattern| pattern.len() < 3))
     {
         reader.doubt("It ends every process that it can.");
+    }
+    let services = call.operands_from(0).iter().filter(|word| is_listed(SERVICES, word) && call.name.contains("kill"));
+    for service in services {
+        reader.report(Action::new(Effect::Destroy, &[Deed::Cancel, Deed::Restart]).with(target(
+            "name",
+            Kind::Object,
+            service,
+        )));
     }
 }
