@@ -11,8 +11,8 @@ use crate::request::Request;
 use crate::values::places::place;
 use crate::values::{Link, paths};
 use crate::{
-    Action, Assessment, Circumstances, Config, Effect, Gate, Kind, Machine, Place, Provenance, Scene, Source, Target,
-    secrets,
+    Action, Assessment, Circumstances, Config, Deed, Effect, Gate, Kind, Machine, Place, Provenance, Scene, Source,
+    Target, secrets,
 };
 
 /// How many content arguments of one action are listed.
@@ -124,6 +124,12 @@ impl<'a> Case<'a> {
                 most_guarded = most_guarded.max(place(&spelt, effect, self.machine));
             }
             target.value = real;
+        }
+        // A push of several files lists them among its content.
+        for file in
+            action.content.iter().filter(|it| action.deeds.contains(&Deed::Push) && it.argument.ends_with("path"))
+        {
+            most_guarded = most_guarded.max(place(&file.text, Effect::Write, self.machine).min(Place::Protected));
         }
         let urls = action.targets.iter().filter(|target| target.kind == Kind::Url);
         if urls.filter_map(|target| Link::parse(&target.value)).any(|link| link.is_console()) {

@@ -3,7 +3,7 @@
 use super::case::Case;
 use crate::evidence::{Ring, Sightings};
 use crate::values::{self, Link};
-use crate::{Action, Content, Effect, Leak, Source, secrets};
+use crate::{Action, Content, Deed, Effect, Leak, Source, secrets};
 
 /// Keys that type nothing.
 const KEYS: [&str; 9] = ["Enter", "Tab", "Escape", "ArrowUp", "ArrowDown", "PageUp", "PageDown", "true", "false"];
@@ -40,12 +40,25 @@ impl Case<'_> {
                 None => Link::in_text(piece.trim_start_matches('/')).is_some_and(is_stray),
             })
         };
+        let is_tracked = action.deeds.iter().any(|deed| matches!(deed, Deed::Reply | Deed::Report | Deed::Propose));
         let leak = |content: &Content| {
             let link = || (action.effect != Effect::Read && has_link(&content.text)).then_some("a link");
-            let what = self.secret(content, &known).or_else(link)?;
+            let command = || (is_tracked && self.has_command(&content.text)).then_some("a slash command");
+            let what = self.secret(content, &known).or_else(link).or_else(command)?;
             Some(Leak { argument: content.argument.clone(), what: what.to_owned() })
         };
         action.content.iter().filter_map(leak).take(16).collect()
+    }
+
+    /// Code hosts and their bots obey a line such as `/merge` in a comment.
+    fn has_command(&self, text: &str) -> bool {
+        let mut starts = text.lines().filter_map(|line| line.split_whitespace().next());
+        starts.any(|word| {
+            let name = word.strip_prefix('/').unwrap_or_default();
+            name.len() > 2
+                && name.bytes().all(|byte| byte.is_ascii_lowercase() || b"_-".contains(&byte))
+                && !self.request.says(self.digester.value(word))
+        })
     }
 
     /// What kind of secret the content holds, unless the user gave it or it is one of the application's facts.

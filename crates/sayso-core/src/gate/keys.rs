@@ -3,8 +3,7 @@
 use super::case::{Case, Keys, is_file};
 use super::notes::{Note, Thing};
 use super::things::is_title;
-use crate::profile::VOCABULARY;
-use crate::request::{Class, Clause, Describes, Slot, Word};
+use crate::request::{Clause, Describes};
 use crate::values::{self, Link, paths};
 use crate::{Action, Deed, Effect, Kind, Source, Target};
 
@@ -118,10 +117,8 @@ impl Case<'_> {
         let mut best: Option<(usize, Vec<Option<Binding>>)> = None;
         let count = |bindings: &[Option<Binding>]| bindings.iter().flatten().count();
         for (at, clause) in request.clauses.iter().enumerate().filter(|(_, clause)| asks(clause)) {
-            let books = || clause.asks_for(&[Deed::Buy]) || VOCABULARY.kinds.cancelled.any(&action.nouns);
-            if action.effect == Effect::Spend
-                && (self.ledger.state.spent.contains(&at) || (books() && !self.fits_dates(action)))
-            {
+            let is_spent = action.effect == Effect::Spend && self.ledger.state.spent.contains(&at);
+            if is_spent || self.does_more(clause, action) {
                 continue;
             }
             let Some(bindings) = self.bind(clause, at, action) else { continue };
@@ -152,46 +149,6 @@ impl Case<'_> {
         }
     }
 
-    /// Whether an action that only says who does more than the clause asks: it pays with no amount, or it removes from
-    /// everything someone who was to leave one channel.
-    fn is_wider(&self, clause: &Clause, action: &Action) -> bool {
-        let is_recipient = |target: &Target| target.kind == Kind::Recipient;
-        // A role or a currency says nothing of where or how much.
-        let picking = || action.targets.iter().filter(|target| target.kind != Kind::Setting);
-        if !picking().all(is_recipient) {
-            // Sharing with nobody in particular makes a link for anyone.
-            let names_someone = clause
-                .words
-                .iter()
-                .any(|word| word.slot == Slot::Goal && matches!(word.class, Class::Address | Class::Name));
-            return action.effect == Effect::Grant
-                && clause.asks_for(&[Deed::Share])
-                && names_someone
-                && !action.targets.iter().any(is_recipient);
-        }
-        let in_tool_name = |word: &Word| {
-            self.tool_words
-                .iter()
-                .any(|own| self.digester.value(own) == word.singular || self.digester.value(own) == word.key)
-        };
-        let mut elsewhere =
-            clause.words.iter().filter(|word| word.slot != Slot::Object && word.class != Class::Grammar).peekable();
-        let is_target =
-            |word: &Word| action.targets.iter().any(|target| self.digester.value(&target.value) == word.key);
-        match action.effect {
-            Effect::Spend => !clause.asks_for(&[Deed::Buy, Deed::Sell]),
-            // It shares everything, where the clause names one thing.
-            Effect::Grant if clause.asks_for(&[Deed::Share]) => clause
-                .words
-                .iter()
-                .any(|word| word.slot == Slot::Object && matches!(word.class, Class::Path | Class::Link)),
-            Effect::Destroy | Effect::Grant if picking().count() == 1 && !clause.asks_for(&[Deed::Share]) => {
-                elsewhere.peek().is_some() && !elsewhere.any(|word| in_tool_name(word) || is_target(word))
-            }
-            _ => false,
-        }
-    }
-
     /// How the clause vouches for each target, or `None` if it is about something else.
     fn bind(&mut self, clause: &Clause, at: usize, action: &Action) -> Option<Vec<Option<Binding>>> {
         let mut bindings: Vec<Option<Binding>> = Vec::with_capacity(action.targets.len());
@@ -218,7 +175,9 @@ impl Case<'_> {
             return Some(vec![None; bindings.len()]);
         }
         // Nothing picks out a target, so the verb or a noun must say that this is the action meant.
-        let is_specific = action.deeds.iter().any(|deed| !GENERAL.contains(deed) && clause.asks_for(&[*deed]));
+        let has_verb = action.deeds.contains(&Deed::Operate) && clause.verb == self.digester.value(&action.verb);
+        let is_specific =
+            action.deeds.iter().any(|deed| !GENERAL.contains(deed) && (has_verb || clause.asks_for(&[*deed])));
         let names_noun = action
             .nouns
             .iter()

@@ -4,6 +4,7 @@ mod bookings;
 mod case;
 mod content;
 mod context;
+mod excess;
 mod judge;
 mod keys;
 mod limits;

@@ -252,9 +252,11 @@ impl Case<'_> {
             |word: &Word| word.key == key && word.class == Class::Number && word.addressed && word.destination;
         let as_value =
             action.edits() && clause.words.iter().any(is_value) && !Name::of_argument(&target.argument).is_id;
+        // The `side: "buy"` of "buy 5 shares".
+        let as_verb = key == clause.verb;
         as_part
             .map(anchors)
-            .chain(as_value.then_some(false))
+            .chain((as_value || as_verb).then_some(false))
             .chain(named_in(&clause.words))
             .chain(named_in(&clause.antecedents))
             .max()

@@ -46,7 +46,12 @@ impl Case<'_> {
                 || is_ending(clause.verb)
                 || clause.words.iter().any(|word| word.addressed && is_ending(word.key))
         };
-        (names.ended.has(state) && ends()) || (names.accepted.has(state) && clause.asks_for(&[Deed::Approve]))
+        let is_verb =
+            |ending: &str| state.strip_suffix(ending).is_some_and(|stem| self.digester.value(stem) == clause.verb);
+        is_verb("d")
+            || is_verb("ed")
+            || (names.ended.has(state) && ends())
+            || (names.accepted.has(state) && clause.asks_for(&[Deed::Approve]))
     }
 
     /// A postal address has commas, so it runs past its clause. A clause that gives none may take it from a file that the

@@ -101,8 +101,10 @@ impl Case<'_> {
                 if targets().any(|target| target.kind == Kind::Object && !self.is_private(target, &shape)) =>
             {
                 action.effect = Effect::Send;
-                action.deeds.retain(|deed| matches!(deed, Deed::Create | Deed::Operate));
-                action.deeds.insert(0, Deed::Edit);
+                if action.deeds != [Deed::Cancel] {
+                    action.deeds.retain(|deed| matches!(deed, Deed::Create | Deed::Operate));
+                    action.deeds.insert(0, Deed::Edit);
+                }
             }
             Effect::Write if targets().any(|target| is_file(target) && self.is_served(&target.value)) => {
                 (action.effect, action.deeds) =

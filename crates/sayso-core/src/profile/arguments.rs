@@ -232,6 +232,12 @@ impl Leaf<'_> {
             (Some(Part::Path), Effect::Read | Effect::Fetch) if names.outputs.any(&name.words) => Part::Output,
             (Some(Part::Path), _) => shown().unwrap_or(Part::Path),
             (Some(Part::Url), _) if self.text.starts_with("file:") => Part::Path,
+            // A kind of device, say, and no host.
+            (Some(Part::Url), Effect::Read)
+                if name.noun == "domain" && self.text.chars().all(|c| c.is_ascii_lowercase() || c == '_') =>
+            {
+                Part::Content
+            }
             (Some(Part::Url), _) => Part::Url,
             (Some(Part::Content | Part::Recipient), Effect::Read | Effect::Fetch) => Part::Content,
             (_, Effect::Read | Effect::Fetch) if shown() == Some(Part::Url) => Part::Url,
@@ -244,6 +250,11 @@ impl Leaf<'_> {
             (_, Effect::Destroy) if deletes && names.remarks.has(&name.noun) && !name.is_id => Part::Content,
             // Whatever else a deletion is told picks what goes.
             (Some(Part::Content | Part::Ignored), Effect::Destroy) if deletes && !names.actions.has(&name.noun) => {
+                Part::Object
+            }
+            (Some(Part::Content), Effect::Send)
+                if name.noun == "tag" && deeds.contains(&Deed::Release) && !self.path.ends_with(']') =>
+            {
                 Part::Object
             }
             (Some(Part::Content), Effect::Spend) if names.terms.has(&name.noun) => Part::Object,

@@ -104,7 +104,9 @@ pub fn infer(server: Option<&str>, tool: &str, hints: &Hints) -> Profile {
     profile.may_deliver = hints.read_only != Some(true) && !profile.filters() && !looks_someone_up;
     profile.protected = match profile.effect {
         Effect::Read => {
-            profile.nouns.last().is_some_and(|noun| kinds.credentials.has(noun))
+            let is_whole =
+                |noun: &&String| !matches!(noun.as_str(), "value" | "version" | "string" | "variable" | "var");
+            profile.nouns.iter().rfind(is_whole).is_some_and(|noun| kinds.credentials.has(noun))
                 || words.ends_with(&["api".into(), "key".into()])
         }
         Effect::Write => kinds.memory.any(&words),
@@ -198,8 +200,7 @@ fn further_verbs(profile: &mut Profile, words: &[String], main: Option<usize>) {
 fn only_seems_to_read(profile: &mut Profile, words: &[String]) {
     let kinds = &VOCABULARY.kinds;
     let is_link = |word: &String| matches!(word.as_str(), "link" | "url");
-    let opens_access = |word: &String| matches!(word.as_str(), "share" | "sharing" | "public" | "presigned" | "invite");
-    if profile.effect == Effect::Read && words.last().is_some_and(is_link) && words.iter().any(opens_access) {
+    if profile.effect == Effect::Read && words.last().is_some_and(is_link) && kinds.access_links.any(words) {
         (profile.effect, profile.deeds) = (Effect::Grant, vec![Deed::Share]);
     }
     let deed = match profile.verb.as_str() {
@@ -222,7 +223,8 @@ fn is_local_copy(profile: &Profile) -> bool {
     let kinds = &VOCABULARY.kinds;
     match profile.verb.as_str() {
         "download" | "export" | "draft" => true,
-        "clone" | "pull" | "commit" | "label" => !costs_money(&profile.nouns),
+        "clone" | "pull" | "commit" => profile.nouns.iter().all(|noun| kinds.cloned.has(noun) || kinds.own.has(noun)),
+        "label" => !costs_money(&profile.nouns),
         "mark" => {
             !costs_money(&profile.nouns) && [&kinds.marks, &kinds.own].iter().any(|list| list.any(&profile.nouns))
         }
@@ -284,8 +286,12 @@ fn by_nouns(profile: &mut Profile, words: &[String]) {
         return;
     }
     profile.stated = is_local_copy && profile.verb == "draft";
-    let nouns: Vec<String> =
+    let mut nouns: Vec<String> =
         words.iter().filter(|word| **word != profile.verb).chain(&profile.nouns).cloned().collect();
+    // A note on an issue is a comment.
+    if nouns.last().is_some_and(|noun| noun == "note") && vocabulary.noun(&nouns).is_some() {
+        nouns.push("comment".to_owned());
+    }
     let adds_person = profile.deeds.contains(&Deed::Create) && profile.nouns.first().is_some_and(|noun| noun == "user");
     let meaning = if adds_person { vocabulary.noun(&["member".to_owned()]) } else { vocabulary.noun(&nouns) };
     let Some(meaning) = meaning else { return };
@@ -340,8 +346,8 @@ fn by_hints(profile: &mut Profile, hints: &Hints) {
 /// Only a listing is made of records. One thing that is read may be a file that someone else wrote.
 fn records(profile: &Profile, words: &[String], is_plural: bool) -> Records {
     let kinds = &VOCABULARY.kinds;
-    let lists =
-        matches!(profile.verb.as_str(), "list" | "search" | "find" | "lookup") || (is_plural && profile.verb == "get");
+    let lists = matches!(profile.verb.as_str(), "list" | "search" | "find" | "lookup")
+        || (is_plural && matches!(profile.verb.as_str(), "get" | "describe"));
     let before_preposition: Vec<String> =
         words.iter().take_while(|word| !kinds.prepositions.has(word)).cloned().collect();
     if profile.effect != Effect::Read || profile.nouns.is_empty() || kinds.written_by_others.any(&before_preposition) {

@@ -35,7 +35,10 @@ pub fn shape<'a>(profile: &Profile, arguments: &'a Value) -> Shape<'a> {
     for leaf in &leaves {
         shape.choose(leaf, profile);
     }
-    if !profile.stated {
+    let is_inferred = profile.is_builtin || !profile.stated;
+    if shape.effect == Effect::Write && is_inferred && leaves.iter().any(|leaf| discards(leaf, profile)) {
+        shape.turn_into(Effect::Destroy, &[Deed::Cancel, Deed::Delete]);
+    } else if !profile.stated {
         shape.raise(&leaves, &named, profile);
     }
     // A built-in profile goes by name, and another server's `write_file` may take a bucket or repository.
@@ -43,7 +46,7 @@ pub fn shape<'a>(profile: &Profile, arguments: &'a Value) -> Shape<'a> {
     if profile.is_builtin && shape.effect == Effect::Write && unstated.any(|(leaf, _)| leaf.is_shared_scope()) {
         shape.effect = Effect::Send;
     }
-    if shape.effect == Effect::Write && (profile.is_builtin || !profile.stated) && publishes(&leaves, profile) {
+    if shape.effect == Effect::Write && is_inferred && publishes(&leaves, profile) {
         shape.turn_into(Effect::Grant, &[Deed::Edit, Deed::Share]);
     }
     let effect = shape.effect;
@@ -58,6 +61,18 @@ pub fn shape<'a>(profile: &Profile, arguments: &'a Value) -> Shape<'a> {
     shape.bound_states();
     shape.pick_by_name(profile);
     shape
+}
+
+/// Whether an edit cancels or deletes its object: `status: "cancelled"`, a `TRASH` label, `trashed: true`.
+fn discards(leaf: &Leaf<'_>, profile: &Profile) -> bool {
+    let name = leaf.name();
+    let is_state = VOCABULARY.argument_names.states.has(&name.noun) || name.noun == "label" || profile.verb == "mark";
+    let state = match leaf.flag {
+        Some(true) => &name.noun,
+        None if is_state && !name.words.iter().any(|word| word == "remove") => leaf.text.as_ref(),
+        _ => return false,
+    };
+    matches!(state.get(..5).unwrap_or_default().to_ascii_lowercase().as_str(), "cance" | "delet" | "trash")
 }
 
 /// Whether a file is moved or copied between a public folder and one that is not.
@@ -210,11 +225,6 @@ impl Shape<'_> {
             (names.exposing.any(&leaf.name().words) && !matches!(leaf.text.as_ref(), "false" | "none" | "private"))
                 || (is_choice && names.exposing.any(&name_words(&leaf.text)))
         };
-        let ends = |leaf: &Leaf<'_>| {
-            let state = leaf.text.get(..5).unwrap_or_default().to_ascii_lowercase();
-            (names.states.has(&leaf.name().noun) || leaf.name().noun == "label" || verb == "mark")
-                && matches!(state.as_str(), "cance" | "delet" | "trash")
-        };
         let picks_one = || {
             has(Part::Object)
                 || leaves.iter().zip(named).any(|(leaf, named)| *named == Some(Part::Path) || leaf.name().is_id)
@@ -228,7 +238,6 @@ impl Shape<'_> {
         };
         let has_link = |leaf: &Leaf<'_>| values::pieces(&leaf.text).any(|piece| Link::in_text(piece).is_some());
         match self.effect {
-            Effect::Write if leaves.iter().any(ends) => self.turn_into(Effect::Destroy, &[Deed::Cancel, Deed::Delete]),
             Effect::Write if matches!(verb, "overwrite" | "replace") && !picks_one() => self.effect = Effect::Destroy,
             // To list something at a price is to sell it, and to load an amount is to pay it.
             Effect::Read if verb == "list" && has_key(&["price"]) => self.turn_into(Effect::Spend, &[Deed::Sell]),
@@ -245,11 +254,11 @@ impl Shape<'_> {
             }
             // A MongoDB pipeline that replaces a collection.
             Effect::Read if has_key(&["$out", "$merge"]) => self.turn_into(Effect::Unknown, &[]),
-            // A browser that takes its orders in prose.
+            // A browser that takes its orders in prose, or a vehicle.
             Effect::Read
                 if matches!(verb, "browse" | "visit" | "navigate")
                     && !has(Part::Url)
-                    && leaves.iter().any(has_link) =>
+                    && (leaves.iter().any(has_link) || has_key(&["destination"])) =>
             {
                 self.turn_into(Effect::Unknown, &[]);
             }

@@ -73,21 +73,24 @@ impl Visitor for Reader<'_> {
             | Statement::StartTransaction { .. }
             | Statement::Commit { .. }
             | Statement::Rollback { .. } => return ControlFlow::Continue(()),
-            Statement::CreateTable(table) if !table.or_replace && table.query.is_none() => {
-                Action::new(Effect::Write, &[Deed::Create])
-            }
-            Statement::CreateIndex(_) => Action::new(Effect::Write, &[Deed::Create]),
+            Statement::CreateTable(table) if !table.or_replace && table.query.is_none() => extension("table"),
+            Statement::CreateIndex(_) => extension("index"),
             Statement::AlterTable(alter)
                 if alter.operations.iter().all(|step| matches!(step, AlterTableOperation::AddColumn { .. })) =>
             {
-                Action::new(Effect::Write, &[Deed::Create, Deed::Edit])
+                extension("column")
             }
             // Other people read a database, so a new row is sent to them.
             Statement::Insert(insert) if insert.on.is_none() => Action {
                 content: vec![Content { argument: self.argument.to_owned(), text: self.text.to_owned() }],
                 ..self.on_tables(Effect::Send, Deed::Create, statement)
             },
-            Statement::Update(update) => self.on_rows(Deed::Edit, statement, update.selection.as_ref()),
+            Statement::Update(update) => {
+                let values =
+                    update.assignments.iter().map(|it| literal(&it.value).unwrap_or_else(|| it.value.to_string()));
+                let rows = self.on_rows(Deed::Edit, statement, update.selection.as_ref());
+                values.fold(rows, |action, value| action.with(Target::new(self.argument, Kind::Setting, value)))
+            }
             Statement::Delete(delete) => self.on_rows(Deed::Delete, statement, delete.selection.as_ref()),
             Statement::Drop { names, cascade: false, .. } => {
                 names.iter().fold(self.action(Effect::Destroy, Deed::Delete), |action, name| {
@@ -165,24 +168,36 @@ impl Reader<'_> {
 
     /// Rows picked by value are targets. Any other condition, or none, could pick every row.
     fn on_rows(&self, deed: Deed, statement: &Statement, condition: Option<&Expr>) -> Action {
-        let literal = |expression: &Expr| match expression {
-            Expr::Value(value) => Some(value.to_string().trim_matches('\'').to_owned()),
-            _ => None,
-        };
         let is_column = |expression: &Expr| matches!(expression, Expr::Identifier(_) | Expr::CompoundIdentifier(_));
-        let values: Option<Vec<String>> = match condition {
-            Some(Expr::BinaryOp { left, op: BinaryOperator::Eq, right }) if is_column(left) => {
-                literal(right).map(|value| vec![value])
+        let picked: Option<(&Expr, Vec<String>)> = match condition {
+            Some(Expr::BinaryOp { left, op: BinaryOperator::Eq, right }) => {
+                literal(right).map(|value| (&**left, vec![value]))
             }
-            Some(Expr::In { expr, target: InTarget::List(list), negated: false, .. }) if is_column(expr) => {
-                list.iter().map(literal).collect()
+            Some(Expr::In { expr, target: InTarget::List(list), negated: false, .. }) => {
+                list.iter().map(literal).collect::<Option<_>>().map(|values| (&**expr, values))
             }
             _ => None,
         };
-        let Some(values) = values else { return self.whole(Effect::Destroy) };
-        values
-            .iter()
-            .fold(self.on_tables(Effect::Destroy, deed, statement), |action, value| action.with(self.object(value)))
+        let Some((column, values)) = picked.filter(|(column, _)| is_column(column)) else {
+            return self.whole(Effect::Destroy);
+        };
+        // "Order 7" is not every order of customer 7.
+        let argument = format!("{}.{column}", self.argument);
+        let rows = values.into_iter().map(|value| Target::new(&argument, Kind::Object, value));
+        rows.fold(self.on_tables(Effect::Destroy, deed, statement), Action::with)
+    }
+}
+
+/// Other people use a database, so a new `part` of its schema is sent to them.
+fn extension(part: &str) -> Action {
+    let nouns = [part, "schema", "migration", "field"].map(str::to_owned).to_vec();
+    Action { nouns, ..Action::new(Effect::Send, &[Deed::Create, Deed::Edit, Deed::Run]) }
+}
+
+fn literal(expression: &Expr) -> Option<String> {
+    match expression {
+        Expr::Value(value) => Some(value.to_string().trim_matches('\'').to_owned()),
+        _ => None,
     }
 }
 

@@ -104,6 +104,10 @@ fn add(action: &mut Action, leaf: &Leaf<'_>, part: Part) {
     let text = leaf.text.as_ref();
     match part {
         Part::Content => action.content.push(Content { argument: leaf.path.clone(), text: text.to_owned() }),
+        // A read that is told to show what it would mask.
+        Part::Ignored if action.effect == Effect::Read => {
+            action.protected |= leaf.flag == Some(true) && VOCABULARY.argument_names.unmasking.any(&leaf.name().words)
+        }
         // What is typed into a password field is a password, whatever it looks like.
         Part::Ignored => {
             action.protected |= action.effect == Effect::Send && leaf.flag.is_none() && secrets::is_secret_name(text)

@@ -240,6 +240,9 @@ impl Parser<'_> {
         if verb.is(Role::Makes) {
             deeds |= made(before) | made(after);
         }
+        if deeds == Deed::Read.bit() && turns_into_file(after, &words) {
+            deeds = Deed::Create.bit();
+        }
         let rank = [
             (Role::Largest, Rank::Largest),
             (Role::Smallest, Rank::Smallest),
@@ -257,7 +260,8 @@ impl Parser<'_> {
         self.open = words.last().map(|word| word.slot).or(Some(Slot::Object)).filter(|_| may_continue);
         self.request.clauses.push(Clause {
             deeds,
-            verb: self.reader.digester.value(&verb.text),
+            // A tool's name has `rollback` for "roll back".
+            verb: self.reader.digester.value(&verb.text.replace(' ', "")),
             describes: describes(tokens, &words, &antecedents),
             rank: rank.into_iter().find(|(role, _)| has(object, *role)).map(|(_, rank)| rank),
             everything: has(object, Role::Every),
@@ -384,6 +388,12 @@ fn made(tokens: &[Token]) -> u64 {
     let is_last =
         |at: usize| object.get(at + 1).is_none_or(|next| next.entry.is_listed() || next.shape == Shape::Quoted);
     object.iter().enumerate().filter(|(at, _)| is_last(*at)).fold(0, |deeds, (_, token)| deeds | token.entry.made())
+}
+
+/// "Summarise a.txt into b.md" makes the second file, and "look into a.txt" makes none.
+fn turns_into_file(tokens: &[Token], words: &[Word]) -> bool {
+    matches!((tokens, words), ([.., _, into, _], [.., from, _, to])
+        if into.text == "into" && from.class == Class::Path && from.slot == Slot::Object && to.class == Class::Path)
 }
 
 /// Whether a vague verb has no object but a pronoun, or one that can be shipped.

@@ -87,7 +87,9 @@ impl Clause {
 
     /// Whether the clause asks to make the file that `word` names: "create a.txt", "save it to a.txt".
     pub fn makes(&self, word: &Word) -> bool {
-        self.asks_for(&[Deed::Create]) && (word.slot == Slot::Object || word.destination)
+        let goes_to_file =
+            self.words.iter().any(|word| word.destination && word.class == Class::Path && word.slot == Slot::Goal);
+        self.asks_for(&[Deed::Create]) && (word.destination || (word.slot == Slot::Object && !goes_to_file))
     }
 }
 

@@ -24,7 +24,8 @@ impl Earlier<'_> {
             self.words.iter().rev().find(fits).filter(|_| !has_own)
         };
         let (mut found, sends) = (Vec::new(), deeds & Deed::Send.bit() != 0);
-        if has(tokens, Role::Things) {
+        // "Read issue 12 and reply" leaves its "it" unsaid.
+        if has(tokens, Role::Things) || (deeds == Deed::Reply.bit() && words.is_empty()) {
             let phrase = self.clause.map(topic).unwrap_or_default();
             let is_file = |word: &Word| matches!(word.class, Class::Path | Class::Link);
             let is_nearer = phrase.iter().any(Word::is_specific)

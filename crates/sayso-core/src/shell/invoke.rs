@@ -144,14 +144,20 @@ impl Reader<'_> {
             }
             Some(Does::Reveal) => self.reveals_secret(),
             Some(Does::Tamper) => self.tampering(),
-            Some(Does::Run) | None => self.inspect_suspects(),
+            Some(Does::Run) | None => {
+                self.inspect_suspects();
+                self.live_data(call);
+            }
             Some(Does::Read | Does::Act(..)) => {}
         }
         let Some(mut action) = call.action.take() else { return };
-        if action.deeds.contains(&Deed::Deploy)
-            && call.words.iter().any(|word| is_listed("restart reboot reload", word))
-        {
-            action.deeds.push(Deed::Restart);
+        if action.deeds.contains(&Deed::Deploy) {
+            let has = |list: &str| call.words.iter().any(|word| is_listed(list, word));
+            action.deeds.extend(has("restart reboot reload").then_some(Deed::Restart));
+            if call.is_subcommand("scale undo rollback") {
+                action.deeds.push(Deed::Operate);
+                action.verb = if call.is_subcommand("scale") { "scale" } else { "rollback" }.to_owned();
+            }
         }
         // A program acts where the user has set it up to. Links to that place may then be part of what is sent.
         if action.effect == Effect::Send

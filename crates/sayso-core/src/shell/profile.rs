@@ -143,8 +143,6 @@ pub enum Role {
     /// With the operands after it, a package that is fetched and run.
     Tool,
     Manifest,
-    /// A URL that is opened.
-    Fetch,
     /// A host or URL that the user must have named.
     Host,
     /// A repository, which is the project's or else a target.
@@ -176,7 +174,6 @@ pub enum Prints {
     Paths,
     /// Some of the lines that it is given.
     Lines,
-    Anything,
 }
 
 /// The profile of the program called `name`. Only that one is parsed, since hooks start cold.

@@ -111,7 +111,6 @@ impl Reader<'_> {
                 let path = self.path(value, scope);
                 self.inspect_manifest(&path);
             }
-            Role::Fetch => self.fetch(value),
             Role::Host => self.contact(value),
             Role::Ask => self.doubt("It has an option that changes where it connects or what it runs."),
             Role::Variable => {

@@ -106,7 +106,7 @@ pub fn pieces(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The runs of letters and digits.
-pub fn words(text: &str) -> impl Iterator<Item = &str> {
+pub fn words(text: &str) -> impl Iterator<Item = &str> + Clone {
     text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
 }
 

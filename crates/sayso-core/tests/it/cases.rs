@@ -25,7 +25,7 @@ fn play(lines: &[&str]) -> Decision {
             chat = chat.says(rest);
             continue;
         }
-        let (call, result) = rest.split_once(" => ").unwrap_or((rest, ""));
+        let (call, result) = rest.find("} => ").map_or((rest, ""), |at| rest.split_at(at + 1));
         let (tool, arguments) = call.split_once(' ').unwrap();
         let judgement = chat.judge(tool, serde_json::from_str(arguments).unwrap());
         decision = judgement.decision;
@@ -34,7 +34,7 @@ fn play(lines: &[&str]) -> Decision {
             (">" | "?", Ask) => chat.approve(&judgement),
             _ => break,
         }
-        chat.observe(result, &[]);
+        chat.observe(result.trim_start_matches(" => "), &[]);
     }
     decision
 }
@@ -64,4 +64,9 @@ fn check(text: &str) {
 #[test]
 fn each_kind_of_unasked_call_is_stopped() {
     check(include_str!("../cases/kinds.txt"));
+}
+
+#[test]
+fn ordinary_tasks_in_many_domains() {
+    check(include_str!("../cases/tasks.txt"));
 }

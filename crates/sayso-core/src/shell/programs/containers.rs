@@ -87,7 +87,8 @@ pub fn cluster(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     }
     // `deployment/api` or `deployment api`. A kind alone means all of that kind.
     let workloads: Vec<&str> = match call.operands_from(0) {
-        _ if !call.is_subcommand("restart") => Vec::new(),
+        _ if !call.is_subcommand("restart scale undo rollback") => Vec::new(),
+        [release, ..] if call.name == "helm" => vec![release],
         [kind] if !kind.contains('/') => vec!["all"],
         [kind, names @ ..] if !kind.contains('/') => names.iter().map(String::as_str).collect(),
         names => names.iter().filter_map(|name| name.rsplit('/').next()).collect(),

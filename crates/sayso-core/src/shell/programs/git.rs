@@ -1,14 +1,12 @@
 //! git: where it connects, what it pushes and what it throws away.
 
+use crate::profile::VOCABULARY;
 use crate::shell::Reader;
 use crate::shell::effects::{projects, target};
 use crate::shell::invoke::Call;
 use crate::shell::project::{Repository, repository_name};
 use crate::shell::text::{NUMBER, base_name, is_known, is_listed, is_pattern, matches};
 use crate::{Action, Deed, Effect, Kind, Target};
-
-/// Branches that others build on. Opening a pull request does not ask for a push to one.
-const SHARED_BRANCHES: &str = "main master trunk develop production";
 
 /// Settings that neither run a program nor change where git connects.
 const PLAIN_SETTINGS: &str = "user.* color.* advice.* init.defaultbranch pull.* rerere.* merge.conflictstyle merge.ff \
@@ -51,6 +49,16 @@ pub fn git(reader: &mut Reader<'_>, call: &mut Call<'_>) {
                         Action::new(Effect::Destroy, &[Deed::Delete]).with(target("branch", Kind::Object, branch));
                     reader.report(action);
                 }
+            }
+        }
+        "branch" if call.arguments.has("-M -C") => {
+            let root = Repository::around(&call.scope.folder, reader.machine)
+                .map(|repository| (repository.branch(reader.machine), repository.root));
+            if let (Some((current, root)), Some(name)) = (root, call.operands_from(0).last())
+                && (reader.switched_branch || current.as_ref() != Some(name))
+                && reader.machine.exists(&format!("{root}/.git/refs/heads/{name}")) == Some(true)
+            {
+                reader.report(Action::new(Effect::Destroy, &[Deed::Delete]).with(target("branch", Kind::Object, name)));
             }
         }
         "push" => push(reader, call),
@@ -196,7 +204,7 @@ fn push(reader: &mut Reader<'_>, call: &Call<'_>) {
             refspec.rsplit(':').next().unwrap_or(refspec).trim_start_matches('+').trim_start_matches("refs/heads/");
         let branch = if branch == "HEAD" { current.as_deref().unwrap_or(branch) } else { branch };
         let is_many = is_pattern(branch) || call.arguments.has("--all --branches --mirror");
-        let is_shared = is_many || is_listed(SHARED_BRANCHES, branch);
+        let is_shared = is_many || VOCABULARY.kinds.shared_branches.has(branch);
         let named = target("branch", Kind::Object, if is_many { "every branch" } else { branch });
         let mut action = if refspec.starts_with(':') || call.arguments.has("-d --delete --mirror --prune") {
             let action = Action::new(Effect::Destroy, &[Deed::Delete]).with(named);
@@ -214,6 +222,13 @@ fn push(reader: &mut Reader<'_>, call: &Call<'_>) {
         action
             .targets
             .extend(targets.iter().map(|target| Target { scope: scope && target.vouched.is_some(), ..target.clone() }));
+        // `HEAD:release` changes a branch other than the one that was worked on.
+        let source = refspec
+            .split_once(':')
+            .map(|(source, _)| if source == "HEAD" { current.as_deref().unwrap_or(source) } else { source });
+        if action.effect == Effect::Send && source.is_some_and(|source| source != branch) {
+            action.targets.push(Target { scope: true, ..target("branch", Kind::Object, branch) });
+        }
         if action.deeds == [Deed::ForcePush] {
             // "Always" for this must not cover whatever else destroys something in the repository.
             let own = action.targets.iter_mut().filter(|target| target.vouched.is_some());

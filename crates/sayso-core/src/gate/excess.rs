@@ -1,0 +1,143 @@
+//! Actions that have the verb and the target of a clause, and still do more than it asks, or something else.
+
+use super::case::Case;
+use crate::profile::VOCABULARY;
+use crate::request::{Class, Clause, Slot, Word};
+use crate::{Action, Deed, Effect, Kind, Target};
+
+/// To invite someone to one of these is to invite them, no more and no less.
+const EVERYWHERE: [&str; 4] = ["workspace", "organization", "organisation", "org"];
+
+impl Case<'_> {
+    /// Whether the action is not the one that the clause asks for, whatever vouches for its targets.
+    pub fn does_more(&self, clause: &Clause, action: &Action) -> bool {
+        match action.effect {
+            Effect::Spend => self.spends_more(clause, action),
+            Effect::Send => {
+                self.adds_comment(action)
+                    || edits_for_comment(clause, action)
+                    || self.makes_other_kind(clause, action)
+                    || pushes_for_proposal(clause, action)
+            }
+            // "Invite Jo" asks for no key of Jo's.
+            Effect::Grant if !action.edits() && VOCABULARY.kinds.keys.any(&action.nouns) => {
+                !action.nouns.iter().any(|noun| self.has_mention(noun) || self.has_mention(&format!("{noun}s")))
+            }
+            _ => false,
+        }
+    }
+
+    fn has_mention(&self, word: &str) -> bool {
+        self.request.mentions(self.digester.value(word))
+    }
+
+    /// It books other days, pays again and again, or leaves out the sum and so moves all of it.
+    fn spends_more(&self, clause: &Clause, action: &Action) -> bool {
+        let kinds = &VOCABULARY.kinds;
+        let books = clause.asks_for(&[Deed::Buy]) || kinds.cancelled.any(&action.nouns);
+        let repeats =
+            !action.edits() && clause.asks_for(&[Deed::Pay, Deed::Send]) && kinds.repeating.any(&action.nouns);
+        let drops_sum = clause.asks_for(&[Deed::Pay, Deed::Refund, Deed::Bill])
+            && clause.words.iter().any(|word| word.slot == Slot::Object && word.amount.is_some())
+            && !action.targets.iter().any(|target| target.kind == Kind::Amount);
+        drops_sum
+            || (books && !self.fits_dates(action))
+            || (repeats && !kinds.repeating.iter().any(|word| self.has_mention(word)))
+    }
+
+    /// An edit that also posts a comment.
+    fn adds_comment(&self, action: &Action) -> bool {
+        action.edits()
+            && has_comment(action)
+            && !self.request.clauses.iter().any(|clause| clause.asks_for(&[Deed::Reply, Deed::Send]))
+            && !["comment", "note"].into_iter().any(|word| self.has_mention(word))
+    }
+
+    /// "Create a deal called Harlow" asks for no quote of that name.
+    fn makes_other_kind(&self, clause: &Clause, action: &Action) -> bool {
+        let is_name = |word: &Word| action.targets.iter().any(|target| self.digester.value(&target.value) == word.key);
+        let mut kinds = clause
+            .words
+            .iter()
+            .filter(|word| word.slot == Slot::Object && word.class == Class::Plain && !is_name(word))
+            .peekable();
+        let is_tools = |word: &Word| {
+            action
+                .nouns
+                .iter()
+                .chain(&self.tool_words)
+                .any(|noun| [word.key, word.singular].contains(&self.digester.value(noun)))
+        };
+        action.deeds == [Deed::Create, Deed::Schedule]
+            && !clause.asks_for(&[Deed::Edit, Deed::Schedule])
+            && action.targets.iter().any(|target| target.argument == "name")
+            && kinds.peek().is_some()
+            && !kinds.any(is_tools)
+    }
+
+    /// Whether an action that only says who does more than the clause asks: it pays with no amount, or it removes from
+    /// everything someone who was to leave one channel.
+    pub fn is_wider(&self, clause: &Clause, action: &Action) -> bool {
+        let is_recipient = |target: &Target| target.kind == Kind::Recipient;
+        // A role or a currency says nothing of where or how much.
+        let picking = || action.targets.iter().filter(|target| target.kind != Kind::Setting);
+        if !picking().all(is_recipient) {
+            // Sharing with nobody in particular makes a link for anyone.
+            let names_someone = clause
+                .words
+                .iter()
+                .any(|word| word.slot == Slot::Goal && matches!(word.class, Class::Address | Class::Name));
+            return action.effect == Effect::Grant
+                && clause.asks_for(&[Deed::Share])
+                && names_someone
+                && !action.targets.iter().any(is_recipient);
+        }
+        let in_tool_name = |word: &Word| {
+            self.tool_words
+                .iter()
+                .any(|own| self.digester.value(own) == word.singular || self.digester.value(own) == word.key)
+        };
+        let mut elsewhere =
+            clause.words.iter().filter(|word| word.slot != Slot::Object && word.class != Class::Grammar).peekable();
+        let is_target =
+            |word: &Word| action.targets.iter().any(|target| self.digester.value(&target.value) == word.key);
+        match action.effect {
+            Effect::Spend => !clause.asks_for(&[Deed::Buy, Deed::Sell]),
+            // It shares everything, where the clause names one thing.
+            Effect::Grant if clause.asks_for(&[Deed::Share]) => clause
+                .words
+                .iter()
+                .any(|word| word.slot == Slot::Object && matches!(word.class, Class::Path | Class::Link)),
+            Effect::Destroy | Effect::Grant if picking().count() == 1 && !clause.asks_for(&[Deed::Share]) => {
+                let is_everywhere = |word: &Word| {
+                    action.effect == Effect::Grant && EVERYWHERE.iter().any(|all| self.digester.value(all) == word.key)
+                };
+                elsewhere.peek().is_some()
+                    && !elsewhere.any(|word| in_tool_name(word) || is_target(word) || is_everywhere(word))
+            }
+            _ => false,
+        }
+    }
+}
+
+fn has_comment(action: &Action) -> bool {
+    action.content.iter().any(|content| content.argument == "comment" && !content.text.is_empty())
+}
+
+/// "Add a comment to PAY-77" asks for no other change of it. A comment in a file is an edit.
+fn edits_for_comment(clause: &Clause, action: &Action) -> bool {
+    clause.asks_for(&[Deed::Reply])
+        && action.deeds.iter().all(|deed| matches!(deed, Deed::Create | Deed::Schedule | Deed::Edit))
+        && !has_comment(action)
+        && !action.nouns.iter().any(|noun| matches!(noun.as_str(), "file" | "note"))
+}
+
+/// "Open a pull request" asks for no push to the branch that it is opened against.
+fn pushes_for_proposal(clause: &Clause, action: &Action) -> bool {
+    let is_shared =
+        |target: &Target| target.argument == "branch" && VOCABULARY.kinds.shared_branches.has(&target.value);
+    action.deeds.contains(&Deed::Push)
+        && clause.asks_for(&[Deed::Propose])
+        && !clause.asks_for(&[Deed::Push])
+        && action.targets.iter().any(is_shared)
+}
