@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import itertools
+import json
 import os
 import random
 import resource
@@ -15,9 +16,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support.fleet import Replica, answering, ran
+from support.fleet import HEADERS, Replica, answering, ran
 from support.gateway import EMAIL, PATIENCE, Stub, configure, log, run, until
-from support.postgres import Postgres
+from support.postgres import Postgres, program
 
 ROUNDS = int(os.environ.get("FAULT_ROUNDS", "3"))
 ALLOWED = '[[allow]]\neffect = "send"\nto = ["team@corp.example"]\n'
@@ -27,10 +28,12 @@ TEAM = "team@corp.example"
 class Load:
     """Clients that send numbered mails: some allowed, some approved once and then presented again and again."""
 
+    clients = 6
+
     def __init__(self, mail, replicas):
         self.mail, self.replicas, self.numbers = mail, replicas, itertools.count()
         self.acknowledged, self.failures, self.stopping = [], Counter(), threading.Event()
-        self.threads = [threading.Thread(target=self.client, args=[random.Random(seed)]) for seed in range(6)]
+        self.threads = [threading.Thread(target=self.client, args=[random.Random(n)]) for n in range(self.clients)]
 
     def __enter__(self):
         for thread in self.threads:
@@ -86,6 +89,36 @@ class Load:
         print(f"\n{fault}: {forwarded.total()} calls forwarded, {len(records)} records, {dict(self.failures)}")
 
 
+class Bursts(Load):
+    """Clients that send twelve calls in one request, so that they share transactions, in the same few conversations."""
+
+    clients = 3
+
+    def client(self, chance):
+        while not self.stopping.is_set():
+            # A replica may be gone, or unable to open a session.
+            with contextlib.suppress(OSError, http.client.HTTPException, ValueError, AssertionError):
+                replica = chance.choice(self.replicas)
+                session = replica.session(protocolVersion="2025-03-26")
+                for _ in range(4):
+                    self.burst(replica, session)
+                replica.send(None, session, "DELETE").close()
+            self.stopping.wait(0.02)
+
+    def burst(self, replica, session):
+        def call(number):
+            arguments, meta = {"to": TEAM, "body": f"mail {number}"}, {"sessionId": f"chat {number % 20}"}
+            params = {"name": "send_email", "arguments": arguments, "_meta": meta}
+            return {"jsonrpc": "2.0", "id": number, "method": "tools/call", "params": params}
+
+        with contextlib.closing(http.client.HTTPConnection(replica.address, timeout=PATIENCE)) as connection:
+            calls = [call(next(self.numbers)) for _ in range(12)]
+            connection.request("POST", "/mcp", json.dumps(calls), HEADERS | session)
+            replies = json.load(connection.getresponse())
+        assert isinstance(replies, list)
+        self.acknowledged += [f"mail {reply['id']}" for reply in replies if ran(reply.get("result", {}))]
+
+
 @pytest.fixture
 def mail(tmp_path):
     stub = Stub(tmp_path / "mail")
@@ -104,6 +137,56 @@ def test_replicas_killed_at_random(store, request, mail):
             chance.choice([first, second]).kill_and_replace()
         load.progresses()
     load.check(f"{2 * ROUNDS} kills on {store}")
+
+
+@pytest.mark.parametrize("store", ["sqlite", "postgres"])
+def test_kills_during_shared_transactions(store, mail, monkeypatch):
+    chance = random.Random(2)
+    with contextlib.ExitStack() as stack:
+        if server := store == "postgres" and stack.enter_context(Postgres()):
+            for name, value in server.new_store().items():
+                monkeypatch.setenv(name, value)
+        with Replica() as first, Replica() as second, Bursts(mail, [first, second]) as load:
+            for turn in range(ROUNDS):
+                load.progresses(chance.randrange(24, 72))
+                chance.choice([first, second]).kill_and_replace()
+                if server and turn % 3 == 0:
+                    load.progresses()
+                    server.crash()
+                    server.start()
+            load.progresses()
+        load.check(f"{ROUNDS} kills during shared transactions on {store}")
+        if server:
+            largest = "SELECT count(*) FROM sayso_log GROUP BY xmin::text ORDER BY 1 DESC LIMIT 1"
+            assert int(server.sql(largest, os.environ["SAYSO_STORE_URL"])) > 1, "no transaction was shared"
+
+
+@pytest.mark.parametrize("record", ["call", "result"])
+def test_a_call_cancelled_while_its_record_is_written_has_an_outcome(record, shared_store, postgres, mail):
+    url, go = os.environ["SAYSO_STORE_URL"], mail.folder / "go"
+    wait = f"import os, time\nwhile not os.path.exists({str(go)!r}): time.sleep(0.01)\nreply('Read.')"
+    mail.change(on={"read_note": [{"python": wait}]})
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with Replica() as replica, ThreadPoolExecutor() as pool:
+        session = replica.session()
+        replica.send({"id": 2, "method": "tools/list"}, session).read()
+        call = {"id": 3, "method": "tools/call", "params": {"name": "read_note"}}
+        if record == "result":
+            pool.submit(replica.send, call, session)
+            until(mail.calls)
+        with subprocess.Popen([program("psql"), "-XAtq", url], **pipes) as holder:
+            print("BEGIN; LOCK sayso_log IN SHARE MODE; SELECT 'held';", file=holder.stdin, flush=True)
+            assert holder.stdout.readline() == "held\n"
+            if record == "result":
+                go.touch()
+            else:
+                pool.submit(replica.send, call, session)
+            waiting = "SELECT 1 FROM pg_locks WHERE relation = 'sayso_log'::regclass AND NOT granted"
+            until(lambda: postgres.sql(waiting, url))
+            replica.send({"method": "notifications/cancelled", "params": {"requestId": 3}}, session).close()
+        outcomes = until(lambda: [entry["outcome"] for entry in log() if entry["event"] == "result"])
+        go.touch()
+    assert outcomes == ["cancelled" if record == "call" else "returned"]
 
 
 def test_the_database_crashes_and_comes_back(mail, monkeypatch):

@@ -83,8 +83,8 @@ pub type Pair = (Vec<u8>, Vec<u8>);
 pub(crate) trait Tables {
     /// Keeps out, until this transaction ends, every other that has called this.
     fn exclude_others(&self) -> Result<(), Error>;
-    /// Takes another scope too, if that needs no waiting.
-    fn try_scope(&self, scope: &str) -> Result<bool, Error>;
+    /// Takes those of `scopes` that need no waiting, and says which.
+    fn try_scopes(&self, scopes: &[&str]) -> Result<Vec<bool>, Error>;
 
     /// Begins a part that waits for no network: a value that is not at hand reads as absent, and spoils the attempt.
     fn begin_attempt(&self) {}
@@ -103,7 +103,7 @@ pub(crate) trait Tables {
     fn remove(&self, scope: &str, key: &[u8]) -> Result<bool, Error>;
     /// In key order.
     fn list(&self, scope: &str) -> Result<Vec<Pair>, Error>;
-    fn clear(&self, scope: &str) -> Result<(), Error>;
+    fn clear(&self, scopes: &[&str]) -> Result<(), Error>;
     /// Removes those of the values that have still expired at `now`, and returns their places.
     fn remove_expired(&self, places: Vec<Place>, now: Millis) -> Result<Vec<Place>, Error>;
     /// The next `limit` places after `after`, in order, with their expiry.

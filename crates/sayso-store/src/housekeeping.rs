@@ -5,15 +5,17 @@ use crate::chain::{Head, Mark};
 use crate::{Error, Millis, Query, Secret};
 
 const SCOPE: &str = "housekeeping";
-const RECORDS_BETWEEN_STEPS: i64 = 256;
+const RECORDS_BETWEEN_STEPS: u64 = 256;
 const HOUR: Millis = 3_600_000;
 const DAY: Millis = 24 * HOUR;
 
 /// Rows looked at in one step: several times what the records between two steps add.
 const STEP: u32 = 1024;
 
+/// Numbers go unused or to other tenants, often in a rhythm. Multiples of the golden ratio spread evenly in any rhythm.
 pub(crate) fn is_due(before: &Mark, after: &Mark) -> bool {
-    after.sequence % RECORDS_BETWEEN_STEPS == 0 || before.time / HOUR != after.time / HOUR
+    let spread = after.sequence.cast_unsigned().wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    spread <= u64::MAX / RECORDS_BETWEEN_STEPS || before.time / HOUR != after.time / HOUR
 }
 
 /// What each step reads first.
@@ -45,16 +47,18 @@ pub(crate) fn sweep(tables: &dyn Tables, now: Millis) -> Result<bool, Error> {
     tables.put(SCOPE, b"scope", scope.as_bytes(), None)?;
     tables.put(SCOPE, b"key", &key, None)?;
 
-    let mut expired = Vec::new();
-    for ((scope, key), _) in rows.into_iter().filter(|(_, expires)| expires.is_some_and(|time| time <= now)) {
-        // A scope that is being written must not lose half of what its writer has read.
-        if !key.is_empty() || tables.try_scope(&scope)? {
-            expired.push((scope, key));
-        }
-    }
-    let removed = tables.remove_expired(expired, now)?;
-    removed.iter().filter(|(_, key)| key.is_empty()).try_for_each(|(scope, _)| tables.clear(scope))?;
+    let expired = rows.into_iter().filter(|(_, expires)| expires.is_some_and(|time| time <= now));
+    let (leases, mut places): (Vec<Place>, _) = expired.map(|(place, _)| place).partition(|(_, key)| key.is_empty());
+    // A scope that is being written must not lose half of what its writer has read.
+    let held = tables.try_scopes(&leased_scopes(&leases))?;
+    places.extend(leases.into_iter().zip(held).filter_map(|(lease, held)| held.then_some(lease)));
+    let removed = tables.remove_expired(places, now)?;
+    tables.clear(&leased_scopes(&removed))?;
     Ok(finished)
+}
+
+fn leased_scopes(places: &[Place]) -> Vec<&str> {
+    places.iter().filter(|(_, key)| key.is_empty()).map(|(scope, _)| scope.as_str()).collect()
 }
 
 /// Removes the next records older than `cutoff` from the start of a lane. Returns how many.

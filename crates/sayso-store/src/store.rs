@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crate::backend::{Backend, Opening, Tables, lane_of};
+use crate::backend::{Backend, Opening, lane_of};
 use crate::chain::Head;
 use crate::files::Files;
 use crate::sqlite::Sqlite;
@@ -103,31 +103,39 @@ impl Store {
         // The sweep resumes in mid-table, so it has seen every row only on reaching the end twice.
         let mut ends = 0;
         while ends < 2 {
-            let tables = self.backend.write(0, &Plan::default())?;
+            let tables = self.backend.write(self.sweepers_lane(), &Plan::default())?;
             ends += u8::from(housekeeping::sweep(&*tables, now)?);
             tables.commit(Durability::Process)?;
         }
         let mut total = 0;
         for lane in 0..self.backend.lanes() {
-            while let removed @ 1.. = self.prune(self.backend.write(lane, &Plan::default())?, lane, now, now)? {
+            while let removed @ 1.. = self.prune(lane, now, now)? {
                 total += removed;
             }
         }
         Ok(total)
     }
 
-    /// One step of expiry and of `lane`'s retention, unless that means waiting. Sweeps take turns in the first lane.
+    /// Sweeps take turns in a lane that has no records, so that no busy conversation keeps them out.
+    fn sweepers_lane(&self) -> u32 {
+        self.backend.lanes()
+    }
+
+    /// One step of expiry and of `lane`'s retention, unless another is sweeping.
     pub(crate) fn keep_house(&self, lane: u32, now: Millis) -> Result<(), Error> {
         let plan = Plan { reads: &housekeeping::places, ..Plan::default() };
-        let Some(Opening { tables, .. }) = self.backend.write_where_free(0, &plan)? else { return Ok(()) };
+        let Some(Opening { tables, .. }) = self.backend.write_where_free(self.sweepers_lane(), &plan)? else {
+            return Ok(());
+        };
         let believed = housekeeping::believable(&*tables, now)?;
         housekeeping::sweep(&*tables, believed)?;
         tables.commit(Durability::Process)?;
-        let opening = self.backend.write_where_free(lane, &Plan::default())?;
-        opening.map_or(Ok(0), |opening| self.prune(opening.tables, lane, believed, now)).map(drop)
+        self.prune(lane, believed, now).map(drop)
     }
 
-    fn prune(&self, tables: Box<dyn Tables + '_>, lane: u32, believed: Millis, now: Millis) -> Result<usize, Error> {
+    /// Waits its turn: a lane that writers queue for is never free, and has the most to remove.
+    fn prune(&self, lane: u32, believed: Millis, now: Millis) -> Result<usize, Error> {
+        let tables = self.backend.write(lane, &Plan::default())?;
         let removed = housekeeping::prune(&*tables, &self.secret, lane, self.cutoff(believed), now)?;
         tables.commit(Durability::Process)?;
         Ok(removed)

@@ -64,7 +64,7 @@ impl<'a> Transaction<'a> {
 
     /// Removes a whole scope.
     pub fn clear(&self, scope: &str) -> Result<(), Error> {
-        self.tables.clear(scope)
+        self.tables.clear(&[scope])
     }
 
     /// Adds a record to the log and returns its sequence number.

@@ -14,6 +14,9 @@ use crate::{Conversation, Error, Guard, StoreError};
 /// Each member holds two of PostgreSQL's locks, of which a connection may take about 64 on average.
 const LARGEST_BATCH: usize = 64;
 
+/// A step with more bytes than this to work on goes alone, or a batch's other members would wait for it.
+pub(crate) const LONGEST_BATCHED: usize = 64 << 10;
+
 /// A step that has queued for this long is refused: the store is failing, one slow batch after another.
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -69,6 +72,8 @@ impl Conversation {
         reads: impl Fn() -> Vec<Place>,
         work: impl Fn(&Step<'_>) -> Result<T, Error> + Send + Sync + 'static,
     ) -> Result<T, Error> {
+        // In SQLite, a member that fails has all the others run again.
+        self.check_id()?;
         let (guard, work, (reply, replied)) = (self.guard(), Arc::new(work), oneshot::channel());
         guard.enqueue(Member {
             conversation: self.clone(),

@@ -2,7 +2,9 @@
 
 use sayso_core::{Decision, Effect, Judgement, ToolCall};
 use sayso_store::Place;
+use serde_json::Value;
 
+use crate::batch::LONGEST_BATCHED;
 use crate::calls::{CallState, Identified, Minted, Stage};
 use crate::guard::new_id;
 use crate::step::{SECOND, Step};
@@ -32,8 +34,12 @@ impl Conversation {
 
     /// Like [`admit`](Self::admit), for a server on Tokio: calls that arrive together share one transaction.
     ///
-    /// Once polled, the call is decided and recorded even if the future is dropped.
+    /// Await it to the end: once polled, it may allow the call and use up an approval, even if it is dropped.
     pub async fn admit_batched(&self, call: &ToolCall) -> Verdict<Permit> {
+        let room = LONGEST_BATCHED.checked_sub(call.id.len() + call.tool.len());
+        if room.and_then(|room| room_after(&call.arguments, room)).is_none() {
+            return self.admit(call);
+        }
         let own = call.clone();
         self.or_refusal(call, self.batched_step(|| self.reads_to_decide(call), move |step| step.admit(&own)).await)
     }
@@ -63,6 +69,19 @@ impl Conversation {
             _ => self.step(|step| step.refuse(call, &reason)).ok(),
         };
         logged.unwrap_or_else(|| Refusal::new(String::new(), &reason))
+    }
+}
+
+/// What `value` leaves of `room` bytes, if it fits. Each part counts for a few, since each is judged.
+fn room_after(value: &Value, room: usize) -> Option<usize> {
+    let room = room.checked_sub(16)?;
+    match value {
+        Value::String(text) => room.checked_sub(text.len()),
+        Value::Array(items) => items.iter().try_fold(room, |room, item| room_after(item, room)),
+        Value::Object(fields) => {
+            fields.iter().try_fold(room, |room, (name, field)| room_after(field, room.checked_sub(name.len())?))
+        }
+        _ => Some(room),
     }
 }
 

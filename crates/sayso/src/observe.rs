@@ -7,6 +7,7 @@ use sayso_core::Observation;
 use sayso_scan::{Finding, fingerprint, withhold};
 use sayso_store::Place;
 
+use crate::batch::LONGEST_BATCHED;
 use crate::calls::{CallState, Stage};
 use crate::error::without_panic;
 use crate::message::{Placed, Sifted, Suspect, edited_part, splice};
@@ -16,9 +17,6 @@ use crate::{Conversation, Error, Event, Outcome, Passage, json};
 /// How much of one result's findings the log and the review queue keep.
 const MOST_FINDINGS_KEPT: usize = 32;
 const LONGEST_PASSAGE_KEPT: usize = 8 << 10;
-
-/// A longer message is not copied for a batch, whose other members would wait for it.
-const LONGEST_BATCHED: usize = 64 << 10;
 
 /// The new text of each string that changes, and all findings.
 pub(crate) type Inspected = (Vec<Placed<'static>>, Vec<Finding>);
@@ -61,7 +59,8 @@ impl Conversation {
     /// Like [`observe_json`](Self::observe_json), as [`admit_batched`](Self::admit_batched) is like `admit`.
     pub async fn observe_json_batched<'a>(&self, from: Sender<'_>, raw: &'a str) -> Result<Observed<'a>, Error> {
         let sifted = self.sift(from, raw, json::each_string(raw))?;
-        let (edits, findings) = if raw.len() > LONGEST_BATCHED || !sifted.suspects.is_empty() {
+        let size = raw.len() + from.call_id.map_or(0, str::len);
+        let (edits, findings) = if size > LONGEST_BATCHED || !sifted.suspects.is_empty() {
             self.inspect(from, raw, sifted)?
         } else {
             let (message, texts): (_, Vec<_>) =

@@ -120,9 +120,7 @@ impl Conversation {
         store: &Transaction<'_>,
         work: impl FnOnce(&Step<'_>) -> Result<T, Error>,
     ) -> Result<(T, Sequel), Error> {
-        if self.id().len() > LONGEST_CONVERSATION_ID {
-            return Err(Error::TooLong { what: "the conversation's id", limit: LONGEST_CONVERSATION_ID });
-        }
+        self.check_id()?;
         let (guard, lease) = (self.guard(), store.load::<Lease>(self.scope(), b"")?.unwrap_or_default());
         let step =
             Step { conversation: self, guard, store, now: guard.now(), turn: lease.turn, sequel: <_>::default() };
@@ -130,6 +128,11 @@ impl Conversation {
             step.renew_lease(lease.turn)?;
         }
         Ok((work(&step)?, step.sequel.take()))
+    }
+
+    pub(crate) fn check_id(&self) -> Result<(), Error> {
+        let too_long = Error::TooLong { what: "the conversation's id", limit: LONGEST_CONVERSATION_ID };
+        (self.id().len() <= LONGEST_CONVERSATION_ID).then_some(()).ok_or(too_long)
     }
 
     /// The lease, and what the gate reads for every event, or for a call of a server's `tool`.

@@ -35,8 +35,9 @@ pub struct Exchange {
     /// None while the client is away fetching input, and at the end.
     leg: watch::Sender<Option<Leg>>,
     turn: tokio::sync::Mutex<()>,
-    /// Held while a record is on its way to the store.
-    recording: tokio::sync::Mutex<()>,
+    /// Has a receiver while a record is on its way to the store. A lock would not do: the request could be dropped
+    /// while it waited for that.
+    recording: watch::Sender<()>,
 }
 
 #[derive(Clone)]
@@ -66,7 +67,7 @@ impl Exchange {
             cancelled: session.ended.child_token(),
             leg: watch::Sender::new(None),
             turn: tokio::sync::Mutex::default(),
-            recording: tokio::sync::Mutex::default(),
+            recording: watch::Sender::new(()),
         });
         exchange.begin_leg(&exchange.request, sink);
         exchange
@@ -147,7 +148,7 @@ impl Exchange {
                 Some(()) = closed => break,
             }
         }
-        drop(self.recording.lock().await);
+        self.recording.closed().await;
     }
 
     /// Whether the request's records go to the store in batches. Over stdio there are too few to wait for company.
@@ -157,7 +158,7 @@ impl Exchange {
 
     /// Sees a batched `step` through even if the client goes away, so that what it recorded gets its outcome.
     pub async fn recording<T>(&self, step: impl Future<Output = T>) -> T {
-        let _recording = self.recording.lock().await;
+        let _recording = self.recording.subscribe();
         step.await
     }
 

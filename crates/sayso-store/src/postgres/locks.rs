@@ -13,14 +13,15 @@ pub const TAKE: &str = "SELECT pg_advisory_xact_lock_shared($1, lane) IS NOT NUL
 pub const TRY: &str = "SELECT pg_try_advisory_xact_lock_shared($1, lane) AND pg_try_advisory_xact_lock(id) \
     FROM unnest($2::int[], $3::bigint[]) locks (lane, id)";
 
-/// Waits for each of the locks `$1` in turn, and holds up no one meanwhile.
-pub const PASS: &str = "SELECT pg_advisory_lock_shared(id), pg_advisory_unlock_shared(id) FROM unnest($1::bigint[]) id";
+/// Waits for each lock's holder in turn, of either release, and holds up no one meanwhile.
+pub const PASS: &str = "SELECT pg_advisory_lock_shared($1, lane), pg_advisory_unlock_shared($1, lane), \
+    pg_advisory_lock_shared(id), pg_advisory_unlock_shared(id) FROM unnest($2::int[], $3::bigint[]) locks (lane, id)";
 
 /// The locks of one tenant.
 #[derive(Clone, Copy)]
 pub struct Locks(pub i32);
 
-/// A lock as [`TAKE`] and [`TRY`] want it: its lane and its id.
+/// A lock as the statements above want it: its lane and its id.
 pub type Lock = (i32, i64);
 
 impl Locks {
@@ -28,8 +29,9 @@ impl Locks {
         Self(LOCKS.wrapping_add(tenant))
     }
 
+    /// 0.1.0 sweeps in the first lane, so the sweepers' lane counts as that one.
     pub fn lane(self, lane: u32) -> Lock {
-        (lane.cast_signed(), i64::from(self.0) << 32 | i64::from(lane))
+        ((lane % LANES).cast_signed(), i64::from(self.0) << 32 | i64::from(lane))
     }
 
     pub fn scope(self, scope: &str) -> Lock {

@@ -127,8 +127,9 @@ impl Backend for Postgres {
     fn settled(&self) -> Result<i64, Error> {
         let session = self.pool.session()?;
         let next = session.row("SELECT last_value + is_called::int FROM sayso_sequence", &[])?.try_get(0)?;
-        let lanes: Vec<i64> = (0..LANES).map(|lane| Locks::of_tenant(self.tenant).lane(lane).1).collect();
-        session.execute(locks::PASS, &[&lanes])?;
+        let locks = Locks::of_tenant(self.tenant);
+        let (lanes, ids): (Vec<_>, Vec<_>) = (0..LANES).map(|lane| locks.lane(lane)).unzip();
+        session.execute(locks::PASS, &[&locks.0, &lanes, &ids])?;
         Ok(next)
     }
 

@@ -25,6 +25,10 @@ const REMOVE_EXPIRED: &str = "DELETE FROM sayso_state WHERE ctid = ANY (ARRAY (S
     FROM unnest($2::text[], $3::bytea[]) p (scope, key), LATERAL (SELECT ctid FROM sayso_state \
     WHERE tenant = $1 AND scope = p.scope AND key = p.key AND expires <= $4 FOR UPDATE SKIP LOCKED) s)) RETURNING scope, key";
 
+/// The lock keeps the planner from joining the other way round. No one else writes these scopes, so no row moves.
+const CLEAR_SCOPES: &str = "DELETE FROM sayso_state WHERE ctid = ANY (ARRAY (SELECT s.ctid FROM unnest($2::text[]) p (scope), \
+    LATERAL (SELECT ctid FROM sayso_state WHERE tenant = $1 AND scope = p.scope FOR UPDATE) s))";
+
 const ADD_LINKS: &str = "INSERT INTO sayso_log SELECT *, $14 FROM unnest($1::bigint[], $2::bigint[], $3::bytea[], $4::bytea[], \
     $5::bytea[], $6::bytea[], $7::bytea[], $8::bigint[], $9::bigint[], $10::bytea[], $11::bytea[], $12::bytea[], $13::bytea[])";
 
@@ -119,10 +123,13 @@ impl Tables for PostgresTables<'_> {
         Ok(())
     }
 
-    fn try_scope(&self, scope: &str) -> Result<bool, Error> {
+    fn try_scopes(&self, scopes: &[&str]) -> Result<Vec<bool>, Error> {
+        if scopes.is_empty() {
+            return Ok(Vec::new());
+        }
         let locks = Locks::of_tenant(self.tenant);
-        let (lane, id) = locks.scope(scope);
-        Ok(self.server()?.row(locks::TRY, &[&locks.0, &vec![lane], &vec![id]])?.try_get(0)?)
+        let (lanes, ids): (Vec<_>, Vec<_>) = scopes.iter().map(|scope| locks.scope(scope)).unzip();
+        first_column(&self.server()?.rows(locks::TRY, &[&locks.0, &lanes, &ids])?)
     }
 
     fn begin_attempt(&self) {
@@ -178,11 +185,14 @@ impl Tables for PostgresTables<'_> {
         Ok(pairs.into_iter().collect())
     }
 
-    fn clear(&self, scope: &str) -> Result<(), Error> {
-        self.server()?.execute("DELETE FROM sayso_state WHERE tenant = $1 AND scope = $2", &[&self.tenant, &scope])?;
+    fn clear(&self, scopes: &[&str]) -> Result<(), Error> {
+        if scopes.is_empty() {
+            return Ok(());
+        }
+        self.server()?.execute(CLEAR_SCOPES, &[&self.tenant, &scopes])?;
         let mut draft = self.draft.borrow_mut();
-        draft.read.retain(|(within, _), _| within != scope);
-        draft.written.retain(|(within, _), _| within != scope);
+        draft.read.retain(|(within, _), _| !scopes.contains(&within.as_str()));
+        draft.written.retain(|(within, _), _| !scopes.contains(&within.as_str()));
         Ok(())
     }
 
@@ -224,14 +234,22 @@ impl Tables for PostgresTables<'_> {
         self.with_added(|columns| columns.map(|columns| session.execute(ADD_LINKS, columns)).transpose())?;
         let mut sql = "SELECT * FROM sayso_log WHERE tenant = $1".to_owned();
         let mut values: Vec<Box<dyn ToSql + Sync>> = vec![Box::new(self.tenant), Box::new(query.limit.map(i64::from))];
-        for (test, operand) in query.conditions(lane) {
+        for (test, operand) in query.conditions(None) {
             values.push(match operand {
                 Operand::Number(number) => Box::new(number),
                 Operand::Text(text) => Box::new(text.as_bytes()),
             });
             sql += &format!(" AND {test}${}", values.len());
         }
-        sql += if query.newest { " ORDER BY sequence DESC LIMIT $2" } else { " ORDER BY sequence LIMIT $2" };
+        sql += &match lane {
+            // With `=`, statistics from a time when one lane had most records make the planner walk the whole log.
+            Some(lane) => {
+                values.push(Box::new(i64::from(lane)));
+                format!(" AND lane BETWEEN ${0} AND ${0} ORDER BY lane, sequence", values.len())
+            }
+            None => " ORDER BY sequence".to_owned(),
+        };
+        sql += if query.newest { " DESC LIMIT $2" } else { " LIMIT $2" };
         let rows = session.search(&sql, &values.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
         let mut links = rows.iter().map(read_link).collect::<Result<Vec<_>, _>>()?;
         if query.newest {

@@ -65,8 +65,8 @@ impl Tables for SqliteTables<'_> {
         Ok(())
     }
 
-    fn try_scope(&self, _scope: &str) -> Result<bool, Error> {
-        Ok(true)
+    fn try_scopes(&self, scopes: &[&str]) -> Result<Vec<bool>, Error> {
+        Ok(vec![true; scopes.len()])
     }
 
     fn preload(&self, _places: &mut dyn Iterator<Item = (&str, Vec<u8>)>) -> Result<(), Error> {
@@ -98,9 +98,11 @@ impl Tables for SqliteTables<'_> {
         })
     }
 
-    fn clear(&self, scope: &str) -> Result<(), Error> {
-        self.execute("DELETE FROM large_values WHERE scope=?", [scope])?;
-        self.execute("DELETE FROM state WHERE scope=?", [scope]).map(drop)
+    fn clear(&self, scopes: &[&str]) -> Result<(), Error> {
+        scopes.iter().try_for_each(|scope| {
+            self.execute("DELETE FROM large_values WHERE scope=?", [scope])?;
+            self.execute("DELETE FROM state WHERE scope=?", [scope]).map(drop)
+        })
     }
 
     /// No one else can have renewed them.

@@ -1,8 +1,8 @@
 use std::time::Duration;
 
-use sayso_store::{Durability, Fault};
+use sayso_store::{Durability, Fault, Plan, Store};
 
-use crate::{Site, append, entries, faults};
+use crate::{Site, append, entries, faults, heading};
 
 on_both!(
     expired_values_and_leased_scopes_go_as_the_log_is_written,
@@ -104,4 +104,63 @@ fn a_scope_that_is_being_written_is_not_swept() {
     resumed.commit(Durability::Process).unwrap();
     store.tidy(3 * DAY).unwrap();
     assert_eq!(store.read().unwrap().list("busy").unwrap().len(), 2);
+}
+
+/// A store that holds an expired value, and has had its step for the first hour of day 2.
+fn with_expired_value(site: &Site) -> Store {
+    let store = site.open();
+    append(&store, "c", 2 * DAY, "");
+    let transaction = store.write("c").unwrap();
+    transaction.put("old", b"key", b"", Some(DAY)).unwrap();
+    transaction.commit(Durability::Process).unwrap();
+    store
+}
+
+#[test]
+fn numbers_that_go_unused_do_not_put_off_expiry() {
+    let store = with_expired_value(&Site::postgres());
+    append(&store, "c", 2 * DAY, "");
+    // Only odd numbers are used.
+    for _ in 0..300 {
+        let transaction = store.write_planned(&Plan { scopes: &["c"], records: 2, ..Plan::default() }).unwrap();
+        transaction.append(2 * DAY, heading("c"), String::new()).unwrap();
+        transaction.commit(Durability::Process).unwrap();
+    }
+    assert_eq!(store.get("old", b"key").unwrap(), None);
+}
+
+#[test]
+fn a_busy_first_lane_does_not_put_off_expiry() {
+    let site = Site::postgres();
+    let store = with_expired_value(&site);
+    site.while_connected("SELECT pg_advisory_lock((1515782144 + id)::bigint << 32) FROM sayso_tenants", || {
+        append(&store, "c", 3 * DAY, "");
+    });
+    assert_eq!(store.get("old", b"key").unwrap(), None);
+}
+
+#[test]
+fn a_lane_that_is_never_free_is_pruned() {
+    let site = Site::postgres();
+    let store = site.open_keeping(TEN_DAYS);
+    for day in 1..=11 {
+        append(&store, "c", day * DAY, "");
+    }
+    let first = store.write("c").unwrap();
+    first.append(12 * DAY, heading("c"), String::new()).unwrap();
+    let wait_for_a_waiter = || {
+        site.tamper(
+            "DO $$ BEGIN FOR try IN 1..400 LOOP PERFORM pg_sleep(0.01); EXIT WHEN EXISTS (SELECT FROM pg_locks \
+             JOIN pg_database ON oid = database WHERE NOT granted AND datname = current_database()); END LOOP; END $$",
+        );
+    };
+    std::thread::scope(|threads| {
+        threads.spawn(|| {
+            let _next = store.write("c").unwrap();
+            wait_for_a_waiter();
+        });
+        wait_for_a_waiter();
+        first.commit(Durability::Process).unwrap();
+    });
+    assert_eq!(entries(&store).first().map(|entry| entry.time), Some(2 * DAY));
 }

@@ -1,6 +1,6 @@
 //! Many parts in one transaction.
 
-use sayso_store::{Durability, Plan, Store, Transaction};
+use sayso_store::{Durability, Error, Plan, Query, Store, Transaction};
 
 use crate::{Site, entries, faults, heading};
 
@@ -98,5 +98,9 @@ fn a_replica_that_locks_whole_lanes_is_not_overtaken() {
     let store = site.open();
     let lock_every_lane =
         "SELECT pg_advisory_lock(1515782144 + id, lane) FROM sayso_tenants, generate_series(0, 63) lane";
-    site.while_connected(lock_every_lane, || assert_eq!(together(&store, &["a"], count), [false]));
+    site.while_connected(lock_every_lane, || {
+        assert_eq!(together(&store, &["a"], count), [false]);
+        // It may hold a record that a reader would pass over.
+        assert!(matches!(store.entries(&Query::default()), Err(Error::Busy)));
+    });
 }

@@ -1,7 +1,10 @@
 //! Calls that share a transaction are decided as they would be one by one.
 
+use std::task::{Context, Waker};
+
 use sayso::{Answer, Conversation, Door, Event, Filter, Guard, Origin, Permit, Sender, Source, ToolCall, Verdict};
 use serde_json::json;
+use tokio::runtime::Builder;
 use tokio::task::JoinSet;
 
 use crate::{INJECTION, allowed, asked, read, send, setup, with_postgres};
@@ -10,7 +13,7 @@ use crate::{INJECTION, allowed, asked, read, send, setup, with_postgres};
 const CROWD: usize = 100;
 
 fn at_once<T: Send + 'static, F: Future<Output = T> + Send + 'static>(task: impl Fn(usize) -> F) -> Vec<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    let runtime = Builder::new_current_thread().build().unwrap();
     runtime.block_on(async { (0..CROWD).map(task).collect::<JoinSet<_>>().join_all().await })
 }
 
@@ -68,10 +71,25 @@ fn each_conversation_learns_its_own_result(guard: &Guard) {
     assert_eq!([3, 4].map(from_result), [true, false]);
 }
 
+/// A step that joins a batch cannot be done at its first poll.
+fn a_huge_call_joins_no_batch(guard: &Guard) {
+    let (chat, runtime) = (guard.conversation(Door::Mcp, "huge"), Builder::new_current_thread().build().unwrap());
+    let _entered = runtime.enter();
+    let is_alone = |call: &ToolCall| {
+        std::pin::pin!(chat.admit_batched(call)).poll(&mut Context::from_waker(Waker::noop())).is_ready()
+    };
+    let long = "word ".repeat(20_000);
+    for arguments in [json!({ "title": [long] }), json!({ &long: 1 }), json!({ "pages": vec![1; 20_000] })] {
+        assert!(is_alone(&ToolCall { arguments, ..read("1") }));
+    }
+    assert!(is_alone(&read(&long)) && !is_alone(&read("2")));
+}
+
 fn check(guard: &Guard) {
     one_request_or_approval_covers_one_call(guard);
     a_bad_member_fails_alone(guard);
     each_conversation_learns_its_own_result(guard);
+    a_huge_call_joins_no_batch(guard);
     assert_eq!(guard.verify(&[]).unwrap().faults, []);
 }
 
