@@ -11,7 +11,7 @@ use sayso_hooks::Host;
 pub struct Args {
     /// The agent that sends the event
     #[arg(value_parser = PossibleValuesParser::new(Host::ALL.map(Host::name)).try_map(|name| name.parse::<Host>()))]
-    host: Host,
+    pub host: Host,
 }
 
 impl Args {

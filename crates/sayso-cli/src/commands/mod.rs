@@ -24,6 +24,7 @@ mod serve;
 mod tools;
 mod why;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 // The help lists them in this order: first steps, doors, answering and reviewing, settings, checks of files.
@@ -55,6 +56,14 @@ pub enum Command {
 }
 
 impl Command {
+    /// Knows a hook's command line without the parser, whose building would take a tenth of the hook's time.
+    pub fn as_hook(arguments: &[OsString]) -> Option<Self> {
+        match arguments {
+            [_, name, host] if name == "hook" => Some(Self::Hook(hook::Args { host: host.to_str()?.parse().ok()? })),
+            _ => None,
+        }
+    }
+
     pub fn run(self) -> miette::Result<ExitCode> {
         match self {
             Self::Completions(args) => args.run(),
