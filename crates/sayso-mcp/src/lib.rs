@@ -17,6 +17,7 @@ mod wire;
 
 use sayso::Guard;
 use sayso::config::McpSettings;
+use tokio::sync::watch;
 
 pub use self::error::Error;
 use self::log::Log;
@@ -29,6 +30,8 @@ pub use self::upstream::Server;
 pub struct Gateway {
     guard: Guard,
     log: Log,
+    /// Has a receiver for each tool call that is under way.
+    calling: watch::Sender<()>,
     /// The limits, at first those of `[mcp]` in `sayso.toml`.
     pub settings: McpSettings,
 }
@@ -36,6 +39,11 @@ pub struct Gateway {
 impl Gateway {
     /// A gateway whose calls `guard` decides.
     pub fn new(guard: Guard) -> Self {
-        Self { log: Log::start(guard.clone()), settings: guard.config().mcp.clone(), guard }
+        Self {
+            calling: watch::Sender::new(()),
+            log: Log::start(guard.clone()),
+            settings: guard.config().mcp.clone(),
+            guard,
+        }
     }
 }

@@ -1,7 +1,8 @@
 //! Runs the steps of a busy server together: those that arrive while the store is at work share its next transaction.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use sayso_store::{Durability, Place, Plan, Transaction};
@@ -9,7 +10,7 @@ use tokio::sync::oneshot;
 
 use crate::error::without_panic;
 use crate::step::{Sequel, Step};
-use crate::{Conversation, Error, Guard, StoreError};
+use crate::{Conversation, Error, StoreError};
 
 /// Each member holds two of PostgreSQL's locks, of which a connection may take about 64 on average.
 const LARGEST_BATCH: usize = 64;
@@ -20,14 +21,22 @@ pub(crate) const LONGEST_BATCHED: usize = 64 << 10;
 /// A step that has queued for this long is refused: the store is failing, one slow batch after another.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-/// The steps of one tenant that wait for a batch.
+/// How long a thread that serves a queue waits for more before it ends.
+const LINGER: Duration = Duration::from_secs(5);
+
+/// The steps of one tenant that wait for a batch. A thread runs them, so that no worker of the server waits for a disk.
 #[derive(Default)]
-pub(crate) struct Queue(Mutex<Waiting>);
+pub(crate) struct Queue {
+    waiting: Mutex<Waiting>,
+    joined: Condvar,
+}
 
 #[derive(Default)]
 struct Waiting {
     members: VecDeque<Member>,
     is_served: bool,
+    /// Whether the thread has nothing to do, and must be woken.
+    is_idle: bool,
 }
 
 struct Member {
@@ -75,7 +84,7 @@ impl Conversation {
         // In SQLite, a member that fails has all the others run again.
         self.check_id()?;
         let (guard, work, (reply, replied)) = (self.guard(), Arc::new(work), oneshot::channel());
-        guard.enqueue(Member {
+        guard.tenant.queue.join(Member {
             conversation: self.clone(),
             reads: if guard.has_shared_store() { reads() } else { Vec::new() },
             since: Instant::now(),
@@ -92,74 +101,64 @@ impl Conversation {
     }
 }
 
-impl Guard {
-    fn unbatched(&self) -> MutexGuard<'_, Waiting> {
-        self.tenant.queue.0.lock().unwrap_or_else(PoisonError::into_inner)
+impl Queue {
+    fn waiting(&self) -> MutexGuard<'_, Waiting> {
+        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn enqueue(&self, member: Member) {
-        let mut waiting = self.unbatched();
+    fn join(self: &Arc<Self>, member: Member) {
+        let mut waiting = self.waiting();
+        if !waiting.is_served {
+            let queue = self.clone();
+            if thread::Builder::new().name("sayso-batches".into()).spawn(move || queue.serve()).is_err() {
+                return member.work.finish(Ok(false));
+            }
+            waiting.is_served = true;
+        }
         waiting.members.push_back(member);
-        if !std::mem::replace(&mut waiting.is_served, true) {
+        if std::mem::take(&mut waiting.is_idle) {
             drop(waiting);
-            tokio::spawn(Server(Some(self.clone())).serve());
+            self.joined.notify_one();
+        }
+    }
+
+    fn serve(&self) {
+        while let Some(members) = self.next_batch() {
+            // After a panic the members get no reply, which refuses them.
+            drop(without_panic(|| {
+                run(members);
+                Ok(())
+            }));
         }
     }
 
     /// The next batch. With none, the queue is no longer being served.
     fn next_batch(&self) -> Option<Vec<Member>> {
-        let mut waiting = self.unbatched();
+        let mut waiting = self.waiting();
+        waiting.is_idle = waiting.members.is_empty();
+        let woken = self.joined.wait_timeout_while(waiting, LINGER, |waiting| waiting.is_idle);
+        let (mut waiting, _) = woken.unwrap_or_else(PoisonError::into_inner);
         let size = waiting.members.len().min(LARGEST_BATCH);
         waiting.is_served = size > 0;
         (size > 0).then(|| waiting.members.drain(..size).collect())
     }
-
-    fn run_batch(&self, members: Vec<Member>) {
-        let (late, members): (Vec<_>, Vec<_>) =
-            members.into_iter().partition(|member| member.since.elapsed() > PATIENCE);
-        late.into_iter().for_each(|member| member.work.finish(Err(StoreError::Busy)));
-        let (mut conversations, mut reads, mut works) = (Vec::new(), Vec::new(), Vec::new());
-        for member in members {
-            conversations.push(member.conversation);
-            reads.extend(member.reads);
-            works.push(member.work);
-        }
-        if works.is_empty() {
-            return;
-        }
-        let scopes: Vec<&str> = conversations.iter().map(Conversation::scope).collect();
-        let plan = Plan { scopes: &scopes, reads: &|| reads.clone(), records: works.len() };
-        let kept = self
-            .store()
-            .write_together(&plan, |index, store| works.get_mut(index)?.attempt(conversations.get(index)?, store));
-        for (index, work) in works.into_iter().enumerate() {
-            work.finish(kept.as_ref().map(|kept| kept.get(index) == Some(&true)).map_err(StoreError::clone));
-        }
-    }
 }
 
-/// The one task that serves a queue. If it ends early, as at shutdown, the steps that wait fail.
-struct Server(Option<Guard>);
-
-impl Server {
-    async fn serve(mut self) {
-        while let Some(guard) = &self.0 {
-            // The tasks that are ready get to join first.
-            tokio::task::yield_now().await;
-            match guard.next_batch() {
-                Some(members) if guard.has_shared_store() => {
-                    let guard = guard.clone();
-                    drop(tokio::task::spawn_blocking(move || guard.run_batch(members)).await);
-                }
-                Some(members) => guard.run_batch(members),
-                None => self.0 = None,
-            }
-        }
+fn run(members: Vec<Member>) {
+    let (late, members): (Vec<_>, Vec<_>) = members.into_iter().partition(|member| member.since.elapsed() > PATIENCE);
+    late.into_iter().for_each(|member| member.work.finish(Err(StoreError::Busy)));
+    let (mut conversations, mut reads, mut works) = (Vec::new(), Vec::new(), Vec::new());
+    for member in members {
+        conversations.push(member.conversation);
+        reads.extend(member.reads);
+        works.push(member.work);
     }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        drop(self.0.as_ref().map(|guard| std::mem::take(&mut *guard.unbatched())));
+    let Some(store) = conversations.first().map(|first| first.guard().store()) else { return };
+    let scopes: Vec<&str> = conversations.iter().map(Conversation::scope).collect();
+    let plan = Plan { scopes: &scopes, reads: &|| reads.clone(), records: works.len() };
+    let kept =
+        store.write_together(&plan, |index, store| works.get_mut(index)?.attempt(conversations.get(index)?, store));
+    for (index, work) in works.into_iter().enumerate() {
+        work.finish(kept.as_ref().map(|kept| kept.get(index) == Some(&true)).map_err(StoreError::clone));
     }
 }

@@ -32,7 +32,7 @@ impl Conversation {
         self.or_refusal(call, self.planned_step(1, &|| self.reads_to_decide(call), |step| step.admit(call)))
     }
 
-    /// Like [`admit`](Self::admit), for a server on Tokio: calls that arrive together share one transaction.
+    /// Like [`admit`](Self::admit), for a busy async server: calls that arrive together share one transaction.
     ///
     /// Await it to the end: once polled, it may allow the call and use up an approval, even if it is dropped.
     pub async fn admit_batched(&self, call: &ToolCall) -> Verdict<Permit> {

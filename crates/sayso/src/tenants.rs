@@ -26,7 +26,7 @@ pub(crate) struct Tenant {
     pub permissions: PermissionCache,
     /// The bytes of its requests.
     pub in_flight: AtomicUsize,
-    pub queue: Queue,
+    pub queue: Arc<Queue>,
 }
 
 pub(crate) struct Tenants {
@@ -72,7 +72,7 @@ impl Stores {
             store,
             permissions: PermissionCache::default(),
             in_flight: 0.into(),
-            queue: Queue::default(),
+            queue: Arc::default(),
         }))
     }
 }

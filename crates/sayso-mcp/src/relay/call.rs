@@ -31,6 +31,7 @@ const OPEN_SCHEMES: [&str; 12] =
 
 pub async fn tool(exchange: &Arc<Exchange>) -> Result<Message, Fault> {
     let (session, request) = (&exchange.session, &exchange.request);
+    let _calling = session.calling.subscribe();
     let shown = request.string(&["name"]).ok_or_else(|| Fault::invalid_params("a call needs the name of a tool"))?;
     if shown == READER_TOOL && session.guard.reader_tool().is_some() {
         return quarantine::read(exchange).await;

@@ -151,9 +151,10 @@ impl Exchange {
         self.recording.closed().await;
     }
 
-    /// Whether the request's records go to the store in batches. Over stdio there are too few to wait for company.
+    /// Whether the request's records go to the store in batches. A lone call is quicker by itself, as are a
+    /// stdio client's few.
     pub fn is_batched(&self) -> bool {
-        self.session.client.transport != Transport::Stdio
+        self.session.client.transport != Transport::Stdio && self.session.calling.receiver_count() > 1
     }
 
     /// Sees a batched `step` through even if the client goes away, so that what it recorded gets its outcome.

@@ -65,6 +65,8 @@ pub struct Session {
     pub(super) listed: tokio::sync::Mutex<HashMap<List, Instant>>,
     /// Has a receiver for each request that is being worked on.
     pub(super) busy: watch::Sender<()>,
+    /// Likewise for each tool call, of all the process's sessions.
+    pub(super) calling: watch::Sender<()>,
     pub(super) ended: CancellationToken,
     greeted: Mutex<Option<(Arc<Hello>, Instant)>>,
     /// Whether the client has had the handshake's result, and may be sent requests.
@@ -95,6 +97,7 @@ impl Session {
             calls: Mutex::default(),
             listed: tokio::sync::Mutex::default(),
             busy: watch::Sender::new(()),
+            calling: gateway.calling.clone(),
             ended,
             greeted: Mutex::default(),
             ready: watch::Sender::new(false),
