@@ -20,7 +20,7 @@ pub(crate) fn is_due(before: &Mark, after: &Mark) -> bool {
 
 /// What each step reads first.
 pub(crate) fn places() -> Vec<Place> {
-    ["clock", "scope", "key"].map(|key| (SCOPE.to_owned(), key.into())).into()
+    ["clock", "scope", "key", "lane"].map(|key| (SCOPE.to_owned(), key.into())).into()
 }
 
 /// `now`, unless the clock has leapt ahead. A leap is believed once it has lasted a day, so a wrong clock that is
@@ -59,6 +59,13 @@ pub(crate) fn sweep(tables: &dyn Tables, now: Millis) -> Result<bool, Error> {
 
 fn leased_scopes(places: &[Place]) -> Vec<&str> {
     places.iter().filter(|(_, key)| key.is_empty()).map(|(scope, _)| scope.as_str()).collect()
+}
+
+/// The next of the lanes, round and round.
+pub(crate) fn lane_in_turn(tables: &dyn Tables, lanes: u32) -> Result<u32, Error> {
+    let last = tables.get(SCOPE, b"lane")?.and_then(|bytes| bytes.try_into().ok()).map_or(0, u32::from_le_bytes);
+    let next = last.wrapping_add(1) % lanes;
+    tables.put(SCOPE, b"lane", &next.to_le_bytes(), None).map(|()| next)
 }
 
 /// Removes the next records older than `cutoff` from the start of a lane. Returns how many.

@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crate::backend::{Backend, Opening, lane_of};
+use crate::backend::{Backend, Opening, Tables, lane_of};
 use crate::chain::Head;
 use crate::files::Files;
 use crate::sqlite::Sqlite;
@@ -129,13 +129,20 @@ impl Store {
         };
         let believed = housekeeping::believable(&*tables, now)?;
         housekeeping::sweep(&*tables, believed)?;
+        let in_turn = housekeeping::lane_in_turn(&*tables, self.backend.lanes())?;
         tables.commit(Durability::Process)?;
-        self.prune(lane, believed, now).map(drop)
+        self.prune(lane, believed, now)?;
+        // A lane that no one writes in any more must be emptied too.
+        let other = if in_turn == lane { None } else { self.backend.write_where_free(in_turn, &Plan::default())? };
+        other.map_or(Ok(0), |other| self.prune_in(other.tables, in_turn, believed, now)).map(drop)
     }
 
     /// Waits its turn: a lane that writers queue for is never free, and has the most to remove.
     fn prune(&self, lane: u32, believed: Millis, now: Millis) -> Result<usize, Error> {
-        let tables = self.backend.write(lane, &Plan::default())?;
+        self.prune_in(self.backend.write(lane, &Plan::default())?, lane, believed, now)
+    }
+
+    fn prune_in(&self, tables: Box<dyn Tables + '_>, lane: u32, believed: Millis, now: Millis) -> Result<usize, Error> {
         let removed = housekeeping::prune(&*tables, &self.secret, lane, self.cutoff(believed), now)?;
         tables.commit(Durability::Process)?;
         Ok(removed)

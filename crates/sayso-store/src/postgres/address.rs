@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -13,6 +14,8 @@ use url::form_urlencoded;
 
 use super::describe;
 use crate::Error;
+
+const PROBE_EVERY: Duration = Duration::from_secs(10);
 
 pub(super) struct Address {
     pub config: Config,
@@ -44,6 +47,10 @@ impl Address {
         config.ssl_mode(if encrypted { SslMode::Require } else { SslMode::Disable });
         if config.get_application_name().is_none() {
             config.application_name("sayso");
+        }
+        // After a silent failover, each idle connection would otherwise cost a refused call, for up to two hours.
+        if setting("keepalives_idle").is_none() {
+            config.keepalives_idle(PROBE_EVERY).keepalives_interval(PROBE_EVERY).keepalives_retries(2);
         }
         let mut roots = RootCertStore::empty();
         if encrypted {

@@ -28,9 +28,9 @@ const WRITER_SETTINGS: &str = "PRAGMA synchronous=NORMAL; PRAGMA secure_delete=O
 /// A batch this large means a busy server, which is worth some memory and disk.
 const BUSY_BATCH: usize = 8;
 
-/// A cache that holds the pages of a few thousand conversations, and a log that is folded less often.
+/// A cache that holds the pages of a thousand conversations, and a log that is folded less often.
 const BUSY_SETTINGS: &str =
-    "PRAGMA cache_size=-16000; PRAGMA wal_autocheckpoint=32000; PRAGMA journal_size_limit=70000000";
+    "PRAGMA cache_size=-8000; PRAGMA wal_autocheckpoint=32000; PRAGMA journal_size_limit=70000000";
 const BUSY_SCALE: u64 = 8;
 
 /// The write-ahead log may stay behind when the last process closes, up to this many bytes. Folding it into the

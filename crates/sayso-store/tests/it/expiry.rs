@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use sayso_store::{Durability, Fault, Plan, Store};
 
-use crate::{Site, append, entries, faults, heading};
+use crate::{Site, append, append_in, entries, faults, heading};
 
 on_both!(
     expired_values_and_leased_scopes_go_as_the_log_is_written,
@@ -163,4 +163,15 @@ fn a_lane_that_is_never_free_is_pruned() {
         first.commit(Durability::Process).unwrap();
     });
     assert_eq!(entries(&store).first().map(|entry| entry.time), Some(2 * DAY));
+}
+
+#[test]
+fn a_lane_that_is_no_longer_written_is_pruned() {
+    let store = Site::postgres().open_keeping(TEN_DAYS);
+    append_in(&store, "over", "over", DAY, "");
+    for hour in 0..130 {
+        append(&store, "c", 12 * DAY + hour * DAY / 24, "");
+    }
+    assert!(entries(&store).iter().all(|entry| entry.heading.conversation == "c"));
+    assert_eq!(faults(&store), []);
 }
