@@ -79,9 +79,3 @@ pub fn widen(pipe: impl std::os::fd::AsFd) {
     rustix::pipe::fcntl_setpipe_size(&pipe, 256 * 1024).ok();
     drop(pipe);
 }
-
-/// Has glibc keep the pages of one large message for the next, which spares a tenth of its time. It gives back freed
-/// memory only beyond twice the largest block that it has seen freed, and this one is never touched.
-pub fn keep_large_buffers() {
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(12 << 20)));
-}

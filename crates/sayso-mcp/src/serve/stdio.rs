@@ -26,7 +26,6 @@ pub fn serve_stdio(gateway: &Gateway, server: Option<Server>, conversation: Opti
         return Err(Error::NoServers);
     }
     let conversation = conversation.map_or_else(|| crate::random_id().map(|id| format!("mcp-{id}")), Ok)?;
-    crate::support::keep_large_buffers();
     // One thread: a message passes from pipe to pipe without waking another.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let served = runtime.block_on(async {
