@@ -1,8 +1,10 @@
 //! Calls that share a transaction are decided as they would be one by one.
 
-use std::task::{Context, Waker};
+use std::cell::Cell;
 
-use sayso::{Answer, Conversation, Door, Event, Filter, Guard, Origin, Permit, Sender, Source, ToolCall, Verdict};
+use sayso::{
+    Answer, Conversation, Door, Event, Filter, Guard, Origin, Permit, Sender, Source, Timestamp, ToolCall, Verdict,
+};
 use serde_json::json;
 use tokio::runtime::Builder;
 use tokio::task::JoinSet;
@@ -71,12 +73,17 @@ fn each_conversation_learns_its_own_result(guard: &Guard) {
     assert_eq!([3, 4].map(from_result), [true, false]);
 }
 
-/// A step that joins a batch cannot be done at its first poll.
+/// A step that goes alone reads the clock on its caller's thread.
 fn a_huge_call_joins_no_batch(guard: &Guard) {
+    thread_local!(static READ_HERE: Cell<bool> = const { Cell::new(false) });
+    let guard = guard.clone().with_clock(|| {
+        READ_HERE.set(true);
+        Timestamp::now()
+    });
     let (chat, runtime) = (guard.conversation(Door::Mcp, "huge"), Builder::new_current_thread().build().unwrap());
-    let _entered = runtime.enter();
     let is_alone = |call: &ToolCall| {
-        std::pin::pin!(chat.admit_batched(call)).poll(&mut Context::from_waker(Waker::noop())).is_ready()
+        drop(runtime.block_on(chat.admit_batched(call)));
+        READ_HERE.take()
     };
     let long = "word ".repeat(20_000);
     for arguments in [json!({ "title": [long] }), json!({ &long: 1 }), json!({ "pages": vec![1; 20_000] })] {
