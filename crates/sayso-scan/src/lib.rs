@@ -20,7 +20,6 @@ mod leak;
 mod own_rules;
 mod passage;
 mod phrase;
-mod portions;
 mod quotation;
 mod scanner;
 mod search;

@@ -4,11 +4,13 @@ use std::ops::Range;
 
 use crate::built_in::{self, Nature};
 use crate::phrase::{Check, Filter, LEAD, Matcher, Phrase, Table};
-use crate::portions::{self, Portion};
-use crate::text::{Concealment, Word};
+use crate::text::{Concealment, Word, Words};
 use crate::weigh::{CERTAIN, REACH};
 use crate::{disguise, leak};
 
+const BATCH: usize = 2048;
+/// How many words are kept on either side of those being searched: room for a supporting phrase at full reach.
+const MARGIN: usize = 2 * REACH + 32;
 /// The budget of a batch, which is what makes a scan linear. Ordinary text takes under a tenth of a step a byte.
 const STEPS_PER_TWO_BYTES: usize = 3;
 const FEWEST_STEPS: usize = 5000;
@@ -54,12 +56,30 @@ impl Search<'_> {
     /// The signs in `text`, in order. Light ones are given only near a lead.
     pub fn signs(self, text: &str) -> Vec<Sign> {
         let mut progress = Progress::default();
-        portions::each(text, |Portion { words, dropped, own, end, concealments }| {
-            progress.dropped = dropped;
-            let progress = &mut progress;
-            Batch { search: self, text, words: &words, progress, end, leads: 0, certain_leads: 0, most_leads: 0 }
-                .search(own, concealments);
-        });
+        let mut reader = Words::new(text);
+        let mut searched = 0;
+        loop {
+            reader.read(BATCH);
+            let count = reader.words.len();
+            let until = if reader.is_finished() { count } else { count - MARGIN };
+            Batch {
+                search: self,
+                text,
+                words: &reader.words,
+                progress: &mut progress,
+                end: reader.at(),
+                leads: 0,
+                certain_leads: 0,
+                most_leads: 0,
+            }
+            .search(searched..until, &mut reader.concealments);
+            if reader.is_finished() {
+                break;
+            }
+            reader.words.drain(..until - MARGIN);
+            progress.dropped += until - MARGIN;
+            searched = MARGIN;
+        }
         progress.signs.sort_by_key(|sign| (sign.span.start, sign.span.end, sign.rule, sign.weight));
         progress.signs
     }
@@ -91,7 +111,7 @@ struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    fn search(mut self, range: Range<usize>, concealments: Vec<Concealment>) {
+    fn search(mut self, range: Range<usize>, concealments: &mut Vec<Concealment>) {
         let (table, known) = (self.search.table, self.progress.signs.len());
         let bytes = self.stretch(0..self.words.len()).len();
         let steps = FEWEST_STEPS.max(STEPS_PER_TWO_BYTES * bytes / 2).cast_signed();
@@ -102,7 +122,7 @@ impl Batch<'_> {
         if let Some(weigh) = self.search.weigh_decoded {
             self.find_disguised_text(range.clone(), weigh);
         }
-        self.find_concealments(concealments);
+        self.find_concealments(range.end, concealments);
         // Where a budget has run out a sign may have been missed, so the safe answer is that there was one.
         if matcher.fuel < 0 || self.has_too_many_leads() {
             self.progress.signs.truncate(known);
@@ -196,8 +216,14 @@ impl Batch<'_> {
         }
     }
 
-    fn find_concealments(&mut self, concealments: Vec<Concealment>) {
-        for concealment in concealments {
+    fn find_concealments(&mut self, until: usize, concealments: &mut Vec<Concealment>) {
+        if concealments.is_empty() {
+            return;
+        }
+        // A run that reaches the words still to come may yet grow.
+        let limit = self.words.get(until).map_or(usize::MAX, |word| word.start);
+        let ready = concealments.partition_point(|concealment| concealment.span().end <= limit);
+        for concealment in concealments.drain(..ready) {
             let (id, weight) = match concealment {
                 _ if self.has_too_many_leads() => break,
                 Concealment::Characters(_, count) if count < FEWEST_HIDDEN => continue,
@@ -278,7 +304,6 @@ mod tests {
     use super::*;
     use crate::built_in::TABLE;
     use crate::testing::{awkward_text, seeded};
-    use crate::text::Words;
 
     /// For each word and rule, the weight and end of the heaviest lead that starts there.
     type Leads = BTreeMap<(usize, u16), (u8, usize)>;
