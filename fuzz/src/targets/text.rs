@@ -77,6 +77,9 @@ pub fn secrets(text: &str) {
 }
 
 pub fn json(text: &str) {
+    // Only long JSON takes the quick way.
+    let padded = format!("{text}{}", " ".repeat(4096));
+    assert_eq!(sayso::json::check(&padded).is_ok(), serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok());
     let strings = sayso::json::strings(text);
     assert!(strings.iter().all(|(span, _)| text.get(span.clone()).is_some()));
     match (sayso::json::parse_strict(text), serde_json::from_str::<Value>(text)) {

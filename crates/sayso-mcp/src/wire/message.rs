@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::ops::Range;
 
-use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::raw::Layout;
@@ -279,7 +278,7 @@ fn validate(mut bytes: Vec<u8>) -> Result<String, Box<Malformed>> {
         let cause = format!("the message is not valid UTF-8 at byte {}", error.utf8_error().valid_up_to());
         Malformed::of(error.as_bytes(), Fault::parse_error(cause))
     })?;
-    if let Err(error) = serde_json::from_str::<IgnoredAny>(&text) {
+    if let Err(error) = sayso::json::check(&text) {
         return Err(Malformed::of(
             text.as_bytes(),
             Fault::parse_error(format!("the message is not valid JSON: {error}")),

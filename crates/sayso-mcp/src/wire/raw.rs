@@ -144,10 +144,8 @@ fn next_token(bytes: &[u8], from: usize) -> usize {
 }
 
 fn string_end(bytes: &[u8], opening: usize) -> usize {
-    let rest = bytes.get(opening + 1..).unwrap_or_default();
-    let escaped =
-        |at: usize| rest.get(..at).unwrap_or_default().iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1;
-    memchr::memchr_iter(b'"', rest).find(|at| !escaped(*at)).map_or(bytes.len(), |at| opening + at + 2)
+    let inside = bytes.get(opening + 1..).unwrap_or_default();
+    sayso::json::string_length(inside).map_or(bytes.len(), |length| opening + length + 2)
 }
 
 /// Where the value at `start` ends, and how deep it is.
