@@ -208,6 +208,9 @@ def test_a_copy_from_before_an_upgrade_is_pointed_out(sayso, tmp_path):
     desktop = Desktop(sayso, tmp_path)
     desktop.write(".claude/settings.json", {})
     desktop.init()
-    assert "another version" not in desktop.run("doctor")
+    # Only a program in a place that gets emptied is copied, and the build folder need not be one.
+    (desktop.home / ".cache").mkdir(exist_ok=True)
+    passing = shutil.copy(sayso, desktop.home / ".cache")
+    assert "another version" not in desktop.run("doctor", program=passing)
     desktop.write(desktop.sayso_home / "bin/sayso", "an older build")
-    assert "another version" in desktop.run("doctor")
+    assert "another version" in desktop.run("doctor", program=passing)
