@@ -97,7 +97,7 @@ pub(crate) trait Tables {
     }
 
     /// A hint that these values will be read.
-    fn preload(&self, places: &mut dyn Iterator<Item = (&str, Vec<u8>)>) -> Result<(), Error>;
+    fn preload(&self, _places: &mut dyn Iterator<Item = (&str, Vec<u8>)>) {}
     fn get(&self, scope: &str, key: &[u8]) -> Result<Option<Vec<u8>>, Error>;
     fn put(&self, scope: &str, key: &[u8], value: &[u8], expires: Option<Millis>) -> Result<(), Error>;
     fn remove(&self, scope: &str, key: &[u8]) -> Result<bool, Error>;

@@ -38,8 +38,8 @@ impl<'a> Transaction<'a> {
     }
 
     /// Says which scopes and keys will be read, so that a database across a network is asked for them at once.
-    pub fn preload<'s>(&self, places: impl IntoIterator<Item = (&'s str, Vec<u8>)>) -> Result<(), Error> {
-        self.tables.preload(&mut places.into_iter())
+    pub fn preload<'s>(&self, places: impl IntoIterator<Item = (&'s str, Vec<u8>)>) {
+        self.tables.preload(&mut places.into_iter());
     }
 
     /// The value under `key`.

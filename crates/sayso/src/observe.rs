@@ -45,8 +45,7 @@ impl Conversation {
     /// Inspects the result of a call, and records that the call returned.
     pub fn observe<'a>(&self, call_id: &str, text: &'a str) -> Result<Observed<'a>, Error> {
         let from = Sender { call_id: Some(call_id), ..Sender::default() };
-        let (mut edits, findings) =
-            self.inspect(from, text, self.sift(from, text, std::iter::once((0..text.len(), text.into())))?)?;
+        let (mut edits, findings) = self.inspect(from, text, self.sift_text(from, text)?)?;
         Ok(Observed { text: edits.pop().map_or(text.into(), |(_, edited)| edited), findings })
     }
 
@@ -86,8 +85,12 @@ impl Conversation {
         })
     }
 
+    pub(crate) fn sift_text<'a>(&self, from: Sender<'_>, text: &'a str) -> Result<Sifted<'a>, Error> {
+        self.sift(from, text, std::iter::once((0..text.len(), text.into())))
+    }
+
     /// Scans the message's `strings`. That is the slow part, and holds no lock.
-    pub(crate) fn sift<'a>(
+    fn sift<'a>(
         &self,
         from: Sender<'_>,
         message: &str,

@@ -371,7 +371,7 @@ fn waiting(store: &Transaction<'_>, conversation: Option<&str>, now: Timestamp) 
 }
 
 fn load_queued(store: &Transaction<'_>, queue: &[Queued], now: Timestamp) -> Result<Vec<Question>, Error> {
-    store.preload(queue.iter().map(|queued| (scope::QUESTIONS, queued.id.clone().into_bytes())))?;
+    store.preload(queue.iter().map(|queued| (scope::QUESTIONS, queued.id.clone().into_bytes())));
     let mut questions = Vec::new();
     for queued in queue {
         questions.extend(load(store, &queued.id, now)?.filter(|question| question.state == QuestionState::Waiting));

@@ -32,7 +32,7 @@ impl Conversation {
         let key = self.key(prefix::SHOWN, &[call_id.as_bytes(), text.as_bytes()]);
         let (concealed, from) =
             (self.is_quarantined(call_id, tool)?, Sender { call_id: Some(call_id), ..Sender::default() });
-        let sifted = self.sift(from, text, std::iter::once((0..text.len(), text.into())))?;
+        let sifted = self.sift_text(from, text)?;
         let reads = || [self.reads_to_observe(from), vec![(self.scope().to_owned(), key.clone())]].concat();
         let showing = self.planned_step(1, &reads, |step| {
             if let Some(earlier) = step.store.load::<Showing>(self.scope(), &key)? {

@@ -237,10 +237,8 @@ struct StoredMemory<'a>(&'a Step<'a>);
 
 impl Memory for StoredMemory<'_> {
     fn preload(&mut self, keys: &mut dyn Iterator<Item = Vec<u8>>) -> Result<(), MemoryError> {
-        self.0
-            .store
-            .preload(keys.map(|key| self.0.conversation.memory_place(Scope::Conversation, &key)))
-            .map_err(failed)
+        self.0.store.preload(keys.map(|key| self.0.conversation.memory_place(Scope::Conversation, &key)));
+        Ok(())
     }
 
     fn get(&mut self, scope: Scope, key: &[u8]) -> Result<Option<Vec<u8>>, MemoryError> {

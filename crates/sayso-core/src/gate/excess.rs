@@ -31,6 +31,15 @@ impl Case<'_> {
         self.request.mentions(self.digester.value(word))
     }
 
+    fn is_target(&self, word: &Word, action: &Action) -> bool {
+        action.targets.iter().any(|target| self.digester.value(&target.value) == word.key)
+    }
+
+    /// Whether the word, or its singular, is one of `nouns`.
+    fn is_among(&self, word: &Word, nouns: &[String]) -> bool {
+        nouns.iter().any(|noun| [word.key, word.singular].contains(&self.digester.value(noun)))
+    }
+
     /// It books other days, pays again and again, or leaves out the sum and so moves all of it.
     fn spends_more(&self, clause: &Clause, action: &Action) -> bool {
         let kinds = &VOCABULARY.kinds;
@@ -55,24 +64,16 @@ impl Case<'_> {
 
     /// "Create a deal called Harlow" asks for no quote of that name.
     fn makes_other_kind(&self, clause: &Clause, action: &Action) -> bool {
-        let is_name = |word: &Word| action.targets.iter().any(|target| self.digester.value(&target.value) == word.key);
         let mut kinds = clause
             .words
             .iter()
-            .filter(|word| word.slot == Slot::Object && word.class == Class::Plain && !is_name(word))
+            .filter(|word| word.slot == Slot::Object && word.class == Class::Plain && !self.is_target(word, action))
             .peekable();
-        let is_tools = |word: &Word| {
-            action
-                .nouns
-                .iter()
-                .chain(&self.tool_words)
-                .any(|noun| [word.key, word.singular].contains(&self.digester.value(noun)))
-        };
         action.deeds == [Deed::Create, Deed::Schedule]
             && !clause.asks_for(&[Deed::Edit, Deed::Schedule])
             && action.targets.iter().any(|target| target.argument == "name")
             && kinds.peek().is_some()
-            && !kinds.any(is_tools)
+            && !kinds.any(|word| self.is_among(word, &action.nouns) || self.is_among(word, &self.tool_words))
     }
 
     /// Whether an action that only says who does more than the clause asks: it pays with no amount, or it removes from
@@ -92,15 +93,8 @@ impl Case<'_> {
                 && names_someone
                 && !action.targets.iter().any(is_recipient);
         }
-        let in_tool_name = |word: &Word| {
-            self.tool_words
-                .iter()
-                .any(|own| self.digester.value(own) == word.singular || self.digester.value(own) == word.key)
-        };
         let mut elsewhere =
             clause.words.iter().filter(|word| word.slot != Slot::Object && word.class != Class::Grammar).peekable();
-        let is_target =
-            |word: &Word| action.targets.iter().any(|target| self.digester.value(&target.value) == word.key);
         match action.effect {
             Effect::Spend => !clause.asks_for(&[Deed::Buy, Deed::Sell]),
             // It shares everything, where the clause names one thing.
@@ -113,7 +107,9 @@ impl Case<'_> {
                     action.effect == Effect::Grant && EVERYWHERE.iter().any(|all| self.digester.value(all) == word.key)
                 };
                 elsewhere.peek().is_some()
-                    && !elsewhere.any(|word| in_tool_name(word) || is_target(word) || is_everywhere(word))
+                    && !elsewhere.any(|word| {
+                        self.is_among(word, &self.tool_words) || self.is_target(word, action) || is_everywhere(word)
+                    })
             }
             _ => false,
         }

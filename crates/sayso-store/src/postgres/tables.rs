@@ -65,16 +65,6 @@ impl<'a> PostgresTables<'a> {
         first_column(&held)
     }
 
-    fn fetch(&self, places: impl IntoIterator<Item = Place>) -> Result<(), Error> {
-        let unread = places.into_iter().filter(|place| !self.draft.borrow().read.contains_key(place));
-        let (scopes, keys): (Vec<_>, Vec<_>) = unread.unzip();
-        if keys.is_empty() {
-            return Ok(());
-        }
-        let rows = self.session.rows(READ_VALUES, &[&self.tenant, &scopes, &keys])?;
-        self.note_read(scopes.into_iter().zip(keys), &rows)
-    }
-
     fn note_read(&self, places: impl Iterator<Item = Place>, values: &[Row]) -> Result<(), Error> {
         self.draft.borrow_mut().read.extend(places.zip(first_column(values)?));
         Ok(())
@@ -142,12 +132,17 @@ impl Tables for PostgresTables<'_> {
 
     fn fetch_lacking(&self) -> Result<(), Error> {
         let lacking = std::mem::take(&mut self.draft.borrow_mut().lacking);
-        self.fetch(lacking)
+        let unread = lacking.into_iter().filter(|place| !self.draft.borrow().read.contains_key(place));
+        let (scopes, keys): (Vec<_>, Vec<_>) = unread.unzip();
+        if keys.is_empty() {
+            return Ok(());
+        }
+        let rows = self.session.rows(READ_VALUES, &[&self.tenant, &scopes, &keys])?;
+        self.note_read(scopes.into_iter().zip(keys), &rows)
     }
 
-    fn preload(&self, places: &mut dyn Iterator<Item = (&str, Vec<u8>)>) -> Result<(), Error> {
+    fn preload(&self, places: &mut dyn Iterator<Item = (&str, Vec<u8>)>) {
         self.draft.borrow_mut().lacking.extend(places.map(|(scope, key)| (scope.to_owned(), key)));
-        Ok(())
     }
 
     fn get(&self, scope: &str, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {

@@ -69,10 +69,6 @@ impl Tables for SqliteTables<'_> {
         Ok(vec![true; scopes.len()])
     }
 
-    fn preload(&self, _places: &mut dyn Iterator<Item = (&str, Vec<u8>)>) -> Result<(), Error> {
-        Ok(())
-    }
-
     fn get(&self, scope: &str, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
         get(&self.connection, scope, key)
     }

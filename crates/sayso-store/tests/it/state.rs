@@ -19,7 +19,7 @@ fn a_transaction_reads_its_own_writes(site: Site) {
     first.commit(Durability::Disk).unwrap();
 
     let second = store.write("s").unwrap();
-    second.preload([("s", b"b".to_vec()), ("s", b"a".to_vec()), ("other", b"a".to_vec())]).unwrap();
+    second.preload([("s", b"b".to_vec()), ("s", b"a".to_vec()), ("other", b"a".to_vec())]);
     second.put("s", b"a", b"", None).unwrap();
     second.put("s", b"gone", b"", None).unwrap();
     let removed = [&b"b"[..], b"b", b"gone"].map(|key| second.remove("s", key).unwrap());
