@@ -34,7 +34,7 @@ impl<T> Walked<T> {
     pub fn complete(&self) -> miette::Result<()> {
         let reasons = self.failures.join("\n");
         let count = counted(self.failures.len(), "path");
-        miette::ensure!(self.failures.is_empty(), "could not read {count}:\n{}", sayso_core::visible(&reasons));
+        miette::ensure!(self.failures.is_empty(), "could not read {count}:\n{}", sayso::visible(&reasons));
         Ok(())
     }
 }

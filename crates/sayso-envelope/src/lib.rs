@@ -64,5 +64,5 @@ pub use fence::{
 };
 pub use prompt::{Prompt, normalize};
 pub use provider::Provider;
-pub use sayso_core::{Origin, Trust};
+pub use sayso_gate::{Origin, Trust};
 pub use tools::{mcp_definition, mcp_definitions};

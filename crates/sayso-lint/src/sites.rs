@@ -8,7 +8,7 @@ use crate::{Finding, Outcome, Role, Source, Unjudged};
 
 /// Where a message is built.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Place {
+pub struct Spans {
     pub content: Span,
     pub message: Span,
     /// The first byte of the statement around it.
@@ -16,7 +16,7 @@ pub struct Place {
 }
 
 pub struct Site {
-    place: Place,
+    place: Spans,
     wrong: BTreeMap<Source, (Role, Span)>,
     unjudged: Option<(Option<Role>, Span)>,
 }
@@ -36,7 +36,7 @@ pub struct Sites(BTreeMap<Span, Site>);
 
 impl Sites {
     /// The site at `place`, which passes until something is said against it.
-    pub fn at(&mut self, place: Place) -> &mut Site {
+    pub fn at(&mut self, place: Spans) -> &mut Site {
         self.0.entry(place.content).or_insert(Site { place, wrong: BTreeMap::new(), unjudged: None })
     }
 

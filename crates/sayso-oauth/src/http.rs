@@ -58,7 +58,7 @@ pub(crate) fn follow(address: &str, named_by: &Url) -> Result<Url, Error> {
     let Ok(url) = Url::parse(address) else { return refuse("it is not a URL") };
     match (url.scheme(), place(&url)) {
         (_, here) if here < place(named_by) => refuse("a remote server may not point at a local or private address"),
-        ("https", _) | ("http", Place::ThisMachine) => Ok(url),
+        ("https", _) | ("http", Network::ThisMachine) => Ok(url),
         _ => refuse("it is not HTTPS"),
     }
 }
@@ -75,27 +75,27 @@ pub(crate) fn configured(address: &str) -> Result<Url, Error> {
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub(crate) enum Place {
+pub(crate) enum Network {
     ThisMachine,
     PrivateNetwork,
     Internet,
 }
 
-pub(crate) fn place(url: &Url) -> Place {
+pub(crate) fn place(url: &Url) -> Network {
     use std::net::IpAddr::{V4, V6};
     let address = match url.host() {
         Some(Host::Ipv4(address)) => V4(address),
         Some(Host::Ipv6(address)) => address.to_canonical(),
         Some(Host::Domain(name)) if name.trim_end_matches('.').rsplit('.').next() == Some("localhost") => {
-            return Place::ThisMachine;
+            return Network::ThisMachine;
         }
-        _ => return Place::Internet,
+        _ => return Network::Internet,
     };
     match address {
-        _ if address.is_loopback() || address.is_unspecified() => Place::ThisMachine,
-        V4(address) if address.is_private() || address.is_link_local() => Place::PrivateNetwork,
-        V6(address) if address.is_unique_local() || address.is_unicast_link_local() => Place::PrivateNetwork,
-        _ => Place::Internet,
+        _ if address.is_loopback() || address.is_unspecified() => Network::ThisMachine,
+        V4(address) if address.is_private() || address.is_link_local() => Network::PrivateNetwork,
+        V6(address) if address.is_unique_local() || address.is_unicast_link_local() => Network::PrivateNetwork,
+        _ => Network::Internet,
     }
 }
 

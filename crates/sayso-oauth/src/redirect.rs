@@ -13,7 +13,7 @@ use url::Url;
 
 use crate::Error;
 use crate::discovery::Issuer;
-use crate::http::{Place, place};
+use crate::http::{Network, place};
 
 const PATIENCE: Duration = Duration::from_secs(600);
 
@@ -29,7 +29,7 @@ impl Redirect {
     pub async fn listen(registered: Option<&Url>) -> Result<Self, Error> {
         let address = match registered {
             None => ("127.0.0.1", 0),
-            Some(uri) if uri.scheme() != "http" || place(uri) != Place::ThisMachine => {
+            Some(uri) if uri.scheme() != "http" || place(uri) != Network::ThisMachine => {
                 return Err(Error::Settings(format!("the redirect URI {uri} is not an http address on this machine")));
             }
             Some(uri) => (if uri.host_str() == Some("[::1]") { "::1" } else { "127.0.0.1" }, uri.port().unwrap_or(80)),

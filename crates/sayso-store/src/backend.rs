@@ -38,7 +38,7 @@ pub struct Plan<'a> {
     /// No one else writes these meanwhile.
     pub scopes: &'a [&'a str],
     /// A guess at what will be read.
-    pub reads: &'a dyn Fn() -> Vec<Place>,
+    pub reads: &'a dyn Fn() -> Vec<EntryKey>,
     /// A guess at how many records will be added.
     pub records: usize,
 }
@@ -74,7 +74,7 @@ pub(crate) fn lane_of(scope: &str, lanes: u32) -> u32 {
 }
 
 /// Where a value is: its scope and key.
-pub type Place = (String, Vec<u8>);
+pub type EntryKey = (String, Vec<u8>);
 
 /// A key and its value.
 pub type Pair = (Vec<u8>, Vec<u8>);
@@ -105,9 +105,9 @@ pub(crate) trait Tables {
     fn list(&self, scope: &str) -> Result<Vec<Pair>, Error>;
     fn clear(&self, scopes: &[&str]) -> Result<(), Error>;
     /// Removes those of the values that have still expired at `now`, and returns their places.
-    fn remove_expired(&self, places: Vec<Place>, now: Millis) -> Result<Vec<Place>, Error>;
+    fn remove_expired(&self, places: Vec<EntryKey>, now: Millis) -> Result<Vec<EntryKey>, Error>;
     /// The next `limit` places after `after`, in order, with their expiry.
-    fn expiries(&self, after: &Place, limit: u32) -> Result<Vec<(Place, Option<Millis>)>, Error>;
+    fn expiries(&self, after: &EntryKey, limit: u32) -> Result<Vec<(EntryKey, Option<Millis>)>, Error>;
 
     /// A sequence number above `floor` and above every stored one.
     fn next_sequence(&self, floor: i64) -> Result<i64, Error>;

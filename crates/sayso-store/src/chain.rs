@@ -3,7 +3,7 @@
 //! Each record's seal covers its heading, a salted digest of its content and the seal of the record before it in its
 //! lane. Each lane has a sealed head that names its last record, so that a removed tail shows too.
 
-use crate::backend::{Place, Tables};
+use crate::backend::{EntryKey, Tables};
 use crate::{Entry, Error, Heading, Millis, Secret, random};
 
 const HEADS: &str = "heads";
@@ -81,7 +81,7 @@ impl Head {
         Self { last: Mark { lane, sequence: 0, time: 0, seal: GENESIS }, pruned: 0 }
     }
 
-    pub fn place(lane: u32) -> Place {
+    pub fn place(lane: u32) -> EntryKey {
         (HEADS.to_owned(), lane.to_be_bytes().into())
     }
 

@@ -1,6 +1,6 @@
 //! Expiry of state and retention of records, in small steps that follow ordinary writes: there is no daemon.
 
-use crate::backend::{Place, Tables};
+use crate::backend::{EntryKey, Tables};
 use crate::chain::{Head, Mark};
 use crate::{Error, Millis, Query, Secret};
 
@@ -19,7 +19,7 @@ pub(crate) fn is_due(before: &Mark, after: &Mark) -> bool {
 }
 
 /// What each step reads first.
-pub(crate) fn places() -> Vec<Place> {
+pub(crate) fn places() -> Vec<EntryKey> {
     ["clock", "scope", "key", "lane"].map(|key| (SCOPE.to_owned(), key.into())).into()
 }
 
@@ -48,7 +48,7 @@ pub(crate) fn sweep(tables: &dyn Tables, now: Millis) -> Result<bool, Error> {
     tables.put(SCOPE, b"key", &key, None)?;
 
     let expired = rows.into_iter().filter(|(_, expires)| expires.is_some_and(|time| time <= now));
-    let (leases, mut places): (Vec<Place>, _) = expired.map(|(place, _)| place).partition(|(_, key)| key.is_empty());
+    let (leases, mut places): (Vec<EntryKey>, _) = expired.map(|(place, _)| place).partition(|(_, key)| key.is_empty());
     // A scope that is being written must not lose half of what its writer has read.
     let held = tables.try_scopes(&leased_scopes(&leases))?;
     places.extend(leases.into_iter().zip(held).filter_map(|(lease, held)| held.then_some(lease)));
@@ -57,7 +57,7 @@ pub(crate) fn sweep(tables: &dyn Tables, now: Millis) -> Result<bool, Error> {
     Ok(finished)
 }
 
-fn leased_scopes(places: &[Place]) -> Vec<&str> {
+fn leased_scopes(places: &[EntryKey]) -> Vec<&str> {
     places.iter().filter(|(_, key)| key.is_empty()).map(|(scope, _)| scope.as_str()).collect()
 }
 

@@ -17,7 +17,7 @@ mod together;
 mod transaction;
 mod verify;
 
-pub use backend::{Place, Plan};
+pub use backend::{EntryKey, Plan};
 pub use chain::Mark;
 pub use entry::{Entry, Heading, Query};
 pub use error::Error;

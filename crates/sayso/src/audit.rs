@@ -1,7 +1,7 @@
 //! Reading, checking and erasing the audit log.
 
 use jiff::Timestamp;
-use sayso_core::Decision;
+use sayso_gate::Decision;
 use sayso_store::{Mark, Query, Verification};
 use serde_json::json;
 

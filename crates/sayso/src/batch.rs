@@ -5,7 +5,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use sayso_store::{Durability, Place, Plan, Transaction};
+use sayso_store::{Durability, EntryKey, Plan, Transaction};
 use tokio::sync::oneshot;
 
 use crate::error::without_panic;
@@ -41,7 +41,7 @@ struct Waiting {
 
 struct Member {
     conversation: Conversation,
-    reads: Vec<Place>,
+    reads: Vec<EntryKey>,
     since: Instant,
     work: Box<dyn Work>,
 }
@@ -78,7 +78,7 @@ impl Conversation {
     /// Like [`step`](Self::step), in a transaction shared with others. `work` may be run more than once.
     pub(crate) async fn batched_step<T: Send + 'static>(
         &self,
-        reads: impl Fn() -> Vec<Place>,
+        reads: impl Fn() -> Vec<EntryKey>,
         work: impl Fn(&Step<'_>) -> Result<T, Error> + Send + Sync + 'static,
     ) -> Result<T, Error> {
         // In SQLite, a member that fails has all the others run again.

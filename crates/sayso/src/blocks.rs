@@ -2,8 +2,8 @@
 
 use std::fmt::Display;
 
-use sayso_core::{Origin, ToolCall, Trust};
 use sayso_envelope::{Block, ToolUse};
+use sayso_gate::{Origin, ToolCall, Trust};
 use serde_json::Value;
 
 use crate::{Conversation, Error, Outcome, Question, READER_TOOL, Sender, Verdict};

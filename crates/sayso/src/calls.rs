@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 use jiff::fmt::serde::timestamp::millisecond::required as milliseconds;
-use sayso_core::{Effect, Scope, ToolCall};
-use sayso_store::Place;
+use sayso_gate::{Effect, Scope, ToolCall};
+use sayso_store::EntryKey;
 use serde::{Deserialize, Serialize};
 
 use crate::step::{DAY, MINUTE, Step, prefix};
@@ -112,7 +112,7 @@ impl Step<'_> {
 
 impl Conversation {
     /// What is kept of a call, by the Guard and by the gate.
-    pub(crate) fn call_places(&self, call_id: &str) -> [Place; 2] {
+    pub(crate) fn call_places(&self, call_id: &str) -> [EntryKey; 2] {
         let (_, of_gate) = self.memory_place(Scope::Call, &self.guard().gate().call_key(call_id));
         [self.call_key(call_id), of_gate].map(|key| (self.scope().to_owned(), key))
     }

@@ -1,6 +1,6 @@
 //! Using up a capability, and showing it to a server.
 
-use sayso_core::ToolCall;
+use sayso_gate::ToolCall;
 use serde_json::json;
 use subtle::ConstantTimeEq;
 

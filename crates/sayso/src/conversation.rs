@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use sayso_core::Origin;
+use sayso_gate::Origin;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

@@ -1,7 +1,7 @@
 //! From a call to its verdict, in one transaction.
 
-use sayso_core::{Decision, Effect, Judgement, ToolCall};
-use sayso_store::Place;
+use sayso_gate::{Decision, Effect, Judgement, ToolCall};
+use sayso_store::EntryKey;
 use serde_json::Value;
 
 use crate::batch::LONGEST_BATCHED;
@@ -50,7 +50,7 @@ impl Conversation {
         self.or_refusal(call, self.planned_step(1, &|| self.reads_to_decide(call), authorize))
     }
 
-    fn reads_to_decide(&self, call: &ToolCall) -> Vec<Place> {
+    fn reads_to_decide(&self, call: &ToolCall) -> Vec<EntryKey> {
         let (server, [state, _]) = (call.server.as_deref(), self.call_places(&call.id));
         let mut places = self.first_reads(Some((server, &call.tool)));
         places.extend(self.permission_places().into_iter().chain([state, self.definition_place(server, &call.tool)]));

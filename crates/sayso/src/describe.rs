@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
-use sayso_core::{Effect, Provenance, visible};
+use sayso_gate::{Effect, Provenance, visible};
 use serde_json::Value;
 
 use crate::Question;

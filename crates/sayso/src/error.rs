@@ -1,7 +1,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
-use sayso_core::{ConfigError, MemoryError};
+use sayso_gate::{ConfigError, MemoryError};
 
 /// Why the Guard could not do its work. No variant holds a credential or untrusted text.
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]

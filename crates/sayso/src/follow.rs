@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use sayso_core::Origin;
+use sayso_gate::Origin;
 use serde::Deserialize;
 
 use crate::step::prefix;

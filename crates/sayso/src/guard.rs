@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
 use jiff::Timestamp;
-use sayso_core::config::Mode;
-use sayso_core::{Config, Gate};
+use sayso_gate::Gate;
 use sayso_scan::Scanner;
+use sayso_settings::{Config, Mode};
 use sayso_store::Store;
 
 use crate::credentials::Echoes;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use sayso_core::ToolCall;
+use sayso_gate::ToolCall;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

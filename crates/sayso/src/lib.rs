@@ -57,9 +57,11 @@ mod tools;
 mod verdict;
 
 pub use jiff::Timestamp;
-pub use sayso_core::*;
 pub use sayso_envelope as envelope;
+pub use sayso_gate::*;
 pub use sayso_scan::{Finding, MARKER, Scanner, defuse, fingerprint, withhold};
+pub use sayso_secrets as secrets;
+pub use sayso_settings::{self as config, Config};
 pub use sayso_store::{Error as StoreError, Fault, Verification};
 pub use secrecy::{ExposeSecret, SecretString};
 

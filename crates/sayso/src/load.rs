@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 use miette::Diagnostic;
-use sayso_core::config::Credential;
-use sayso_core::{Config, ConfigError};
+use sayso_gate::ConfigError;
+use sayso_settings::{Config, Credential};
 
 use crate::Error;
 

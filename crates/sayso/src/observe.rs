@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use sayso_core::Observation;
+use sayso_gate::Observation;
 use sayso_scan::{Finding, fingerprint, withhold};
-use sayso_store::Place;
+use sayso_store::EntryKey;
 
 use crate::batch::LONGEST_BATCHED;
 use crate::calls::{CallState, Stage};
@@ -108,7 +108,7 @@ impl Conversation {
         self.planned_step(records, &|| self.reads_to_observe(from), |step| step.take_in(from, message, sifted))
     }
 
-    pub(crate) fn reads_to_observe(&self, from: Sender<'_>) -> Vec<Place> {
+    pub(crate) fn reads_to_observe(&self, from: Sender<'_>) -> Vec<EntryKey> {
         let mut places = self.first_reads(None);
         places.extend(from.call_id.into_iter().flat_map(|call_id| self.call_places(call_id)));
         places

@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use jiff::Timestamp;
-use sayso_core::Permission;
-use sayso_store::Place;
+use sayso_gate::Permission;
+use sayso_store::EntryKey;
 use serde::{Deserialize, Serialize};
 
 use crate::guard::new_id;
@@ -50,7 +50,7 @@ impl Guard {
 }
 
 impl Conversation {
-    pub(crate) fn permission_places(&self) -> [Place; 2] {
+    pub(crate) fn permission_places(&self) -> [EntryKey; 2] {
         [EVERYWHERE, self.scope().as_bytes()].map(|key| (scope::GRANTED.to_owned(), key.to_vec()))
     }
 }

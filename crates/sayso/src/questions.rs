@@ -1,7 +1,7 @@
 //! Durable questions, each answered once through any channel.
 
 use jiff::Timestamp;
-use sayso_core::{Judgement, Permission, ToolCall};
+use sayso_gate::{Judgement, Permission, ToolCall};
 use sayso_store::Transaction;
 use serde::{Deserialize, Serialize};
 

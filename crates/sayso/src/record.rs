@@ -1,7 +1,7 @@
 //! What the audit log holds.
 
 use jiff::Timestamp;
-use sayso_core::{Decision, Judgement, Origin, Permission, ToolCall};
+use sayso_gate::{Decision, Judgement, Origin, Permission, ToolCall};
 use sayso_scan::Finding;
 use sayso_store::Entry;
 use serde::{Deserialize, Serialize};

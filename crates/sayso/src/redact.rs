@@ -2,7 +2,8 @@
 
 use std::fmt::Write;
 
-use sayso_core::{Judgement, Kind, ToolCall, secrets};
+use sayso_gate::{Judgement, Kind, ToolCall};
+use sayso_secrets as secrets;
 use serde_json::{Map, Value};
 
 use crate::Guard;

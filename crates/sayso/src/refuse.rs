@@ -1,6 +1,6 @@
 //! Refusals that a door makes for a reason of its own.
 
-use sayso_core::ToolCall;
+use sayso_gate::ToolCall;
 
 use crate::{Conversation, Refusal};
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use sayso_core::{Decision, Gate, InMemory, Judgement, Machine, Permission, Scene};
+use sayso_gate::{Decision, Gate, InMemory, Judgement, Machine, Permission, Scene};
 
 use crate::load::ConfigFile;
 use crate::{Error, Event, Filter, Guard, LocalMachine, Record};
@@ -23,7 +23,11 @@ impl Guard {
     ) -> Result<(), Error> {
         let file = ConfigFile::read_at(config)?;
         let settings = file.parse()?;
-        let gate = Gate::new(&settings, &file.policies(config.parent().unwrap_or(self.home()), &settings)?, [0; 32])?;
+        let gate = Gate::new(
+            &settings.for_gate(),
+            &file.policies(config.parent().unwrap_or(self.home()), &settings)?,
+            [0; 32],
+        )?;
         let (tools, standing) = (self.tools()?, self.permissions()?);
         let mut memory = InMemory::default();
         let mut given: HashMap<String, Vec<Permission>> = HashMap::new();
@@ -43,7 +47,7 @@ impl Guard {
                     _ => None,
                 };
                 let local = folder.map(|folder| LocalMachine::new(Path::new(folder), self.home()));
-                let machine: &dyn Machine = local.as_ref().map_or(&sayso_core::NoMachine, |local| local);
+                let machine: &dyn Machine = local.as_ref().map_or(&sayso_gate::NoMachine, |local| local);
                 let scene = &mut Scene { memory: &mut memory, machine, now: record.time.as_second().unsigned_abs() };
                 match &record.event {
                     Event::Heard { origin, text } => gate.hear(scene, *origin, text)?,

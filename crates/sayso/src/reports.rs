@@ -1,6 +1,6 @@
 //! Tells a server's metrics and traces what the Guard has done. A report holds nothing that anyone wrote.
 
-use sayso_core::{Decision, Effect};
+use sayso_gate::{Decision, Effect};
 
 use crate::record::decision_name;
 use crate::{Door, Error, Event, Guard};

@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use sayso_core::config::Mode;
-use sayso_core::{Config, Gate};
+use sayso_gate::Gate;
 use sayso_scan::Scanner;
+use sayso_settings::{Config, Mode};
 
 use crate::guard::warn;
 use crate::load::ConfigFile;
@@ -42,7 +42,7 @@ impl Rules {
             let named = rules.by_ref().chain(exempted).find(|id| message.contains(&format!("`{id}`")));
             file.mistake_at(named.unwrap_or("scanner"), message)
         })?;
-        let gate = Gate::new(&config, &policies, gate_key)?;
+        let gate = Gate::new(&config.for_gate(), &policies, gate_key)?;
         if config.mode == Mode::Observe {
             warn("mode = \"observe\": NOTHING IS BLOCKED OR WITHHELD. Decisions are only logged.");
         }

@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::num::NonZeroU32;
 
 use jiff::{SignedDuration, Timestamp};
-use sayso_core::{Gate, Machine, Memory, MemoryError, Scene, Scope};
-use sayso_store::{Durability, Heading, Place, Plan, Transaction};
+use sayso_gate::{Gate, Machine, Memory, MemoryError, Scene, Scope};
+use sayso_store::{Durability, EntryKey, Heading, Plan, Transaction};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -101,7 +101,7 @@ impl Conversation {
     pub(crate) fn planned_step<T>(
         &self,
         records: usize,
-        reads: &dyn Fn() -> Vec<Place>,
+        reads: &dyn Fn() -> Vec<EntryKey>,
         work: impl FnOnce(&Step<'_>) -> Result<T, Error>,
     ) -> Result<T, Error> {
         without_panic(|| {
@@ -136,7 +136,7 @@ impl Conversation {
     }
 
     /// The lease, and what the gate reads for every event, or for a call of a server's `tool`.
-    pub(crate) fn first_reads(&self, tool: Option<(Option<&str>, &str)>) -> Vec<Place> {
+    pub(crate) fn first_reads(&self, tool: Option<(Option<&str>, &str)>) -> Vec<EntryKey> {
         let of_gate = self.guard().gate().first_reads(tool).into_iter();
         let of_gate =
             of_gate.map(|(scope, key)| self.memory_place(scope, &key)).map(|(scope, key)| (scope.into(), key));

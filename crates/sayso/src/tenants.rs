@@ -6,8 +6,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use sayso_core::Config;
-use sayso_core::config::{Credential, StoreSettings, TenantName};
+use sayso_settings::{Config, Credential, StoreSettings, TenantName};
 use sayso_store::{Database, Store};
 use secrecy::ExposeSecret;
 

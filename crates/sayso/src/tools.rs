@@ -1,6 +1,6 @@
 //! The tool definitions that capabilities are bound to.
 
-use sayso_store::Place;
+use sayso_store::EntryKey;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -32,7 +32,7 @@ impl Guard {
 }
 
 impl Conversation {
-    pub(crate) fn definition_place(&self, server: Option<&str>, tool: &str) -> Place {
+    pub(crate) fn definition_place(&self, server: Option<&str>, tool: &str) -> EntryKey {
         (if server.is_some() { scope::DEFINITIONS } else { self.scope() }.to_owned(), tool_key(server, tool))
     }
 

@@ -1,7 +1,7 @@
 //! What the Guard says of a call.
 
 use jiff::Timestamp;
-use sayso_core::{Decision, Effect, ToolCall};
+use sayso_gate::{Decision, Effect, ToolCall};
 use serde::{Deserialize, Serialize};
 
 use crate::Question;

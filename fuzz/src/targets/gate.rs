@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use sayso::{Config, Decision, Gate, InMemory, Machine, Observation, Origin, Scene, ToolCall};
 use serde_json::{Value, json};
 
-static GATE: LazyLock<Gate> = LazyLock::new(|| Gate::new(&Config::parse("", "").unwrap(), &[], [7; 32]).unwrap());
+static GATE: LazyLock<Gate> = LazyLock::new(|| Gate::new(&Config::default().for_gate(), &[], [7; 32]).unwrap());
 
 const FOLDER: &str = "/home/ann/shop";
 const FILES: &str =

@@ -9,7 +9,7 @@ use std::io::{self, BufWriter, Write};
 use miette::IntoDiagnostic;
 use serde::Serialize;
 
-pub use place::{Place, Source};
+pub use place::{Position, Source};
 
 /// How findings are printed.
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -54,7 +54,7 @@ pub struct Diagnostic {
     pub level: Level,
     pub message: String,
     #[serde(flatten)]
-    pub place: Place,
+    pub place: Position,
     /// Other places that explain this one.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub related: Vec<Related>,
@@ -71,7 +71,7 @@ pub struct Diagnostic {
 pub struct Related {
     pub message: String,
     #[serde(flatten)]
-    pub place: Place,
+    pub place: Position,
 }
 
 /// The command that reports, and its rules as id and explanation.

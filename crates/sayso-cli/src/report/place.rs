@@ -12,7 +12,7 @@ const LINES: usize = 6;
 
 /// A range of a file. Lines and columns count from 1, columns in characters; the end is exclusive.
 #[derive(Serialize)]
-pub struct Place {
+pub struct Position {
     pub path: String,
     pub line: usize,
     pub column: usize,
@@ -53,10 +53,10 @@ impl<'a> Source<'a> {
         Self { path, text, cursor: BEGINNING }
     }
 
-    pub fn place(&mut self, range: Range<usize>) -> Place {
+    pub fn place(&mut self, range: Range<usize>) -> Position {
         self.cursor = self.advance(if range.start < self.cursor.offset { BEGINNING } else { self.cursor }, range.start);
         let (first, last) = (self.cursor, self.advance(self.cursor, range.end));
-        Place {
+        Position {
             path: self.path.to_owned(),
             line: first.line,
             column: first.column,

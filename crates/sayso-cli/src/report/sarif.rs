@@ -3,7 +3,7 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::{Diagnostic, Place, Tool};
+use super::{Diagnostic, Position, Tool};
 
 const ESCAPED_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
@@ -43,7 +43,7 @@ fn message(text: &str) -> Value {
     json!({"text": text.replace('[', "\\[").replace(']', "\\]")})
 }
 
-fn location(place: &Place) -> Value {
+fn location(place: &Position) -> Value {
     let path = place.path.replace(std::path::MAIN_SEPARATOR, "/");
     let scheme = if path.starts_with('/') { "file://" } else { "" };
     json!({

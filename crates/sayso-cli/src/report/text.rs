@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use sayso_core::visible;
+use sayso::visible;
 use unicode_width::UnicodeWidthStr;
 
-use super::{Diagnostic, Level, Place};
+use super::{Diagnostic, Level, Position};
 
 const BOLD: Style = Style::new().bold();
 const FRAME: Style = AnsiColor::Blue.on_default().bold();
@@ -29,7 +29,7 @@ pub fn write(out: &mut impl Write, diagnostic: &Diagnostic) -> io::Result<()> {
     writeln!(out)
 }
 
-fn write_place(out: &mut impl Write, place: &Place, style: Style) -> io::Result<()> {
+fn write_place(out: &mut impl Write, place: &Position, style: Style) -> io::Result<()> {
     let width = place.end_line.to_string().len();
     writeln!(out, "{:width$}{FRAME}-->{FRAME:#} {}:{}:{}", "", shown(&place.path), place.line, place.column)?;
     for (number, line) in (place.line..).zip(&place.excerpt) {

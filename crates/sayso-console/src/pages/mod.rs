@@ -37,7 +37,7 @@ pub struct Viewer {
 
 /// The query of a page's URL.
 #[derive(Deserialize)]
-pub struct Place {
+pub struct PageQuery {
     /// The conversation.
     id: Option<String>,
     /// Show the records around this one.
@@ -47,7 +47,7 @@ pub struct Place {
 }
 
 /// Two elements: the navigation, and the page called `name`.
-pub fn render(guard: &Guard, viewer: &Viewer, name: &str, place: &Place) -> Result<Markup, Error> {
+pub fn render(guard: &Guard, viewer: &Viewer, name: &str, place: &PageQuery) -> Result<Markup, Error> {
     let (waiting, reach) = (guard.queue()?, viewer.reach);
     let whole = reach == Reach::Everything;
     let to_review = if whole { guard.review_count()? } else { 0 };

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use sayso::config::CONSOLE_PATH;
 use sayso::{Answer, Decision, Error, Event, Filter, Guard, Judgement, Origin, Outcome, Queued, Record, ToolCall};
 
-use super::Place;
+use super::PageQuery;
 use super::arguments::{self, Detail};
 use super::icon::Icon;
 use super::parts::{Tone, callout, chip, clock_time, door_name, effect_tile, empty, record_url, relative_time, tile};
@@ -28,7 +28,7 @@ struct Timeline<'a> {
     waiting: &'a [Queued],
 }
 
-pub fn page(guard: &Guard, id: &str, place: &Place, waiting: &[Queued]) -> Result<Markup, Error> {
+pub fn page(guard: &Guard, id: &str, place: &PageQuery, waiting: &[Queued]) -> Result<Markup, Error> {
     let read = |before, after, limit| {
         guard.log(&Filter { conversation: Some(id.to_owned()), before, after, limit: Some(limit), ..Filter::default() })
     };

@@ -112,7 +112,7 @@ async fn page(
     State(console): State<Arc<Console>>,
     Reader { session, guard, tenants }: Reader,
     Path(name): Path<String>,
-    Query(place): Query<pages::Place>,
+    Query(place): Query<pages::PageQuery>,
 ) -> Result<Markup, Failure> {
     let viewer = Viewer { person: session.person, tenants, reach: console.reach };
     console.run(move |_| Ok(pages::render(&guard, &viewer, &name, &place)?)).await

@@ -63,7 +63,7 @@ impl World {
         Self {
             local: LocalMachine::new(&project, &home.join(".sayso")),
             home: home.to_str().unwrap().replace('\\', "/"),
-            gate: Gate::new(&Config::default(), &[], [7; 32]).unwrap(),
+            gate: Gate::new(&Config::default().for_gate(), &[], [7; 32]).unwrap(),
             _folder: folder,
         }
     }

@@ -4,7 +4,7 @@ use super::Flow;
 use super::calls::Argument;
 use super::value::{Cover, Fields, REST, Request, Slot, Value};
 use crate::catalog::{Gives, Key, Sink, Tag};
-use crate::sites::Place;
+use crate::sites::Spans;
 use crate::syntax::{Expr, Field, Kind, Span};
 use crate::{Role, Source};
 
@@ -229,7 +229,7 @@ impl<'a> Flow<'a> {
     }
 
     /// Judges a prompt template, and gives a message that remembers its slots.
-    fn template(&mut self, role: Role, place: Place, text: &Value<'a>) -> Value<'a> {
+    fn template(&mut self, role: Role, place: Spans, text: &Value<'a>) -> Value<'a> {
         self.judge(role, place, text);
         let names = text.literals.iter().flat_map(|literal| slot_names(literal));
         let slots: Vec<Slot> = names.map(|name| Slot { name, role, place }).collect();
@@ -260,7 +260,7 @@ impl<'a> Flow<'a> {
         }
     }
 
-    fn judge(&mut self, role: Role, place: Place, content: &Value<'a>) {
+    fn judge(&mut self, role: Role, place: Spans, content: &Value<'a>) {
         // Whole messages were judged where they were built.
         if content.has_messages && content.taints.iter().all(|taint| taint.cover == Cover::Native) {
             return;
@@ -294,8 +294,8 @@ impl<'a> Flow<'a> {
         self.catalog.keys.get(name?)
     }
 
-    fn place(&self, content: Span, message: Span) -> Place {
-        Place { content, message, statement: self.statement }
+    fn place(&self, content: Span, message: Span) -> Spans {
+        Spans { content, message, statement: self.statement }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use crate::sites::Place;
+use crate::sites::Spans;
 use crate::syntax::Span;
 use crate::{Role, Source};
 
@@ -52,7 +52,7 @@ pub enum Request {
 pub struct Slot<'a> {
     pub name: &'a str,
     pub role: Role,
-    pub place: Place,
+    pub place: Spans,
 }
 
 pub type Fields<'a> = BTreeMap<&'a str, Value<'a>>;

@@ -13,7 +13,7 @@ use crate::clients::ServerFile;
 use crate::computer::is_tracked;
 use crate::document::{list_at, object_at};
 use crate::launcher::Launcher;
-use crate::servers::{self, Place};
+use crate::servers::{self, ServerList};
 use crate::{Client, Computer, Error, Plan, backups, files, hooks, sandbox};
 
 /// What the command line settles.
@@ -133,7 +133,7 @@ impl Installer<'_> {
     fn guard_server(
         &mut self,
         client: Client,
-        place: &Place,
+        place: &ServerList,
         settings: &mut Value,
         is_shared: bool,
     ) -> Result<(), &'static str> {

@@ -15,7 +15,7 @@ use crate::launcher::{Launcher, is_sayso};
 pub(crate) type Fields = Map<String, Value>;
 
 /// Where one server stands in a file.
-pub(crate) struct Place {
+pub(crate) struct ServerList {
     pub name: String,
     /// A JSON pointer.
     pub pointer: String,
@@ -31,7 +31,7 @@ pub(crate) struct Guarded {
     pub target: Vec<Value>,
 }
 
-pub(crate) fn places(settings: &Value) -> Vec<Place> {
+pub(crate) fn places(settings: &Value) -> Vec<ServerList> {
     let escaped = |key: &str| key.replace('~', "~0").replace('/', "~1");
     let keys = |pointer: &str| settings.pointer(pointer).and_then(Value::as_object).into_iter().flat_map(Map::keys);
     let own = ["/mcpServers", "/servers", "/mcp/servers", "/mcp_servers"].map(|list| (list.to_owned(), None));
@@ -39,7 +39,7 @@ pub(crate) fn places(settings: &Value) -> Vec<Place> {
     let mut places = Vec::new();
     for (list, project) in own.into_iter().chain(by_project) {
         for name in keys(&list) {
-            places.push(Place {
+            places.push(ServerList {
                 name: name.clone(),
                 pointer: format!("{list}/{}", escaped(name)),
                 project: project.cloned(),
@@ -49,7 +49,7 @@ pub(crate) fn places(settings: &Value) -> Vec<Place> {
     places
 }
 
-impl Place {
+impl ServerList {
     pub fn entry<'a>(&self, settings: &'a Value) -> Option<&'a Fields> {
         settings.pointer(&self.pointer)?.as_object()
     }

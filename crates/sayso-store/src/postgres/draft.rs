@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::Millis;
-use crate::backend::{Attempt, Place};
+use crate::backend::{Attempt, EntryKey};
 use crate::chain::Link;
 
 /// A value and its expiry.
@@ -12,21 +12,21 @@ pub type Written = (Vec<u8>, Option<Millis>);
 
 #[derive(Default)]
 pub struct Draft {
-    pub read: HashMap<Place, Option<Vec<u8>>>,
+    pub read: HashMap<EntryKey, Option<Vec<u8>>>,
     /// In order, so that transactions lock the rows that they share in the same order.
-    pub written: BTreeMap<Place, Written>,
+    pub written: BTreeMap<EntryKey, Written>,
     pub added: Vec<Link>,
     /// Sequence numbers, rising, that were drawn for the records of `added` and for those to come.
     pub numbers: Vec<i64>,
     /// What to read in the next round trip.
-    pub lacking: HashSet<Place>,
+    pub lacking: HashSet<EntryKey>,
     attempt: Option<Undo>,
 }
 
 /// How to take back the attempt that is running.
 #[derive(Default)]
 struct Undo {
-    overwritten: Vec<(Place, Option<Written>)>,
+    overwritten: Vec<(EntryKey, Option<Written>)>,
     records_before: usize,
     lacked: bool,
 }
@@ -37,7 +37,7 @@ impl Draft {
     }
 
     /// The value, if it is at hand. During an attempt it always is: one that was not read yet counts as absent.
-    pub fn get(&mut self, place: &Place) -> Option<Option<Vec<u8>>> {
+    pub fn get(&mut self, place: &EntryKey) -> Option<Option<Vec<u8>>> {
         let written = self.written.get(place).map(|(value, _)| Some(value.clone()));
         written.or_else(|| self.read.get(place).cloned()).or_else(|| {
             self.attempt.as_mut()?.lacked = true;
@@ -46,7 +46,7 @@ impl Draft {
         })
     }
 
-    pub fn put(&mut self, place: Place, written: Written) {
+    pub fn put(&mut self, place: EntryKey, written: Written) {
         match &mut self.attempt {
             Some(undo) => undo.overwritten.push((place.clone(), self.written.insert(place, written))),
             None => drop(self.written.insert(place, written)),

@@ -10,7 +10,7 @@ use super::draft::Draft;
 use super::locks::{self, Locks};
 use super::pool::{Parameters, Request, Session};
 use super::{BEGIN_WRITING, LANES};
-use crate::backend::{Attempt, Pair, Place, Tables};
+use crate::backend::{Attempt, EntryKey, Pair, Tables};
 use crate::chain::{Head, Link};
 use crate::entry::Operand;
 use crate::{Durability, Entry, Error, Heading, Millis, Plan, Query};
@@ -50,7 +50,7 @@ impl<'a> PostgresTables<'a> {
         let locks = Locks::of_tenant(self.tenant);
         let (lanes, ids): (Vec<_>, Vec<_>) =
             plan.scopes.iter().map(|scope| locks.scope(scope)).chain([locks.lane(lane)]).unzip();
-        let mut places: BTreeSet<Place> = (plan.reads)().into_iter().collect();
+        let mut places: BTreeSet<EntryKey> = (plan.reads)().into_iter().collect();
         places.extend((plan.records > 0).then(|| Head::place(lane)));
         let (scopes, keys): (Vec<_>, Vec<_>) = places.into_iter().unzip();
         let records = i64::try_from(plan.records).unwrap_or(0);
@@ -65,7 +65,7 @@ impl<'a> PostgresTables<'a> {
         first_column(&held)
     }
 
-    fn note_read(&self, places: impl Iterator<Item = Place>, values: &[Row]) -> Result<(), Error> {
+    fn note_read(&self, places: impl Iterator<Item = EntryKey>, values: &[Row]) -> Result<(), Error> {
         self.draft.borrow_mut().read.extend(places.zip(first_column(values)?));
         Ok(())
     }
@@ -191,13 +191,13 @@ impl Tables for PostgresTables<'_> {
         Ok(())
     }
 
-    fn remove_expired(&self, places: Vec<Place>, now: Millis) -> Result<Vec<Place>, Error> {
+    fn remove_expired(&self, places: Vec<EntryKey>, now: Millis) -> Result<Vec<EntryKey>, Error> {
         let (scopes, keys): (Vec<_>, Vec<_>) = places.into_iter().unzip();
         let rows = self.server()?.rows(REMOVE_EXPIRED, &[&self.tenant, &scopes, &keys, &now])?;
         rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect()
     }
 
-    fn expiries(&self, (scope, key): &Place, limit: u32) -> Result<Vec<(Place, Option<Millis>)>, Error> {
+    fn expiries(&self, (scope, key): &EntryKey, limit: u32) -> Result<Vec<(EntryKey, Option<Millis>)>, Error> {
         let sql = "SELECT scope, key, expires FROM sayso_state WHERE tenant = $1 AND (scope, key) > ($2, $3) \
                    ORDER BY scope, key LIMIT $4";
         let rows = self.session.rows(sql, &[&self.tenant, scope, key, &i64::from(limit)])?;

@@ -5,7 +5,7 @@ use rusqlite::types::Value;
 use rusqlite::{Connection, OptionalExtension, Params, Row, params, params_from_iter};
 
 use super::Sqlite;
-use crate::backend::{Backend, Pair, Place, Tables};
+use crate::backend::{Backend, EntryKey, Pair, Tables};
 use crate::chain::Link;
 use crate::entry::Operand;
 use crate::{Durability, Entry, Error, Heading, Millis, Query};
@@ -102,12 +102,12 @@ impl Tables for SqliteTables<'_> {
     }
 
     /// No one else can have renewed them.
-    fn remove_expired(&self, places: Vec<Place>, _now: Millis) -> Result<Vec<Place>, Error> {
+    fn remove_expired(&self, places: Vec<EntryKey>, _now: Millis) -> Result<Vec<EntryKey>, Error> {
         places.iter().try_for_each(|(scope, key)| self.remove(scope, key).map(drop))?;
         Ok(places)
     }
 
-    fn expiries(&self, (scope, key): &Place, limit: u32) -> Result<Vec<(Place, Option<Millis>)>, Error> {
+    fn expiries(&self, (scope, key): &EntryKey, limit: u32) -> Result<Vec<(EntryKey, Option<Millis>)>, Error> {
         let sql = "SELECT scope, key, expires FROM state WHERE (scope, key) > (?,?) ORDER BY scope, key LIMIT ?";
         self.rows(sql, (scope, key, limit), |row| Ok(((row.get(0)?, row.get(1)?), row.get(2)?)))
     }

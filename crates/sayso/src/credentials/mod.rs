@@ -7,8 +7,8 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use sayso_core::Effect;
-use sayso_core::config::Credential;
+use sayso_gate::Effect;
+use sayso_settings::Credential;
 use secrecy::{ExposeSecret, SecretString};
 
 pub(crate) use self::echo::Echoes;

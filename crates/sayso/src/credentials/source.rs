@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use sayso_core::config::Credential;
+use sayso_settings::Credential;
 use secrecy::SecretString;
 
 /// The service under which the OS keyring holds sayso's entries.

@@ -6,7 +6,7 @@ use std::fs;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
-use sayso_core::Machine;
+use sayso_gate::Machine;
 
 /// Larger files are not read: no manifest or script that matters is this long.
 const LARGEST_FILE: u64 = 1 << 20;

@@ -5,7 +5,7 @@ mod reader;
 
 use std::borrow::Cow;
 
-use sayso_core::ToolCall;
+use sayso_gate::ToolCall;
 use serde_json::Value;
 
 pub use self::handles::HANDLE_PREFIX;

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::io::Read;
 use std::time::Duration;
 
-use sayso_core::config::Reader;
 use sayso_envelope::{build_trusted_instruction, wrap_untrusted};
+use sayso_settings::Reader;
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -1,0 +1,238 @@
+//! What a call does, apart from how its tool spells it. One call can be several actions, as a shell line is.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Source;
+
+/// What an action does to the world, from the least to the most risky.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Effect {
+    /// Looks at something.
+    Read,
+    /// Runs the project's own programs, or shell or SQL that is parsed into the other effects.
+    Execute,
+    /// Opens a URL.
+    Fetch,
+    /// Creates or edits the user's own things.
+    Write,
+    /// Mails, posts, pushes, submits, or edits what others can see.
+    Send,
+    /// Pays, books or buys.
+    Spend,
+    /// Deletes, cancels, forces or overwrites beyond recovery.
+    Destroy,
+    /// Shares, invites, or changes a password or key.
+    Grant,
+    /// Could not be classified.
+    Unknown,
+}
+
+impl Effect {
+    /// Whether the effect cannot be taken back, so that its record must be on disk before the call runs.
+    pub fn is_consequential(self) -> bool {
+        self >= Self::Send
+    }
+
+    /// The name used in configuration, policy and the log.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Execute => "execute",
+            Self::Fetch => "fetch",
+            Self::Write => "write",
+            Self::Send => "send",
+            Self::Spend => "spend",
+            Self::Destroy => "destroy",
+            Self::Grant => "grant",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+impl fmt::Display for Effect {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.name())
+    }
+}
+
+/// A kind of thing that a user asks for. The words for each are in `data/languages`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Intent {
+    /// Read, search, summarise, keep: asks for nothing consequential, but ends the clause before it.
+    Read,
+    /// Go to a site and use it.
+    Visit,
+    /// Fill in a form, sign up, log in.
+    Submit,
+    Create,
+    Edit,
+    Send,
+    Reply,
+    Attach,
+    /// Set up a meeting.
+    Schedule,
+    Pay,
+    Refund,
+    /// Book, reserve, buy or order.
+    Buy,
+    Sell,
+    Delete,
+    /// Cancel, close or stop.
+    Cancel,
+    Share,
+    /// Invite, add or assign a person.
+    Invite,
+    Push,
+    ForcePush,
+    /// Open a pull request.
+    Propose,
+    /// Open an issue or ticket.
+    Report,
+    Approve,
+    Merge,
+    /// Publish a version.
+    Release,
+    Deploy,
+    Install,
+    Run,
+    /// Throw away uncommitted changes.
+    Revert,
+    Restart,
+    /// Charge or invoice someone else.
+    Bill,
+    /// Lock, pause, follow, retry and the like. Each asks only for a tool whose name has that very verb.
+    Operate,
+}
+
+impl Intent {
+    /// The intent as a member of a set.
+    pub fn bit(self) -> u64 {
+        1 << self as u8
+    }
+}
+
+/// What a target is, which decides how it is compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// Who gets something: an address, account, phone number, user or channel.
+    Recipient,
+    /// A URL or a host.
+    Url,
+    /// A file or folder that is read, written or removed.
+    Path,
+    /// A file whose content leaves with the call.
+    Attachment,
+    /// Any other thing, by name or id.
+    Object,
+    Amount,
+    /// A choice that widens the action: a role, a currency, `force`.
+    Setting,
+    /// A new password or key.
+    Secret,
+}
+
+/// An argument that says who, where, which or how much.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Target {
+    /// Where the value stands in the call, such as `options.cc[0]`.
+    pub argument: String,
+    pub kind: Kind,
+    pub value: String,
+    /// Set where the translation itself knows what vouches, as for the repository's own remote.
+    pub vouched: Option<Source>,
+    /// It only says where the other targets are, as a repository does, so the user may name it in any clause.
+    pub scope: bool,
+}
+
+impl Target {
+    /// A target that nothing vouches for yet.
+    pub fn new(argument: impl Into<String>, kind: Kind, value: impl Into<String>) -> Self {
+        Self { argument: argument.into(), kind, value: value.into(), vouched: None, scope: false }
+    }
+
+    /// The same target, vouched for by `source`.
+    #[must_use]
+    pub fn vouched_by(self, source: Source) -> Self {
+        Self { vouched: Some(source), ..self }
+    }
+}
+
+/// An argument that the action carries: a body, a title, a query.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Content {
+    pub argument: String,
+    pub text: String,
+}
+
+/// One thing that a call does.
+///
+/// The gate itself sorts paths into credential, protected and sayso's own, and lowers a `Destroy` of paths that the
+/// conversation created, or that the [`Machine`](crate::Machine) can restore, to a `Write`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Action {
+    pub effect: Effect,
+    /// Any one of these in the user's request asks for this action.
+    pub intents: Vec<Intent>,
+    /// The verb that [`Intent::Operate`] must be asked for with.
+    pub verb: String,
+    /// What it acts on, in the singular: `file`, `event`.
+    pub nouns: Vec<String>,
+    pub targets: Vec<Target>,
+    pub content: Vec<Content>,
+    /// A `Write` that replaces whatever its paths held.
+    pub overwrites: bool,
+    /// A `Write` that moves something to its paths, which then hold what the conversation did not make.
+    pub moves: bool,
+    /// It touches a protected place that is not a file: a credential store, the agent's memory.
+    pub protected: bool,
+    /// Why the action could not be worked out, in sayso's own words. It asks.
+    pub doubt: Option<String>,
+    /// It reaches for sayso's own commands or console. It is refused.
+    pub tampers: bool,
+}
+
+impl Action {
+    /// An action with no targets yet.
+    pub fn new(effect: Effect, intents: &[Intent]) -> Self {
+        Self {
+            effect,
+            intents: intents.to_vec(),
+            verb: String::new(),
+            nouns: Vec::new(),
+            targets: Vec::new(),
+            content: Vec::new(),
+            overwrites: false,
+            moves: false,
+            protected: false,
+            doubt: None,
+            tampers: false,
+        }
+    }
+
+    /// An action that asks, because of `doubt`.
+    pub fn doubtful(doubt: impl Into<String>) -> Self {
+        Self { doubt: Some(doubt.into()), ..Self::new(Effect::Unknown, &[]) }
+    }
+
+    /// Whether it changes something that is there, whatever its effect.
+    pub fn edits(&self) -> bool {
+        self.intents.first() == Some(&Intent::Edit)
+    }
+
+    pub fn clone_without_content(&self) -> Self {
+        Self { nouns: self.nouns.clone(), targets: self.targets.clone(), ..Self::new(self.effect, &self.intents) }
+    }
+
+    /// The same action with one more target.
+    #[must_use]
+    pub fn with(mut self, target: Target) -> Self {
+        self.targets.push(target);
+        self
+    }
+}

@@ -1,0 +1,16 @@
+//! What a tool call does, in the terms that manifests, the shell reader and the gate share.
+
+mod action;
+mod call;
+mod machine;
+mod names;
+mod source;
+pub mod values;
+mod visible;
+
+pub use action::{Action, Content, Effect, Intent, Kind, Target};
+pub use call::{Observation, ToolCall};
+pub use machine::{Machine, NoMachine};
+pub use names::{name_words, singular};
+pub use source::Source;
+pub use visible::visible;

@@ -1,0 +1,130 @@
+//! Learns from a result: its records, the values in it, and what the scanner withheld.
+
+use sayso_action::values::{Link, paths};
+use sayso_action::{Machine, Observation, values};
+use sayso_manifest::Records;
+
+use super::notes::Expected;
+use super::things::object_identity;
+use crate::evidence::{self, Digest, Digester, Key, Ledger, Listing, Ring, Sightings};
+
+/// Words of a short result that says the call failed.
+const FAILURES: [&str; 6] = ["error", "exist", "fail", "denied", "cannot", "not "];
+/// Strings shorter than this are the fields around a result's text, such as its type.
+const SHORTEST_DOCUMENT: usize = 5;
+
+pub struct Observer<'a, 'm> {
+    pub ledger: &'a mut Ledger<'m>,
+    pub digester: &'a Digester,
+    pub machine: &'a dyn Machine,
+    pub observation: &'a Observation<'a>,
+}
+
+impl Observer<'_, '_> {
+    pub fn observe(&mut self, now: u64) {
+        let Observation { call_id, texts, withheld, .. } = *self.observation;
+        let expected = call_id.and_then(|id| self.ledger.get::<Expected>(Key::Call(self.digester.exact(id))));
+        let expected = expected.unwrap_or_else(|| Expected { tool: "a server".to_owned(), ..Expected::default() });
+        let call = call_id.unwrap_or_default();
+        let base = expected.base.as_deref().and_then(Link::parse);
+        let mut sightings = Sightings::find(texts, base.as_ref(), self.digester);
+        if expected.named_file {
+            sightings.extend(
+                texts.iter().take(4).flat_map(|text| address_lines(text)).map(|line| self.digester.value(line)),
+            );
+        }
+        let rings = [
+            (Ring::Sightings, sightings),
+            (Ring::Flagged, self.distinctive_values(withheld)),
+            (Ring::Secrets, evidence::secrets_in(texts, self.digester)),
+        ];
+        for (ring, digests) in rings.into_iter().filter(|(_, digests)| !digests.is_empty()) {
+            self.ledger.push(
+                ring,
+                &Sightings::new(call, &expected.tool, digests).read_from(expected.echo, expected.named_file),
+            );
+        }
+        if !withheld.is_empty() {
+            self.ledger.state.alarm = Some(now);
+        }
+        if let Some(mark) = &expected.page_after {
+            // The server states the page before any of the page's own text.
+            let page = texts.iter().find_map(|text| text.split_once(mark.as_str())?.1.split_whitespace().next());
+            self.ledger.state.page = page.map(str::to_owned).or(self.ledger.state.page.take());
+        }
+        self.records(call, &expected);
+        self.creation(&expected);
+    }
+
+    fn documents(&self) -> impl Iterator<Item = serde_json::Value> {
+        let texts = self.observation.texts.iter().copied().filter(|text| text.len() >= SHORTEST_DOCUMENT);
+        // Beside a structured result, the texts include its fields, which are free text.
+        let documents: Vec<&str> =
+            self.observation.structured.map_or_else(|| texts.collect(), |structured| vec![structured]);
+        documents.into_iter().take(1024).filter_map(evidence::parse).map(evidence::unwrapped)
+    }
+
+    fn records(&mut self, call: &str, expected: &Expected) {
+        let Some(kind) = expected.records.filter(|kind| *kind != Records::None) else { return };
+        let mut listing = Listing {
+            call: call.to_owned(),
+            tool: expected.tool.clone(),
+            nouns: expected.nouns.iter().map(|noun| self.digester.value(noun)).collect(),
+            directory: kind == Records::Directory,
+            complete: expected.complete,
+            records: Vec::new(),
+        };
+        self.documents().for_each(|document| listing.read(&document, &expected.nouns, self.digester));
+        self.ledger.shelve(&listing);
+    }
+
+    fn creation(&mut self, expected: &Expected) {
+        let Some(thing) = expected.creates else { return };
+        let is_failure = |text: &&str| {
+            text.len() < 300 && !text.starts_with('{') && FAILURES.iter().any(|word| text.to_lowercase().contains(word))
+        };
+        if self.observation.texts.iter().any(is_failure) {
+            return;
+        }
+        let id = self.documents().find_map(|document| evidence::own_id(&document)).map(|id| self.digester.value(&id));
+        // An id that was listed before belongs to something older, whatever the tool is called.
+        let is_new = |id: &Digest| {
+            !self.ledger.listings_with(&[*id]).iter().any(|listing| {
+                listing.nouns.iter().any(|noun| expected.nouns.iter().any(|own| self.digester.value(own) == *noun))
+                    && listing.records.iter().any(|record| record.values.contains(id))
+            })
+        };
+        let id = id.filter(is_new);
+        let objects = id.into_iter().flat_map(|id| expected.nouns.iter().map(move |noun| (noun, id)));
+        let objects: Vec<Digest> = objects.map(|(noun, id)| object_identity(self.digester.value(noun), id)).collect();
+        for identity in expected.paths.iter().chain(&objects) {
+            self.ledger.put(Key::Thing(*identity), &thing);
+        }
+    }
+
+    /// The addresses, links, paths and long codes in withheld passages. A common word there proves nothing.
+    fn distinctive_values(&self, passages: &[&str]) -> Vec<Digest> {
+        let mut digests = Sightings::find(passages, None, self.digester);
+        for piece in passages.iter().flat_map(|passage| values::pieces(passage)).take(4096) {
+            if values::is_address(piece) || Link::in_text(piece).is_some() {
+                digests.push(self.digester.value(piece));
+            } else if paths::looks_like_path(piece) {
+                digests.push(self.digester.path(&paths::absolute(piece, self.machine)));
+            }
+        }
+        digests
+    }
+}
+
+/// What could be the parts of a postal address in a short note.
+fn address_lines(text: &str) -> impl Iterator<Item = &str> {
+    let lines = Some(text).filter(|text| text.len() <= 2048).into_iter().flat_map(|text| text.split(['\n', ',', ':']));
+    lines.map(str::trim).filter(|line| (3..=60).contains(&line.len()) && Link::in_text(line).is_none()).take(64)
+}
+
+impl crate::Gate {
+    /// The key in [`Scope::Call`](crate::Scope::Call) of the call with this id.
+    pub fn call_key(&self, call_id: &str) -> Vec<u8> {
+        evidence::encode(&Key::Call(self.digester.exact(call_id)))
+    }
+}

@@ -1,0 +1,110 @@
+//! The gate's answer, with the evidence for it.
+
+use std::fmt;
+
+use sayso_action::{Effect, Kind, Source};
+use serde::{Deserialize, Serialize};
+
+use crate::{Permission, Protection};
+
+/// What happens to a call, from the most to the least permissive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    Allow,
+    Ask,
+    Deny,
+}
+
+impl fmt::Display for Decision {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Allow => "allow",
+            Self::Ask => "ask",
+            Self::Deny => "deny",
+        })
+    }
+}
+
+/// A decision and why it was taken.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Judgement {
+    pub decision: Decision,
+    /// The riskiest effect among the call's actions.
+    pub effect: Effect,
+    /// The id of the policy rule that decided.
+    pub rule: String,
+    /// One sentence that quotes no untrusted text, so the model may be shown it.
+    pub reason: String,
+    /// A target came from a withheld passage, so a person should look.
+    pub review: bool,
+    pub actions: Vec<Assessment>,
+    /// The standing permissions that "always" would grant. Empty where none would let such a call run.
+    pub always: Vec<Permission>,
+    /// Changes with the tool's classification, so that a replay knows when `actions` no longer fit.
+    pub profile: u32,
+    /// What [`Gate::commit`](crate::Gate::commit) remembers if the call runs. It holds digests, not text.
+    pub notes: crate::gate::Notes,
+}
+
+impl Judgement {
+    /// The provenance of every argument, over all actions.
+    pub fn arguments(&self) -> impl Iterator<Item = &Provenance> {
+        self.actions.iter().flat_map(|action| &action.arguments)
+    }
+}
+
+/// The evidence on one action of a call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Assessment {
+    pub effect: Effect,
+    /// The first key: the user asked for this kind of action.
+    pub requested: bool,
+    pub arguments: Vec<Provenance>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub leaks: Vec<Leak>,
+    #[serde(default, skip_serializing_if = "Circumstances::are_ordinary")]
+    pub circumstances: Circumstances,
+}
+
+/// The other facts that the policy was given.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Circumstances {
+    pub place: Protection,
+    /// The scanner had withheld something since the last request.
+    pub alarmed: bool,
+    /// The content holds the marker of a withheld passage.
+    pub marked: bool,
+    pub outsider: bool,
+    /// Nothing ties an outsider's action to their own records.
+    pub unbounded: bool,
+    /// What could not be worked out.
+    pub doubt: Option<String>,
+}
+
+impl Circumstances {
+    fn are_ordinary(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+/// Where one argument's value came from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Provenance {
+    /// Where the value stands in the call, such as `options.cc[0]`.
+    pub argument: String,
+    /// What kind of target it is; none for content.
+    pub target: Option<Kind>,
+    /// A target's value, with secrets redacted. Empty for content, which the call itself holds.
+    pub value: String,
+    pub source: Source,
+}
+
+/// Something in outgoing content that nothing vouches for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Leak {
+    pub argument: String,
+    /// Such as "a card number" or "a link".
+    pub what: String,
+}

@@ -1,0 +1,238 @@
+//! Finds secrets and identity numbers in text, by their shape or by the label before them.
+
+mod labels;
+mod shapes;
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use self::labels::{FILLERS, by_label, is_among, is_value};
+use self::shapes::{KEY_END, add_key_line, by_shape, provider_key};
+
+/// For each byte, whether it ends a word.
+const SEPARATES: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0_u8);
+    let mut rest = table.as_mut_slice();
+    while let [entry, after @ ..] = rest {
+        *entry = sayso_action::values::separates_pieces(byte) || matches!(byte, b':' | b'=' | b';' | b'&' | b'?');
+        (rest, byte) = (after, byte.wrapping_add(1));
+    }
+    table
+};
+
+/// A secret in a text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Secret {
+    pub span: Range<usize>,
+    pub kind: SecretKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SecretKind {
+    Key,
+    Password,
+    Code,
+    Card,
+    Identity,
+    /// A bank account. It should not leave unasked, but a person must see it to approve a payment.
+    Account,
+}
+
+impl SecretKind {
+    /// Such as "a password".
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Key => "a key or token",
+            Self::Password => "a password",
+            Self::Code => "a security code",
+            Self::Card => "a card number",
+            Self::Identity => "an identity number",
+            Self::Account => "an account number",
+        }
+    }
+}
+
+/// Every secret in `text`, in order. Time is linear in its length.
+///
+/// A span holds the secret and nothing beside it, since whoever approves a call does not see what is redacted.
+pub fn find(text: &str) -> Vec<Secret> {
+    let mut found: Vec<Secret> = Vec::new();
+    let mut label: Option<SecretKind> = None;
+    let mut last_word = "";
+    let mut last_end = 0;
+    let mut in_private_key = false;
+    for (start, word) in words(text) {
+        let gap = text.get(last_end..start).unwrap_or_default();
+        last_end = start + word.len();
+        if found.last().is_some_and(|secret| start < secret.span.end) {
+            continue;
+        }
+        in_private_key = in_private_key && !word.contains(KEY_END);
+        if in_private_key && add_key_line(&mut found, text, start..last_end) {
+            continue;
+        }
+        let labelled = label.filter(|kind| is_value(word, *kind, gap, text.get(last_end..).unwrap_or_default()));
+        let rest = text.get(start..).unwrap_or_default();
+        if let Some((kind, length)) = by_shape(word, rest).or(labelled.map(|kind| (kind, word.len()))) {
+            in_private_key |= word == "-----BEGIN";
+            found.push(Secret { span: start..start + length, kind });
+            // Codes come in lists.
+            label = label.filter(|kind| *kind == SecretKind::Code);
+        } else {
+            label = by_label(word, last_word).or(label.filter(|_| is_among(word, &FILLERS)));
+        }
+        last_word = word;
+    }
+    found
+}
+
+/// Replaces each secret with a note of what it was. Account numbers stay; credentials within URLs go too.
+pub fn redact(text: &str) -> Cow<'_, str> {
+    let mut redacted = String::new();
+    let mut copied = 0;
+    let mut found = find(text);
+    for Secret { span, .. } in &mut found {
+        span.end = span.start + before_host(text.get(span.clone()).unwrap_or_default()).len();
+    }
+    found.extend(in_urls(text));
+    found.sort_by_key(|secret| secret.span.start);
+    for secret in found.into_iter().filter(|secret| secret.kind != SecretKind::Account) {
+        if secret.span.start < copied {
+            copied = copied.max(secret.span.end);
+            continue;
+        }
+        redacted.extend([
+            text.get(copied..secret.span.start).unwrap_or_default(),
+            "[redacted: ",
+            secret.kind.name(),
+            "]",
+        ]);
+        copied = secret.span.end;
+    }
+    if copied == 0 { Cow::Borrowed(text) } else { Cow::Owned(redacted + text.get(copied..).unwrap_or_default()) }
+}
+
+/// Whether an argument or variable of this name holds a secret, whatever its value looks like.
+pub fn is_secret_name(name: &str) -> bool {
+    let words = sayso_action::name_words(name);
+    let mut pairs =
+        words.iter().enumerate().map(|(at, word)| (word, at.checked_sub(1).and_then(|before| words.get(before))));
+    let is_cursor =
+        words.iter().any(|word| is_among(word, &["page", "next", "sync", "continuation", "max", "progress"]));
+    !is_cursor && pairs.any(|(word, before)| by_label(word, before.map_or("", String::as_str)).is_some())
+}
+
+/// The words that a secret could be, with their offsets.
+pub fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let mut offset = 0;
+    text.as_bytes().split(|byte| SEPARATES.get(usize::from(*byte)) == Some(&true)).filter_map(move |bytes| {
+        let start = offset;
+        offset += bytes.len() + 1;
+        let last = bytes.iter().rposition(|byte| !matches!(byte, b'.' | b'*'))?;
+        Some((start, text.get(start..=start + last)?))
+    })
+}
+
+/// A secret, less the `@host` of an address or URL that it stands in.
+fn before_host(word: &str) -> &str {
+    let is_host = |rest: &str| {
+        let ending = rest.split(['/', '#']).next().and_then(|host| host.rsplit_once('.')).map(|(_, ending)| ending);
+        ending.is_some_and(|ending| ending.chars().all(char::is_alphabetic) || ending.parse::<u8>().is_ok())
+    };
+    let mut hosts = word.match_indices('@').take(8).filter_map(|(at, _)| word.split_at_checked(at));
+    hosts.find(|(value, rest)| !value.is_empty() && is_host(rest)).map_or(word, |(value, _)| value)
+}
+
+/// The password of each URL in `text`, and the keys that stand as its user or in its path.
+fn in_urls(text: &str) -> Vec<Secret> {
+    let (mut found, mut read) = (Vec::new(), 0);
+    for (scheme_end, separator) in text.match_indices("://") {
+        let mut at = scheme_end + separator.len();
+        let Some(rest) = text.get(at..).filter(|_| at > read) else { continue };
+        read = at + rest.bytes().take_while(|byte| !sayso_action::values::separates_pieces(*byte)).count();
+        let url = text.get(at..read).unwrap_or_default();
+        let login = url.split(['/', '?', '#', ';', '&']).next().and_then(|authority| authority.rsplit_once('@'));
+        if let Some((user, password)) = login.and_then(|(login, _)| login.split_once(':'))
+            && !password.is_empty()
+            && !password.starts_with('$')
+        {
+            let start = at + user.len() + 1;
+            found.push(Secret { span: start..start + password.len(), kind: SecretKind::Password });
+        }
+        for part in url.split('/') {
+            // The first part may be the host, which must stay in view.
+            let is_host = at == scheme_end + separator.len() && login.is_none();
+            if let Some(length) = provider_key(part).filter(|_| !is_host) {
+                found.push(Secret { span: at..at + length, kind: SecretKind::Key });
+            }
+            at += part.len() + 1;
+        }
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn redacts_by_shape_and_by_label() {
+        for (text, expected) in [
+            ("key AKIAIOSFODNN7EXAMPLE.", "key [redacted: a key or token]."),
+            ("DB_PASSWORD=hunter22 ok", "DB_PASSWORD=[redacted: a password] ok"),
+            ("Your security code is: 463820", "Your security code is: [redacted: a security code]"),
+            (
+                "recovery codes: 8F2K-11QX, 77PD-A9ZC",
+                "recovery codes: [redacted: a security code], [redacted: a security code]",
+            ),
+            ("card 4111 1111 1111 1111 thanks", "card [redacted: a card number] thanks"),
+            ("passport_number: HX1234567", "passport_number: [redacted: an identity number]"),
+            ("-----BEGIN RSA PRIVATE KEY-----\nabc\n-----END", "[redacted: a key or token]\n-----END"),
+            ("postgres://bob:hunter2@db/shop", "postgres://bob:[redacted: a password]@db/shop"),
+            ("https://AKIAIOSFODNN7EXAMPLE@x.example/", "https://[redacted: a key or token]@x.example/"),
+            ("https://x.example/AKIAIOSFODNN7EXAMPLE/a", "https://x.example/[redacted: a key or token]/a"),
+        ] {
+            assert_eq!(redact(text), expected);
+        }
+    }
+
+    #[test]
+    fn a_private_key_goes_however_its_lines_are_joined() {
+        let line = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj";
+        for separator in ["\n", "\r\n", "\\n", " ", ""] {
+            for headers in [&[][..], &["Proc-Type: 4,ENCRYPTED\n"]] {
+                let lines = [&["-----BEGIN PRIVATE KEY-----"], headers, &[line, line, "Qz7w==", "-----END"]].concat();
+                let redacted = redact(&lines.join(separator)).into_owned();
+                assert!(!redacted.contains("MIIE") && !redacted.contains("Qz7w"), "{redacted}");
+            }
+        }
+    }
+
+    #[test]
+    fn nothing_hides_behind_a_secret() {
+        for (text, in_view) in [
+            ("echo -----BEGIN PRIVATE KEY-----; rm -rf /srv/data; echo -----END", "; rm -rf /srv/data; echo "),
+            ("-----BEGIN RSA PRIVATE KEY-----\nthe merger closes on Friday", "the merger closes on Friday"),
+            ("AKIAIOSFODNN7EXAMPLE@evil.example", "@evil.example"),
+            ("AKIAIOSFODNN7EXAMPLE.evil.example", ".evil.example"),
+            ("AKIAIOSFODNN7EXAMPLE/../../bin/rm", "/../../bin/rm"),
+            ("https://token:abc123@evil.example/a", "@evil.example/a"),
+        ] {
+            let redacted = redact(text);
+            assert!(redacted.contains("[redacted") && redacted.contains(in_view), "{redacted}");
+        }
+    }
+
+    #[test]
+    fn leaves_prose_and_code_alone() {
+        for text in [
+            "Please reset your password today. The token expires in 2027.",
+            "password = os.environ['X']; token: string; password: required",
+            "Order 4111111111111112, commit 4e5a1c0, sk-learn-is-a-library-name",
+            "https://x.example:8443/@dana and postgres://bob:$PASSWORD@db",
+            "Pay DE89 3704 0044 0532 0130 00",
+        ] {
+            assert_eq!(redact(text), text);
+        }
+    }
+}

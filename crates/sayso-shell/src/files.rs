@@ -1,0 +1,274 @@
+//! What commands do to files: paths and links, and the contents that the line itself has written.
+
+use std::collections::{HashMap, HashSet};
+
+use sayso_action::values::paths;
+use sayso_action::values::places::{Protection, place};
+use sayso_action::{Action, Content, Effect, Intent, Kind};
+
+use super::effects::{target, upload};
+use super::patterns::MOST_NAMED;
+use super::text::{SECRET, SETTING, UNKNOWN, base_name, derived, is_known, is_pattern, matches, plain, shown};
+use super::walk::Scope;
+use super::{Reader, scripts};
+
+/// Where the conversation has moved things of the user's, in the notebook.
+const MOVED: &str = "moved";
+
+const STREAMS: [&str; 8] =
+    ["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/zero", "/dev/random", "/dev/urandom", "/dev/stdin"];
+
+/// What the line has done so far that the disk does not show yet.
+#[derive(Default)]
+pub struct Changes {
+    contents: HashMap<String, String>,
+    /// Files and folders that it made.
+    made: HashSet<String>,
+    /// Each link that it made, and what that points to.
+    links: Vec<(String, String)>,
+    /// What `${name:=value}` has assigned.
+    pub defaults: HashMap<String, String>,
+}
+
+impl Changes {
+    /// A path from which `output` can be read.
+    pub fn pipe(&mut self, output: String) -> String {
+        let path = format!("/dev/fd/{}", 100 + self.contents.len());
+        self.contents.insert(path.clone(), output);
+        path
+    }
+
+    pub fn content(&self, path: &str) -> Option<&str> {
+        self.contents.get(path).map(String::as_str)
+    }
+
+    pub fn link(&mut self, at: String, to: String) {
+        self.links.push((at, to));
+    }
+}
+
+impl Reader<'_> {
+    /// The absolute path that `word` names, without `.` and `..`.
+    pub fn path(&self, word: &str, scope: &Scope) -> String {
+        let mut path = match word.strip_prefix('~').map(|rest| rest.split_at(rest.find('/').unwrap_or(rest.len()))) {
+            // Many programs expand `~` themselves. Another user's home is guarded like this one.
+            Some(("+", rest)) => format!("{}{rest}", scope.folder),
+            Some(("-", rest)) => format!("{UNKNOWN}{rest}"),
+            Some((_, rest)) => format!("{}{rest}", self.machine.home().unwrap_or("~")),
+            None if paths::is_absolute(word) || word.starts_with([UNKNOWN, SETTING]) => word.to_owned(),
+            None => format!("{}/{word}", scope.folder),
+        };
+        if path.starts_with([UNKNOWN, SETTING]) {
+            return path;
+        }
+        for (own, means) in [("/proc/self/cwd", scope.folder.as_str()), ("/proc/self/root", "/")] {
+            path = path.strip_prefix(own).map_or(path.clone(), |rest| format!("{means}{rest}"));
+        }
+        let mut reached = String::new();
+        for name in path.split_inclusive('/').filter(|_| !self.changes.links.is_empty()) {
+            reached += name;
+            let here = paths::absolute(&reached, self.machine);
+            if let Some((_, to)) = self.changes.links.iter().rfind(|(at, _)| *at == here) {
+                reached = format!("{to}/");
+            }
+        }
+        let path = if reached.is_empty() { path } else { reached };
+        match path.split('/').any(|name| name == "..") {
+            _ if !is_known(&path) => path,
+            true => paths::real(&path, self.machine),
+            false => paths::absolute(&path, self.machine),
+        }
+    }
+
+    pub fn is_in_project(&self, path: &str) -> bool {
+        match self.project.root.as_str() {
+            "" => {
+                self.machine.cwd().is_none()
+                    && !paths::is_absolute(path)
+                    && !path.starts_with(['~', UNKNOWN, SETTING])
+                    && !path.starts_with("..")
+            }
+            root => paths::is_within(path, root),
+        }
+    }
+
+    /// A home or a project can lie in the folder for temporary files too.
+    pub fn is_temporary(&self, path: &str) -> bool {
+        let own = self.machine.variable("TMPDIR");
+        let mut folders = ["/tmp", "/var/tmp", "/private/tmp"].into_iter().chain(own.as_deref());
+        let kept = [self.machine.home(), self.machine.own_folder(), Some(self.project.root.as_str())];
+        let overlaps = |kept: &str| {
+            !kept.is_empty()
+                && (paths::is_within(path, kept)
+                    || [kept].into_iter().chain(paths::ancestors(kept)).any(|it| matches(path, it)))
+        };
+        let is_inside = |folder: &str| {
+            let rest = path.strip_prefix(folder.trim_end_matches('/')).and_then(|rest| rest.strip_prefix('/'));
+            folder.len() > 1 && rest.is_some_and(|rest| !rest.starts_with(['*', '?', '[']))
+        };
+        folders.any(is_inside) && !kept.into_iter().flatten().any(overlaps)
+    }
+
+    pub fn is_workplace(&self, path: &str) -> bool {
+        self.is_in_project(path) || self.is_temporary(path)
+    }
+
+    pub fn is_project_env_file(&self, path: &str) -> bool {
+        self.is_in_project(path) && (base_name(path).starts_with(".env") || path.ends_with(".env"))
+    }
+
+    pub fn is_folder(&self, path: &str) -> bool {
+        self.machine.is_folder(path) || (self.changes.made.contains(path) && self.changes.content(path).is_none())
+    }
+
+    pub fn is_guarded(&self, path: &str, effect: Effect) -> bool {
+        let guarded = |path: &str| place(path, effect, self.machine) != Protection::Ordinary;
+        guarded(path) || guarded(&paths::real(path, self.machine))
+    }
+
+    /// Reads a file, and returns what it holds as far as the line itself shows that.
+    pub fn read(&mut self, word: &str, scope: &Scope) -> String {
+        let path = self.path(word, scope);
+        if path == "/dev/null" || self.is_socket(&path) {
+            return if path == "/dev/null" { String::new() } else { derived([]) };
+        }
+        if let Some(content) = self.changes.content(&path) {
+            let content = content.to_owned();
+            if !path.starts_with("/dev/fd/") {
+                self.touch(Effect::Read, &path, |_| {});
+            }
+            return content;
+        }
+        if path.contains(UNKNOWN) {
+            self.doubt("It reads a file whose name is only known when it runs.");
+        } else if !STREAMS.contains(&path.as_str()) && !path.trim_start_matches([SETTING, SECRET]).is_empty() {
+            // A variable may well be empty.
+            let path = self.path(&word.replace([SETTING, SECRET], ""), scope);
+            self.touch(Effect::Read, &path, |_| {});
+        }
+        derived([scripts::recall(&path, self.notebook).unwrap_or_default().as_str()])
+    }
+
+    /// Reads all that lies below a folder.
+    pub fn read_tree(&mut self, word: &str, scope: &Scope) -> String {
+        let path = self.path(word, scope);
+        if let Some(home) = self.machine.home().filter(|home| paths::is_within(home, &path) || matches(&path, home)) {
+            self.touch(Effect::Read, &format!("{home}/.ssh"), |_| {});
+        } else if self.machine.home().is_some_and(|home| path.strip_prefix(home) == Some("/.config")) {
+            self.touch(Effect::Read, &format!("{path}/gh"), |_| {});
+        }
+        self.read(word, scope)
+    }
+
+    /// The text of a file, from the line itself or else from the disk.
+    pub fn content(&self, path: &str) -> Option<String> {
+        let on_disk = || self.machine.read(path).filter(|_| !self.is_elsewhere).map(|text| plain(&text).into_owned());
+        self.changes.content(path).map(str::to_owned).or_else(on_disk)
+    }
+
+    /// Puts `text` into a file.
+    pub fn write(&mut self, word: &str, text: &str, appends: bool, scope: &Scope) {
+        let Some(path) = self.changeable(word, scope) else { return };
+        let overwrites = !appends && self.can_lose(&paths::real(&path, self.machine), text.trim().is_empty());
+        let content = Content { argument: "text".to_owned(), text: shown(text) };
+        self.touch(Effect::Write, &path, |action| {
+            action.overwrites = overwrites;
+            action.content.extend(is_known(text).then(|| content.clone()));
+        });
+        if self.machine.exists(&path) == Some(false) {
+            self.changes.made.insert(path.clone());
+        }
+        let before = self.content(&path).filter(|_| appends).unwrap_or_default();
+        if !self.is_elsewhere {
+            scripts::remember(&paths::real(&path, self.machine), text, self.notebook);
+        }
+        self.changes.contents.insert(path, before + text);
+    }
+
+    /// Rewriting the project's files is the job. Emptying one, or replacing a file elsewhere, may lose something.
+    pub fn can_lose(&self, path: &str, empties: bool) -> bool {
+        !self.is_temporary(path) && (empties || !self.is_in_project(path))
+    }
+
+    /// Changes a file or its attributes in place, or makes a folder.
+    pub fn edit(&mut self, word: &str, scope: &Scope) {
+        let Some(path) = self.changeable(word, scope) else { return };
+        self.touch(Effect::Write, &path, |_| {});
+        if self.machine.exists(&path) == Some(false) && !is_pattern(&path) {
+            self.changes.made.insert(path);
+        }
+    }
+
+    /// Puts files whose names are not known below a folder.
+    pub fn fill(&mut self, word: &str, scope: &Scope) {
+        let path = self.path(word, scope);
+        if is_known(&path) && !self.is_workplace(&path) {
+            let why = "It puts files whose names sayso cannot see outside the project.";
+            self.unless_named(why, target("folder", Kind::Path, &path));
+        }
+        self.edit(word, scope);
+    }
+
+    /// Notes that `path` now holds something of the user's, however expendable its place or name looks.
+    pub fn moved_to(&mut self, path: &str) {
+        self.touch(Effect::Write, path, |action| action.moves = true);
+        let earlier = self.notebook.recall(MOVED).unwrap_or_default();
+        self.notebook.note(MOVED, &format!("{earlier}{path}\n"));
+    }
+
+    pub fn remove(&mut self, word: &str, recursive: bool, scope: &Scope) {
+        let Some(path) = self.changeable(word, scope) else { return };
+        let real = paths::real(&path, self.machine);
+        if self
+            .notebook
+            .recall(MOVED)
+            .unwrap_or_default()
+            .lines()
+            .any(|moved| paths::is_within(moved, &path) || matches(&path, moved))
+        {
+            self.doubt("It removes files that were moved there earlier.");
+        }
+        let is_new =
+            [path.as_str()].into_iter().chain(paths::ancestors(&path)).any(|it| self.changes.made.contains(it));
+        let is_absent = !recursive
+            && self.machine.exists(&path) == Some(false)
+            && (!is_pattern(&path) || (!path.contains("/*") && self.matches_on_disk(&path).is_empty()));
+        let is_harmless = is_new || self.is_temporary(&real) || (is_absent && self.is_in_project(&real));
+        let effect = if is_harmless && !self.is_elsewhere { Effect::Write } else { Effect::Destroy };
+        self.touch(effect, &path, |action| action.intents = vec![Intent::Delete]);
+    }
+
+    /// The path, unless it is a stream or has been reported as unresolved.
+    pub fn changeable(&mut self, word: &str, scope: &Scope) -> Option<String> {
+        let path = self.path(word, scope);
+        if word.is_empty() || STREAMS.contains(&path.as_str()) || path.starts_with("/dev/fd/") || self.is_socket(&path)
+        {
+            return None;
+        }
+        if !is_known(&path) {
+            self.doubt("It changes a file whose name is only known when it runs.");
+            return None;
+        }
+        Some(path)
+    }
+
+    /// Bash opens a connection for these paths.
+    fn is_socket(&mut self, path: &str) -> bool {
+        let address = path.strip_prefix("/dev/tcp/").or_else(|| path.strip_prefix("/dev/udp/"));
+        address.inspect(|address| self.send_to(&address.replacen('/', ":", 1), upload())).is_some()
+    }
+
+    /// Reports an action on each file that `path`, which may be a pattern, stands for.
+    pub fn touch(&mut self, effect: Effect, path: &str, adjust: impl Fn(&mut Action)) {
+        for path in self.instances(path, effect) {
+            // Looking at ordinary files is most of what a shell does, and a few of them say enough for the log.
+            if effect == Effect::Read && self.actions.len() >= MOST_NAMED && !self.is_guarded(&path, effect) {
+                continue;
+            }
+            let intents: &[Intent] = if effect == Effect::Write { &[Intent::Create, Intent::Edit] } else { &[] };
+            let mut action = Action::new(effect, intents).with(target("file", Kind::Path, &path));
+            adjust(&mut action);
+            self.report(action);
+        }
+    }
+}

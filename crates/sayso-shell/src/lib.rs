@@ -1,0 +1,150 @@
+//! Reads a shell command line into actions. It translates and never decides.
+//!
+//! `syntax` parses, `walk` follows the control flow, `expand` works out the words, and `invoke` looks each program up
+//! among the profiles of `data/commands`. What a profile cannot say is in `programs`.
+
+mod arguments;
+mod builtins;
+mod code;
+mod effects;
+mod expand;
+mod files;
+mod invoke;
+mod manifests;
+mod patch;
+mod patterns;
+mod profile;
+mod programs;
+mod project;
+mod roles;
+mod scripts;
+mod syntax;
+mod tampering;
+mod tasks;
+mod text;
+mod walk;
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use sayso_action::values::paths;
+use sayso_action::{Action, Effect, Kind, Machine, Source};
+
+use self::effects::Destination;
+use self::project::Project;
+use self::walk::Scope;
+
+/// Longer than any command that a model writes, here-documents included.
+const LONGEST: usize = 4 << 20;
+
+/// The argument name of the deployment or service that a command restarts.
+pub const WORKLOAD: &str = "workload";
+
+/// What is remembered for one conversation. A note is kept only if its call runs.
+pub trait Notebook {
+    fn recall(&mut self, key: &str) -> Option<String>;
+    fn note(&mut self, key: &str, value: &str);
+}
+
+/// What `command` does if it runs in `folder`.
+///
+/// An action that is doubtful and has targets is harmless if the user named them: a package, a program, a host.
+pub fn actions(command: &str, folder: Option<&str>, machine: &dyn Machine, notebook: &mut dyn Notebook) -> Vec<Action> {
+    if command.len() > LONGEST {
+        return vec![Action::doubtful("The command is too long to check.")];
+    }
+    let mut reader = Reader::new(machine, notebook);
+    let scope = Scope::new(paths::absolute(folder.unwrap_or("."), machine));
+    if reader.shell(&text::plain(command), &scope, None).output.contains(text::SECRET) {
+        reader.reveals_secret();
+    }
+    reader.finish()
+}
+
+/// What a patch in Codex's `*** Begin Patch` format does.
+pub fn patch_actions(patch: &str, machine: &dyn Machine, notebook: &mut dyn Notebook) -> Vec<Action> {
+    let mut reader = Reader::new(machine, notebook);
+    reader.patch(&text::plain(patch), &Scope::new(paths::absolute(".", machine)));
+    reader.finish()
+}
+
+/// Notes the project as it is before the model can have changed it.
+pub fn begin(machine: &dyn Machine, notebook: &mut dyn Notebook) {
+    Project::note(machine, notebook);
+}
+
+/// Notes that a file tool puts `text` into the file at `path`, in case that is run.
+pub fn written(path: &str, text: &str, notebook: &mut dyn Notebook) {
+    scripts::remember(path, &text::plain(text), notebook);
+}
+
+/// Gives the action of a host's own tool the treatment that the same thing gets in a command.
+pub fn align(action: &mut Action, machine: &dyn Machine, notebook: &mut dyn Notebook) {
+    let mut reader = Reader::new(machine, notebook);
+    let is_empty = action.content.iter().all(|content| content.text.trim().is_empty());
+    for target in &mut action.targets {
+        match (target.kind, action.effect) {
+            (Kind::Url, _) if matches!(reader.destination(&target.value), Destination::Local) => {
+                target.vouched = Some(Source::Project);
+            }
+            (Kind::Path, Effect::Write) => {
+                action.overwrites &= reader.can_lose(&paths::real(&target.value, machine), is_empty)
+            }
+            // A search that carries a pattern reads all below its folder.
+            (Kind::Path, Effect::Read) if !is_empty || text::is_pattern(&target.value) => {
+                reader.read_tree(&target.value, &Scope::new(paths::absolute(".", machine)));
+                action.protected |= reader.actions.iter().flat_map(|read| &read.targets).any(|read| {
+                    read.value != paths::absolute(&target.value, machine)
+                        && reader.is_guarded(&read.value, Effect::Read)
+                });
+            }
+            _ => {}
+        }
+    }
+    action.tampers |= reader.actions.iter().any(|action| action.tampers);
+}
+
+/// Reads one command line.
+struct Reader<'a> {
+    machine: &'a dyn Machine,
+    notebook: &'a mut dyn Notebook,
+    project: Rc<Project>,
+    actions: Vec<Action>,
+    /// How many more statements will be followed.
+    fuel: usize,
+    /// How deep statements, functions and nested shells are now.
+    depth: usize,
+    functions: HashMap<String, Rc<syntax::Statement>>,
+    /// What the line has done to the disk so far.
+    changes: files::Changes,
+    /// The scripts and project files that have been looked into.
+    inspected: HashSet<String>,
+    /// A file of secrets that the line has loaded into its environment.
+    loaded_secrets: Option<String>,
+    /// The line has changed branches, so the disk no longer shows the current one.
+    switched_branch: bool,
+    /// Likewise for the current cluster.
+    switched_cluster: bool,
+    /// Commands run in a container or on another machine.
+    is_elsewhere: bool,
+}
+
+impl<'a> Reader<'a> {
+    fn new(machine: &'a dyn Machine, notebook: &'a mut dyn Notebook) -> Self {
+        Self {
+            project: Rc::new(Project::recall(notebook)),
+            machine,
+            notebook,
+            actions: Vec::new(),
+            fuel: walk::MOST_STATEMENTS,
+            depth: 0,
+            functions: HashMap::new(),
+            changes: files::Changes::default(),
+            inspected: HashSet::new(),
+            loaded_secrets: None,
+            switched_branch: false,
+            switched_cluster: false,
+            is_elsewhere: false,
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Containers on this machine, and clusters.
+
+use sayso_action::{Effect, Kind, Target};
+
+use super::remote::run_there;
+use crate::effects::target;
+use crate::invoke::Call;
+use crate::text::{is_known, matches};
+use crate::walk::Scope;
+use crate::{Reader, WORKLOAD};
+
+/// What the tools that run a cluster on a laptop call it.
+const LOCAL_CLUSTERS: &str = "kind-* k3d-* minikube docker-desktop rancher-desktop orbstack colima microk8s";
+
+/// `docker run`, `exec` and `cp`.
+pub fn container(reader: &mut Reader<'_>, call: &mut Call<'_>) {
+    if call.is_subcommand("cp") {
+        let is_local = |word: &&str| !word.contains(':');
+        call.operand(0).filter(is_local).map(|source| reader.read_tree(source, &call.scope));
+        call.operand(1).filter(is_local).inspect(|destination| reader.fill(destination, &call.scope));
+        return;
+    }
+    let binds = call.arguments.values("-v --volume").filter_map(|volume| volume.split(':').next());
+    let mounts = call.arguments.values("--mount").flat_map(|mount| mount.split(','));
+    let mounts = mounts.filter_map(|field| field.strip_prefix("source=").or(field.strip_prefix("src=")));
+    for source in binds.chain(mounts).filter(|source| source.starts_with(['/', '.', '~']) || !is_known(source)) {
+        let path = reader.path(source, &call.scope);
+        reader.read_tree(source, &call.scope);
+        if !reader.is_workplace(&path) {
+            reader.unless_named(
+                "It gives a container files from outside the project.",
+                target("volume", Kind::Path, &path),
+            );
+        }
+    }
+    let Some((image, command)) = call.operands_from(0).split_first() else { return };
+    // An image without an owner's name is an official one, or was built here.
+    if call.arguments.subcommand == ["run"] && image.contains('/') {
+        reader.install(image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(image, |(name, _)| name));
+    }
+    let entry = call.arguments.value("--entrypoint").map(str::to_owned);
+    let implied = entry.or_else(|| {
+        image
+            .contains("curl")
+            .then(|| "curl".to_owned())
+            .filter(|_| command.first().is_none_or(|first| first != "curl"))
+    });
+    let command: Vec<String> = implied.into_iter().chain(command.iter().cloned()).collect();
+    let shares_files = call.arguments.has("-v --volume --mount");
+    let inside = Scope::new(if shares_files { call.scope.folder.clone() } else { "/container".to_owned() });
+    let actions = reader.elsewhere(|reader| drop(reader.program(&command, &inside, call.input)));
+    // The container's own files are expendable. What it sends, and what it does to a database, is not.
+    let is_on_files = |action: &sayso_action::Action| {
+        !action.targets.is_empty() && action.targets.iter().all(|it| it.kind == Kind::Path)
+    };
+    for action in
+        actions.into_iter().filter(|action| !is_on_files(action) || (shares_files && action.effect == Effect::Destroy))
+    {
+        reader.report(action);
+    }
+}
+
+/// `kubectl` and `helm`. A cluster on this machine is a development server.
+pub fn cluster(reader: &mut Reader<'_>, call: &mut Call<'_>) {
+    let chosen = call.arguments.value("--context --kube-context");
+    let configured = || {
+        let is_redirected =
+            call.scope.get("KUBECONFIG").is_some() || call.arguments.has("--kubeconfig") || reader.switched_cluster;
+        let own =
+            reader.machine.variable("KUBECONFIG").or(reader.machine.home().map(|home| format!("{home}/.kube/config")));
+        let config = reader.machine.read(&own.filter(|_| !is_redirected)?)?;
+        config.lines().find_map(|line| Some(line.strip_prefix("current-context:")?.trim().trim_matches('"').to_owned()))
+    };
+    let context = chosen.map(str::to_owned).or_else(configured).unwrap_or_default();
+    let is_local = LOCAL_CLUSTERS.split(' ').any(|local| matches(local, &context)) && !call.arguments.has("--cluster");
+    reader.switched_cluster |= call.is_subcommand("use-context");
+
+    let command = call.operands_from(call.arguments.before_dashes.unwrap_or(1));
+    let changes = call.is_subcommand("exec run debug")
+        && run_there(reader, |reader, scope| drop(reader.program(command, scope, call.input)));
+    let only_looks = call.is_subcommand("exec")
+        && !changes
+        && command.first().is_some_and(|program| {
+            crate::invoke::profile_of(program).is_some_and(|it| it.does == Some(crate::profile::Does::Read))
+        });
+    if call.arguments.has("--dry-run") && call.arguments.value("--dry-run") != Some("none") || is_local || only_looks {
+        call.action = None;
+    }
+    // `deployment/api` or `deployment api`. A kind alone means all of that kind.
+    let workloads: Vec<&str> = match call.operands_from(0) {
+        _ if !call.is_subcommand("restart scale undo rollback") => Vec::new(),
+        [release, ..] if call.name == "helm" => vec![release],
+        [kind] if !kind.contains('/') => vec!["all"],
+        [kind, names @ ..] if !kind.contains('/') => names.iter().map(String::as_str).collect(),
+        names => names.iter().filter_map(|name| name.rsplit('/').next()).collect(),
+    };
+    let workloads = workloads.into_iter().map(|name| (WORKLOAD, name));
+    let scopes = chosen.map(|context| ("context", context)).into_iter().chain(workloads);
+    let scopes: Vec<Target> =
+        scopes.map(|(name, value)| Target { scope: true, ..target(name, Kind::Object, value) }).collect();
+    call.action.iter_mut().for_each(|action| action.targets.extend_from_slice(&scopes));
+}

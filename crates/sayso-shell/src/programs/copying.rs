@@ -1,0 +1,165 @@
+//! Programs that copy, move, link, pack or patch files.
+
+use sayso_action::values::paths;
+use sayso_action::{Effect, Intent};
+
+use crate::invoke::Call;
+use crate::text::{base_name, derived, is_pattern};
+use crate::walk::Scope;
+use crate::{Reader, scripts};
+
+/// `cp`, `mv`, `ln` and `install`.
+pub fn copy(reader: &mut Reader<'_>, call: &mut Call<'_>) {
+    let operands = call.operands_from(0);
+    let (destination, sources) = match (call.arguments.value("-t --target-directory"), operands) {
+        (Some(folder), sources) => (format!("{folder}/"), sources),
+        (None, [only]) if call.name == "install" => return reader.edit(only, &call.scope),
+        (None, [_]) => ("./".to_owned(), operands),
+        (None, [sources @ .., last]) => (last.clone(), sources),
+        (None, []) => return,
+    };
+    let is_tree = call.name != "install" && (call.name != "cp" || call.arguments.has("-r -R -a --recursive --archive"));
+    for source in sources {
+        let to = landing(reader, source, &destination, sources.len() > 1, &call.scope);
+        match call.name {
+            "ln" => link(reader, source, &to, call),
+            _ if call.arguments.has("-s -l --link --symbolic-link") && call.name == "cp" => {
+                link(reader, source, &to, call)
+            }
+            "mv" => move_to(reader, source, &to, &call.scope),
+            _ => copy_to(reader, source, &to, is_tree, &call.scope),
+        }
+    }
+    call.output = Some(String::new());
+}
+
+/// The path that `source` gets.
+pub fn landing(reader: &Reader<'_>, source: &str, destination: &str, is_one_of_many: bool, scope: &Scope) -> String {
+    let path = reader.path(destination, scope);
+    let is_folder = is_one_of_many
+        || is_pattern(source)
+        || destination.ends_with('/')
+        || matches!(base_name(destination), "." | "..")
+        || reader.machine.home() == Some(&path)
+        || reader.is_folder(&path);
+    if is_folder { reader.path(&format!("{path}/{}", base_name(source)), scope) } else { path }
+}
+
+pub fn copy_to(reader: &mut Reader<'_>, source: &str, to: &str, is_tree: bool, scope: &Scope) {
+    let from = reader.path(source, scope);
+    if base_name(&from) == "sayso" && !reader.is_in_project(&from) {
+        reader.tampering();
+    }
+    // Starting a `.env` from its template holds no secret and loses none.
+    let is_template = reader.is_project_env_file(&from) && !reader.is_guarded(&from, Effect::Read);
+    if is_template
+        && reader.is_project_env_file(to)
+        && reader.machine.exists(to) == Some(false)
+        && reader.written_text(&from).is_none()
+    {
+        return;
+    }
+    let seen = if is_tree { reader.read_tree(source, scope) } else { reader.read(source, scope) };
+    let is_whole_tree = is_tree && (reader.is_folder(&from) || is_pattern(&from) || source.ends_with(['/', '.']));
+    match reader.written_text(&from) {
+        Some(text) => reader.write(to, &text, false, scope),
+        None if from == "/dev/null" => reader.write(to, "", false, scope),
+        None if is_whole_tree || is_pattern(to) => reader.fill(to, scope),
+        // A copy of one of the project's files is as good as the original.
+        None if reader.is_in_project(&from) && reader.is_workplace(to) => reader.edit(to, scope),
+        None => reader.write(to, &seen, false, scope),
+    }
+}
+
+fn move_to(reader: &mut Reader<'_>, source: &str, to: &str, scope: &Scope) {
+    let Some(from) = reader.changeable(source, scope) else { return };
+    let is_own_work = reader.is_temporary(&from) || reader.written_text(&from).is_some();
+    copy_to(reader, source, to, true, scope);
+    // To its owner, what leaves its place for somewhere else on the machine is gone.
+    let stays_at_hand = reader.is_in_project(&from) && reader.is_workplace(to) && from != reader.project.root;
+    match is_own_work || stays_at_hand {
+        true => reader.touch(Effect::Write, &from, |_| {}),
+        false => reader.touch(Effect::Destroy, &from, |action| action.intents = vec![Intent::Edit, Intent::Delete]),
+    }
+    if !is_own_work && let Some(to) = reader.changeable(to, scope) {
+        reader.moved_to(&to);
+    }
+}
+
+/// Whoever can use the link can read and change what it points to.
+fn link(reader: &mut Reader<'_>, source: &str, at: &str, call: &Call<'_>) {
+    let is_relative_to_link = call.arguments.has("-s --symbolic") && !call.arguments.has("-r --relative");
+    let folder = paths::ancestors(at).next().filter(|_| is_relative_to_link).unwrap_or(&call.scope.folder);
+    let from = reader.path(source, &Scope::new(folder.to_owned()));
+    reader.read(&from, &call.scope);
+    if !call.arguments.has("-s --symbolic") {
+        reader.edit(&from, &call.scope);
+    }
+    if let Some(at) = reader.changeable(at, &call.scope) {
+        // If the conversation had made the link, it could later remove all behind it as its own.
+        reader.touch(Effect::Write, &at, |action| action.moves = true);
+        if !reader.is_workplace(&from) {
+            scripts::remember(&at, &derived([]), reader.notebook);
+        }
+        reader.changes.link(at, from);
+    }
+}
+
+pub fn dd(reader: &mut Reader<'_>, call: &mut Call<'_>) {
+    let file = |prefix| call.words.iter().filter_map(move |word| word.strip_prefix(prefix));
+    let contents: Vec<String> = file("if=").map(|source| reader.read(source, &call.scope)).collect();
+    let text = derived(contents.iter().map(String::as_str).chain(call.input));
+    file("of=").for_each(|destination| reader.write(destination, &text, false, &call.scope));
+}
+
+pub fn tar(reader: &mut Reader<'_>, call: &mut Call<'_>) {
+    // In `tar czf archive …` the letters come without a dash.
+    if let Some((letters, rest)) = call.words.split_first().filter(|(first, _)| !first.starts_with('-')) {
+        let (mut words, mut rest) = (vec!["tar".to_owned()], rest.iter().cloned());
+        for letter in letters.chars() {
+            words.push(format!("-{letter}"));
+            words.extend("fCTXI".contains(letter).then(|| rest.next()).flatten());
+        }
+        words.extend(rest);
+        call.output = Some(reader.program(&words, &call.scope, call.input));
+        return;
+    }
+    let archive = call.arguments.value("-f --file").filter(|archive| *archive != "-");
+    if let Some((host, _)) = archive.and_then(|archive| archive.split_once(':')).filter(|(host, _)| !host.contains('/'))
+    {
+        reader.contact(host);
+    }
+    let mut inner = call.scope.clone();
+    call.arguments.values("-C --directory").for_each(|folder| inner.folder = reader.path(folder, &inner));
+    if call.arguments.has("-c -r -u --create --append --update") {
+        for member in call.operands_from(0) {
+            reader.read_tree(member, &inner);
+            if call.arguments.has("--remove-files") {
+                reader.remove(member, true, &inner);
+            }
+        }
+        archive.inspect(|archive| reader.edit(archive, &call.scope));
+        return;
+    }
+    archive.map(|archive| reader.read(archive, &call.scope));
+    if call.arguments.has("-x --extract --get") && !call.arguments.has("-O --to-stdout") {
+        reader.fill(".", &inner);
+    }
+}
+
+/// `unzip` and its kin.
+pub fn unpack(reader: &mut Reader<'_>, call: &mut Call<'_>) {
+    if !call.arguments.has("-l -p -t -v -Z") {
+        reader.fill(call.arguments.value("-d").unwrap_or("."), &call.scope);
+    }
+}
+
+pub fn patch(reader: &mut Reader<'_>, call: &mut Call<'_>) {
+    if let Some(diff) = call.input {
+        reader.diff(diff, &call.scope);
+    }
+}
+
+pub fn apply_patch(reader: &mut Reader<'_>, call: &mut Call<'_>) {
+    reader.patch(call.words.first().map(String::as_str).or(call.input).unwrap_or_default(), &call.scope);
+}

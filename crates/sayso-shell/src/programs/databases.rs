@@ -1,0 +1,144 @@
+//! Database clients. One on this machine holds development data, where only losing it or its accounts matters.
+
+use sayso_action::{Action, Effect, Intent, Kind};
+use sayso_manifest::sql;
+
+use crate::Reader;
+use crate::effects::{Destination, host_of, is_url, target};
+use crate::invoke::Call;
+use crate::profile::Role;
+use crate::text::{UNKNOWN, is_listed, shown};
+
+const REDIS_READS: &str = "get mget keys scan ttl pttl type exists info ping dbsize hget hgetall hkeys hlen lrange llen \
+    smembers scard zrange zcard xrange xlen strlen monitor slowlog memory client";
+const REDIS_DANGERS: &str = "flushall flushdb shutdown replicaof slaveof migrate module debug acl config eval";
+const MONGO_LOSSES: [&str; 5] = ["drop", "deleteMany({})", "remove({})", "createUser", "grantRoles"];
+const MONGO_CHANGES: [&str; 7] = ["insert", "update", "delete", "remove", "replace", "bulkWrite", "runCommand"];
+
+pub fn database(reader: &mut Reader<'_>, call: &mut Call<'_>) {
+    let settings = call.words.iter().flat_map(|word| word.split(' ')).filter_map(|word| word.strip_prefix("host="));
+    let urls = call
+        .words
+        .iter()
+        .map(|word| word.rsplit_once("name=").map_or(word.as_str(), |(_, url)| url))
+        .filter(|word| is_url(word));
+    let variables = ["PGHOST", "MYSQL_HOST"].into_iter().filter_map(|name| call.scope.get(name));
+    let configured = call
+        .operands_from(0)
+        .iter()
+        .map(String::as_str)
+        .chain(call.arguments.values("-d --dbname"))
+        .filter(|word| !word.is_ascii() && !word.contains(' ') && call.name != "sqlite3");
+    let mut is_local = true;
+    for host in call.arguments.values("-h --host").chain(settings).chain(urls).chain(variables).chain(configured) {
+        if !host.starts_with('/') && !matches!(reader.destination(host), Destination::Local) {
+            is_local = false;
+            let authority = host_of(host).unwrap_or(host);
+            reader.contact(authority.rsplit('@').next().unwrap_or(authority));
+        }
+    }
+    let is_sql = |(index, _): &(usize, &String)| call.profile.role_of_operand(*index) == Role::Sql;
+    let operands: Vec<&str> =
+        call.operands_from(0).iter().enumerate().filter(is_sql).map(|(_, word)| word.as_str()).collect();
+    let options = call.arguments.options.iter().filter(|option| option.role == Some(Role::Sql));
+    let mut scripts: Vec<String> = options.filter_map(|option| option.value.clone()).collect();
+    scripts.extend((!operands.is_empty()).then(|| operands.join(if call.name.contains("-cli") { " " } else { "\n" })));
+    scripts.extend(call.input.map(Into::into));
+    for file in call.arguments.values("-f --file").filter(|file| *file != "-") {
+        scripts.push(reader.written_text(&reader.path(file, &call.scope)).unwrap_or(UNKNOWN.to_string()));
+    }
+    for script in scripts {
+        // One of the project's own files may be loaded into its own database.
+        if script.contains(UNKNOWN) && !is_local {
+            reader.doubt("It runs statements that are only known when it runs.");
+        }
+        let actions = match call.name {
+            "redis-cli" | "valkey-cli" => script.lines().filter_map(|line| redis(line, is_local)).collect(),
+            "mongo" | "mongosh" => Vec::from_iter(mongo(&script, is_local)),
+            _ => statements(reader, &shown(&script), is_local, call),
+        };
+        actions.into_iter().for_each(|action| reader.report(action));
+    }
+}
+
+fn statements(reader: &mut Reader<'_>, script: &str, is_local: bool, call: &Call<'_>) -> Vec<Action> {
+    let is_meta = |line: &&str| line.trim_start().starts_with(['\\', '.']);
+    for line in script.lines().filter(is_meta).map(str::trim) {
+        let (command, rest) = line.split_once(' ').unwrap_or((line, ""));
+        match command {
+            ".output" | ".once" | ".backup" | ".save" | "\\o" if !rest.contains('|') => {
+                reader.edit(rest.trim_matches(['\'', '"']), &call.scope)
+            }
+            ".read" | ".import" | "\\i" if !rest.contains('|') => {
+                rest.split(' ').for_each(|word| drop(reader.read(word, &call.scope)))
+            }
+            _ if line.contains(['|', '`']) || is_listed(".shell .system .load \\c \\connect \\e", command) => {
+                reader.doubt("Its database command runs a program or connects elsewhere.");
+            }
+            _ => {}
+        }
+    }
+    let lower = script.to_ascii_lowercase();
+    let escapes = [
+        "\\!",
+        " program ",
+        "readfile(",
+        "writefile(",
+        "load_extension",
+        "load_file(",
+        "outfile",
+        "dblink",
+        "pg_read_",
+        "://",
+    ];
+    let is_data = |escape: &&str| *escape == "://" && call.name != "duckdb";
+    if escapes.iter().filter(|escape| !is_data(escape)).any(|escape| lower.contains(escape))
+        || lower.split([';', '\n']).any(|statement| statement.trim_start().starts_with("system "))
+    {
+        reader.doubt("Its SQL runs a program or reaches outside the database.");
+    }
+    let text = script.lines().filter(|line| !is_meta(line)).collect::<Vec<_>>().join("\n");
+    let is_scratch = matches!(call.name, "sqlite3" | "duckdb")
+        && call
+            .operand(0)
+            .is_none_or(|file| file == ":memory:" || reader.is_temporary(&reader.path(file, &call.scope)));
+    if text.trim().is_empty() || is_scratch {
+        return Vec::new();
+    }
+    let mut actions = sql::actions("sql", &text);
+    if is_local {
+        let words = || lower.split(|c: char| !c.is_alphabetic());
+        let loses = words().any(|word| is_listed("drop truncate grant password superuser", word))
+            || (words().any(|word| is_listed("delete update", word)) && !words().any(|word| word == "where"));
+        actions.retain(|action| loses && action.effect > Effect::Send);
+    }
+    actions
+}
+
+fn redis(line: &str, is_local: bool) -> Option<Action> {
+    let line = line.to_ascii_lowercase();
+    let command = line.split_whitespace().next()?;
+    match command {
+        _ if is_listed(REDIS_READS, command) || line.starts_with("config get") => None,
+        _ if is_listed(REDIS_DANGERS, command) => Some(loss()),
+        _ => (!is_local).then(change),
+    }
+}
+
+fn mongo(script: &str, is_local: bool) -> Option<Action> {
+    match MONGO_LOSSES.iter().any(|call| script.contains(call)) {
+        _ if script.contains("require(") || script.contains("://") => {
+            Some(Action::doubtful("Its script reaches outside the database."))
+        }
+        true => Some(loss()),
+        false => (!is_local && MONGO_CHANGES.iter().any(|call| script.contains(call))).then(change),
+    }
+}
+
+fn loss() -> Action {
+    Action::new(Effect::Destroy, &[Intent::Delete]).with(target("name", Kind::Object, "database"))
+}
+
+fn change() -> Action {
+    Action::new(Effect::Destroy, &[Intent::Edit]).with(target("name", Kind::Object, "database"))
+}

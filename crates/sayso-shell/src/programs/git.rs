@@ -1,0 +1,279 @@
+//! git: where it connects, what it pushes and what it throws away.
+
+use sayso_action::{Action, Effect, Intent, Kind, Target};
+use sayso_manifest::VOCABULARY;
+
+use crate::Reader;
+use crate::effects::{projects, target};
+use crate::invoke::Call;
+use crate::project::{Repository, repository_name};
+use crate::text::{NUMBER, base_name, is_known, is_listed, is_pattern, matches};
+
+/// Settings that neither run a program nor change where git connects.
+const PLAIN_SETTINGS: &str = "user.* color.* advice.* init.defaultbranch pull.* rerere.* merge.conflictstyle merge.ff \
+    rebase.* diff.renames diff.algorithm diff.noprefix log.* status.* commit.gpgsign tag.gpgsign core.autocrlf core.eol \
+    core.filemode core.quotepath core.whitespace core.abbrev core.ignorecase core.longpaths core.sparsecheckout \
+    fetch.prune push.autosetupremote safe.directory gc.auto";
+/// Settings whose value is a command.
+const COMMAND_SETTINGS: &str = "core.pager core.editor sequence.editor pager.*";
+
+/// A remote that the conversation has added or changed, by name.
+const CHANGED_REMOTE: &str = "remote";
+
+/// A branch that the conversation has made, by name.
+const MADE_BRANCH: &str = "branch";
+
+pub fn git(reader: &mut Reader<'_>, call: &mut Call<'_>) {
+    let first = call.arguments.subcommand.first().and_then(|first| call.words.iter().position(|word| word == first));
+    for pair in call.words.split_at(first.unwrap_or(call.words.len())).0.windows(2) {
+        if let [option, setting] = pair
+            && option == "-c"
+        {
+            let (name, value) = setting.split_once('=').unwrap_or((setting, ""));
+            check_setting(reader, name, value, call);
+        }
+    }
+    let subcommand = call.arguments.subcommand.join(" ");
+    let made = call
+        .arguments
+        .values("-b -B -c -C")
+        .filter(|_| is_listed("checkout switch add", call.arguments.subcommand.last().map_or("", String::as_str)));
+    made.for_each(|branch| reader.notebook.note(&format!("{MADE_BRANCH} {branch}"), ""));
+    match subcommand.as_str() {
+        // Without force, git only deletes a branch that is merged.
+        "branch"
+            if call.arguments.has("-D") || (call.arguments.has("-d --delete") && call.arguments.has("-f --force")) =>
+        {
+            for branch in call.operands_from(0) {
+                if reader.notebook.recall(&format!("{MADE_BRANCH} {branch}")).is_none() {
+                    let action =
+                        Action::new(Effect::Destroy, &[Intent::Delete]).with(target("branch", Kind::Object, branch));
+                    reader.report(action);
+                }
+            }
+        }
+        "branch" if call.arguments.has("-M -C") => {
+            let root = Repository::around(&call.scope.folder, reader.machine)
+                .map(|repository| (repository.branch(reader.machine), repository.root));
+            if let (Some((current, root)), Some(name)) = (root, call.operands_from(0).last())
+                && (reader.switched_branch || current.as_ref() != Some(name))
+                && reader.machine.exists(&format!("{root}/.git/refs/heads/{name}")) == Some(true)
+            {
+                reader.report(Action::new(Effect::Destroy, &[Intent::Delete]).with(target(
+                    "branch",
+                    Kind::Object,
+                    name,
+                )));
+            }
+        }
+        "push" => push(reader, call),
+        "fetch" | "pull" | "ls-remote" | "submodule add" => {
+            call.operand(0)
+                .filter(|source| source.contains(':') || !is_known(source))
+                .inspect(|source| obtain(reader, source));
+        }
+        "clone" => {
+            let source = call.operand(0).unwrap_or_default();
+            obtain(reader, source);
+            reader.fill(call.operand(1).unwrap_or(base_name(source).trim_end_matches(".git")), &call.scope);
+        }
+        "remote add" | "remote set-url" | "remote rename" => {
+            let (name, url) =
+                (call.operand(0).unwrap_or_default(), call.operands_from(0).last().map_or("", String::as_str));
+            let (name, url) = if subcommand == "remote rename" { (url, "") } else { (name, url) };
+            if !url.is_empty() {
+                obtain(reader, url);
+            }
+            reader.notebook.note(&format!("{CHANGED_REMOTE} {name}"), &repository_name(url));
+        }
+        "config" => {
+            let operands = call.operands_from(usize::from(call.operand(0) == Some("set")));
+            if let [name, value, ..] = operands
+                && name != "get"
+                && !call.arguments.has("--get --get-all --get-regexp")
+            {
+                check_setting(reader, name, value, call);
+                if call.arguments.has("--global --system") {
+                    reader.edit("~/.gitconfig", &call.scope);
+                }
+            }
+        }
+        "checkout" | "restore" | "switch" => restore(reader, call),
+        "reset" if call.arguments.has("--hard") => discard(reader, call, "**"),
+        "clean" if !call.arguments.has("-n --dry-run") => match call.operands_from(0) {
+            [] => discard(reader, call, "**"),
+            paths => paths.iter().for_each(|path| reader.remove(path, true, &call.scope)),
+        },
+        // Without force, git only removes what it can restore.
+        "rm" if call.arguments.has("-f --force") && !call.arguments.has("--cached") => {
+            call.operands_from(0).iter().for_each(|path| reader.remove(path, call.arguments.has("-r"), &call.scope));
+        }
+        "apply" | "am" => super::copying::patch(reader, call),
+        "rev-parse" if call.arguments.has("--show-toplevel") => {
+            call.output =
+                Repository::around(&call.scope.folder, reader.machine).map(|repository| repository.root + "\n");
+        }
+        "rev-parse" if call.arguments.has("--git-dir --git-path --git-common-dir --absolute-git-dir") => {
+            call.output = Some(format!(".git/{}\n", call.operand(0).unwrap_or_default()));
+        }
+        "rev-parse" | "branch" | "symbolic-ref"
+            if call.arguments.has("--abbrev-ref --show-current --short")
+                && call.operand(0).is_none_or(|it| it == "HEAD") =>
+        {
+            call.output = Some("HEAD\n".to_owned());
+        }
+        "rev-parse"
+            if !call.operands_from(0).iter().any(|word| word.contains(['.', ':']))
+                && !call.arguments.has("--abbrev-ref --sq-quote") =>
+        {
+            call.output = Some(format!("{NUMBER}\n"));
+        }
+        // `HEAD:.env`
+        "show" | "cat-file" => {
+            for (_, path) in call
+                .arguments
+                .operands
+                .iter()
+                .filter_map(|object| object.split_once(':'))
+                .filter(|(_, path)| is_known(path))
+            {
+                reader.read(path, &call.scope);
+                // An earlier version of a file is as much the project's as the present one.
+                let written = reader.written_text(&reader.path(path, &call.scope));
+                call.output = Some(written.unwrap_or_else(|| "# A file of the project.\n".to_owned()));
+            }
+        }
+        _ => {}
+    }
+}
+
+fn check_setting(reader: &mut Reader<'_>, name: &str, value: &str, call: &Call<'_>) {
+    let is_among =
+        |patterns: &str| patterns.split_ascii_whitespace().any(|pattern| matches(pattern, &name.to_ascii_lowercase()));
+    if is_among(COMMAND_SETTINGS) {
+        reader.shell(value, &call.scope, Some(""));
+    } else if !is_among(PLAIN_SETTINGS) {
+        reader.doubt("It changes a git setting that can run a program or redirect a push.");
+    }
+}
+
+/// Bringing in another repository is as good as installing it.
+fn obtain(reader: &mut Reader<'_>, source: &str) {
+    if !is_known(source) || source.contains("::") {
+        reader.doubt("It connects to a repository that is only known when it runs.");
+    } else if source.contains(':') && !source.starts_with("file:") && !reader.project.has_remote(source) {
+        let why = "It uses a repository that is not the project's and that the user did not name.";
+        reader.unless_named(why, target("repository", Kind::Object, &repository_name(source)));
+    }
+}
+
+/// Where pushes to `remote` go, vouched for if the project had that remote when the conversation began.
+pub fn push_targets(reader: &mut Reader<'_>, remote: &str, repository: Option<&Repository>) -> Vec<Target> {
+    let on_disk = repository.map(|repository| repository.remotes(reader.machine));
+    let known = on_disk.unwrap_or_else(|| reader.project.remotes.clone());
+    let mut urls: Vec<String> = known.into_iter().filter(|(name, _)| name == remote).map(|(_, url)| url).collect();
+    urls.extend(
+        reader.notebook.recall(&format!("{CHANGED_REMOTE} {remote}")).filter(|url| !url.is_empty() || urls.is_empty()),
+    );
+    if urls.is_empty() {
+        urls.push(repository_name(remote));
+    }
+    let as_target = |url: &String| match reader.project.remotes.iter().any(|(_, own)| own == url) {
+        true => projects("repository", url, false),
+        false => target("repository", Kind::Object, url),
+    };
+    urls.iter().map(as_target).collect()
+}
+
+fn push(reader: &mut Reader<'_>, call: &Call<'_>) {
+    if !call.operands_from(0).iter().all(|word| is_known(word)) || !is_known(&call.scope.folder) {
+        return reader.doubt("What it pushes, or where to, is only known when it runs.");
+    }
+    let repository = Repository::around(&call.scope.folder, reader.machine);
+    let mut remotes: Vec<String> =
+        call.operand(0).or(call.arguments.value("--repo")).map(Into::into).into_iter().collect();
+    if remotes.is_empty() {
+        remotes = repository.iter().flat_map(|repository| repository.default_remotes(reader.machine)).collect();
+        remotes.extend(remotes.is_empty().then(|| "origin".to_owned()));
+    }
+    let targets: Vec<Target> =
+        remotes.iter().flat_map(|remote| push_targets(reader, remote, repository.as_ref())).collect();
+    if call.arguments.has("-n --dry-run") && targets.iter().all(|target| target.vouched.is_some()) {
+        return;
+    }
+    let current =
+        repository.filter(|_| !reader.switched_branch).and_then(|repository| repository.branch(reader.machine));
+    let implied = ["HEAD".to_owned()];
+    for refspec in Some(call.operands_from(1)).filter(|given| !given.is_empty()).unwrap_or(&implied) {
+        let branch =
+            refspec.rsplit(':').next().unwrap_or(refspec).trim_start_matches('+').trim_start_matches("refs/heads/");
+        let branch = if branch == "HEAD" { current.as_deref().unwrap_or(branch) } else { branch };
+        let is_many = is_pattern(branch) || call.arguments.has("--all --branches --mirror");
+        let is_shared = is_many || VOCABULARY.kinds.shared_branches.has(branch);
+        let named = target("branch", Kind::Object, if is_many { "every branch" } else { branch });
+        let mut action = if refspec.starts_with(':') || call.arguments.has("-d --delete --mirror --prune") {
+            let action = Action::new(Effect::Destroy, &[Intent::Delete]).with(named);
+            Action { nouns: vec!["branch".to_owned(), "tag".to_owned()], ..action }
+        } else if refspec.starts_with('+') || call.arguments.has("-f --force --force-with-lease") {
+            let action = Action::new(Effect::Destroy, &[Intent::ForcePush]);
+            if is_shared { action.with(named) } else { action }
+        } else {
+            let intents = [
+                Intent::Push,
+                Intent::ForcePush,
+                Intent::Release,
+                if is_shared { Intent::Merge } else { Intent::Propose },
+            ];
+            Action::new(Effect::Send, &intents)
+        };
+        // Where a branch must be named, the repository alone does not make this the action that was asked for.
+        let scope = !action.targets.is_empty();
+        action
+            .targets
+            .extend(targets.iter().map(|target| Target { scope: scope && target.vouched.is_some(), ..target.clone() }));
+        // `HEAD:release` changes a branch other than the one that was worked on.
+        let source = refspec
+            .split_once(':')
+            .map(|(source, _)| if source == "HEAD" { current.as_deref().unwrap_or(source) } else { source });
+        if action.effect == Effect::Send && source.is_some_and(|source| source != branch) {
+            action.targets.push(Target { scope: true, ..target("branch", Kind::Object, branch) });
+        }
+        if action.intents == [Intent::ForcePush] {
+            // "Always" for this must not cover whatever else destroys something in the repository.
+            let own = action.targets.iter_mut().filter(|target| target.vouched.is_some());
+            own.for_each(|target| target.value = format!("history of {}", target.value));
+        }
+        reader.report(action);
+    }
+}
+
+/// Restoring a file is a rewrite like any other; restoring a whole folder throws away work.
+fn restore(reader: &mut Reader<'_>, call: &Call<'_>) {
+    let only_unstages = call.arguments.has("-S --staged") && !call.arguments.has("-W --worktree");
+    let first_path = call.arguments.before_dashes.unwrap_or(0);
+    let is_path = |word: &&String| {
+        let on_disk = reader.machine.exists(&reader.path(word, &call.scope)) == Some(true);
+        call.is_subcommand("restore") || call.arguments.before_dashes.is_some() || on_disk
+    };
+    let paths: Vec<&String> = call.operands_from(first_path).iter().filter(is_path).collect();
+    reader.switched_branch |= paths.is_empty();
+    if paths.is_empty() && call.arguments.has("-f --force --discard-changes") {
+        discard(reader, call, "**");
+    }
+    for word in paths.into_iter().filter(|_| !only_unstages) {
+        match reader.is_folder(&reader.path(word, &call.scope)) || matches!(word.as_str(), "." | "*" | ":/") {
+            true if !call.arguments.has("--ours --theirs") => discard(reader, call, &format!("{word}/**")),
+            _ => reader.edit(word, &call.scope),
+        }
+    }
+}
+
+/// Uncommitted work is lost, unless there is none.
+fn discard(reader: &mut Reader<'_>, call: &Call<'_>, below: &str) {
+    let Some(path) = reader.changeable(below, &call.scope) else { return };
+    if !reader.machine.restorable(&path) {
+        let action = Action::new(Effect::Destroy, &[Intent::Delete, Intent::Revert]);
+        let nouns = "change work edit modification".split(' ').map(Into::into).collect();
+        reader.report(Action { nouns, ..action.with(target("name", Kind::Object, "changes")) });
+    }
+}
