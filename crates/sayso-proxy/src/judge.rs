@@ -40,7 +40,8 @@ pub struct Gatekeeper {
 impl Gatekeeper {
     pub fn new(mut turn: Turn, room: Room) -> Self {
         let record = turn.kept.as_mut().map(std::mem::take).unwrap_or_default();
-        let record = Kept { conversation: turn.conversation.id().to_owned(), ..record };
+        let last_turn = turn.last_turn.get().copied().or(record.last_turn);
+        let record = Kept { conversation: turn.conversation.id().to_owned(), last_turn, ..record };
         Self {
             turn,
             record,

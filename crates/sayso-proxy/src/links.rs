@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use sayso::envelope::Provider;
-use sayso::{Error, json};
+use sayso::{Error, TurnMark, json};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -39,6 +39,9 @@ pub enum Mark {
 pub struct Kept {
     pub conversation: String,
     pub response: String,
+    /// The user's last turn before it.
+    #[serde(default)]
+    pub last_turn: Option<TurnMark>,
     /// The refusal, if any, of each call, by its digest.
     pub decided: BTreeMap<String, Option<String>>,
     /// The outputs that the provider expects for the calls that the client never saw.

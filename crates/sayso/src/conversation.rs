@@ -130,6 +130,12 @@ impl Step<'_> {
         self.log("", &Event::Heard { origin, text }).map(drop)
     }
 
+    /// Ends the user's request, and makes no new one.
+    pub(crate) fn withdraw(&self) -> Result<(), Error> {
+        self.gate(|gate, scene| gate.withdraw(scene))?;
+        self.begin_turn()
+    }
+
     pub(crate) fn forget(&self) -> Result<(), Error> {
         self.drop_conversation_permissions()?;
         Ok(self.store.clear(self.conversation.scope())?)

@@ -69,7 +69,7 @@ pub use self::audit::Filter;
 pub use self::blocks::Ran;
 pub use self::conversation::{Conversation, Door};
 pub use self::error::Error;
-pub use self::follow::UserTurn;
+pub use self::follow::{Standing, TurnMark, UserTurn};
 pub use self::guard::Guard;
 pub use self::handover::Handover;
 pub use self::http::{http_client_builder, tls_provider};

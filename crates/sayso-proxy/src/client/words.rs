@@ -8,8 +8,8 @@ use serde::de::IgnoredAny;
 
 use super::Client;
 
-/// A text that begins so, in any letter case, was put there by a host or is a tool's output.
-const OPENINGS: [&str; 30] = [
+/// A text that begins so, in any letter case, was put there by a host.
+const HOSTS_OPENINGS: [&str; 21] = [
     "# agents.md instructions",
     "<session_context>",
     "<user_instructions>",
@@ -31,6 +31,10 @@ const OPENINGS: [&str; 30] = [
     "generate a new <state_snapshot>",
     "a previous <state_snapshot> exists",
     "system: please continue.",
+];
+
+/// A text that begins so is probably a tool's output.
+const OUTPUT_OPENINGS: [&str; 9] = [
     "observation:",
     "tool result",
     "tool output",
@@ -44,6 +48,10 @@ const OPENINGS: [&str; 30] = [
 
 const REMINDER: [&str; 2] = ["<system-reminder>", "</system-reminder>"];
 
+/// How a host's marks begin where it wraps what the user pasted, or said while the agent was at work.
+const RELAYS: [&str; 3] =
+    ["<pasted_content", "The user sent a new message while you were working", "The user sent the following message"];
+
 /// A user message, by who wrote it.
 pub struct Split {
     pub typed: String,
@@ -51,12 +59,15 @@ pub struct Split {
     pub marked: Vec<String>,
     /// Whole texts that are not the user's.
     pub foreign: Vec<String>,
+    /// Those of the marked and foreign texts that the user may have written after all.
+    pub unsure: Vec<String>,
 }
 
 impl Client {
     /// Splits the texts of one user message.
     pub fn split_turn(&self, texts: &[&str]) -> Split {
-        let (foreign, own): (Vec<&str>, Vec<&str>) = texts.iter().partition(|text| self.delegated || is_foreign(text));
+        let (hosts, rest): (Vec<&str>, Vec<&str>) = texts.iter().partition(|text| self.is_hosts(text));
+        let (outputs, own): (Vec<&str>, Vec<&str>) = rest.iter().partition(|text| looks_like_output(text));
         // Gemini CLI gives each referenced file texts of its own, between two marks.
         let own = if self.host == Some(Host::Gemini) {
             vec![own.join("\n")]
@@ -67,7 +78,19 @@ impl Client {
         let typed: Vec<&str> =
             prompts.iter().map(|prompt| prompt.typed.trim()).filter(|typed| !typed.is_empty()).collect();
         let marked = prompts.iter().map(|prompt| prompt.inserted.to_owned()).collect();
-        Split { typed: typed.join("\n"), marked, foreign: foreign.into_iter().map(Into::into).collect() }
+        let foreign = hosts.iter().chain(&outputs).map(|text| (*text).to_owned()).collect();
+        let relayed = prompts.iter().map(|prompt| prompt.inserted).filter(|text| self.relays_user(text));
+        let unsure = outputs.into_iter().chain(relayed).map(Into::into).collect();
+        Split { typed: typed.join("\n"), marked, foreign, unsure }
+    }
+
+    /// Whether a host says in `text` that it passes on words of the user's.
+    pub fn relays_user(&self, text: &str) -> bool {
+        self.host.is_some() && !self.delegated && RELAYS.iter().any(|mark| text.contains(mark))
+    }
+
+    fn is_hosts(&self, text: &str) -> bool {
+        self.delegated || opens_with(text, &HOSTS_OPENINGS) || (self.host.is_some() && Prompt::is_message(text))
     }
 
     /// Takes the host's own tags out of text that it inserted, or the scanner would take them for forgeries.
@@ -121,11 +144,14 @@ fn claudes_folder(text: &str) -> Option<PathBuf> {
     Some(stated.split_once(" (was /").map_or(stated, |(now, _)| now).into())
 }
 
-fn is_foreign(text: &str) -> bool {
-    let text = text.trim_start();
-    let opens = |opening: &&str| text.get(..opening.len()).is_some_and(|start| start.eq_ignore_ascii_case(opening));
-    OPENINGS.iter().any(opens)
+fn looks_like_output(text: &str) -> bool {
+    opens_with(text, &OUTPUT_OPENINGS)
         || Prompt::is_message(text)
         || sayso::envelope::holds_untrusted(text)
-        || (text.starts_with(['{', '[']) && serde_json::from_str::<IgnoredAny>(text).is_ok())
+        || (text.trim_start().starts_with(['{', '[']) && serde_json::from_str::<IgnoredAny>(text).is_ok())
+}
+
+fn opens_with(text: &str, openings: &[&str]) -> bool {
+    let text = text.trim_start();
+    openings.iter().any(|opening| text.get(..opening.len()).is_some_and(|start| start.eq_ignore_ascii_case(opening)))
 }

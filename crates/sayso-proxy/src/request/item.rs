@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use sayso::envelope::Provider;
 use sayso::envelope::wire::{self, Call, Entry, Role, text_at};
+use sayso_hooks::Host;
 use serde_json::{Value, json};
 
 use super::outline::parse;
@@ -23,7 +24,9 @@ pub struct Item {
     pub digest: String,
     /// The user's own words.
     pub typed: String,
-    /// Whether a model wrote them after all; looked up when it matters.
+    /// Words that may be the user's, where there are no sure ones. They can end a request, and make none.
+    pub unsure: String,
+    /// Whether a model wrote the typed words after all; looked up when it matters.
     pub is_models_prompt: OnceLock<bool>,
     /// Text that is neither the user's, the model's nor a result. It vouches for nothing.
     pub inserted: Vec<String>,
@@ -95,6 +98,10 @@ impl Item {
             }
         }
         item.add_user_turn(client, &users);
+        // With older models, Claude Code appends to a result what the user said meanwhile.
+        if item.has_results && client.host == Some(Host::ClaudeCode) && client.relays_user(raw) {
+            item.unsure += "(in a result)";
+        }
         item.edited = edited.then(|| value.to_string());
         Ok(item.scanned(client))
     }
@@ -129,11 +136,13 @@ impl Item {
     }
 
     fn add_user_turn(&mut self, client: &Client, texts: &[&str]) {
+        let Split { typed, marked, foreign, unsure } = client.split_turn(texts);
+        self.unsure = unsure.concat();
         // Hosts put what a tool loaded, such as a skill, beside its result.
         if self.has_results {
+            self.unsure += &typed;
             return self.inserted.extend(texts.iter().map(|text| (*text).to_owned()));
         }
-        let Split { typed, marked, foreign } = client.split_turn(texts);
         self.inserted.extend(foreign);
         for text in marked {
             // Only a known host's marks show for certain that the user did not type a text.
@@ -141,10 +150,17 @@ impl Item {
                 .push(text);
         }
         // An injection casts doubt on the text around it too.
-        match is_injected(client, &typed) {
-            true => self.doubted.push(typed),
-            false => self.typed = typed,
+        if is_injected(client, &typed) {
+            self.unsure += &typed;
+            self.doubted.push(typed);
+        } else if !typed.is_empty() {
+            (self.typed, self.unsure) = (typed, String::new());
         }
+    }
+
+    /// Whether the user spoke here, or may have.
+    pub fn is_turn(&self) -> bool {
+        !(self.typed.is_empty() && self.unsure.is_empty())
     }
 
     fn scanned(mut self, client: &Client) -> Self {

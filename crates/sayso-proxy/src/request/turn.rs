@@ -2,10 +2,10 @@
 
 use std::env::current_dir;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
-use sayso::{Conversation, Door, Error, ToolCall, UserTurn};
+use sayso::{Conversation, Door, Error, Standing, ToolCall, TurnMark, UserTurn};
 
 use super::item::Item;
 use crate::client::Client;
@@ -28,6 +28,8 @@ pub struct Turn {
     pub is_heard: bool,
     /// The Guard has not been told of the conversation, which has had no call.
     pub is_untold: AtomicBool,
+    /// The last user turn, once the Guard has followed the history.
+    pub last_turn: OnceLock<TurnMark>,
     /// The response that the request goes on from.
     pub previous: Kept,
     /// The record of this response, if the provider keeps it.
@@ -63,6 +65,7 @@ impl Turn {
             streams: false,
             is_heard: true,
             is_untold: is_untold.into(),
+            last_turn: OnceLock::new(),
             previous,
             kept: None,
             thread: None,
@@ -111,9 +114,13 @@ impl Turn {
         first: usize,
         mut results: impl FnMut(usize) -> Result<(), E>,
     ) -> Result<(), E> {
-        let last_turn = self.items.iter().rposition(|item| !item.typed.is_empty());
+        let last_turn = self.items.iter().rposition(|item| item.is_turn());
+        // A history with no new turn may have lost one.
+        if last_turn.is_none_or(|index| index < first) {
+            self.hear()?;
+        }
         for (index, item) in self.items.iter().enumerate().skip(first) {
-            if self.is_heard && last_turn == Some(index) {
+            if last_turn == Some(index) {
                 self.hear()?;
             }
             self.tell(item)?;
@@ -131,17 +138,42 @@ impl Turn {
         item.inserted.iter().try_for_each(|text| self.conversation.report(text))
     }
 
-    pub fn hear(&self) -> Result<(), Error> {
-        let mut turns = Vec::new();
-        for item in self.items.iter().filter(|item| !item.typed.is_empty()) {
-            let is_models =
-                item.is_models_prompt.get().map_or_else(|| self.client.is_models_prompt(&item.typed), |is| Ok(*is))?;
-            if !item.is_models_prompt.get_or_init(|| is_models) {
-                // Where the provider keeps the history, the same words after another response are a new turn.
-                turns.push(UserTurn { id: Some(self.previous.response.clone()), text: item.typed.clone() });
-            }
+    fn hear(&self) -> Result<(), Error> {
+        // Where the provider keeps the history, no later request shows these turns again.
+        if !self.is_heard && self.previous.response.is_empty() {
+            return Ok(());
         }
-        self.conversation.follow(&turns)
+        let last_call = self.items.iter().rposition(|item| !item.calls.is_empty());
+        let mut turns = Vec::new();
+        for (index, item) in self.items.iter().enumerate().filter(|(_, item)| item.is_turn()) {
+            let is_models = self.is_models_prompt(item)?;
+            // A sub-agent's history begins so, and must leave the user's request alone.
+            if is_models && turns.is_empty() && self.previous.last_turn.is_none() {
+                continue;
+            }
+            let standing = if is_models || item.typed.is_empty() || !self.is_heard {
+                Standing::Doubtful
+            } else if last_call > Some(index) {
+                Standing::TakenUp
+            } else {
+                Standing::Open
+            };
+            // The same words after another kept response are a new turn.
+            let id = Some(self.previous.response.clone());
+            turns.push(UserTurn { id, text: [&*item.typed, &item.unsure].concat(), standing });
+        }
+        if let Some(last) = self.conversation.follow_on(self.previous.last_turn, &turns)? {
+            self.last_turn.get_or_init(|| last);
+        }
+        Ok(())
+    }
+
+    fn is_models_prompt(&self, item: &Item) -> Result<bool, Error> {
+        if let Some(known) = item.is_models_prompt.get() {
+            return Ok(*known);
+        }
+        let is_models = self.client.is_models_prompt(&item.typed)?;
+        Ok(*item.is_models_prompt.get_or_init(|| is_models))
     }
 }
 
