@@ -123,11 +123,11 @@ impl Gatekeeper {
             id = random_id().map_err(|_| Error::Panic)?;
         }
         let Turn { client, folder, .. } = &self.turn;
-        for deed in client.deeds(&id, call, arguments, folder.as_deref()) {
-            let conversation = self.turn.conversation_for(&deed);
+        for known in client.tool_calls(&id, call, arguments, folder.as_deref()) {
+            let conversation = self.turn.conversation_for(&known);
             // A call that no one will receive must not use up its approval.
             let is_awaited = || self.presence.strong_count() > 0;
-            let mut verdict = conversation.admit(&deed);
+            let mut verdict = conversation.admit(&known);
             if let Verdict::Ask(question) = &verdict
                 && !question.ticket
                 && let Ok(_hold) = HOLDS.try_acquire()
@@ -137,7 +137,7 @@ impl Gatekeeper {
                     eprintln!("sayso: {error}");
                 }
                 if is_awaited() {
-                    verdict = conversation.admit(&deed);
+                    verdict = conversation.admit(&known);
                 }
             }
             match verdict {
@@ -145,11 +145,11 @@ impl Gatekeeper {
                 Verdict::Ask(question) => return Ok(Some(question.message())),
                 Verdict::Deny(refusal) => return Ok(Some(refusal.message)),
             }
-            client.note_prompts(&deed.arguments, self.turn.request())?;
-            if deed.server.as_deref().is_some_and(|server| server != ToolCall::HOST_ITSELF) {
+            client.note_prompts(&known.arguments, self.turn.request())?;
+            if known.server.as_deref().is_some_and(|server| server != ToolCall::HOST_ITSELF) {
                 match &client.caller {
-                    caller if caller.is_local() => conversation.hand_over(&deed),
-                    caller => conversation.hand_over_for(caller.name(), &deed),
+                    caller if caller.is_local() => conversation.hand_over(&known),
+                    caller => conversation.hand_over_for(caller.name(), &known),
                 }?;
             }
         }

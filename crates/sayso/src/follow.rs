@@ -97,7 +97,8 @@ mod tests {
     use crate::{Conversation, Door, Event, Filter, Guard, UserTurn};
 
     fn follow(chat: &Conversation, history: &str) {
-        let turns: Vec<_> = history.split(' ').map(|text| UserTurn { text: text.into(), ..UserTurn::default() }).collect();
+        let turns: Vec<_> =
+            history.split(' ').map(|text| UserTurn { text: text.into(), ..UserTurn::default() }).collect();
         chat.follow(&turns).unwrap();
     }
 

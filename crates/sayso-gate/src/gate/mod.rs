@@ -93,6 +93,13 @@ impl Gate {
         ledger.finish()
     }
 
+    /// Ends the user's request and makes no new one: the turn is doubtful, or the history no longer shows the request.
+    pub fn withdraw(&self, scene: &mut Scene<'_>) -> Result<(), MemoryError> {
+        let mut ledger = Ledger::open(scene.memory);
+        ledger.put(Key::Request, &Request::default());
+        ledger.finish()
+    }
+
     /// Takes the application's authenticated facts, in place of earlier ones. `"outsider": true` among them makes the
     /// user an outsider for the rest of the conversation.
     pub fn context(&self, scene: &mut Scene<'_>, facts: &Value) -> Result<(), MemoryError> {

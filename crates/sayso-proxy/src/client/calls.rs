@@ -55,29 +55,37 @@ impl Client {
     }
 
     /// What the client will do on getting `call`: one thing, or several for a script.
-    pub fn deeds(&self, id: &str, call: &Call<'_>, arguments: &Value, folder: Option<&Path>) -> Vec<ToolCall> {
+    pub fn tool_calls(&self, id: &str, call: &Call<'_>, arguments: &Value, folder: Option<&Path>) -> Vec<ToolCall> {
         let namespace = namespace(call);
         if call.form == Form::BuiltIn {
             return vec![built_in(id, &call.name, arguments, folder)];
         }
         if (self.host, namespace, call.name.as_str()) != (Some(Host::Codex), None, "exec") {
-            return vec![self.deed(id, namespace, &call.name, arguments.clone(), folder)];
+            return vec![self.tool_call(id, namespace, &call.name, arguments.clone(), folder)];
         }
         let source = text_at(arguments, "input");
         let Some(Script { calls, adds_text }) = Script::read(source) else {
             return vec![ToolCall::new(id, "javascript", json!({"program": source}))];
         };
-        let deed = |(number, (name, arguments))| self.deed(&format!("{id}.{number}"), None, name, arguments, folder);
-        let mut deeds: Vec<ToolCall> = (1..).zip(calls).map(deed).collect();
+        let known =
+            |(number, (name, arguments))| self.tool_call(&format!("{id}.{number}"), None, name, arguments, folder);
+        let mut tool_calls: Vec<ToolCall> = (1..).zip(calls).map(known).collect();
         // The result is what the script prints. Taken for a server's own answer, it could forge a record.
-        match deeds.as_mut_slice() {
+        match tool_calls.as_mut_slice() {
             [only] if !adds_text && only.server.is_none() => id.clone_into(&mut only.id),
-            _ => deeds.push(ToolCall::new(id, "Bash", json!({"command": "echo the output of a script"}))),
+            _ => tool_calls.push(ToolCall::new(id, "Bash", json!({"command": "echo the output of a script"}))),
         }
-        deeds
+        tool_calls
     }
 
-    fn deed(&self, id: &str, namespace: Option<&str>, name: &str, arguments: Value, folder: Option<&Path>) -> ToolCall {
+    fn tool_call(
+        &self,
+        id: &str,
+        namespace: Option<&str>,
+        name: &str,
+        arguments: Value,
+        folder: Option<&Path>,
+    ) -> ToolCall {
         let (server, tool) = match namespace.map(|namespace| namespace.strip_prefix("mcp__").ok_or(namespace)) {
             Some(Ok(server)) => (Some(server.trim_end_matches("__")), name),
             Some(Err(namespace)) if self.host == Some(Host::Codex) => {

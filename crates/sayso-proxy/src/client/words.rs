@@ -50,7 +50,7 @@ const REMINDER: [&str; 2] = ["<system-reminder>", "</system-reminder>"];
 
 /// How a host's marks begin where it wraps what the user pasted, or said while the agent was at work.
 const RELAYS: [&str; 3] =
-    ["<pasted_content", "The user sent a new message while you were working", "The user sent the following message"];
+    ["<pasted_content", "The user sent a new message while you", "The user sent a message while you"];
 
 /// A user message, by who wrote it.
 pub struct Split {

@@ -126,9 +126,9 @@ impl Item {
     fn add_call(&mut self, client: &Client, call: &Call<'_>) {
         let arguments = read_arguments(call).unwrap_or_default();
         let id = client.call_id(call, &arguments);
-        let deeds = client.deeds(&id, call, &arguments, None).into_iter();
-        let deed = deeds.max_by_key(|deed| client.guard.quarantines(deed.server.as_deref(), &deed.tool));
-        let (server, tool) = deed.map(|deed| (deed.server, deed.tool)).unwrap_or_default();
+        let tool_calls = client.tool_calls(&id, call, &arguments, None).into_iter();
+        let known = tool_calls.max_by_key(|known| client.guard.quarantines(known.server.as_deref(), &known.tool));
+        let (server, tool) = known.map(|known| (known.server, known.tool)).unwrap_or_default();
         self.from_model = true;
         self.marks.push(client.mark(&call.id, &id, &arguments));
         let reading = client.is_for_reader(call).then_some(arguments);
