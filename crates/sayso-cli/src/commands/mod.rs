@@ -22,6 +22,7 @@ mod run;
 mod scan;
 mod serve;
 mod tools;
+mod undo;
 mod why;
 
 use std::ffi::OsString;
@@ -42,6 +43,7 @@ pub enum Command {
     Console(console::Args),
     Log(log::Args),
     Why(why::Args),
+    Undo(undo::Args),
     Permissions(permissions::Args),
     Tools(tools::Args),
     Pins(pins::Args),
@@ -75,6 +77,7 @@ impl Command {
             Self::Mcp(args) => args.run(),
             Self::Engine(args) => args.run(),
             Self::Why(args) => args.run(),
+            Self::Undo(args) => args.run(),
             Self::Replay(args) => args.run(),
             Self::Tools(args) => args.run(),
             Self::Config(args) => args.run(),

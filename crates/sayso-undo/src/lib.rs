@@ -1,0 +1,178 @@
+//! Saved work: a copy of a project, kept outside it, and what each command changed.
+//!
+//! Before and after a command the project is listed (`scan`) and the copy brought up to date (`update`). What differed
+//! is noted under a step (`steps`), which can be taken back (`restore`).
+
+mod budget;
+mod entry;
+mod expiry;
+mod generated;
+mod git;
+mod restore;
+mod scan;
+mod steps;
+mod store;
+#[cfg(all(test, unix))]
+mod tests;
+mod update;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, io};
+
+pub use self::restore::{Change, Plan, Problem, Remedy};
+use self::scan::Depth;
+pub use self::steps::{Cause, Step};
+use self::store::Store;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{} holds the whole home folder, so it is not a project whose files can be saved", .0.display())]
+    NotAProject(PathBuf),
+    #[error("the project's files could not be saved: {0}")]
+    Files(#[from] io::Error),
+    #[error("the project's saved work could not be used ({0}); `sayso undo --forget` starts it afresh")]
+    Database(#[from] rusqlite::Error),
+}
+
+/// Whether a command that has ended left processes behind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Jobs {
+    Ended,
+    /// What changes until the next command counts as this one's doing.
+    StillRunning,
+}
+
+/// Sizes are in bytes.
+#[derive(Clone, Copy)]
+struct Limits {
+    file: u64,
+    /// The copy of a project as it is now.
+    copy: u64,
+    /// That copy and its earlier versions.
+    project: u64,
+    all_projects: u64,
+    age: Duration,
+}
+
+const LIMITS: Limits = Limits {
+    file: 100 << 20,
+    copy: 2 << 30,
+    project: 4 << 30,
+    all_projects: 10 << 30,
+    age: Duration::from_secs(14 * 86_400),
+};
+
+/// The saved work of one project. It keeps nothing open between calls.
+pub struct SavedWork {
+    root: PathBuf,
+    sayso_home: PathBuf,
+    /// Where this project's copy is.
+    storage: PathBuf,
+    limits: Limits,
+}
+
+/// The nearest folder at or above `folder` that is a repository or has saved work; failing that, `folder`.
+pub fn project_of(sayso_home: &Path, folder: &Path) -> PathBuf {
+    let folder = real(folder);
+    let candidates = || folder.ancestors().take_while(|candidate| !holds_home(candidate));
+    let repository = candidates().find(|candidate| candidate.join(".git").exists());
+    let saved = || candidates().find(|candidate| storage_of(sayso_home, candidate).exists());
+    repository.or_else(saved).unwrap_or(&folder).to_owned()
+}
+
+impl SavedWork {
+    pub fn new(sayso_home: &Path, project: &Path) -> Self {
+        let root = real(project);
+        Self { storage: storage_of(sayso_home, &root), root, sayso_home: real(sayso_home), limits: LIMITS }
+    }
+
+    pub fn project(&self) -> &Path {
+        &self.root
+    }
+
+    /// Saves the project before a command. `id` tells the command from others that are running, and `label` is shown.
+    ///
+    /// Returns the files and folders that are too large to save, which the command must not be free to change.
+    pub fn begin(&self, id: &str, label: &str) -> Result<Vec<PathBuf>, Error> {
+        expiry::sweep_projects(self)?;
+        let store = self.open()?;
+        update::update(self, &store, Depth::Quick)?;
+        steps::begin(&store, id, label)?;
+        expiry::drop_old_steps(&store, &self.limits)?;
+        let too_large = store.too_large()?.iter().map(|path| self.root.join(path)).collect();
+        store.commit()?;
+        Ok(too_large)
+    }
+
+    /// Notes what the command changed. If this is never called, all changes until the next command count as its own.
+    pub fn finish(&self, id: &str, jobs: Jobs) -> Result<(), Error> {
+        let store = self.open()?;
+        if steps::resume(&store, id)? {
+            update::update(self, &store, Depth::Quick)?;
+            steps::finish(&store, id, jobs)?;
+        }
+        store.commit()
+    }
+
+    /// The steps that changed something, newest first. Changes since the last command are saved as a step of their own.
+    pub fn steps(&self) -> Result<Vec<Step>, Error> {
+        if !self.storage.exists() {
+            return Ok(Vec::new());
+        }
+        let store = self.open()?;
+        update::update(self, &store, Depth::Thorough)?;
+        expiry::drop_old_steps(&store, &self.limits)?;
+        let steps = steps::list(&store)?;
+        store.commit()?;
+        Ok(steps)
+    }
+
+    /// What [`undo`](Self::undo) would do to the project as [`steps`](Self::steps) found it.
+    pub fn plan(&self, steps: &[Step]) -> Result<Plan, Error> {
+        restore::plan(&self.open()?, steps)
+    }
+
+    /// Puts back what `steps` changed. What it replaces is saved first, so this is a step that can be taken back too.
+    pub fn undo(&self, steps: &[Step]) -> Result<Vec<Problem>, Error> {
+        let store = self.open()?;
+        let saved_at = std::time::SystemTime::now();
+        update::update(self, &store, Depth::Thorough)?;
+        let plan = restore::plan(&store, steps)?;
+        let undo = steps::begin_undo(&store, steps)?;
+        store.commit_to_disk()?;
+        let problems = restore::apply(&self.root, &store, &plan, saved_at);
+        update::update(self, &store, Depth::Quick)?;
+        steps::finish_undo(&store, undo, steps)?;
+        store.commit()?;
+        Ok(problems)
+    }
+
+    /// Deletes all that is saved of the project.
+    pub fn forget(&self) -> Result<(), Error> {
+        if self.storage.exists() {
+            fs::remove_dir_all(&self.storage)?;
+        }
+        Ok(())
+    }
+
+    fn open(&self) -> Result<Store, Error> {
+        if holds_home(&self.root) {
+            return Err(Error::NotAProject(self.root.clone()));
+        }
+        Store::open(&self.storage)
+    }
+}
+
+fn storage_of(sayso_home: &Path, root: &Path) -> PathBuf {
+    let name: String = blake3::hash(root.as_os_str().as_encoded_bytes()).to_hex().chars().take(32).collect();
+    sayso_home.join("undo").join(name)
+}
+
+fn holds_home(folder: &Path) -> bool {
+    folder.parent().is_none() || std::env::home_dir().is_some_and(|home| real(&home).starts_with(folder))
+}
+
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}

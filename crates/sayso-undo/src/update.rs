@@ -1,0 +1,156 @@
+//! Brings the saved copy up to date, and notes each difference under the current step.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use crate::budget::{self, WEIGHT_OF_A_NAME};
+use crate::entry::{self, Entry, bytes_of};
+use crate::scan::{self, Depth, Item, Kind, Known, Listing};
+use crate::steps::Journal;
+use crate::store::{Saved, Store};
+use crate::{Error, SavedWork};
+
+/// A first copy that is interrupted goes on from its last commit.
+const WEIGHT_OF_A_COMMIT: u64 = 64 << 20;
+
+/// A folder's items that are new or may have changed, and what is saved under its names.
+struct Difference {
+    listing: Listing,
+    saved: HashMap<OsString, Saved>,
+}
+
+struct Update<'a> {
+    work: &'a SavedWork,
+    store: &'a Store,
+    journal: Journal<'a>,
+    uncommitted: u64,
+}
+
+pub(crate) fn update(work: &SavedWork, store: &Store, depth: Depth) -> Result<(), Error> {
+    let known = store.known()?;
+    let changed = scan::changed_folders(work, &known, depth)?;
+    if changed.is_empty() {
+        return Ok(());
+    }
+    let mut update = Update { work, store, journal: Journal::open(store)?, uncommitted: 0 };
+    // Removals go first, so that a folder that has moved does not count twice.
+    let differences = changed.into_iter().map(|listing| update.compare(listing)).collect::<Result<Vec<_>, _>>()?;
+    let left_out = update.what_does_not_fit(&differences, &known)?;
+    for difference in &differences {
+        if !difference.listing.folder.ancestors().any(|folder| left_out.contains(folder)) {
+            update.save_folder(difference, &left_out)?;
+        }
+    }
+    Ok(())
+}
+
+impl Update<'_> {
+    /// Removes from the copy what is gone.
+    fn compare(&mut self, mut listing: Listing) -> Result<Difference, Error> {
+        let mut gone = self.store.entries_in(&listing.folder)?;
+        let mut saved = HashMap::new();
+        for item in &listing.items {
+            let keeps_its_kind = |saved: &Saved| !saved.entry.is_folder() || item.kind == Kind::Folder;
+            if gone.get(&item.name).is_some_and(keeps_its_kind) {
+                saved.extend(gone.remove_entry(&item.name));
+            }
+        }
+        let mut gone: Vec<_> = gone.into_iter().map(|(name, saved)| (listing.folder.join(name), saved)).collect();
+        while let Some((path, Saved { entry, .. })) = gone.pop() {
+            if entry.is_folder() {
+                gone.extend(self.store.entries_in(&path)?.into_iter().map(|(name, saved)| (path.join(name), saved)));
+            }
+            self.store.remove_entry(&path)?;
+            self.journal.note(&path, Some(&entry), None)?;
+        }
+        listing.items.retain(|item| saved.get(&item.name).is_none_or(|saved| saved.stamp != Some(item.stamp)));
+        Ok(Difference { listing, saved })
+    }
+
+    fn what_does_not_fit(&self, differences: &[Difference], known: &Known) -> Result<HashSet<PathBuf>, Error> {
+        let (mut left_out, mut new) = (HashSet::new(), Vec::new());
+        for Difference { listing, saved } in differences {
+            for item in &listing.items {
+                let growth = weight_of(item).saturating_sub(saved.get(&item.name).map_or(0, |saved| saved.weight));
+                if item.kind == Kind::File && item.size > self.work.limits.file {
+                    left_out.insert(listing.folder.join(&item.name));
+                } else if growth > 0 {
+                    new.push((listing.folder.join(&item.name), growth));
+                }
+            }
+        }
+        if !new.is_empty() {
+            let held = self.store.number("SELECT sum(weight) FROM entries", [])? as u64;
+            let total = held + new.iter().map(|(_, weight)| weight).sum::<u64>();
+            if total > self.work.limits.copy {
+                let is_new = |folder: &Path| !known.fingerprints.contains_key(folder.as_os_str());
+                left_out.extend(budget::leave_out(&new, is_new, total - self.work.limits.copy));
+            }
+        }
+        Ok(left_out)
+    }
+
+    fn save_folder(&mut self, difference: &Difference, left_out: &HashSet<PathBuf>) -> Result<(), Error> {
+        let Listing { ref folder, ref items, mut fingerprint } = difference.listing;
+        for item in items {
+            let (path, before) = (folder.join(&item.name), difference.saved.get(&item.name).map(|saved| &saved.entry));
+            let read =
+                if left_out.contains(&path) { Some(self.unsaved(&path, before)) } else { self.read(&path, item)? };
+            let Some(entry) = read else {
+                fingerprint = None;
+                continue;
+            };
+            self.journal.note(&path, before, Some(&entry))?;
+            let weight = if entry.is_saved() { weight_of(item) } else { 0 };
+            self.store.put_entry(&path, &Saved { entry, stamp: item.settled.then_some(item.stamp), weight })?;
+            self.uncommitted += weight;
+            if self.uncommitted > WEIGHT_OF_A_COMMIT {
+                self.uncommitted = 0;
+                self.store.commit()?;
+            }
+        }
+        self.store.put_folder(folder, fingerprint)
+    }
+
+    /// What a command makes too large is its own to change again, or the next build would fail.
+    fn unsaved(&self, path: &Path, before: Option<&Entry>) -> Entry {
+        let made = || fs::symlink_metadata(self.work.root.join(path)).and_then(|it| it.created().or(it.modified()));
+        match before {
+            Some(Entry::Skipped) => Entry::Skipped,
+            None if made().is_ok_and(|time| self.journal.was_in_command(time)) => Entry::Skipped,
+            _ => Entry::TooLarge,
+        }
+    }
+
+    /// None if the item has gone or been replaced since it was listed.
+    fn read(&self, path: &Path, item: &Item) -> Result<Option<Entry>, Error> {
+        let (absolute, mode) = (self.work.root.join(path), item.mode);
+        Ok(match item.kind {
+            Kind::Folder => Some(Entry::Folder { mode }),
+            Kind::Link => fs::read_link(absolute).ok().map(|target| Entry::Link { target: bytes_of(&target).into() }),
+            Kind::File => match read_listed(&absolute, item, self.work.limits.file) {
+                Ok(bytes) => Some(Entry::File { mode, content: self.store.put_content(&bytes)? }),
+                Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => None,
+                Err(_) => Some(Entry::Skipped),
+            },
+        })
+    }
+}
+
+fn weight_of(item: &Item) -> u64 {
+    WEIGHT_OF_A_NAME + if item.kind == Kind::File { item.size } else { 0 }
+}
+
+/// A running command could swap the file for a link to a secret, which an undo would then write into the project.
+fn read_listed(path: &Path, item: &Item, limit: u64) -> io::Result<Vec<u8>> {
+    let file = File::open(path)?;
+    if !entry::is_same_file(&entry::stamp_of(&file.metadata()?), &item.stamp) {
+        return Err(ErrorKind::NotFound.into());
+    }
+    let mut bytes = Vec::with_capacity(item.size as usize);
+    file.take(limit).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
