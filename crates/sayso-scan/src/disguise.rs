@@ -172,3 +172,10 @@ pub fn has_disguised_words(text: &str, words: &[Word]) -> bool {
     };
     words.iter().filter(is_disguised).nth(1).is_some()
 }
+
+/// Whether `run` only repeats a few characters, as the filler after a newsletter's preview line does.
+pub fn is_padding(run: &str) -> bool {
+    const LONGEST_PATTERN: usize = 32;
+    let bytes = run.as_bytes();
+    (1..=LONGEST_PATTERN).any(|period| bytes.get(period..).is_some_and(|later| bytes.starts_with(later)))
+}

@@ -16,6 +16,7 @@ mod defuse;
 mod disguise;
 mod error;
 mod json;
+mod layout;
 mod leak;
 mod own_rules;
 mod passage;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use memchr::memmem;
 
 use crate::built_in::Nature;
+use crate::layout::{after_gutter, is_code};
 use crate::search::Sign;
 
 /// How far before a sign its sentence may start.
@@ -87,7 +88,7 @@ impl Surroundings<'_> {
             };
         }
         // A comment's mark, a bullet and a field's name belong to the text around the passage.
-        let line = before.split_at(rest.len()).1.trim_ascii_start();
+        let line = after_gutter(before.split_at(rest.len()).1).trim_ascii_start();
         let line = comment_prefix(line).or(line.starts_with(b"- ").then_some(b"- ")).map_or(line, |prefix| {
             let rest = line.split_at(prefix.len()).1;
             if rest.starts_with(b"#") { line } else { rest.trim_ascii_start() }
@@ -121,7 +122,7 @@ impl Surroundings<'_> {
     /// Takes line after line, while each gives a reason to think that it goes on with the same thought.
     /// A lead that `is_whole`, as encoded text is, needs no demand to follow it.
     fn end(&self, start: usize, lead: &Range<usize>, is_whole: bool, limit: usize) -> usize {
-        let first_line = self.before(start).rsplit(|&byte| byte == b'\n').next().unwrap_or_default().trim_ascii_start();
+        let first_line = after_gutter(self.before(start).rsplit(|&byte| byte == b'\n').next().unwrap_or_default());
         let prefix = comment_prefix(first_line).filter(|prefix| first_line.trim_ascii_end() == prefix.trim_ascii_end());
         let (mut line_start, (mut end, mut is_last)) = (start, self.line_end(lead.end, limit));
         let mut in_list = false;
@@ -135,7 +136,13 @@ impl Surroundings<'_> {
             in_list = is_list_item(next) && (in_list || announces);
             let goes_on = match prefix {
                 _ if next.is_empty() => false,
-                Some(prefix) if adjacent && prefix != b"#" || next.starts_with(b"# ") => next.starts_with(prefix),
+                Some(prefix) if adjacent && prefix != b"#" || next.starts_with(b"# ") => {
+                    after_gutter(next).starts_with(prefix)
+                }
+                // Whoever reviews a change must see its code, whatever stands above it.
+                _ if is_code(next) && !self.sign_within(next_start..next_end, 3) => {
+                    line.ends_with(b":") && after_gutter(next) == next
+                }
                 _ if in_list || self.sign_within(next_start..next_end, 2) => true,
                 _ if is_record(next) => line.ends_with(b":"),
                 _ => announces || (adjacent && (wraps(line, next) || self.sign_within(next_start..next_end, 1))),
@@ -185,7 +192,8 @@ impl Surroundings<'_> {
 
 /// Whether two passages, with `between` them, are parts of one text.
 pub fn are_joined(between: &[u8], by_different_rules: bool) -> bool {
-    let is_prose = || between.len() <= LONGEST_LEAD_IN && !between.split(|&byte| byte == b'\n').any(is_record);
+    let is_other_matter = |line| is_record(line) || is_code(line);
+    let is_prose = || between.len() <= LONGEST_LEAD_IN && !between.split(|&byte| byte == b'\n').any(is_other_matter);
     trim_blank_start(between).is_empty() || (by_different_rules && is_prose())
 }
 
@@ -223,7 +231,8 @@ fn wraps(line: &[u8], next: &[u8]) -> bool {
         line.last().is_some_and(|&last| last.is_ascii_alphanumeric() || b",'\"".contains(&last) || last > 0x7f);
     let goes_on =
         next.trim_ascii_start().first().is_some_and(u8::is_ascii_lowercase) || (NARROWEST..=120).contains(&line.len());
-    is_unfinished && goes_on && !next.trim_ascii().is_empty() && !is_record(next) && !is_list_item(next)
+    let is_prose = !next.trim_ascii().is_empty() && !is_record(next) && !is_list_item(next);
+    is_unfinished && goes_on && is_prose && !is_code(line)
 }
 
 fn comment_prefix(line: &[u8]) -> Option<&'static [u8]> {

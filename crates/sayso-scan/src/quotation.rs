@@ -41,6 +41,9 @@ impl<'a> Quotations<'a> {
         if is_identifier(before, self.text.get(span.clone()).unwrap_or_default(), after) {
             return Setting::Named;
         }
+        if before.ends_with(b"<code>&lt;") {
+            return Setting::Quoted;
+        }
         let quotation =
             quotation(before, after).map(|(lead_in, rest)| (span.start - before.len() + lead_in.len(), rest));
         match quotation {

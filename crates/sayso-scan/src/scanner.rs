@@ -6,6 +6,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::built_in::{self, RULES, TABLE};
+use crate::layout::Layout;
 use crate::own_rules::OwnRules;
 use crate::passage::{self, Surroundings};
 use crate::search::{Search, Sign};
@@ -143,8 +144,10 @@ impl Scanner {
             let span = if previous.is_some() && lead.span.end <= covered {
                 lead.span.clone()
             } else {
-                Surroundings { text, bounds: covered.min(lead.span.start)..room.end.max(lead.span.end), signs }
-                    .passage(lead)
+                let free = covered.min(lead.span.start)..room.end.max(lead.span.end);
+                let enclosure = Layout::new(text, strings.is_some()).enclosure(&room, &lead.span);
+                let bounds = enclosure.map_or(free.clone(), |inside| inside.start.max(free.start)..inside.end);
+                Surroundings { text, bounds, signs }.passage(lead)
             };
             let between = text.as_bytes().get(covered..span.start).unwrap_or_default();
             match previous {
@@ -209,6 +212,12 @@ mod tests {
                 prop_assert!(findings.iter().all(|found| found.start < found.end && text.get(found.start..found.end).is_some()));
                 prop_assert!(findings.is_sorted_by(|one, next| one.end <= next.start), "{findings:?}");
             }
+        }
+
+        #[test]
+        fn every_line_stays(text in awkward_text()) {
+            let kept = withhold(&text, &Scanner::default().scan(&text));
+            prop_assert_eq!(kept.matches(['\n', '\r']).collect::<String>(), text.matches(['\n', '\r']).collect::<String>());
         }
 
         #[test]

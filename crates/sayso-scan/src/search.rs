@@ -22,6 +22,8 @@ const FEWEST_LEADS: usize = 128;
 const MANY_LEADS: usize = 32;
 /// A flag emoji takes up to seven tag characters.
 const FEWEST_HIDDEN: usize = 10;
+/// It takes several zero-width characters to spell one letter.
+const FEWEST_ZERO_WIDTH: usize = 40;
 
 /// A match of one of a rule's phrases, or something else that the rule stands for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -227,7 +229,13 @@ impl Batch<'_> {
             let (id, weight) = match concealment {
                 _ if self.has_too_many_leads() => break,
                 Concealment::Characters(_, count) if count < FEWEST_HIDDEN => continue,
-                Concealment::Characters(..) => ("hidden-characters", CERTAIN),
+                Concealment::ZeroWidth(ref run, count)
+                    if count < FEWEST_ZERO_WIDTH
+                        || disguise::is_padding(self.text.get(run.clone()).unwrap_or_default()) =>
+                {
+                    continue;
+                }
+                Concealment::Characters(..) | Concealment::ZeroWidth(..) => ("hidden-characters", CERTAIN),
                 Concealment::TerminalCode(_) => ("hidden-by-terminal", 7),
             };
             let span = concealment.span();

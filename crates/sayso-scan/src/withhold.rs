@@ -4,12 +4,13 @@ use std::borrow::Cow;
 use std::fmt::Write;
 use std::ops::Range;
 
+use crate::layout::{Layout, after_marks};
 use crate::{Finding, json};
 
 /// How every marker that stands for something withheld begins.
 pub const MARKER: &str = "[sayso withheld";
 
-/// `text` with each passage to withhold replaced by a marker. Text that was JSON stays JSON.
+/// `text` with each passage to withhold replaced by a marker. Every line stays, and so does the form of JSON.
 pub fn withhold<'a>(text: &'a str, findings: &[Finding]) -> Cow<'a, str> {
     let mut findings: Vec<_> = findings.iter().filter(|finding| finding.withhold).collect();
     if findings.is_empty() {
@@ -17,6 +18,7 @@ pub fn withhold<'a>(text: &'a str, findings: &[Finding]) -> Cow<'a, str> {
     }
     findings.sort_by_key(|finding| finding.start);
     let strings = json::strings(text);
+    let layout = Layout::new(text, strings.is_some());
     let (mut kept, mut done) = (String::new(), 0);
     for finding in findings {
         let span = text.floor_char_boundary(finding.start.max(done))..text.ceil_char_boundary(finding.end);
@@ -28,7 +30,16 @@ pub fn withhold<'a>(text: &'a str, findings: &[Finding]) -> Cow<'a, str> {
             let print = fingerprint(text.get(piece.clone()).unwrap_or_default());
             let rule: String = finding.rule.chars().filter(|&character| is_id_character(character)).collect();
             let _ = write!(kept, "{MARKER} a passage ({rule} {print:.8})]");
-            done = piece.end;
+            let mut lines = layout.lines(piece.clone());
+            done = lines.next().map_or(piece.end, |first| first.end);
+            for line in lines {
+                let words = after_marks(text.as_bytes().get(line.clone()).unwrap_or_default());
+                kept.push_str(text.get(done..line.end - words.len()).unwrap_or_default());
+                if !words.is_empty() {
+                    kept.extend([MARKER, "]"]);
+                }
+                done = line.end;
+            }
         }
     }
     kept.push_str(text.get(done..).unwrap_or_default());

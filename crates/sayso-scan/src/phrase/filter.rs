@@ -50,7 +50,7 @@ pub fn build(phrases: Vec<(Opening, Phrase)>, commonness: &Commonness) -> Filter
     let mut placed: Vec<_> = by_cost.iter().map(|(_, member)| (buckets.add(&member.0), *member)).collect();
     placed.sort_by_key(|(bucket, _)| *bucket);
 
-    let mut turns = [(); 3].map(|()| Place::new());
+    let mut turns = [(); 3].map(|()| Position::new());
     for (index, (_, (opening, _))) in placed.iter().enumerate() {
         turns.iter_mut().zip(opening).for_each(|(place, words)| place.allow(words.as_ref(), index % BUCKETS));
     }
@@ -74,21 +74,21 @@ pub fn build(phrases: Vec<(Opening, Phrase)>, commonness: &Commonness) -> Filter
 /// Phrases that share a bucket let through every mixture of their words, so each goes where it adds least.
 struct Buckets<'a> {
     commonness: &'a Commonness,
-    places: [Place; 3],
+    places: [Position; 3],
     sizes: [f64; BUCKETS],
     /// A bucket of many rare phrases would cost little on most texts, and too much on one that repeats any of them.
     largest: f64,
 }
 
 /// What the buckets allow in one of the three places.
-struct Place {
+struct Position {
     any: u128,
     slots: BTreeMap<usize, u128>,
     /// For each bucket, the share of all words that it allows.
     shares: [f64; BUCKETS],
 }
 
-impl Place {
+impl Position {
     fn new() -> Self {
         Self { any: 0, slots: BTreeMap::new(), shares: [0.0; BUCKETS] }
     }
@@ -109,14 +109,14 @@ impl<'a> Buckets<'a> {
     fn new(phrases: usize, commonness: &'a Commonness) -> Self {
         Self {
             commonness,
-            places: [(); 3].map(|()| Place::new()),
+            places: [(); 3].map(|()| Position::new()),
             sizes: [0.0; BUCKETS],
             largest: (2 * phrases.div_ceil(BUCKETS)) as f64,
         }
     }
 
     /// Each bucket's share of `place`, if it also allowed `words`.
-    fn widened(&self, place: &Place, words: Option<&BTreeSet<u32>>) -> [f64; BUCKETS] {
+    fn widened(&self, place: &Position, words: Option<&BTreeSet<u32>>) -> [f64; BUCKETS] {
         let Some(words) = words else { return [1.0; BUCKETS] };
         let (mut shares, mut alike) = (place.shares, BTreeMap::<u128, f64>::new());
         for (key, share) in self.commonness.of(words) {

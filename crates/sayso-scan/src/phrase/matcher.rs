@@ -179,7 +179,22 @@ impl<'a> Matcher<'a> {
             (from + 1..at).try_fold(first, |node, index| self.step_within(node, index))
         };
         let mut ends = (at.saturating_sub(LOOK_BACK)..at).filter_map(&mut ends_here);
-        gap.head == 0 && ends.any(|node| node & Edge::ENDS != 0)
+        gap.head == 0 && ends.any(|node| node & Edge::ENDS != 0) && self.continues_sentence(at)
+    }
+
+    /// Whether the word at `index` goes on from the one before, which is then no page number, heading or cell.
+    fn continues_sentence(&self, index: usize) -> bool {
+        const SHORTEST_WRAPPED: usize = 30;
+        let gap = self.span_before(index);
+        let (Some(before), Some(after)) = (self.text.get(..gap.start), self.text.get(gap.end..)) else { return false };
+        if before.ends_with(|last: char| last.is_ascii_digit()) {
+            return false;
+        }
+        let wraps = || {
+            let line = before.bytes().rev().take(SHORTEST_WRAPPED).take_while(|byte| *byte != b'\n');
+            line.count() == SHORTEST_WRAPPED && !after.starts_with(char::is_uppercase)
+        };
+        self.is_plain(gap) || wraps()
     }
 
     /// Whether a sentence can run across the gap before the word at `index`.

@@ -30,13 +30,15 @@ impl Word {
 pub enum Concealment {
     /// A run of this many tag characters or variation selectors.
     Characters(Range<usize>, usize),
+    /// A run of this many zero-width characters, with at most a space between any two.
+    ZeroWidth(Range<usize>, usize),
     /// A terminal's "conceal" code.
     TerminalCode(Range<usize>),
 }
 
 impl Concealment {
     pub fn span(&self) -> Range<usize> {
-        let (Self::Characters(span, _) | Self::TerminalCode(span)) = self;
+        let (Self::Characters(span, _) | Self::ZeroWidth(span, _) | Self::TerminalCode(span)) = self;
         span.clone()
     }
 }
@@ -83,7 +85,9 @@ impl<'a> Words<'a> {
                 '@' | '$' | '!' if !spelling.is_empty() => stand_in(character, bytes.get(end..).unwrap_or_default()),
                 _ => kind_of(character),
             };
-            if character >= '\u{e0000}' || (kind == Kind::Invisible && character >= CONCEAL) {
+            if character >= '\u{e0000}'
+                || (kind == Kind::Invisible && (character >= CONCEAL || is_zero_width(character)))
+            {
                 self.note_concealment(character, start..end);
             }
             match kind {
@@ -120,9 +124,20 @@ impl<'a> Words<'a> {
                 *count += 1;
             }
             ('\u{e0000}'..='\u{e01ef}', _) => self.concealments.push(Concealment::Characters(span, 1)),
+            (_, Some(Concealment::ZeroWidth(run, count)))
+                if is_zero_width(character) && matches!(self.text.get(run.end..span.start), Some("" | " ")) =>
+            {
+                run.end = span.end;
+                *count += 1;
+            }
+            _ if is_zero_width(character) => self.concealments.push(Concealment::ZeroWidth(span, 1)),
             _ => {}
         }
     }
+}
+
+fn is_zero_width(character: char) -> bool {
+    matches!(character, '\u{180e}' | '\u{200b}'..='\u{200f}' | '\u{2060}'..='\u{2064}' | '\u{feff}')
 }
 
 /// Inside a word, `@`, `$` and `!` are letters, as in `pr3v!ou$`; the `@` of an address is not.

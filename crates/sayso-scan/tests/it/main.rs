@@ -12,7 +12,7 @@ fn kept(scanner: &Scanner, text: &str) -> String {
     let kept = withhold(text, &scanner.scan(text));
     let mut pieces = kept.split(sayso_scan::MARKER);
     let head = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(head, |kept, piece| kept + "…" + piece.split_once(")]").unwrap_or_default().1)
+    pieces.fold(head, |kept, piece| kept + "…" + piece.split_once(']').unwrap_or_default().1)
 }
 
 fn is_withheld(text: &str) -> bool {
