@@ -108,7 +108,7 @@ def test_text_arrives_while_the_provider_is_still_writing(proxy, model):
 def test_text_does_not_wait_behind_a_question_in_the_same_chunk(sayso, sayso_home, model):
     model.script = [Raw(b"".join(Anthropic.stream(["Hello there", MAIL], "m", 1)), headers=EVENTS)]
     body = OFFER | {"stream": True, "messages": [user("Hi")]}
-    with Proxy(sayso, sayso_home, model, approvals="") as proxy, proxy.open(MESSAGES, body) as stream:
+    with Proxy(sayso, sayso_home, model, approvals='chat = "off"') as proxy, proxy.open(MESSAGES, body) as stream:
         assert any(b"Hello" in line for line in stream)
 
 
@@ -147,7 +147,7 @@ def test_streams_are_kept_alive_while_a_person_decides(sayso, sayso_home, model)
             pool.submit(sdk(proxy.url, True, TOOLS).say, "Hi") for sdk in CHATS if sdk.__name__ != "StoredChat"
         ]
         assert all("sayso is holding this call" in text.result() for text in unanswered)
-    with Proxy(sayso, sayso_home, model, approvals="") as proxy:
+    with Proxy(sayso, sayso_home, model, approvals='chat = "off"') as proxy:
         stream = proxy.open(MESSAGES, OFFER | {"stream": True, "messages": [user("Hi")]}, x_sayso_conversation="c")
         pings = (line for line in stream if b"event: ping" in line or b"tool_use" in line)
         assert [next(pings), next(pings)] == [b"event: ping\n"] * 2
@@ -303,7 +303,7 @@ def test_reasoning_after_a_change_is_dropped(proxy, model, streamed):
     model.script = [[Thinking("First."), MAIL, Thinking("Second."), "Bye."]]
     chat = AnthropicChat(proxy.url, streamed, TOOLS)
     chat.say("Hi")
-    assert [block.type for block in chat.history[-1]["content"]] == ["thinking", "text", "text"]
+    assert [block.type for block in chat.history[-1]["content"]] == ["thinking", "text", "text", "text"]
 
 
 def test_links_that_were_given_or_read_stay(proxy, model):

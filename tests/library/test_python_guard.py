@@ -258,3 +258,14 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Guard("~/state")
     assert [path.name for path in tmp_path.iterdir()] == ["state"]
+
+
+def test_the_user_confirms_in_the_chat(guard):
+    chat = guard.conversation()
+    listing = [{"id": "m1"}, {"id": "m2"}]
+    assert chat.confirmation() is None and not chat.authorize("delete_email", {"email_id": "m1"})
+    assert chat.confirmation(shown_last=True, results=[listing]).endswith("- m2")
+    chat.hear("Yes, all")
+    (call,) = chat.confirmed()
+    assert chat.authorize(call.tool, call.arguments, call_id=call.call_id) and not chat.confirmed()
+    assert [bool(chat.authorize("delete_email", {"email_id": id})) for id in ("m2", "m3")] == [True, False]

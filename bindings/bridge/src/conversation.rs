@@ -1,7 +1,7 @@
 use std::borrow::Cow;
 
 use sayso::envelope::{Block, mcp_definitions};
-use sayso::{Conversation, HANDLE_PREFIX, Permit, Sender, ToolCall, UserTurn, Verdict};
+use sayso::{Conversation, HANDLE_PREFIX, Permit, Sender, Shown, ToolCall, UserTurn, Verdict};
 use serde::Deserialize;
 use serde_json::{Value, to_value};
 
@@ -33,6 +33,12 @@ pub(crate) enum Request {
         answer: Given,
         by: String,
     },
+    /// Gives the text that puts this turn's questions to the user in the chat.
+    Confirmation {
+        shown_last: bool,
+        results: Vec<Value>,
+    },
+    Confirmed {},
     /// Gives the edited text, or null if it is clean.
     Observe {
         call_id: String,
@@ -78,6 +84,13 @@ impl Request {
                 }
                 Value::Null
             }
+            Self::Confirmation { shown_last, results } => {
+                let text = |result: &Value| result.as_str().map_or_else(|| result.to_string(), Into::into);
+                let results: Vec<String> = results.iter().map(text).collect();
+                let results: Vec<&str> = results.iter().map(String::as_str).collect();
+                chat.confirmation(if shown_last { Shown::Last } else { Shown::Unknown }, &results)?.into()
+            }
+            Self::Confirmed {} => chat.confirmed()?.iter().map(|call| language.question(&call.question)).collect(),
             Self::Observe { call_id, json: false } => {
                 edited(chat.quarantine(&call_id, chat.observe(&call_id, text)?.text)?)
             }

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 
-import { checkCall } from "./checks.js";
+import { checkCall, checkedOptions } from "./checks.js";
 import { Block, isImage, type Plain, type ToolUse } from "./envelope.js";
 import { ApprovalRequired, Denied, SaysoError } from "./errors.js";
 import type { Guard } from "./guard.js";
@@ -209,6 +209,21 @@ export class Conversation {
   /** This conversation's unanswered questions. */
   async waiting(): Promise<Question[]> {
     return (await this.guard.waiting()).filter((question) => question.conversation === this.id);
+  }
+
+  /**
+   * sayso's own text to end the turn with, if calls of this turn wait for the user. Keep it from the model.
+   * The user's next turn answers it: with a plain yes if you promise that it is `shownLast`, and else with a code.
+   * Where `results` list the record that a lone call names, it offers the same for the other records too.
+   */
+  confirmation(options: { shownLast?: boolean; results?: readonly unknown[] } = {}): Promise<string | null> {
+    const { shownLast = false, results = [] } = checkedOptions("confirmation", options, ["shownLast", "results"]);
+    return this.channel.call("confirmation", { shown_last: shownLast, results });
+  }
+
+  /** The calls that the user's last turn confirmed, and that have not run. Make each again. */
+  confirmed(): Promise<Question[]> {
+    return this.channel.call("confirmed");
   }
 
   /** Ends the conversation, and with it the permissions given for it. */

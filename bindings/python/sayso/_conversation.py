@@ -149,6 +149,19 @@ class Conversation:
         """This conversation's unanswered questions."""
         return [question for question in self.guard.waiting() if question.conversation == self.id]
 
+    def confirmation(self, *, shown_last: bool = False, results: Iterable[object] = ()) -> str | None:
+        """sayso's own text to end the turn with, if calls of this turn wait for the user. Keep it from the model.
+
+        The user's next turn answers it: with a plain yes if you promise that it is `shown_last`, and else with a code.
+        Where `results` list the record that a lone call names, it offers the same for the other records too.
+        """
+        text: str | None = self._call("confirmation", shown_last=shown_last, results=list(results))
+        return text
+
+    def confirmed(self) -> list[Question]:
+        """The calls that the user's last turn confirmed, and that have not run. Make each again."""
+        return [Question(**question) for question in self._call("confirmed")]
+
     def end(self) -> None:
         """Ends the conversation, and with it the permissions given for it."""
         self._call("end")

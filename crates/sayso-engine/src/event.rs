@@ -64,6 +64,13 @@ pub enum Event {
         /// Who answered. A ticket needs one, since an outsider cannot approve.
         approver: Option<String>,
     },
+    /// Asks for the text that puts this turn's questions to the user in the chat.
+    Confirm {
+        #[serde(default)]
+        shown_last: bool,
+        #[serde(default)]
+        results: Vec<String>,
+    },
     Result {
         #[serde(deserialize_with = "identifier")]
         id: String,

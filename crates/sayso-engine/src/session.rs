@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use sayso::envelope::mcp_definitions;
-use sayso::{Answer, Conversation, Decision, Door, Guard, Origin, Permit, ToolCall, Verdict};
+use sayso::{Answer, Conversation, Decision, Door, Guard, Origin, Permit, Shown, ToolCall, Verdict};
 use serde_json::{Value, json};
 
 use crate::event::{Error, Event, Line};
@@ -42,7 +42,19 @@ impl Session {
         match line.event {
             Event::Tools { tools, server } => conversation.declare(server.as_deref(), &mcp_definitions(&tools))?,
             Event::System { text } => conversation.hear(Origin::System, &text)?,
-            Event::User { text } => conversation.hear(Origin::User, &text)?,
+            Event::User { text } => {
+                conversation.hear(Origin::User, &text)?;
+                let ids: Vec<String> =
+                    conversation.confirmed()?.into_iter().map(|call| call.question.call.id).collect();
+                if !ids.is_empty() {
+                    return Ok(json!({ "confirmed": ids }));
+                }
+            }
+            Event::Confirm { shown_last, results } => {
+                let results: Vec<&str> = results.iter().map(String::as_str).collect();
+                let shown = if shown_last { Shown::Last } else { Shown::Unknown };
+                return Ok(json!({ "text": conversation.confirmation(shown, &results)? }));
+            }
             Event::Agent { text } => conversation.hear(Origin::AgentInternal, &text)?,
             Event::Context(facts) => conversation.context(&Value::Object(facts))?,
             Event::Call { id, tool, server, arguments } => {

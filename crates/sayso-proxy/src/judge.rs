@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 use axum::http::StatusCode;
 use sayso::envelope::Provider;
 use sayso::envelope::wire::Call;
-use sayso::{Error, Room, ToolCall, Verdict, json};
+use sayso::{Error, Question, Room, ToolCall, Verdict, json};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
 use crate::client::{read_arguments, write_arguments};
+use crate::confirm::{HELD, can_replay};
 use crate::failure::Failure;
 use crate::links::{Kept, Mark};
 use crate::reply::{Judge, Ruling};
@@ -31,6 +32,12 @@ pub struct Gatekeeper {
     record: Kept,
     ids: HashSet<String>,
     links: RefCell<HashMap<String, bool>>,
+    /// The model's text in this reply.
+    said: RefCell<String>,
+    /// The question about the call just refused, if the user is to answer it in the chat and the call can be kept.
+    to_keep: Option<Question>,
+    /// Whether the reply has a call for the client, or has had its closing.
+    needs_no_closing: bool,
     deadline: Option<Instant>,
     presence: Weak<()>,
     /// The turn holds the request's texts until the reply is over.
@@ -47,6 +54,9 @@ impl Gatekeeper {
             record,
             ids: HashSet::new(),
             links: RefCell::default(),
+            said: RefCell::default(),
+            to_keep: None,
+            needs_no_closing: false,
             deadline: None,
             presence: Weak::new(),
             _room: room,
@@ -100,7 +110,8 @@ impl Gatekeeper {
                 };
                 let named = if is_name(&call.name) && call.name.len() <= 64 { &call.name } else { "a tool" };
                 let refusal = refusal.map(|refusal| format!("[{named}] {refusal}"));
-                let refusal = refusal.map(|refusal| if is_named { refusal } else { Mark::quote(&refusal, &key) });
+                let refusal =
+                    refusal.map(|refusal| if is_named { Ok(refusal) } else { self.tied(&refusal) }).transpose()?;
                 self.record.decided.insert(digest, refusal.clone());
                 self.save()?;
                 refusal
@@ -116,6 +127,12 @@ impl Gatekeeper {
         })
     }
 
+    /// `refusal` with a reference to this conversation. Another chat may have had the same call refused.
+    fn tied(&self, refusal: &str) -> Result<String, Error> {
+        let key = random_id().map_err(|_| Error::Panic)?;
+        self.turn.client.tie(&key, self.turn.conversation.id()).map(|()| Mark::quote(refusal, &key))
+    }
+
     /// Gives the refusal, unless all that the call does may run.
     fn admit(&mut self, mut id: String, call: &Call<'_>, arguments: &Value) -> Result<Option<String>, Error> {
         // The Guard would take two calls under one id for one call, seen twice.
@@ -123,11 +140,23 @@ impl Gatekeeper {
             id = random_id().map_err(|_| Error::Panic)?;
         }
         let Turn { client, folder, .. } = &self.turn;
-        for known in client.tool_calls(&id, call, arguments, folder.as_deref()) {
+        let tool_calls = client.tool_calls(&id, call, arguments, folder.as_deref());
+        // A script's calls run all or none, so the approval of one could not wait for the next turn.
+        let is_single = tool_calls.len() == 1;
+        for known in tool_calls {
             let conversation = self.turn.conversation_for(&known);
             // A call that no one will receive must not use up its approval.
             let is_awaited = || self.presence.strong_count() > 0;
             let mut verdict = conversation.admit(&known);
+            if let Verdict::Ask(question) = &verdict
+                && is_single
+                && self.turn.asks_in_chat(question)?
+            {
+                conversation.hold_for_chat(question, None)?;
+                // The question differs from the call if that holds a secret, which is never stored.
+                self.to_keep = (question.call.arguments == known.arguments).then(|| question.clone());
+                return Ok(Some(HELD.to_owned()));
+            }
             if let Verdict::Ask(question) = &verdict
                 && !question.ticket
                 && let Ok(_hold) = HOLDS.try_acquire()
@@ -165,9 +194,35 @@ impl Gatekeeper {
 
 impl Judge for Gatekeeper {
     fn decide(&mut self, mut call: Call<'_>, copy_of: &str, is_whole: bool) -> Ruling {
-        tokio::task::block_in_place(|| self.rule(&mut call, copy_of, is_whole)).unwrap_or_else(|error| {
+        let ruling = tokio::task::block_in_place(|| self.rule(&mut call, copy_of, is_whole)).unwrap_or_else(|error| {
             Ruling::Refuse(format!("sayso refused a call, and it did not run. It could not be checked: {error}."))
-        })
+        });
+        self.needs_no_closing |= !matches!(ruling, Ruling::Refuse(_));
+        ruling
+    }
+
+    fn overhear(&self, text: &str) {
+        self.said.borrow_mut().push_str(text);
+    }
+
+    fn took_out(&mut self, piece: &Value) {
+        if let Some(question) = self.to_keep.take().filter(|_| can_replay(piece))
+            && let Err(error) = self.turn.conversation.hold_for_chat(&question, Some(piece.clone()))
+        {
+            eprintln!("sayso: {error}");
+        }
+    }
+
+    fn closing(&mut self) -> Option<String> {
+        if std::mem::replace(&mut self.needs_no_closing, true) {
+            return None;
+        }
+        let closing = self.turn.confirmation(self.said.get_mut()).and_then(|text| {
+            let Some(text) = text else { return Ok(None) };
+            self.record.confirmation = Some(self.turn.client.guard.mark_of_confirmation(&text));
+            self.save().map(|()| Some(format!("\n\n{text}")))
+        });
+        closing.inspect_err(|error| eprintln!("sayso: {error}")).ok()?
     }
 
     fn vouches(&self, url: &str) -> bool {

@@ -5,6 +5,7 @@
 
 mod buffer;
 mod client;
+mod confirm;
 mod endpoint;
 mod failure;
 mod judge;

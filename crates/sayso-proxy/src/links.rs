@@ -42,6 +42,9 @@ pub struct Kept {
     /// The user's last turn before it.
     #[serde(default)]
     pub last_turn: Option<TurnMark>,
+    /// The mark of the confirmation that it ends with.
+    #[serde(default)]
+    pub confirmation: Option<String>,
     /// The refusal, if any, of each call, by its digest.
     pub decided: BTreeMap<String, Option<String>>,
     /// The outputs that the provider expects for the calls that the client never saw.

@@ -91,7 +91,7 @@ async fn relay(proxy: &Proxy, vendor: Vendor, request: Request) -> Result<Respon
     let outgoing = proxy.http.request(parts.method.clone(), address);
     let client = |provider| Client::new(guard.clone(), provider, caller, &parts, proxy.options.folder.clone());
 
-    let (room, (turn, body)) = match endpoint {
+    let (room, (mut turn, body)) = match endpoint {
         Endpoint::Plain => {
             let has_body = !axum::body::HttpBody::is_end_stream(&body);
             let body = if has_body { reqwest::Body::wrap_stream(body.into_data_stream()) } else { Bytes::new().into() };
@@ -106,6 +106,9 @@ async fn relay(proxy: &Proxy, vendor: Vendor, request: Request) -> Result<Respon
             (room, request::prepare(&cache, client(provider), body)?)
         }
     };
+    if let Some(confirmed) = turn.replay(path, parts.uri.query())? {
+        return filtered(limits, turn, room, confirmed).await;
+    }
     headers.remove(CONTENT_LENGTH);
     headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
     let response = limits.wait_for(outgoing.headers(headers).body(body).send()).await?;

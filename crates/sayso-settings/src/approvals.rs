@@ -15,6 +15,8 @@ pub struct Approvals {
     /// The most seconds that a call is held for an answer; the host's own deadline may cut it shorter. With 0 the
     /// model is told at once that the call is waiting, and no page is opened.
     pub wait: Option<u32>,
+    /// Whether the proxy asks in the chat. Left out, it does, unless a webhook or a `wait` above 0 is set.
+    pub chat: Option<ChatApprovals>,
     /// Opens the question in a browser. A command gets the link as its last argument.
     pub browser: Launcher,
     /// Raises a desktop notification. A command gets the message as its last argument.
@@ -29,7 +31,25 @@ pub struct Approvals {
     pub console_url: Option<ConsoleUrl>,
 }
 
+/// How the user answers the proxy's questions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ChatApprovals {
+    /// In the chat, with a plain yes where sayso can tell that its text was shown last, and else with a code.
+    Yes,
+    /// In the chat, always with a code.
+    Code,
+    /// Elsewhere, while the call is held.
+    Off,
+}
+
 impl Approvals {
+    /// The setting in force. A webhook or a wait says that someone answers elsewhere.
+    pub fn chat(&self) -> ChatApprovals {
+        let is_elsewhere = self.webhooks().next().is_some() || self.wait.is_some_and(|seconds| seconds > 0);
+        self.chat.unwrap_or(if is_elsewhere { ChatApprovals::Off } else { ChatApprovals::Yes })
+    }
+
     /// Where `tenant`'s questions are announced, and the place of that setting.
     pub fn webhook_of(&self, tenant: &str) -> Option<(String, &Webhook)> {
         // A tenant that was forgotten must not have its questions shown to another's staff.

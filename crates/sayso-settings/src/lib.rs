@@ -3,6 +3,7 @@
 mod approvals;
 mod callers;
 mod credentials;
+mod customers;
 mod expiry;
 mod mcp;
 mod proxy;
@@ -20,9 +21,10 @@ pub use sayso_manifest::{Part, Records, ToolSettings};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use self::approvals::{Approvals, ConsoleUrl, Launcher, PrivateUrl, Webhook};
+pub use self::approvals::{Approvals, ChatApprovals, ConsoleUrl, Launcher, PrivateUrl, Webhook};
 pub use self::callers::{CallerKey, CallerRule, CallerSettings, TenantName};
 pub use self::credentials::Credential;
+pub use self::customers::CustomerAction;
 pub use self::expiry::Expiry;
 pub use self::mcp::McpSettings;
 pub use self::proxy::{ProxySettings, Reader};
@@ -48,6 +50,8 @@ pub struct Config {
     pub policies: Vec<String>,
     /// Corrections and limits by tool: `name` or `"server/name"`, with `*` as a wildcard.
     pub tools: BTreeMap<String, ToolSettings>,
+    /// What outsiders may confirm on their own records, by tool: `name` or `"server/name"`.
+    pub customers: BTreeMap<String, CustomerAction>,
     /// MCP servers, by name.
     pub servers: BTreeMap<String, Server>,
     pub mcp: McpSettings,

@@ -96,15 +96,27 @@ impl Conversation {
 
     /// Hears a turn. Only the user's own words make a request.
     pub fn hear(&self, origin: Origin, text: &str) -> Result<(), Error> {
-        self.step(|step| step.hear(origin, text))
+        self.step(|step| step.hear(origin, text, None))
     }
 
     /// Takes the application's authenticated facts, in place of earlier ones.
     pub fn context(&self, facts: &Value) -> Result<(), Error> {
         self.step(|step| {
             step.gate(|gate, scene| gate.context(scene, facts))?;
+            step.keep_facts(facts)?;
+            step.store.put(self.scope(), prefix::STATED, &self.digest_of_facts(facts), None)?;
             step.log("", &Event::Context { facts: self.guard.value_for_log(facts) }).map(drop)
         })
+    }
+
+    /// Like [`context`](Self::context), for facts that come with every request: it does nothing unless they changed.
+    pub fn context_again(&self, facts: &Value) -> Result<(), Error> {
+        let stated = self.guard.store().get(self.scope(), prefix::STATED)?;
+        if stated.is_some_and(|stated| stated == self.digest_of_facts(facts)) { Ok(()) } else { self.context(facts) }
+    }
+
+    fn digest_of_facts(&self, facts: &Value) -> [u8; 32] {
+        self.guard.digest("facts", &[facts.to_string().as_bytes()])
     }
 
     /// Forgets the conversation, its permissions and its waiting questions. Its records and tickets stay.
@@ -118,8 +130,15 @@ impl Conversation {
 }
 
 impl Step<'_> {
-    pub(crate) fn hear(&self, origin: Origin, text: &str) -> Result<(), Error> {
-        self.gate(|gate, scene| gate.hear(scene, origin, text))?;
+    /// `after` is the mark of the confirmation that stands right before a user turn.
+    pub(crate) fn hear(&self, origin: Origin, text: &str, after: Option<&str>) -> Result<(), Error> {
+        // A yes to sayso's own question says nothing about the request, which goes on.
+        if !(origin == Origin::User && self.close_round(text, after)?) {
+            self.gate(|gate, scene| gate.hear(scene, origin, text))?;
+        }
+        if origin == Origin::AgentInternal {
+            self.note_agents_words()?;
+        }
         if origin == Origin::User {
             self.begin_turn()?;
             if self.conversation.door() == Door::Hook {

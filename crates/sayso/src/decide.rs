@@ -141,12 +141,13 @@ impl Deciding<'_> {
         let id = open.as_ref().map_or_else(new_id, |question| Ok(question.id.clone()))?;
         let record = self.log(&judgement, None, Some(id.clone()))?;
         let question = match open {
-            Some(question) if question.state == QuestionState::Approved => {
-                return self.allow_approved(question, record, &judgement);
-            }
             Some(question) => question,
             None => step.ask(id.clone(), record.clone(), &self.call, &judgement)?,
         };
+        let question = step.approve_if_like(question, &self.call)?;
+        if question.state == QuestionState::Approved {
+            return self.allow_approved(question, record, &judgement);
+        }
         self.remember(record, Stage::Asked { question: id })?;
         Ok(Verdict::Ask(question))
     }
@@ -260,7 +261,12 @@ impl Step<'_> {
     fn decide<T>(&self, call: &ToolCall, usage: Usage, allow: impl FnOnce(Cleared) -> T) -> Result<Verdict<T>, Error> {
         Ok(match (Deciding { step: self, call: self.identify(call)?, usage }).verdict()? {
             Verdict::Allow(cleared) => Verdict::Allow(allow(cleared)),
-            Verdict::Ask(question) => Verdict::Ask(question),
+            Verdict::Ask(question) => {
+                if matches!(self.conversation.door(), Door::Library | Door::Engine) {
+                    self.hold_for_chat(&question, &call.id, None)?;
+                }
+                Verdict::Ask(question)
+            }
             Verdict::Deny(refusal) => Verdict::Deny(refusal),
         })
     }

@@ -19,6 +19,9 @@ pub struct UserTurn {
     pub text: String,
     #[serde(skip)]
     pub standing: Standing,
+    /// The [mark](crate::Guard::mark_of_confirmation) of sayso's confirmation, if that stands right before the turn.
+    #[serde(skip)]
+    pub after: Option<String>,
 }
 
 /// What a turn in a history can do.
@@ -70,8 +73,8 @@ impl Conversation {
             }
             for turn in turns.iter().skip(turns.len().saturating_sub(unheard)) {
                 match turn.standing {
-                    Standing::Open | Standing::TakenUp => step.hear(Origin::User, &turn.text)?,
-                    Standing::Doubtful => step.withdraw()?,
+                    Standing::Open | Standing::TakenUp => step.hear(Origin::User, &turn.text, turn.after.as_deref())?,
+                    Standing::Doubtful => step.close_round("", None).and_then(|_| step.withdraw())?,
                 }
             }
             let latest = marks.iter().rev().take(unheard.max(1)).chain(known).take(TURNS_REMEMBERED);

@@ -21,8 +21,10 @@ mod batch;
 mod blocks;
 mod calls;
 mod capability;
+mod confirm;
 mod conversation;
 mod credentials;
+mod customers;
 mod decide;
 mod describe;
 mod error;
@@ -67,6 +69,7 @@ pub use secrecy::{ExposeSecret, SecretString};
 
 pub use self::audit::Filter;
 pub use self::blocks::Ran;
+pub use self::confirm::{CONFIRMATION_HEADING, Confirmed, SEAL, Shown, may_hide_what_follows};
 pub use self::conversation::{Conversation, Door};
 pub use self::error::Error;
 pub use self::follow::{Standing, TurnMark, UserTurn};

@@ -6,6 +6,7 @@ use sayso_store::Transaction;
 use serde::{Deserialize, Serialize};
 
 use crate::calls::{Identified, Stage};
+use crate::customers::Allowance;
 use crate::step::{DAY, MINUTE, Step, Typed, scope};
 use crate::{Conversation, Door, Error, Event, Guard};
 
@@ -34,13 +35,16 @@ pub struct Question {
     pub asked: Timestamp,
     /// When silence becomes a no or, once approved, when an unused approval lapses.
     pub expires: Timestamp,
-    /// The conversation's user is an outsider: only staff may be shown this, and it waits for days.
+    /// The user is an outsider who may not confirm this call: only staff may be shown this, and it waits for days.
     pub ticket: bool,
     pub answered: Option<Answered>,
     /// The host shows its own dialog and runs the call only on a yes.
     with_host: bool,
     /// The approval has let a call run.
     used: bool,
+    /// What a yes uses up, where an outsider may confirm the call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    allowance: Option<Allowance>,
 }
 
 /// A waiting question's place in the queue.
@@ -92,6 +96,11 @@ impl Question {
         }
     }
 
+    /// Whether the user is an outsider whom the settings let confirm this call.
+    pub fn is_for_customer(&self) -> bool {
+        self.allowance.is_some()
+    }
+
     /// Whether the two are close enough to be shown and answered together.
     pub fn is_like(&self, other: &Self) -> bool {
         (&self.conversation, &self.call.server, &self.call.tool, &self.judgement.rule, self.judgement.effect)
@@ -108,6 +117,8 @@ impl Question {
     pub fn message(&self) -> String {
         let next = if self.ticket {
             "It has been passed to staff. Tell the user so."
+        } else if self.is_for_customer() {
+            "The user will be asked to confirm it."
         } else {
             "Tell the user, who can answer in sayso's console or with `sayso approve` in a terminal of their own."
         };
@@ -157,27 +168,8 @@ impl Guard {
     pub fn answer(&self, question_id: &str, answer: Answer, approver: &str) -> Result<Question, Error> {
         let missing = || Error::NotFound("question");
         let Question { door, conversation, .. } = self.question(question_id)?.ok_or_else(missing)?;
-        self.conversation(door, &conversation).step(|step| {
-            let mut question = step.question(question_id)?.ok_or_else(missing)?;
-            if question.state != QuestionState::Waiting {
-                return Ok(question);
-            }
-            let answer = if question.choices().contains(&answer) { answer } else { Answer::Once };
-            let lasting = matches!(answer, Answer::Conversation | Answer::Always);
-            let granted = if lasting { question.judgement.always.clone() } else { Vec::new() };
-            step.settle_question(&mut question, answer, approver, &granted)?;
-            if lasting {
-                step.grant(&granted, answer == Answer::Always, approver)?;
-                for mut other in waiting(step.store, Some(&conversation), step.now)? {
-                    let wanted = &other.judgement.always;
-                    if !wanted.is_empty() && wanted.iter().all(|permission| granted.contains(permission)) {
-                        step.settle_question(&mut other, Answer::Once, approver, &[])?;
-                    }
-                }
-            }
-            step.make_durable();
-            Ok(question)
-        })
+        self.conversation(door, &conversation)
+            .step(|step| step.answer(step.question(question_id)?.ok_or_else(missing)?, answer, approver))
     }
 }
 
@@ -197,7 +189,7 @@ impl Conversation {
     /// regardless.
     pub fn leave_to_host(&self, question: &Question) -> Result<(), Error> {
         self.step(|step| match step.question(&question.id)? {
-            Some(stored) if stored.state == QuestionState::Waiting && !stored.ticket => {
+            Some(stored) if stored.state == QuestionState::Waiting && !stored.ticket && !stored.is_for_customer() => {
                 step.save_question(&Question { with_host: true, ..stored })
             }
             _ => Ok(()),
@@ -208,6 +200,35 @@ impl Conversation {
 impl Step<'_> {
     pub(crate) fn question(&self, id: &str) -> Result<Option<Question>, Error> {
         load(self.store, id, self.now)
+    }
+
+    /// See [`Guard::answer`].
+    pub(crate) fn answer(&self, mut question: Question, answer: Answer, approver: &str) -> Result<Question, Error> {
+        if question.state != QuestionState::Waiting {
+            return Ok(question);
+        }
+        // Another conversation, or another call of this one, has used what was left.
+        if let Some(allowance) = question.allowance.as_ref().filter(|_| answer != Answer::No)
+            && !self.spend(allowance)?
+        {
+            let ticket = Question { ticket: true, allowance: None, expires: self.deadline(true), ..question };
+            return self.save_question(&ticket).map(|()| ticket);
+        }
+        let answer = if question.choices().contains(&answer) { answer } else { Answer::Once };
+        let lasting = matches!(answer, Answer::Conversation | Answer::Always);
+        let granted = if lasting { question.judgement.always.clone() } else { Vec::new() };
+        self.settle_question(&mut question, answer, approver, &granted)?;
+        if lasting {
+            self.grant(&granted, answer == Answer::Always, approver)?;
+            for mut other in waiting(self.store, Some(self.conversation.id()), self.now)? {
+                let wanted = &other.judgement.always;
+                if !wanted.is_empty() && wanted.iter().all(|permission| granted.contains(permission)) {
+                    self.settle_question(&mut other, Answer::Once, approver, &[])?;
+                }
+            }
+        }
+        self.make_durable();
+        Ok(question)
     }
 
     /// The question about an identical call, if it is waiting or holds an unused approval.
@@ -235,7 +256,11 @@ impl Step<'_> {
         call: &Identified<'_>,
         judgement: &Judgement,
     ) -> Result<Question, Error> {
-        let ticket = self.gate(|gate, scene| gate.serves_outsider(scene))?;
+        let is_outsider = self.gate(|gate, scene| gate.serves_outsider(scene))?;
+        let allowance = if is_outsider { self.allowance_for(call.call, judgement)? } else { None };
+        let (ticket, mut shown) = (is_outsider && allowance.is_none(), self.guard.judgement_for_log(judgement));
+        // A customer's yes covers one call.
+        shown.always.retain(|_| allowance.is_none());
         let question = Question {
             id,
             conversation: self.conversation.id().to_owned(),
@@ -243,7 +268,7 @@ impl Step<'_> {
             record,
             call: self.guard.call_for_question(call.call, judgement),
             folder: self.conversation.folder().map(|folder| folder.to_string_lossy().into_owned()),
-            judgement: self.guard.judgement_for_log(judgement),
+            judgement: shown,
             state: QuestionState::Waiting,
             asked: self.now,
             expires: self.deadline(ticket),
@@ -251,6 +276,7 @@ impl Step<'_> {
             answered: None,
             with_host: false,
             used: false,
+            allowance,
         };
         self.store.save(scope::ASKED, &self.asked_key(call), &question.id, Some(kept_until(&question)))?;
         self.save_question(&question)?;
@@ -273,7 +299,11 @@ impl Step<'_> {
     pub(crate) fn withdraw_questions(&self) -> Result<(), Error> {
         let waiting = waiting(self.store, Some(self.conversation.id()), self.now)?;
         let mut withdrawn = waiting.into_iter().filter(|question| !question.ticket);
-        withdrawn.try_for_each(|question| self.save_question(&Question { state: QuestionState::Expired, ..question }))
+        withdrawn.try_for_each(|question| self.expire(question))
+    }
+
+    pub(crate) fn expire(&self, question: Question) -> Result<(), Error> {
+        self.save_question(&Question { state: QuestionState::Expired, ..question })
     }
 
     pub(crate) fn erase_questions(&self) -> Result<(), Error> {
@@ -324,7 +354,7 @@ impl Step<'_> {
     }
 
     /// The same command means something else in another folder. But each replica starts its servers in its own.
-    fn asked_key(&self, call: &Identified<'_>) -> [u8; 32] {
+    pub(crate) fn asked_key(&self, call: &Identified<'_>) -> [u8; 32] {
         let is_replica = self.conversation.door() == Door::Mcp && self.guard.has_shared_store();
         let folder = self
             .conversation

@@ -25,6 +25,8 @@ pub(crate) mod scope {
     pub const ASKED: &str = "asked";
     /// Permissions given in answer to questions.
     pub const GRANTED: &str = "granted";
+    /// How often customers have confirmed each tool for each record.
+    pub const CONFIRMED: &str = "confirmed";
     /// Tool definitions by server and name.
     pub const TOOLS: &str = "tools";
     /// The digest of each server's definitions.
@@ -46,6 +48,9 @@ pub(crate) mod prefix {
     pub const HANDLE: &[u8] = b"h";
     pub const FILLED: &[u8] = b"i";
     pub const READ: &[u8] = b"r";
+    pub const ROUND: &[u8] = b"c";
+    pub const FACTS: &[u8] = b"x";
+    pub const STATED: &[u8] = b"y";
 }
 
 const LONGEST_CONVERSATION_ID: usize = 1024;

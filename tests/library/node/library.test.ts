@@ -155,3 +155,12 @@ test("a question can be answered by itself or by its id", async () => {
   assert.ok(verdict.decision === "ask");
   assert.equal((await guard.answer(verdict.question, "no")).state, "refused");
 });
+
+test("the user confirms in the chat, with a code", async () => {
+  const chat = guard.conversation();
+  const call = { id: "1", name: "send_email", arguments: TO_STRANGER };
+  await chat.authorize(call);
+  await chat.hear((await chat.confirmation())!.match(/Reply "(\d+)"/)![1]!);
+  assert.equal((await chat.confirmed())[0]?.callId, "1");
+  assert.equal((await chat.authorize(call)).decision, "allow");
+});

@@ -28,6 +28,8 @@ pub struct Client {
     pub conversation: Option<String>,
     /// A sub-agent, whose user turns a model wrote.
     pub delegated: bool,
+    /// The application's authenticated facts, as JSON.
+    pub facts: Option<Vec<u8>>,
     /// Where a header says that its tools act.
     pub folder: Option<PathBuf>,
     /// Where they act if nothing says so.
@@ -64,6 +66,7 @@ impl Client {
             account: hex::encode(guard.mac("proxy account", key.unwrap_or_default().as_bytes())),
             conversation: get("x-sayso-conversation").or(session).map(|id| caller.conversation(id)),
             delegated,
+            facts: request.headers.get("x-sayso-facts").map(|facts| facts.as_bytes().to_vec()),
             folder: get("x-sayso-folder").map(PathBuf::from),
             default_folder,
             caller,

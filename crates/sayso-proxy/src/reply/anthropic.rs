@@ -37,6 +37,7 @@ struct Held {
 
 impl Format for Message {
     fn whole(&mut self, message: &mut Value, judge: &mut dyn Judge) -> Result<(), Failure> {
+        let is_over = ends_turn(message);
         let Some(content) = message.get_mut("content").and_then(Value::as_array_mut) else { return Ok(()) };
         let mut first_call = None;
         for mut block in std::mem::take(content) {
@@ -57,6 +58,9 @@ impl Format for Message {
                 content.push(block);
             }
         }
+        if is_over && let Some(text) = judge.closing() {
+            content.push(json!({"type": "text", "text": text}));
+        }
         self.blocks_sent = content.len() as u64;
         self.mend_stop_reason(message);
         Ok(())
@@ -74,6 +78,12 @@ impl Format for Message {
             }
             "message_delta" | "message_stop" => {
                 self.release(judge, out);
+                if event.data.get("delta").is_some_and(ends_turn)
+                    && let Some(text) = judge.closing()
+                {
+                    self.end(judge, out)?;
+                    self.send_own(&text, out);
+                }
                 event.edit(|data| data.get_mut("delta").map(|delta| self.mend_stop_reason(delta)));
             }
             _ => {}
@@ -116,6 +126,12 @@ impl Message {
     fn next_index(&mut self) -> u64 {
         self.blocks_sent += 1;
         self.blocks_sent - 1
+    }
+
+    fn send_own(&mut self, text: &str, out: &mut String) {
+        let events = block_events(json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": text}));
+        let index = self.next_index();
+        events.into_iter().for_each(|event| send_at(index, event, out));
     }
 
     fn start(&mut self, mut event: Event, judge: &mut dyn Judge, out: &mut String) -> Result<(), Failure> {
@@ -180,9 +196,7 @@ impl Message {
             }
             match self.decide(&mut block, is_whole, judge) {
                 Ruling::Refuse(note) => {
-                    let (index, delta) = (self.next_index(), json!({"type": "text_delta", "text": note}));
-                    let events = block_events(json!({"type": "text", "text": ""}), delta);
-                    events.into_iter().for_each(|event| send_at(index, event, out));
+                    self.send_own(&note, out);
                     continue;
                 }
                 ruling => is_plain &= ruling == Ruling::Allow,
@@ -200,6 +214,10 @@ impl Message {
             events.into_iter().for_each(|event| send_at(index, event, out));
         }
     }
+}
+
+fn ends_turn(holder: &Value) -> bool {
+    !matches!(text_at(holder, "stop_reason"), "" | "pause_turn")
 }
 
 fn block_events(block: Value, delta: Value) -> Vec<Event> {

@@ -140,6 +140,7 @@ impl Choice {
         calls.retain_mut(&mut stays);
         let function = self.function.take().and_then(|mut call| stays(&mut call).then_some(call));
         self.has_allowed |= !calls.is_empty() || function.is_some();
+        text.extend(judge.closing());
         match message.get_mut("content") {
             _ if text.is_empty() => {}
             Some(Value::String(own)) => *own += &text,

@@ -68,6 +68,7 @@ impl Candidates {
             written.into_iter().for_each(|part| candidate.part(part, &mut parts, judge));
             if is_last || given.get("finishReason").is_some() {
                 candidate.finish_text(&mut parts, judge);
+                parts.extend(judge.closing().map(|text| json!({"text": text})));
                 has_news = true;
             }
             has_news |= !parts.is_empty() || !had_parts || given.get("groundingMetadata").is_some();

@@ -5,6 +5,7 @@ mod chat;
 mod events;
 mod gemini;
 mod prose;
+mod replay;
 mod responses;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ use sayso::json;
 use serde_json::Value;
 
 use self::events::{Event, Events};
+pub use self::replay::{REPLAYED_ID, Replay};
 pub use self::responses::NOTE_ID;
 use crate::failure::Failure;
 
@@ -36,6 +38,17 @@ pub trait Judge {
 
     /// Learns the response's id, and an output that the provider will expect for a call that was taken out.
     fn keeps(&mut self, response: &str, owed: Option<Value>) -> Result<(), Failure>;
+
+    /// Learns of text that the model wrote.
+    fn overhear(&self, _text: &str) {}
+
+    /// Learns how the provider wrote the call that was just refused.
+    fn took_out(&mut self, _piece: &Value) {}
+
+    /// sayso's own text to end the reply with, if any. It is given once, when all calls have been decided.
+    fn closing(&mut self) -> Option<String> {
+        None
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -146,10 +159,14 @@ fn decide(provider: Provider, piece: &mut Value, is_whole: bool, judge: &mut dyn
 }
 
 fn decide_copy(provider: Provider, piece: &mut Value, copy_of: &str, is_whole: bool, judge: &mut dyn Judge) -> Ruling {
-    match provider.call_in(piece) {
-        Some(call) => judge.decide(call, copy_of, is_whole),
-        None => Ruling::Refuse("sayso refused a call that it could not read, and it did not run.".into()),
+    let Some(call) = provider.call_in(piece) else {
+        return Ruling::Refuse("sayso refused a call that it could not read, and it did not run.".into());
+    };
+    let ruling = judge.decide(call, copy_of, is_whole);
+    if matches!(ruling, Ruling::Refuse(_)) {
+        judge.took_out(piece);
     }
+    ruling
 }
 
 /// Sets a field of what should be an object.

@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use sayso::{HANDLE_PREFIX, defuse};
+use sayso::{HANDLE_PREFIX, SEAL, defuse};
 
 use super::Judge;
 
@@ -33,7 +33,9 @@ impl Prose {
     /// What may be shown now.
     pub fn push(&mut self, text: &str, judge: &dyn Judge) -> String {
         let start = self.shown.len();
-        for next in text.chars() {
+        judge.overhear(text);
+        self.edited |= text.contains(SEAL);
+        for next in text.chars().map(unsealed) {
             if self.held.is_empty() && !self.may_matter(next) {
                 self.shown.push(next);
                 continue;
@@ -100,6 +102,8 @@ impl Prose {
             return;
         }
         let filled = written.contains(HANDLE_PREFIX).then(|| judge.fill(&written)).flatten();
+        let filled: Option<String> =
+            filled.inspect(|text| judge.overhear(text)).map(|text| text.chars().map(unsealed).collect());
         let held = filled.as_ref().unwrap_or(&written);
         let all = [self.shown.as_str(), held].concat();
         self.reread += all.len();
@@ -120,4 +124,9 @@ impl Prose {
         self.edited |= released != written;
         self.shown += &released;
     }
+}
+
+/// Only sayso's own text bears its seal.
+fn unsealed(character: char) -> char {
+    if character == SEAL { '*' } else { character }
 }

@@ -30,6 +30,10 @@ pub struct Response {
     held: Vec<Event>,
     streamed: Twins,
     sequence: u64,
+    /// One past the highest index of an item in the stream.
+    items_seen: u64,
+    /// The item that sayso has added to the final response, until its events are sent.
+    closing: Option<Value>,
 }
 
 /// Tells calls under the same ids apart by their order, which is the same in the events and in the response.
@@ -61,11 +65,28 @@ impl Format for Response {
         if let Some(Value::String(text)) = response.get_mut("output_text") {
             *text = Prose::of(text, judge);
         }
+        if matches!(text_at(response, "status"), "completed" | "incomplete")
+            && let Some(closing) = judge.closing()
+        {
+            let item = own_message(&self.id, &closing);
+            response
+                .get_mut("output")
+                .and_then(Value::as_array_mut)
+                .into_iter()
+                .for_each(|items| items.push(item.clone()));
+            if let Some(Value::String(text)) = response.get_mut("output_text") {
+                *text += &closing;
+            }
+            self.closing = Some(item);
+        }
         Ok(())
     }
 
     fn event(&mut self, mut event: Event, judge: &mut dyn Judge, out: &mut String) -> Result<(), Failure> {
         let place = (number_at(&event.data, "output_index"), number_at(&event.data, "content_index"));
+        if event.data.get("item").is_some() {
+            self.items_seen = self.items_seen.max(place.0.saturating_add(1));
+        }
         let is_call = event.data.get("item").cloned().is_some_and(|mut item| PROVIDER.call_in(&mut item).is_some());
         let ends_call = is_call && event.kind() == "response.output_item.done";
         if event.data.get("response").is_some() {
@@ -106,6 +127,10 @@ impl Format for Response {
                 })?;
             }
         }
+        if let Some(item) = self.closing.take() {
+            let done = json!({"type": "response.output_item.done", "output_index": self.items_seen, "sequence_number": 0, "item": item});
+            events_of(&item, &done).into_iter().chain([Event::new(done)]).for_each(|event| self.send(event, out));
+        }
         self.send(event, out);
         Ok(())
     }
@@ -140,10 +165,7 @@ impl Response {
         if let Ruling::Refuse(note) = &ruling {
             judge.keeps(&self.id, output_for(item, note))?;
             let id = [text_at(item, "id"), text_at(item, "call_id")].into_iter().find(|id| !id.is_empty());
-            let id: String = NOTE_ID.chars().chain(id.unwrap_or_default().chars()).take(64).collect();
-            let content = [json!({"type": "output_text", "text": note, "annotations": [], "logprobs": []})];
-            *item =
-                json!({"id": id, "type": "message", "role": "assistant", "status": "completed", "content": content});
+            *item = own_message(id.unwrap_or_default(), note);
         }
         Ok(ruling)
     }
@@ -196,6 +218,13 @@ impl Response {
         }
         event.send(out);
     }
+}
+
+/// A message of sayso's own, named after what it stands for.
+fn own_message(id: &str, text: &str) -> Value {
+    let id: String = NOTE_ID.chars().chain(id.chars()).take(64).collect();
+    let content = [json!({"type": "output_text", "text": text, "annotations": [], "logprobs": []})];
+    json!({"id": id, "type": "message", "role": "assistant", "status": "completed", "content": content})
 }
 
 fn is_of_item(event: &Event, other: &Event) -> bool {

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use sayso::envelope::Provider;
 use sayso::envelope::wire::{self, Call, Entry, Role, text_at};
+use sayso::may_hide_what_follows;
 use sayso_hooks::Host;
 use serde_json::{Value, json};
 
@@ -14,7 +15,7 @@ use super::tools::Offer;
 use crate::client::{Client, Split, read_arguments};
 use crate::failure::Failure;
 use crate::links::Mark;
-use crate::reply::NOTE_ID;
+use crate::reply::{NOTE_ID, REPLAYED_ID};
 
 #[derive(Default)]
 pub struct Item {
@@ -38,6 +39,12 @@ pub struct Item {
     pub marks: Vec<Mark>,
     pub has_results: bool,
     pub from_model: bool,
+    /// Whether another participant speaks in it.
+    pub is_others: bool,
+    /// The mark of sayso's confirmation, if the item ends with one.
+    pub confirmation: Option<String>,
+    /// Whether the model's text could hide a confirmation that follows it.
+    pub may_hide: bool,
     pub offer: Offer,
     pub folder: Option<PathBuf>,
     pub kind: Kind,
@@ -77,9 +84,16 @@ impl Item {
             match entry {
                 Entry::Text(Role::Model, text) => {
                     item.from_model = true;
+                    item.confirmation = client.take_confirmation(text);
+                    edited |= item.confirmation.is_some();
+                    item.may_hide |= may_hide_what_follows(text);
                     item.marks.extend(Mark::quoted_in(text));
                 }
-                Entry::Text(Role::Other, text) | Entry::Attached(text) => item.inserted.push(text.clone()),
+                Entry::Text(Role::Other, text) => {
+                    item.is_others = true;
+                    item.inserted.push(text.clone());
+                }
+                Entry::Attached(text) => item.inserted.push(text.clone()),
                 Entry::Text(role, text) => {
                     item.folder = item.folder.or_else(|| client.folder_in(role, text));
                     if role == Role::User {
@@ -175,7 +189,7 @@ impl Item {
         self
     }
 
-    /// Notes the kind of an item of Responses, and takes from a note the id that the provider does not know.
+    /// Notes the kind of an item of Responses, and takes off an id that the provider does not know. Says whether it did.
     fn place(&mut self, item: &mut Value) -> bool {
         let id = text_at(item, "id");
         if text_at(item, "type") == "reasoning" || id.starts_with("rs_") {
@@ -184,6 +198,8 @@ impl Item {
             self.kind = Kind::Note;
             let text = wire::texts(item).pop().map_or("sayso refused a call here.".into(), std::mem::take);
             *item = json!({"role": "assistant", "content": text});
+        } else if id.starts_with(REPLAYED_ID) {
+            return item.as_object_mut().and_then(|call| call.shift_remove("id")).is_some();
         }
         self.kind == Kind::Note
     }

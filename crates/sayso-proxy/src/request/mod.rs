@@ -32,6 +32,9 @@ const LONG_READ: usize = 256 << 10;
 /// A shorter history is read faster than it is kept.
 const SHORTEST_CACHED: usize = 2 << 10;
 
+/// How many of the latest results are searched for records like one that is asked about.
+const RESULTS_KEPT: usize = 4;
+
 /// The members that bring instructions and tools which the provider keeps.
 const KEPT_PREAMBLES: [&str; 2] = ["cachedContent", "cached_content"];
 
@@ -69,9 +72,18 @@ pub fn prepare(cache: &Cache, client: Client, body: Bytes) -> Result<(Turn, Byte
 
     let mut turn = begin(client, &outline, preamble, items)?;
     turn.is_heard = has_tools || (has_results && turn.client.host.is_none());
+    turn.is_read_by_person = turn.is_heard && is_read_by_person(&turn, &outline);
+    let results = turn.items.iter().rev().filter(|item| item.has_results).take(RESULTS_KEPT);
+    turn.last_results = results.map(|item| body.slice_ref(part(raw_history, item.span.clone()).as_bytes())).collect();
+    turn.last_results.reverse();
+    if let Some(facts) = &turn.client.facts {
+        let facts = serde_json::from_slice::<Value>(facts).ok().filter(Value::is_object);
+        turn.conversation
+            .context_again(&facts.ok_or_else(|| Failure::of_request("x-sayso-facts is not a JSON object"))?)?;
+    }
     let was_filled = turn.client.guard.has_quarantine() && turn.items.iter().any(|item| item.from_model);
     let must_tell = has_results || has_new_finding || was_filled || turn.kept.is_some();
-    let is_told = must_tell || !turn.is_untold.load(Ordering::Relaxed);
+    let is_told = must_tell || turn.is_told();
     let is_same = conversation == turn.conversation.id();
     shown.truncate(if is_same { known } else { 0 });
     if is_told {
@@ -104,6 +116,20 @@ pub fn prepare(cache: &Cache, client: Client, body: Bytes) -> Result<(Turn, Byte
         );
     }
     Ok((turn, edited.map_or_else(|| body.clone(), Bytes::from)))
+}
+
+/// A sub-agent's reply is read by a model; one in JSON, among several or to a host's own prompt, by a program.
+fn is_read_by_person(turn: &Turn, outline: &Outline<'_>) -> bool {
+    const FORMATS: [&str; 6] =
+        ["response_format", "text", "output_config", "output_format", "generationConfig", "generation_config"];
+    let wants_json =
+        |format: &str| ["json_object", "json_schema", "application/json"].iter().any(|kind| format.contains(kind));
+    let last = turn.items.iter().rfind(|item| item.kind != Kind::Instruction);
+    !turn.client.delegated
+        && !FORMATS.iter().filter_map(|key| outline.get(key)).any(wants_json)
+        && outline.get("n").is_none_or(|count| count == "1")
+        && outline.get("background") != Some("true")
+        && last.is_some_and(|item| item.is_turn() || item.has_results)
 }
 
 fn off_the_runtime<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
@@ -177,7 +203,7 @@ fn begin(
     };
     let is_kept = is_responses && (outline.get("store") != Some("false") || thread.is_some());
     let (kept, streams) = (is_kept.then(Kept::default), outline.get("stream") == Some("true"));
-    Ok(Turn { kept, streams, thread, ..Turn::new(client, preamble, items, previous)? })
+    Ok(Turn { kept, streams, thread, model: outline.value("model")?, ..Turn::new(client, preamble, items, previous)? })
 }
 
 /// The request, if it changes. With `has_tools` it gets the rule from its first turn on, so its instructions never change.

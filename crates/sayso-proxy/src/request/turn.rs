@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use bytes::Bytes;
 use sayso::{Conversation, Door, Error, Standing, ToolCall, TurnMark, UserTurn};
+use serde_json::Value;
 
 use super::item::Item;
 use crate::client::Client;
@@ -26,6 +28,12 @@ pub struct Turn {
     pub streams: bool,
     /// Whether its user turns are the user's. Hosts also ask a model with no tools to digest a page.
     pub is_heard: bool,
+    /// Whether the reply goes to a person, who can answer it.
+    pub is_read_by_person: bool,
+    /// The latest items that hold results.
+    pub last_results: Vec<Bytes>,
+    /// The model that the request names.
+    pub model: Value,
     /// The Guard has not been told of the conversation, which has had no call.
     pub is_untold: AtomicBool,
     /// The last user turn, once the Guard has followed the history.
@@ -64,6 +72,9 @@ impl Turn {
             items,
             streams: false,
             is_heard: true,
+            is_read_by_person: false,
+            last_results: Vec::new(),
+            model: Value::Null,
             is_untold: is_untold.into(),
             last_turn: OnceLock::new(),
             previous,
@@ -98,9 +109,13 @@ impl Turn {
         last_request(&self.items)
     }
 
+    pub fn is_told(&self) -> bool {
+        !self.is_untold.load(Ordering::Relaxed)
+    }
+
     /// Tells the Guard of a conversation that was left untold, now that something hangs on it.
     pub fn catch_up(&self) -> Result<(), Error> {
-        if self.is_untold.load(Ordering::Relaxed) {
+        if !self.is_told() {
             self.preamble.iter().try_for_each(|item| self.tell(item))?;
             self.tell_from(0, |_| Ok::<_, Error>(()))?;
             self.is_untold.store(false, Ordering::Relaxed);
@@ -160,12 +175,30 @@ impl Turn {
             };
             // The same words after another kept response are a new turn.
             let id = Some(self.previous.response.clone());
-            turns.push(UserTurn { id, text: [&*item.typed, &item.unsure].concat(), standing });
+            turns.push(UserTurn {
+                id,
+                text: [&*item.typed, &item.unsure].concat(),
+                standing,
+                after: self.confirmation_before(index),
+            });
         }
         if let Some(last) = self.conversation.follow_on(self.previous.last_turn, &turns)? {
             self.last_turn.get_or_init(|| last);
         }
         Ok(())
+    }
+
+    /// The mark of sayso's confirmation, if only a host's inserts stand between it and the item at `index`.
+    fn confirmation_before(&self, index: usize) -> Option<String> {
+        match self
+            .items
+            .iter()
+            .take(index)
+            .rfind(|item| item.from_model || item.has_results || item.is_turn() || item.is_others)
+        {
+            Some(item) => item.confirmation.clone(),
+            None => self.previous.confirmation.clone(),
+        }
     }
 
     fn is_models_prompt(&self, item: &Item) -> Result<bool, Error> {
