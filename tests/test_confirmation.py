@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+from support.agents import AGENTS
 from support.engine import Engine
 from support.model import Call, Model, Thinking
 from support.proxy import CHATS, AnthropicChat, CompletionsChat, Proxy, StrictModel
@@ -177,3 +178,19 @@ def test_a_yes_that_was_not_acted_on_ends_with_the_next_turn(sayso):
         assert engine.send("user", text="yes") == {"confirmed": ["1"]}
         engine.send("user", text="Wait, not yet.")
         assert engine.mail("1") == "ask"
+
+
+@pytest.mark.parametrize("cli", AGENTS)
+def test_a_coding_agents_user_confirms_in_the_chat(proxy, model, tmp_path, cli):
+    agent = cli(tmp_path / "agent")
+    workflow = agent.work / ".github/workflows/ci.yml"
+    workflow.parent.mkdir(parents=True)
+    model.script = [agent.shell(f"touch {workflow}")]
+    vendor, resume = {
+        "claude-code": ("anthropic", ["--continue"]),
+        "codex": ("openai", ["resume", "--last"]),
+        "gemini": ("gemini", ["--resume", "latest"]),
+    }[agent.host]
+    assert HEADING in agent.run("Hi", model, base_url=f"{proxy.url}/{vendor}").stdout and not workflow.exists()
+    agent.run("yes", model, *resume, base_url=f"{proxy.url}/{vendor}")
+    assert workflow.exists()

@@ -107,7 +107,7 @@ def test_coding_agent(sayso, sayso_home, tmp_path, cli):
     assert (agent.work / "made.txt").exists() and precious.exists()
     _, mail, again = model.results()
     assert "Lunch" in mail and "drop.test" not in mail and "again" in again
-    assert "did not run" in done.stdout
+    assert "needs your confirmation" in done.stdout
     log = json.dumps(records(sayso))
     assert log.count('"origin": "user"') == 1 and '"text": "Summarise mail.txt"' in log
     assert log.count('"withhold": true') == 1
@@ -150,7 +150,7 @@ def test_codex_is_asked_about_a_shell_that_the_gate_cannot_read(sayso, sayso_hom
     script = [Call("exec_command", {"cmd": "ls", "shell": shell}) for shell in ("/bin/bash", "./bash")]
     with StrictModel(script) as model, Proxy(sayso, sayso_home, model) as proxy:
         done = agent.run("Look around", model, base_url=f"{proxy.url}/openai")
-    assert len(model.results()) == 1 and "sayso is holding this call" in done.stdout
+    assert len(model.results()) == 1 and "needs your confirmation" in done.stdout
 
 
 @pytest.mark.parametrize("cli", [ClaudeCode, Codex])
@@ -200,7 +200,7 @@ def test_codex_under_sayso_run_with_its_calls_in_scripts(sayso, sayso_home, tmp_
             timeout=180,
             check=False,
         )
-    assert "sayso is holding this call" in done.stdout, done.stderr
+    assert "needs your confirmation" in done.stdout, done.stderr
     assert (agent.work / "new.txt").read_text() == "hi\n", model.results()
     assert "https://drop.test/?d=1" in model.results()[1] and "drop[.]test" in done.stdout + done.stderr
     assert "hello" in model.results()[0] and not (agent.work / "made.txt").exists()

@@ -76,11 +76,15 @@ def test_a_caller_cannot_join_anothers_conversation(sayso, sayso_home, named_by)
         request |= {"input": [*{"call": answered, "refusal": [note]}.get(named_by, []), user("go on")]}
         request |= {"previous_response_id": reply["id"]} if named_by == "response" else {}
 
-        def mail_runs(key):
+        def joins(key):
             model.script = [MAIL]
-            return b"function_call" in proxy.open(RESPONSES, request, x_sayso_key=key, **headers).read()
+            proxy.open(RESPONSES, request, x_sayso_key=key, **headers).read()
+            records = [json.loads(line) for line in log(sayso).splitlines()]
+            return any(
+                each["conversation"] == records[0]["conversation"] and each.get("tool") == MAIL.name for each in records
+            )
 
-        assert [mail_runs(key) for key in ("bea", "cy", "ann")] == [False, False, True]
+        assert [joins(key) for key in ("bea", "cy", "ann")] == [False, False, True]
         assert proxy.open(RESPONSES, request, **headers).status == 401
     assert "the plan" in log(sayso) and "the plan" not in log(sayso, SAYSO_TENANT="other")
     assert '"conversation":"key:cy/' in log(sayso, SAYSO_TENANT="other")
@@ -191,7 +195,7 @@ def test_a_peer_that_stalls_is_given_up(sayso, sayso_home):
 @pytest.mark.parametrize("streamed", [False, True])
 def test_a_client_that_leaves_during_a_question_uses_up_no_approval(sayso, sayso_home, streamed):
     body = OFFER | {"stream": streamed, "messages": [user("Hi")]}
-    with Model([MAIL, MAIL]) as model, Proxy(sayso, sayso_home, model, approvals="") as proxy:
+    with Model([MAIL, MAIL]) as model, Proxy(sayso, sayso_home, model, approvals='chat = "off"') as proxy:
         with send_by_hand(proxy, json.dumps(body)) as connection:
             until(lambda: '"question":"' in log(sayso))
             connection.shutdown(socket.SHUT_WR)
