@@ -103,6 +103,8 @@ def fleet(front, browser, postgres, sayso_home, tmp_path, monkeypatch):
             wait = {wait}
             console_url = "{front.origin}"
             webhook = {{ url = "{front.origin}/webhook", secret = {{ env = "HOOK" }} }}
+            tenant_webhooks.acme = {{ url = "{front.origin}/webhook", secret = {{ env = "HOOK" }} }}
+            tenant_webhooks.bolt = {{ url = "{front.origin}/webhook", secret = {{ env = "HOOK" }} }}
             [staff]
             issuer = "{front.issuer}"
             client_id = "sayso"

@@ -113,14 +113,13 @@ impl<'a> Handler<'a> {
         {
             if self.host_asks() {
                 self.conversation.leave_to_host(question)?;
-                self.hand_over(&call)?;
-                return Ok(Reply::Ask(format!("sayso: {}", question.describe())));
+                return self.let_through(&call, Some(format!("sayso: {}", question.describe())));
             }
             ask(self.guard(), question);
             verdict = self.conversation.admit(&call);
         }
         Ok(match verdict {
-            Verdict::Allow(_) => self.hand_over(&call).map(|()| Reply::NoObjection)?,
+            Verdict::Allow(_) => self.let_through(&call, None)?,
             Verdict::Ask(question) => Reply::Deny(question.message()),
             Verdict::Deny(refusal) => Reply::Deny(refusal.message),
         })
@@ -136,11 +135,15 @@ impl<'a> Handler<'a> {
         }
     }
 
-    fn hand_over(&self, call: &ToolCall) -> Result<(), Failure> {
+    /// Leaves the call to the host, which first puts the `question` if there is one.
+    fn let_through(&self, call: &ToolCall, question: Option<String>) -> Result<Reply, Failure> {
         if tool::is_mcp(call) {
             self.conversation.hand_over(call)?;
         }
-        Ok(())
+        Ok(match self.conversation.restored(call)? {
+            Some(input) => Reply::Rewrite { input, question },
+            None => question.map_or(Reply::NoObjection, Reply::Ask),
+        })
     }
 
     fn result(&self) -> Result<Reply, Failure> {
@@ -151,8 +154,13 @@ impl<'a> Handler<'a> {
         };
         let shown = self.shown_part(response)?;
         let from = Sender { server: call.server.as_deref(), call_id: Some(&call.id), structured: structured(&shown) };
-        Ok(match self.conversation.observe_json(from, &shown)?.text {
+        self.conversation.expect_result_of(&call);
+        let observed = self.conversation.observe_json(from, &shown)?;
+        // Cursor would only be warned, and a secret is nothing to warn of.
+        let is_in_vain = self.host == Host::Cursor && !tool::is_mcp(&call) && !withholds(&observed);
+        Ok(match observed.text {
             Cow::Borrowed(_) => Reply::NoObjection,
+            Cow::Owned(_) if is_in_vain => Reply::NoObjection,
             Cow::Owned(text) => {
                 Reply::Replace { result: serde_json::from_str(&text)?, of_mcp_tool: tool::is_mcp(&call) }
             }

@@ -1,13 +1,24 @@
 //! Finds secrets and identity numbers in text, by their shape or by the label before them.
 
+mod commands;
 mod labels;
+mod mask;
+mod settings;
 mod shapes;
+mod tokens;
+mod urls;
 
 use std::borrow::Cow;
 use std::ops::Range;
 
+use self::commands::command_passwords;
 use self::labels::{FILLERS, by_label, is_among, is_value};
-use self::shapes::{KEY_END, add_key_line, by_shape, provider_key};
+pub use self::mask::{Masks, PLACEHOLDER, Values, base64_spellings, placeholder, placeholders, replace};
+use self::settings::{Assignment, Unquoted, secret_assignments};
+pub use self::settings::{is_named_secret, is_secret_setting};
+use self::shapes::{KEY_END, add_key_line, by_shape};
+use self::tokens::tokens;
+use self::urls::url_passwords;
 
 /// For each byte, whether it ends a word.
 const SEPARATES: [bool; 256] = {
@@ -91,10 +102,10 @@ pub fn redact(text: &str) -> Cow<'_, str> {
     let mut redacted = String::new();
     let mut copied = 0;
     let mut found = find(text);
+    found.extend(likely_secrets(text));
     for Secret { span, .. } in &mut found {
         span.end = span.start + before_host(text.get(span.clone()).unwrap_or_default()).len();
     }
-    found.extend(in_urls(text));
     found.sort_by_key(|secret| secret.span.start);
     for secret in found.into_iter().filter(|secret| secret.kind != SecretKind::Account) {
         if secret.span.start < copied {
@@ -143,32 +154,33 @@ fn before_host(word: &str) -> &str {
     hosts.find(|(value, rest)| !value.is_empty() && is_host(rest)).map_or(word, |(value, _)| value)
 }
 
-/// The password of each URL in `text`, and the keys that stand as its user or in its path.
-fn in_urls(text: &str) -> Vec<Secret> {
-    let (mut found, mut read) = (Vec::new(), 0);
-    for (scheme_end, separator) in text.match_indices("://") {
-        let mut at = scheme_end + separator.len();
-        let Some(rest) = text.get(at..).filter(|_| at > read) else { continue };
-        read = at + rest.bytes().take_while(|byte| !sayso_action::values::separates_pieces(*byte)).count();
-        let url = text.get(at..read).unwrap_or_default();
-        let login = url.split(['/', '?', '#', ';', '&']).next().and_then(|authority| authority.rsplit_once('@'));
-        if let Some((user, password)) = login.and_then(|(login, _)| login.split_once(':'))
-            && !password.is_empty()
-            && !password.starts_with('$')
-        {
-            let start = at + user.len() + 1;
-            found.push(Secret { span: start..start + password.len(), kind: SecretKind::Password });
-        }
-        for part in url.split('/') {
-            // The first part may be the host, which must stay in view.
-            let is_host = at == scheme_end + separator.len() && login.is_none();
-            if let Some(length) = provider_key(part).filter(|_| !is_host) {
-                found.push(Secret { span: at..at + length, kind: SecretKind::Key });
-            }
-            at += part.len() + 1;
-        }
-    }
-    found
+/// The secrets that only the log and questions leave out. They would make the gate ask about too much ordinary text.
+fn likely_secrets(text: &str) -> Vec<Secret> {
+    let part = |span: &Range<usize>| text.get(span.clone()).unwrap_or_default();
+    // A name may as well be given another variable's value, or a type.
+    let is_literal = |assignment: &Assignment| {
+        let (sign, value) = (part(&(assignment.name.end..assignment.value.start)), part(&assignment.value));
+        let is_expression =
+            value.contains(['(', '[']) || !(sign == "=" || value.contains(|c: char| c.is_ascii_digit()));
+        assignment.is_quoted || !is_expression || sign.ends_with("Basic ") || sign.ends_with("Bearer ")
+    };
+    let assigned = secret_assignments(text, Unquoted::Word).into_iter().filter(is_literal).map(|found| found.value);
+    let mut passwords: Vec<_> = assigned.chain(command_passwords(text)).collect();
+    // A shell runs these, so whoever approves the call must see them.
+    passwords.retain(|span| {
+        !part(span).contains("$(") && !part(span).contains(['`', ';', '|']) && part(span).matches(' ').count() < 6
+    });
+
+    let passwords = passwords.into_iter().chain(url_passwords(text));
+    let keys = tokens(text).into_iter().filter(|span| !is_host(text, span));
+    let keys = keys.map(|span| Secret { span, kind: SecretKind::Key });
+    keys.chain(passwords.map(|span| Secret { span, kind: SecretKind::Password })).collect()
+}
+
+/// Whether `span` is where a URL leads, which must stay in view.
+fn is_host(text: &str, span: &Range<usize>) -> bool {
+    text.get(..span.start).is_some_and(|before| before.ends_with("://"))
+        && text.get(span.end..).is_some_and(|after| !after.starts_with(['@', ':']))
 }
 
 #[cfg(test)]
@@ -197,6 +209,46 @@ mod tests {
     }
 
     #[test]
+    fn redacts_passwords_in_everyday_forms() {
+        let forms = [
+            "PGPASSWORD=% psql -h db.example",
+            "export MYSQL_PWD='%'",
+            "DB_PASS=%",
+            "spring.datasource.password=%",
+            r#"{"clientSecret": "%"}"#,
+            r#"{\"db\": {\"password\": \"%\"}}"#,
+            "os.environ['API_TOKEN'] = '%'",
+            "<password>%</password>",
+            "Server=db;Uid=sa;Pwd=%;",
+            "//registry.example/:_authToken=%",
+            "curl -u admin:% https://api.example/x",
+            "curl --user 'admin:%' https://api.example/x",
+            "curl -H 'Authorization: Basic %' https://api.example/x",
+            "curl 'https://api.example/x?a=1&access_token=%&b=2'",
+            "mysql -u root -p% shop",
+            "redis-cli -h cache -a % ping",
+            "sshpass -p % ssh web1",
+            "docker login -u me -p % registry.example",
+            "helm repo add r https://r.example --password %",
+            "echo % | docker login --password-stdin",
+            "aws configure set aws_secret_access_key %",
+            "openssl rsa -passin pass:% -in a.pem",
+            "psql -c \"ALTER USER app WITH PASSWORD '%'\"",
+            "CREATE USER app IDENTIFIED BY '%';",
+            "machine api.example login me password %",
+        ];
+        for form in forms {
+            for password in ["Yw72nBtr55Qa", "CorrectHorseBattery", "s3cr3t!#x"] {
+                let redacted = redact(&form.replace('%', password)).into_owned();
+                let [before, after] = [form.split('%').next(), form.rsplit('%').next()].map(Option::unwrap);
+                let note = redacted.strip_prefix(before).and_then(|rest| rest.strip_suffix(after));
+                assert!(note.is_some_and(|note| note.starts_with("[redacted") && note.ends_with(']')), "{redacted}");
+            }
+        }
+        assert!(!redact("ENCRYPTION_KEY=9f8e7d6c5b4a39281706f5e4d3c2b1a0").contains("9f8e"));
+    }
+
+    #[test]
     fn a_private_key_goes_however_its_lines_are_joined() {
         let line = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj";
         for separator in ["\n", "\r\n", "\\n", " ", ""] {
@@ -216,10 +268,15 @@ mod tests {
             ("AKIAIOSFODNN7EXAMPLE@evil.example", "@evil.example"),
             ("AKIAIOSFODNN7EXAMPLE.evil.example", ".evil.example"),
             ("AKIAIOSFODNN7EXAMPLE/../../bin/rm", "/../../bin/rm"),
+            ("DB_PASS=\"x$(rm -rf /srv)\" make", "rm -rf /srv"),
+            ("DB_PASS=hunter22;rm -rf /srv", ";rm -rf /srv"),
             ("https://token:abc123@evil.example/a", "@evil.example/a"),
         ] {
             let redacted = redact(text);
-            assert!(redacted.contains("[redacted") && redacted.contains(in_view), "{redacted}");
+            assert!(
+                redacted.contains(in_view) && (redacted.contains("[redacted") || text.contains("$(")),
+                "{redacted}"
+            );
         }
     }
 
@@ -230,6 +287,8 @@ mod tests {
             "password = os.environ['X']; token: string; password: required",
             "Order 4111111111111112, commit 4e5a1c0, sk-learn-is-a-library-name",
             "https://x.example:8443/@dana and postgres://bob:$PASSWORD@db",
+            "mkdir -p build && docker run -p 8080:80 -u 1000:1000 app; PWD=/srv/app; mysql -u root -p shop",
+            "connect(db_pass=load('db'), nextPageToken=abc123def456); TOKEN_FILE=token.txt",
             "Pay DE89 3704 0044 0532 0130 00",
         ] {
             assert_eq!(redact(text), text);

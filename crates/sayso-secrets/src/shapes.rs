@@ -2,46 +2,16 @@
 
 use std::ops::Range;
 
-use super::{Secret, SecretKind};
+use crate::tokens::token_length;
+use crate::{Secret, SecretKind};
 
-/// How providers' keys begin, and their least length.
-const KEY_PREFIXES: [(&str, usize); 29] = [
-    ("sk-", 20),
-    ("sk_live_", 16),
-    ("sk_test_", 16),
-    ("rk_live_", 16),
-    ("whsec_", 20),
-    ("ghp_", 24),
-    ("gho_", 24),
-    ("ghu_", 24),
-    ("ghs_", 24),
-    ("ghr_", 24),
-    ("github_pat_", 30),
-    ("glpat-", 20),
-    ("xoxb-", 20),
-    ("xoxp-", 20),
-    ("xoxa-", 20),
-    ("xapp-", 20),
-    ("AKIA", 20),
-    ("ASIA", 20),
-    ("AIza", 35),
-    ("ya29.", 30),
-    ("npm_", 36),
-    ("pypi-", 40),
-    ("hf_", 30),
-    ("SG.", 40),
-    ("ntn_", 30),
-    ("lin_api_", 30),
-    ("sbp_", 30),
-    ("dop_v1_", 30),
-    ("eyJ", 60),
-];
-/// The prefixes of keys whose parts are joined by dots.
-const DOTTED_KEYS: [&str; 3] = ["ya29.", "SG.", "eyJ"];
 pub const KEY_END: &str = "-----END";
 
 /// The kind and length of a secret that starts with `word`. `rest` is the text from there on.
 pub fn by_shape(word: &str, rest: &str) -> Option<(SecretKind, usize)> {
+    if let Some(length) = token_length(word) {
+        return Some((SecretKind::Key, length));
+    }
     match word.as_bytes() {
         [b'0'..=b'9', ..] if word.len() == 11 && word.split('-').map(str::len).eq([3, 2, 4]) => {
             word.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-').then_some((SecretKind::Identity, word.len()))
@@ -51,24 +21,12 @@ pub fn by_shape(word: &str, rest: &str) -> Option<(SecretKind, usize)> {
         [b'A'..=b'Z', b'A'..=b'Z', b'0'..=b'9', b'0'..=b'9', ..] => {
             iban(rest).map(|length| (SecretKind::Account, length))
         }
-        _ => provider_key(word).map(|length| (SecretKind::Key, length)),
+        _ => None,
     }
-}
-
-/// The length of the provider's key that `word` starts with.
-pub fn provider_key(word: &str) -> Option<usize> {
-    if word.len() < 16 {
-        return None;
-    }
-    let (prefix, least) = KEY_PREFIXES.iter().find(|(prefix, _)| word.starts_with(prefix))?;
-    let is_dotted = DOTTED_KEYS.contains(prefix);
-    let belongs = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-') || (is_dotted && c == '.');
-    let key = word.split(|c| !belongs(c)).next()?;
-    (key.len() >= *least && key.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase())).then_some(key.len())
 }
 
 /// The length of a private key's first line.
-fn private_key(rest: &str) -> Option<usize> {
+pub fn private_key(rest: &str) -> Option<usize> {
     let title = rest.get(..rest.floor_char_boundary(50))?.strip_prefix("-----")?;
     let name = title.split(|c: char| !c.is_ascii_uppercase() && !c.is_ascii_digit() && c != ' ').next()?;
     let dashes = title.bytes().skip(name.len()).take_while(|byte| *byte == b'-').take(5).count();

@@ -23,7 +23,7 @@ pub struct Approvals {
     pub notify: Launcher,
     /// Announces each question to a service of yours.
     pub webhook: Option<Webhook>,
-    /// Tenants' own webhooks, by name. Once there is one, `webhook` gets only the default tenant's questions.
+    /// Tenants' own webhooks, by name. `webhook` gets only the default tenant's questions.
     #[schemars(with = "BTreeMap<String, Webhook>")]
     pub tenant_webhooks: BTreeMap<TenantName, Webhook>,
     /// Where people on other machines reach `sayso serve`, such as `https://sayso.corp.example`.
@@ -52,8 +52,8 @@ impl Approvals {
 
     /// Where `tenant`'s questions are announced, and the place of that setting.
     pub fn webhook_of(&self, tenant: &str) -> Option<(String, &Webhook)> {
-        // A tenant that was forgotten must not have its questions shown to another's staff.
-        let general = || self.general_webhook().filter(|_| tenant.is_empty() || self.tenant_webhooks.is_empty());
+        // A tenant without a webhook must not have its questions shown to another's staff.
+        let general = || self.general_webhook().filter(|_| tenant.is_empty());
         self.tenant_webhooks.iter().find(|(name, _)| name.as_str() == tenant).map(placed).or_else(general)
     }
 

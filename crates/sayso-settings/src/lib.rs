@@ -7,6 +7,7 @@ mod customers;
 mod expiry;
 mod mcp;
 mod proxy;
+mod secrets;
 mod serve;
 mod servers;
 mod staff;
@@ -28,6 +29,7 @@ pub use self::customers::CustomerAction;
 pub use self::expiry::Expiry;
 pub use self::mcp::McpSettings;
 pub use self::proxy::{ProxySettings, Reader};
+pub use self::secrets::Secrets;
 pub use self::serve::{ServeSettings, TlsFiles};
 pub use self::servers::Server;
 pub use self::staff::{StaffRule, StaffSettings};
@@ -65,6 +67,7 @@ pub struct Config {
     pub store: StoreSettings,
     pub expiry: Expiry,
     pub scanner: sayso_scan::Settings,
+    pub secrets: Secrets,
 }
 
 /// Whether decisions take effect.

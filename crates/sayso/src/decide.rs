@@ -120,7 +120,8 @@ impl Deciding<'_> {
 
     fn judge(&self) -> Result<Judgement, Error> {
         let granted = self.step.granted()?;
-        self.step.gate(|gate, scene| gate.judge(scene, self.call.call, &granted))
+        let judgement = self.step.gate(|gate, scene| gate.judge(scene, self.call.call, &granted))?;
+        self.step.spare_unseen(self.call.call, judgement)
     }
 
     fn judge_anew(&self) -> Result<Verdict<Cleared>, Error> {

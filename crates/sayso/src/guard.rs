@@ -12,6 +12,7 @@ use sayso_store::Store;
 
 use crate::credentials::Echoes;
 use crate::load::ConfigFile;
+use crate::masking::Sources;
 use crate::reports::Observer;
 use crate::rules::Rules;
 use crate::tenants::{self, Tenant, Tenants};
@@ -33,6 +34,7 @@ pub(crate) struct Shared {
     pub rules: ArcSwap<Rules>,
     pub tenants: Tenants,
     pub echoes: Echoes,
+    pub secrets: Sources,
     pub observer: OnceLock<Observer>,
     /// The bytes of all tenants' requests.
     pub in_flight: AtomicUsize,
@@ -68,6 +70,7 @@ impl Guard {
             rules,
             tenants,
             echoes: Echoes::default(),
+            secrets: Sources::default(),
             observer: OnceLock::new(),
             in_flight: AtomicUsize::new(0),
         });

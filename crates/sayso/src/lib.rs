@@ -36,6 +36,7 @@ pub mod json;
 mod keep;
 mod load;
 mod machine;
+mod masking;
 mod message;
 mod observe;
 mod permissions;
@@ -56,6 +57,7 @@ mod signing;
 mod step;
 mod tenants;
 mod tools;
+mod unseen;
 mod verdict;
 
 pub use jiff::Timestamp;

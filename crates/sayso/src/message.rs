@@ -3,20 +3,26 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use sayso_scan::Finding;
+use sayso_secrets::Masks;
 
 /// The bytes of a string in its message, and its text.
 pub(crate) type Placed<'a> = (Range<usize>, Cow<'a, str>);
 
 /// A message's strings, sorted by what must be done about them.
+#[derive(Default)]
 pub(crate) struct Sifted<'a> {
     /// Every string in order, less most repeats. A suspect's entry is empty.
     pub texts: Vec<Cow<'a, str>>,
     pub suspects: Vec<Suspect<'a>>,
+    pub masks: Option<Arc<Masks>>,
+    /// The files that the message's call read, if there are suspects.
+    pub files: Vec<String>,
 }
 
-/// A string with findings, or with a credential in it.
+/// A string with findings, or with a secret in it.
 pub(crate) struct Suspect<'a> {
     /// Its entry in [`Sifted::texts`].
     pub index: usize,
@@ -37,7 +43,7 @@ impl<'a> Sifted<'a> {
     ) -> Self {
         let mut clean = vec![usize::MAX; (bytes / 16).clamp(1, 4096).next_power_of_two()];
         let mask = clean.len() - 1;
-        let mut sifted = Self { texts: Vec::new(), suspects: Vec::new() };
+        let mut sifted = Self::default();
         for (place, text) in strings {
             let slot = clean.get_mut(hash_of_ends(&text) & mask);
             if slot.as_ref().and_then(|index| sifted.texts.get(**index)) == Some(&text) {

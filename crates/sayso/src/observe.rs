@@ -1,4 +1,4 @@
-//! Text on its way to the model: scanned, stripped of injections and credentials, logged, and shown to the gate.
+//! Text on its way to the model: scanned, stripped of injections and secrets, logged, and shown to the gate.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -12,6 +12,7 @@ use crate::calls::{CallState, Stage};
 use crate::error::without_panic;
 use crate::message::{Placed, Sifted, Suspect, edited_part, splice};
 use crate::step::Step;
+use crate::unseen::OwnInstructions;
 use crate::{Conversation, Error, Event, Outcome, Passage, json};
 
 /// How much of one result's findings the log and the review queue keep.
@@ -68,7 +69,7 @@ impl Conversation {
             let take_in = move |step: &Step<'_>| {
                 let [server, call_id, structured] = sender.each_ref().map(Option::as_deref);
                 let texts = texts.iter().map(|text| text.as_str().into()).collect();
-                step.take_in(Sender { server, call_id, structured }, &message, Sifted { texts, suspects: Vec::new() })
+                step.take_in(Sender { server, call_id, structured }, &message, Sifted { texts, ..Sifted::default() })
             };
             self.batched_step(|| self.reads_to_observe(from), take_in).await?
         };
@@ -97,10 +98,17 @@ impl Conversation {
         strings: impl Iterator<Item = Placed<'a>>,
     ) -> Result<Sifted<'a>, Error> {
         let (scanner, echoes) = (self.guard().scanner(), self.guard().shared.echoes.finder());
+        let masks = self.masks()?;
+        let has_secret =
+            |text: &str| echoes.is_in(text) || masks.as_ref().is_some_and(|masks| !masks.find(text).is_empty());
         let examine = |text: &str| {
-            Some(scanner.scan_from(from.server, text)).filter(|found| !found.is_empty() || echoes.is_in(text))
+            Some(scanner.scan_from(from.server, text)).filter(|found| !found.is_empty() || has_secret(text))
         };
-        without_panic(|| Ok(Sifted::new(strings, message.len(), examine)))
+        let mut sifted = without_panic(|| Ok(Sifted::new(strings, message.len(), examine)))?;
+        if let Some(call_id) = from.call_id.filter(|_| !sifted.suspects.is_empty()) {
+            sifted.files = self.files_read_by(call_id)?;
+        }
+        Ok(Sifted { masks, ..sifted })
     }
 
     fn inspect(&self, from: Sender<'_>, message: &str, sifted: Sifted<'_>) -> Result<Inspected, Error> {
@@ -125,16 +133,20 @@ impl Step<'_> {
     /// Shows a scanned message to the gate, and logs it.
     pub(crate) fn take_in(&self, from: Sender<'_>, message: &str, sifted: Sifted<'_>) -> Result<Inspected, Error> {
         let (scanner, echoes) = (self.guard.scanner(), self.guard.shared.echoes.finder());
-        let Sifted { texts, mut suspects } = sifted;
+        let Sifted { texts, mut suspects, masks, files } = sifted;
+        let own = self.conversation.folder().map(|folder| OwnInstructions::among(&files, folder)).unwrap_or_default();
         let state = from.call_id.map(|id| self.close_call(id, Outcome::Returned)).transpose()?.flatten();
         let (tool, called) = state.map(|state| (Some(state.tool), state.server)).unwrap_or_default();
         for suspect in &mut suspects {
             if from.server.is_none() && called.is_some() {
                 suspect.findings = scanner.scan_from(called.as_deref(), &suspect.text);
             }
-            self.drop_false_alarms(suspect)?;
+            self.drop_false_alarms(suspect, &own)?;
         }
-        let made_safe = |suspect: &Suspect<'_>| echoes.redact(&withhold(&suspect.text, &suspect.findings)).into_owned();
+        let made_safe = |suspect: &Suspect<'_>| {
+            let text = echoes.redact(&withhold(&suspect.text, &suspect.findings)).into_owned();
+            masks.as_ref().map(|masks| self.guard.mask(masks, &text).into_owned()).unwrap_or(text)
+        };
         let safe: Vec<String> = suspects.iter().map(made_safe).collect();
         let mut texts: Vec<&str> = texts.iter().map(AsRef::as_ref).collect();
         for (suspect, safe) in suspects.iter().zip(&safe) {
@@ -153,11 +165,15 @@ impl Step<'_> {
         self.gate(|gate, scene| gate.observe(scene, &observation))?;
 
         let mut findings: Vec<Finding> = suspects.iter().flat_map(Suspect::findings_in_message).collect();
+        let server = from.server.map(Into::into).or(called);
         if from.call_id.is_some() || !findings.is_empty() {
-            let server = from.server.map(Into::into).or(called);
-            self.log_result(from.call_id, server, tool, message.len(), &findings, &withheld)?;
+            self.log_result(from.call_id, server.clone(), tool, message.len(), &findings, &withheld)?;
         }
         if self.guard.enforces() {
+            if !edits.is_empty() {
+                let shown: Vec<&str> = edits.iter().map(|(_, text)| text.as_ref()).collect();
+                self.note_unseen(server.as_deref(), &files, &shown)?;
+            }
             return Ok((edits, findings));
         }
         findings.iter_mut().for_each(|finding| finding.withhold = false);
@@ -191,9 +207,10 @@ impl Step<'_> {
         Ok(Some(state))
     }
 
-    fn drop_false_alarms(&self, suspect: &mut Suspect<'_>) -> Result<(), Error> {
+    fn drop_false_alarms(&self, suspect: &mut Suspect<'_>, own: &OwnInstructions) -> Result<(), Error> {
         for finding in std::mem::take(&mut suspect.findings) {
-            if !self.is_false_alarm(&fingerprint(suspect.text.get(finding.start..finding.end).unwrap_or_default()))? {
+            let passage = suspect.text.get(finding.start..finding.end).unwrap_or_default();
+            if !own.hold(passage) && !self.is_false_alarm(&fingerprint(passage))? {
                 suspect.findings.push(finding);
             }
         }

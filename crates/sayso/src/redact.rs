@@ -6,10 +6,22 @@ use sayso_gate::{Judgement, Kind, ToolCall};
 use sayso_secrets as secrets;
 use serde_json::{Map, Value};
 
-use crate::Guard;
+use sha2::{Digest, Sha256};
+
+use crate::{Decision, Guard, Provenance};
 
 /// The log keeps this many bytes of each string.
 const LONGEST_LOGGED: usize = 256 << 10;
+
+/// Of a call that ran unasked, it keeps this much of a file's or a message's text, and this much of anything else.
+const LONGEST_CONTENT: usize = 120;
+const LONGEST_UNASKED: usize = 2 << 10;
+
+/// To cut less than this would save nothing.
+const NOTE_LENGTH: usize = 40;
+
+/// How far past a cut a secret that begins before it is looked for.
+const LONGEST_SECRET: usize = 4 << 10;
 
 /// What the log keeps of a deeper value is its text, so that every record can be parsed again.
 const DEEPEST: usize = 100;
@@ -27,13 +39,14 @@ impl Guard {
 
     /// `text` without secrets, cut after `limit` bytes.
     pub(crate) fn clean(&self, text: &str, limit: usize) -> String {
-        let mut text = secrets::redact(&self.redact(text)).into_owned();
-        if text.len() > limit {
-            let cut = text.len() - limit;
-            text.truncate(text.floor_char_boundary(limit));
-            let _ = write!(text, "[{cut} more bytes not kept]");
+        let head = text.get(..text.floor_char_boundary(limit.saturating_add(LONGEST_SECRET))).unwrap_or_default();
+        let mut kept = secrets::redact(&self.redact(head)).into_owned();
+        if kept.len() > limit.saturating_add(NOTE_LENGTH) || head.len() < text.len() {
+            kept.truncate(kept.floor_char_boundary(limit));
+            let digest = hex::encode(Sha256::digest(text).split_at(8).0);
+            let _ = write!(kept, "[cut: {} bytes, sha256 {digest}]", text.len());
         }
-        text
+        kept
     }
 
     pub(crate) fn value_for_log(&self, value: &Value) -> Value {
@@ -41,7 +54,18 @@ impl Guard {
     }
 
     pub(crate) fn call_for_log(&self, call: &ToolCall, judgement: Option<&Judgement>) -> ToolCall {
-        self.clean_call(call, judgement, LONGEST_LOGGED)
+        let Some(judgement) = judgement.filter(|judgement| judgement.decision == Decision::Allow) else {
+            return self.clean_call(call, judgement, LONGEST_LOGGED);
+        };
+        let mut call = call.clone();
+        each_leaf(&mut call.arguments, &mut String::new(), &mut |path, leaf| {
+            let is_content = |found: &Provenance| found.argument == path && found.target.is_none();
+            let is_content = !is_program(path) && (is_file_text(path) || judgement.arguments().any(is_content));
+            if let Value::String(text) = leaf {
+                *text = self.clean(text, if is_content { LONGEST_CONTENT } else { LONGEST_UNASKED });
+            }
+        });
+        self.clean_call(&call, Some(judgement), LONGEST_LOGGED)
     }
 
     /// Nothing is cut from a question: a person must be able to see all that they approve.
@@ -107,6 +131,28 @@ impl Guard {
     }
 }
 
+/// Whether the argument at `path` says what a call does, and not what it carries.
+fn is_program(path: &str) -> bool {
+    ["command", "cmd", "sql", "query"].contains(&path)
+}
+
+/// Whether the argument at `path` is one in which file tools take a file's text.
+pub(crate) fn is_file_text(path: &str) -> bool {
+    const NAMES: [&str; 10] = [
+        "content",
+        "contents",
+        "text",
+        "file_text",
+        "old_string",
+        "new_string",
+        "old_str",
+        "new_str",
+        "oldText",
+        "newText",
+    ];
+    path.rsplit('.').next().is_some_and(|name| NAMES.contains(&name))
+}
+
 fn names_secret(name: &str) -> bool {
     let name: String = name.chars().filter(char::is_ascii_alphabetic).map(|c| c.to_ascii_lowercase()).collect();
     SECRET_NAMES.iter().any(|end| name.ends_with(end))
@@ -132,4 +178,19 @@ pub(crate) fn each_leaf(value: &mut Value, path: &mut String, visit: &mut impl F
         }
         leaf => visit(path, leaf),
     }
+}
+
+/// Every string in `value`, however deep.
+pub(crate) fn strings(value: &Value) -> impl Iterator<Item = &str> {
+    let mut waiting = vec![value];
+    std::iter::from_fn(move || {
+        loop {
+            match waiting.pop()? {
+                Value::String(text) => return Some(text.as_str()),
+                Value::Array(items) => waiting.extend(items),
+                Value::Object(fields) => waiting.extend(fields.values()),
+                _ => {}
+            }
+        }
+    })
 }

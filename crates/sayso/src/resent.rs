@@ -1,6 +1,7 @@
 //! Text that arrives again with every turn, and must reach the model as the same bytes each time.
 
 use sayso_scan::MARKER;
+use sayso_secrets::placeholders;
 use serde::{Deserialize, Serialize};
 
 use crate::step::{Typed, prefix};
@@ -89,14 +90,17 @@ impl Conversation {
     }
 }
 
-/// `edited` as spans of `original` and the markers between them.
+/// `edited` as spans of `original`, and the markers and placeholders between them.
 fn pieces(original: &str, edited: &str) -> Vec<Piece> {
-    let (mut pieces, mut at) = (Vec::new(), 0);
-    for (index, part) in edited.split(MARKER).enumerate() {
-        let (marker, kept) = part.split_at(if index == 0 { 0 } else { part.find(']').map_or(0, |end| end + 1) });
-        if index > 0 {
-            pieces.push(Piece::Added([MARKER, marker].concat()));
-        }
+    let marker =
+        |(start, _)| Some(start..start + edited.get(start..)?.bytes().take(200).position(|byte| byte == b']')? + 1);
+    let mut added: Vec<_> = edited.match_indices(MARKER).filter_map(marker).chain(placeholders(edited)).collect();
+    added.sort_by_key(|span| span.start);
+    added.push(edited.len()..edited.len());
+
+    let (mut pieces, mut at, mut done) = (Vec::new(), 0, 0);
+    for span in added {
+        let Some(kept) = edited.get(done..span.start) else { continue };
         let rest = original.get(at..).unwrap_or_default();
         pieces.push(match if rest.starts_with(kept) { Some(0) } else { rest.find(kept) } {
             Some(skipped) => {
@@ -105,6 +109,8 @@ fn pieces(original: &str, edited: &str) -> Vec<Piece> {
             }
             None => Piece::Added(kept.to_owned()),
         });
+        done = span.end;
+        pieces.extend(edited.get(span).filter(|text| !text.is_empty()).map(|text| Piece::Added(text.to_owned())));
     }
     pieces
 }

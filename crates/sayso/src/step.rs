@@ -48,6 +48,7 @@ pub(crate) mod prefix {
     pub const HANDLE: &[u8] = b"h";
     pub const FILLED: &[u8] = b"i";
     pub const READ: &[u8] = b"r";
+    pub const UNSEEN: &[u8] = b"u";
     pub const ROUND: &[u8] = b"c";
     pub const FACTS: &[u8] = b"x";
     pub const STATED: &[u8] = b"y";

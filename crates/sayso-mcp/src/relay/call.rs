@@ -116,9 +116,12 @@ async fn run(
     backend: &Arc<Backend>,
     conversation: &Conversation,
     permit: Permit,
-    request: Message,
+    mut request: Message,
     tool: &Entry,
 ) -> Result<Message, Fault> {
+    if let Some(arguments) = conversation.restored(permit.call())? {
+        request = request.with(&["arguments"], arguments);
+    }
     let permit = Arc::new(permit);
     let call_id = &permit.call().id;
     let cancelled = OnDrop::new(|| drop(conversation.settle(call_id, Outcome::Cancelled)));

@@ -5,9 +5,8 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::{PoisonError, RwLock};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
-use base64::Engine;
-use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use sayso_secrets::base64_spellings;
 use secrecy::{ExposeSecret, SecretString};
 
 use super::source;
@@ -117,10 +116,8 @@ fn spellings(secret: &str) -> Vec<String> {
         let in_json = quoted.get(1..quoted.len() - 1).unwrap_or(part);
         let in_url = utf8_percent_encode(part, RESERVED_IN_URLS).to_string();
         spellings.extend([part.to_owned(), in_json.to_owned(), in_json.replace('/', "\\/"), in_url]);
-        // Inside longer base64, only the whole groups of three bytes read the same, wherever the groups start.
-        for groups in (0..3).filter_map(|skipped| part.as_bytes().get(skipped..)) {
-            let groups = groups.as_chunks::<3>().0.as_flattened();
-            spellings.extend([STANDARD_NO_PAD.encode(groups), URL_SAFE_NO_PAD.encode(groups)]);
+        for encoded in base64_spellings(part) {
+            spellings.extend([encoded.replace('+', "-").replace('/', "_"), encoded]);
         }
     }
     spellings.retain(|spelling| spelling.len() >= SHORTEST);

@@ -5,6 +5,7 @@ mod restorable;
 use std::fs;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
+use std::process::Command;
 
 use sayso_gate::Machine;
 
@@ -64,16 +65,33 @@ impl Machine for LocalMachine {
     }
 
     fn read(&self, path: &str) -> Option<String> {
-        // Opening a pipe or a device could block.
-        fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= LARGEST_FILE)?;
-        let mut bytes = Vec::new();
-        fs::File::open(path).ok()?.take(LARGEST_FILE).read_to_end(&mut bytes).ok()?;
-        Some(String::from_utf8_lossy(&bytes).into_owned())
+        read_small_file(Path::new(path))
     }
 
     fn variable(&self, name: &str) -> Option<String> {
         std::env::var(name).ok()
     }
+}
+
+pub(crate) fn read_small_file(path: &Path) -> Option<String> {
+    // Opening a pipe or a device could block.
+    fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= LARGEST_FILE)?;
+    let mut bytes = Vec::new();
+    fs::File::open(path).ok()?.take(LARGEST_FILE).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// The repository that `folder` lies in, or else the folder itself. A repository of the whole home folder is no project.
+pub(crate) fn project_of(folder: &Path) -> &Path {
+    let repository = folder.ancestors().find(|folder| folder.join(".git").exists());
+    repository.filter(|root| Some(*root) != std::env::home_dir().as_deref()).unwrap_or(folder)
+}
+
+/// Git, in a way that runs nothing of the repository's own.
+pub(crate) fn git(repository: &Path) -> Command {
+    let mut git = Command::new("git");
+    git.args(["-c", "core.fsmonitor=false", "--no-optional-locks", "-C"]).arg(repository);
+    git
 }
 
 /// Unlike `canonicalize`, it also follows a link to something that does not exist yet, as a write would.

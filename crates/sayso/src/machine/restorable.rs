@@ -1,7 +1,7 @@
 //! Whether removing a path loses anything.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 /// Folders that only tools fill.
 const CACHES: &str = "node_modules __pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .venv venv \
@@ -55,8 +55,8 @@ fn git_can_restore(root: &Path, inside: &Path, is_output: bool, is_pattern: bool
     let pathspec = format!(":(glob){}", inside.display());
     let below = format!("{pathspec}/**");
     let git = |arguments: &[&str]| {
-        let mut git = Command::new("git");
-        git.args(["-c", "core.fsmonitor=false", "--no-optional-locks", "-C"]).arg(root).args(arguments);
+        let mut git = super::git(root);
+        git.args(arguments);
         let output = git.args(["-z", "--", &pathspec, &below]).stdin(Stdio::null()).output().ok()?;
         output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
     };
@@ -77,6 +77,7 @@ fn git_can_restore(root: &Path, inside: &Path, is_output: bool, is_pattern: bool
 #[cfg(test)]
 mod tests {
     use std::fs;
+    use std::process::Command;
 
     use super::*;
 

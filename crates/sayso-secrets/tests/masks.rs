@@ -1,0 +1,70 @@
+//! What is masked in a result, and what is left alone.
+#![expect(clippy::unwrap_used, reason = "test helpers")]
+
+use sayso_secrets::{Values, replace};
+
+const BODY: &str = "Zq7Xk2Lm9Rt4Vb8Nc1Hs6Jd3Wf5Yg0Pa2Ue4";
+
+/// `text` with `…` for each secret, given a file of the user's.
+fn masked(file: &str, text: &str) -> String {
+    let mut values = Values::default();
+    values.add_file(file);
+    replace(text, &values.into_masks().unwrap().find(text), |_| Some("…".into())).into_owned()
+}
+
+#[test]
+fn a_file_of_settings_loses_its_secrets_and_nothing_else() {
+    let forms = [
+        "PORT=3000\nDB_PASSWORD=…\nDEBUG=true\nTOKEN_URL=https://login.example/token\n",
+        "\u{feff}export API_SECRET=\"…\" # rotated in May\r\nNAME=shop\r\n",
+        "SMTP_PASS = … # the relay's\nPASSWORD_FILE=/run/secrets/db\nEMPTY_TOKEN=\nCOPY_TOKEN=${OTHER}\n",
+        "DATABASE_URL=postgres://app:…@db:5432/shop\n",
+        "[default]\nregion = eu-west-1\naws_secret_access_key = …\n",
+        "{\"auths\": {\"r.example\": {\"auth\": \"…\"}}}",
+        "github.com:\n    oauth_token: …\n    user: dana\n",
+        "machine api.example login dana password …\n",
+    ];
+    for form in forms {
+        for secret in ["Yw72nBtr55Qa", "postgres", "p!ss=w0rd+x"] {
+            let file = form.replace('…', secret);
+            assert_eq!(masked(&file, &file), form);
+        }
+    }
+}
+
+#[test]
+fn a_value_is_masked_elsewhere_unless_it_is_an_everyday_word() {
+    let file = "DB_PASSWORD=postgres\nAPI_SECRET=Yw72nBtr55QaPz\n";
+    assert_eq!(masked(file, "postgres refused Yw72nBtr55QaPz."), "postgres refused ….");
+    assert_eq!(masked(file, "bWU6WXc3Mm5CdHI1NVFhUHo="), "bWU6…UHo=");
+}
+
+#[test]
+fn a_private_key_keeps_its_lines() {
+    let line = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTU+9Us/cKj";
+    for separator in ["\n", "\r\n", "\\n", " "] {
+        let key = |lines: [&str; 3]| {
+            format!(
+                "-----BEGIN PRIVATE KEY-----{separator}{}=={separator}-----END PRIVATE KEY-----",
+                lines.join(separator)
+            )
+        };
+        assert_eq!(masked("", &key([line, line, "Qz7w"])), key(["…"; 3]));
+    }
+}
+
+#[test]
+fn tokens_are_masked_and_their_likenesses_are_not() {
+    assert_eq!(masked("", &format!("a ghp_{BODY}, b https://me:{BODY}@x.example/")), "a …, b https://me:…@x.example/");
+    for text in [
+        "AKIAIOSFODNN7EXAMPLE ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx sk-learn-is-a-library-name-of-some-length"
+            .into(),
+        "postgres://user:password@localhost/db".into(),
+        format!("\"cursor\": \"eyJ{BODY}{BODY}{BODY}\", \"image\": \"AKIA{BODY}\""),
+        format!("https://b.example/a?X-Amz-Credential=AKIA{}/20270101", "Q7XK2LM4RT4VB6NC"),
+        format!("{BODY}/AKIA{}+{BODY}", "Q7XK2LM4RT4VB6NC"),
+        format!("-----BEGIN CERTIFICATE-----\n{BODY}{BODY}\n-----END CERTIFICATE-----"),
+    ] {
+        assert_eq!(masked("", &text), text);
+    }
+}

@@ -1,0 +1,63 @@
+//! Puts placeholders in place of secrets in what the model is shown.
+
+mod sources;
+
+use std::borrow::Cow;
+use std::path::Path;
+use std::sync::Arc;
+
+use sayso_secrets::{Masks, Values, placeholder, replace};
+
+pub(crate) use self::sources::Sources;
+use self::sources::is_env_file;
+use crate::redact::strings;
+use crate::{Conversation, Error, Guard, ToolCall};
+
+/// A path is a word of a command, or a whole argument; a longer text is a file's content.
+const LONGEST_NAMING: usize = 4096;
+
+impl Guard {
+    /// The text of a file such as `.env`, with a placeholder for each secret that the user has not revealed.
+    pub fn mask_secrets_file(&self, text: &str) -> Result<String, Error> {
+        let mut values = Values::default();
+        values.add_file(text);
+        Ok(self.mask(&build(values)?, text).into_owned())
+    }
+
+    pub(crate) fn mask<'a>(&self, masks: &Masks, text: &'a str) -> Cow<'a, str> {
+        let config = self.config();
+        replace(text, &masks.find(text), |secret| {
+            let placeholder = placeholder(&self.digest("placeholder", &[secret.as_bytes()]));
+            (!config.secrets.reveal.contains(&placeholder)).then_some(placeholder)
+        })
+    }
+}
+
+impl Conversation {
+    /// What finds the secrets to mask, unless masking is off.
+    pub(crate) fn masks(&self) -> Result<Option<Arc<Masks>>, Error> {
+        let guard = self.guard();
+        if !guard.enforces() || !guard.config().secrets.mask {
+            return Ok(None);
+        }
+        // A client starts its gateway in the project's folder.
+        let own_folder = || std::env::current_dir().map_or(guard.home().into(), Cow::Owned);
+        guard.shared.secrets.masks(&self.folder().map_or_else(own_folder, Cow::Borrowed)).map(Some)
+    }
+
+    /// Has the secrets of each `.env` that `call` names masked in this process. Deciding the call does this too.
+    pub fn expect_result_of(&self, call: &ToolCall) {
+        let namings = strings(&call.arguments).filter(|text| text.len() <= LONGEST_NAMING && text.contains(".env"));
+        let words = namings.flat_map(|text| text.split([' ', '\n', '"', '\'', ';', '<', '|', '=']).chain([text]));
+        for word in words.filter(|word| word.rsplit(['/', '\\']).next().is_some_and(is_env_file)) {
+            let file = self.folder().unwrap_or(Path::new("")).join(word);
+            if file.is_absolute() && file.is_file() {
+                self.guard().shared.secrets.add(file);
+            }
+        }
+    }
+}
+
+fn build(values: Values) -> Result<Masks, Error> {
+    values.into_masks().map_err(|error| Error::Credential { name: "to be masked".into(), cause: error.to_string() })
+}
