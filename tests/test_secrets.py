@@ -39,8 +39,8 @@ class Claude(Hook):
         return answer, answer.get("hookSpecificOutput", {}).get("updatedInput", {}).get("content", text)
 
     def commit(self):
-        for words in ("add -A", "-c user.name=Test -c user.email=test@example.com commit -qm Start"):
-            subprocess.run(["git", *words.split()], cwd=self.work, check=True)
+        for line in ("add -A", "-c user.name=Test -c user.email=test@example.com commit -qm Start"):
+            subprocess.run(["git", *line.split()], cwd=self.work, check=True)
 
 
 @pytest.fixture
