@@ -1,6 +1,7 @@
 //! Finds secrets and identity numbers in text, by their shape or by the label before them.
 
 mod commands;
+mod finder;
 mod labels;
 mod mask;
 mod settings;

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use aho_corasick::{AhoCorasick, BuildError, MatchKind};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use memchr::memmem;
 
+use crate::finder::Finder;
 use crate::settings::{Unquoted, is_named_secret, secret_assignments};
 use crate::shapes::{KEY_END, private_key};
 use crate::tokens::tokens;
@@ -91,12 +91,11 @@ impl Values {
         self.patterns.extend(encoded.map(|spelling| (spelling, 0)));
     }
 
-    pub fn into_masks(mut self) -> Result<Masks, BuildError> {
+    pub fn into_masks(mut self) -> Masks {
         self.patterns.sort();
         self.patterns.dedup();
         let (patterns, lead_ins): (Vec<String>, Vec<usize>) = self.patterns.into_iter().unzip();
-        let build = || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&patterns);
-        Ok(Masks { finder: (!patterns.is_empty()).then(build).transpose()?, lead_ins })
+        Masks { finder: Finder::new(patterns), lead_ins }
     }
 }
 
@@ -120,9 +119,8 @@ fn is_example(value: &str) -> bool {
 }
 
 /// Finds tokens and private keys by their shape, and the user's own secrets by their value.
-#[derive(Default)]
 pub struct Masks {
-    finder: Option<AhoCorasick>,
+    finder: Finder,
     lead_ins: Vec<usize>,
 }
 
@@ -141,14 +139,13 @@ impl Masks {
     }
 
     /// Where the user's own secrets stand in `text`.
-    pub fn by_value(&self, text: &str) -> Vec<Range<usize>> {
-        let Some(finder) = &self.finder else { return Vec::new() };
-        let secret = |found: aho_corasick::Match| {
-            let lead_in = *self.lead_ins.get(found.pattern().as_usize())?;
-            let goes_on = text.as_bytes().get(found.end()).is_some_and(u8::is_ascii_alphanumeric);
-            (lead_in == 0 || !goes_on).then(|| found.start() + lead_in..found.end())
+    fn by_value(&self, text: &str) -> Vec<Range<usize>> {
+        let secret = |(pattern, found): (usize, Range<usize>)| {
+            let lead_in = *self.lead_ins.get(pattern)?;
+            let goes_on = text.as_bytes().get(found.end).is_some_and(u8::is_ascii_alphanumeric);
+            (lead_in == 0 || !goes_on).then(|| found.start + lead_in..found.end)
         };
-        finder.find_iter(text).filter_map(secret).collect()
+        self.finder.find(text).into_iter().filter_map(secret).collect()
     }
 }
 

@@ -1,5 +1,4 @@
 //! What is masked in a result, and what is left alone.
-#![expect(clippy::unwrap_used, reason = "test helpers")]
 
 use sayso_secrets::{Values, replace};
 
@@ -9,7 +8,7 @@ const BODY: &str = "Zq7Xk2Lm9Rt4Vb8Nc1Hs6Jd3Wf5Yg0Pa2Ue4";
 fn masked(file: &str, text: &str) -> String {
     let mut values = Values::default();
     values.add_file(file);
-    replace(text, &values.into_masks().unwrap().find(text), |_| Some("…".into())).into_owned()
+    replace(text, &values.into_masks().find(text), |_| Some("…".into())).into_owned()
 }
 
 #[test]

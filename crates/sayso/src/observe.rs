@@ -98,7 +98,7 @@ impl Conversation {
         strings: impl Iterator<Item = Placed<'a>>,
     ) -> Result<Sifted<'a>, Error> {
         let (scanner, echoes) = (self.guard().scanner(), self.guard().shared.echoes.finder());
-        let masks = self.masks()?;
+        let masks = self.masks();
         let has_secret =
             |text: &str| echoes.is_in(text) || masks.as_ref().is_some_and(|masks| !masks.find(text).is_empty());
         let examine = |text: &str| {

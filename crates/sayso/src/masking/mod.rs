@@ -21,7 +21,7 @@ impl Guard {
     pub fn mask_secrets_file(&self, text: &str) -> Result<String, Error> {
         let mut values = Values::default();
         values.add_file(text);
-        Ok(self.mask(&build(values)?, text).into_owned())
+        Ok(self.mask(&values.into_masks(), text).into_owned())
     }
 
     pub(crate) fn mask<'a>(&self, masks: &Masks, text: &'a str) -> Cow<'a, str> {
@@ -35,19 +35,20 @@ impl Guard {
 
 impl Conversation {
     /// What finds the secrets to mask, unless masking is off.
-    pub(crate) fn masks(&self) -> Result<Option<Arc<Masks>>, Error> {
+    pub(crate) fn masks(&self) -> Option<Arc<Masks>> {
         let guard = self.guard();
         if !guard.enforces() || !guard.config().secrets.mask {
-            return Ok(None);
+            return None;
         }
         // A client starts its gateway in the project's folder.
         let own_folder = || std::env::current_dir().map_or(guard.home().into(), Cow::Owned);
-        guard.shared.secrets.masks(&self.folder().map_or_else(own_folder, Cow::Borrowed)).map(Some)
+        Some(guard.shared.secrets.masks(&self.folder().map_or_else(own_folder, Cow::Borrowed)))
     }
 
     /// Has the secrets of each `.env` that `call` names masked in this process. Deciding the call does this too.
     pub fn expect_result_of(&self, call: &ToolCall) {
-        let namings = strings(&call.arguments).filter(|text| text.len() <= LONGEST_NAMING && text.contains(".env"));
+        let namings = strings(&call.arguments)
+            .filter(|text| text.len() <= LONGEST_NAMING && (text.contains(".env") || text.contains(".vars")));
         let words = namings.flat_map(|text| text.split([' ', '\n', '"', '\'', ';', '<', '|', '=']).chain([text]));
         for word in words.filter(|word| word.rsplit(['/', '\\']).next().is_some_and(is_env_file)) {
             let file = self.folder().unwrap_or(Path::new("")).join(word);
@@ -56,8 +57,4 @@ impl Conversation {
             }
         }
     }
-}
-
-fn build(values: Values) -> Result<Masks, Error> {
-    values.into_masks().map_err(|error| Error::Credential { name: "to be masked".into(), cause: error.to_string() })
 }

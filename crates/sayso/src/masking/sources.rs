@@ -8,7 +8,6 @@ use std::time::{Duration, Instant, SystemTime};
 
 use sayso_secrets::{Masks, Values};
 
-use crate::Error;
 use crate::machine::{project_of, read_small_file};
 
 const CREDENTIAL_FILES: &str = include_str!("../../data/credential-files.txt");
@@ -39,14 +38,14 @@ struct Gathered {
 
 impl Sources {
     /// Finds the secrets of someone who works in `folder`.
-    pub fn masks(&self, folder: &Path) -> Result<Arc<Masks>, Error> {
+    pub fn masks(&self, folder: &Path) -> Arc<Masks> {
         let earlier = self.0.lock().unwrap_or_else(PoisonError::into_inner).gathered.clone();
         if let Some(earlier) = earlier.filter(|earlier| earlier.holds_for(folder)) {
-            return Ok(earlier.masks.clone());
+            return earlier.masks.clone();
         }
         let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let gathered = Arc::new(gather(folder, &state.named)?);
-        Ok(state.gathered.insert(gathered).masks.clone())
+        let gathered = Arc::new(gather(folder, &state.named));
+        state.gathered.insert(gathered).masks.clone()
     }
 
     /// Takes secrets from `file` too.
@@ -74,11 +73,11 @@ fn modified(path: &Path) -> Option<SystemTime> {
 
 /// Whether a file of this name is a `.env` with real values.
 pub(super) fn is_env_file(name: &str) -> bool {
-    (name.ends_with(".env") || name.starts_with(".env.") || name == ".envrc")
+    (name.ends_with(".env") || name.starts_with(".env.") || [".envrc", ".dev.vars"].contains(&name))
         && !name.split('.').any(|part| TEMPLATES.contains(&part))
 }
 
-fn gather(folder: &Path, named: &VecDeque<PathBuf>) -> Result<Gathered, Error> {
+fn gather(folder: &Path, named: &VecDeque<PathBuf>) -> Gathered {
     let (mut values, mut stamps) = (Values::default(), Vec::new());
     for (name, value) in std::env::vars_os() {
         values.add_variable(&name.to_string_lossy(), &value.to_string_lossy());
@@ -103,5 +102,5 @@ fn gather(folder: &Path, named: &VecDeque<PathBuf>) -> Result<Gathered, Error> {
             stamps.push((file, stamp));
         }
     }
-    Ok(Gathered { folder: folder.to_owned(), at: Instant::now(), stamps, masks: Arc::new(super::build(values)?) })
+    Gathered { folder: folder.to_owned(), at: Instant::now(), stamps, masks: Arc::new(values.into_masks()) }
 }

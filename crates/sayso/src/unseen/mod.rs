@@ -157,7 +157,7 @@ impl Step<'_> {
             let (text, unseen) = (self.local_text(file, unseen.is_some()), unseen.unwrap_or_default());
             let (drops_passage, saves_placeholder) = match text {
                 Some(text) => {
-                    (replaces && self.lacks_passage_of(&text, call)?, self.stands_for_secret_of(&text, &left)?)
+                    (replaces && self.lacks_passage_of(&text, call)?, self.stands_for_secret_of(&text, &left))
                 }
                 None => (
                     replaces && unseen.has_withheld,
@@ -192,9 +192,9 @@ impl Step<'_> {
         Ok(self.guard.redact(text) != text)
     }
 
-    fn stands_for_secret_of(&self, text: &str, placeholders: &BTreeSet<&str>) -> Result<bool, Error> {
-        let Some(masks) = self.conversation.masks()?.filter(|_| !placeholders.is_empty()) else { return Ok(false) };
-        Ok(placeholders_in(&self.guard.mask(&masks, text)).any(|placeholder| placeholders.contains(placeholder)))
+    fn stands_for_secret_of(&self, text: &str, placeholders: &BTreeSet<&str>) -> bool {
+        let Some(masks) = self.conversation.masks().filter(|_| !placeholders.is_empty()) else { return false };
+        placeholders_in(&self.guard.mask(&masks, text)).any(|placeholder| placeholders.contains(placeholder))
     }
 }
 

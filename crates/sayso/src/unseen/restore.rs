@@ -35,7 +35,7 @@ impl Step<'_> {
         }
         let &[file] = Vec::from_iter(files(judgement, changes)).as_slice() else { return Ok(None) };
         let unseen = self.unseen_of(file)?;
-        let (Some(text), Some(masks)) = (self.local_text(file, unseen.is_some()), self.conversation.masks()?) else {
+        let (Some(text), Some(masks)) = (self.local_text(file, unseen.is_some()), self.conversation.masks()) else {
             return Ok(None);
         };
         // A server may run elsewhere, so it gets back only what it gave. The host's own tools have the file anyway.
