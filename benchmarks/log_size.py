@@ -55,7 +55,7 @@ def main() -> None:
         env = os.environ | {"SAYSO_HOME": str(home), "HOME": folder}
         subprocess.run(args.engine, input=lines, text=True, env=env, stdout=subprocess.DEVNULL, check=True)
         store = sqlite3.connect(home / "sayso.db")
-        sizes = store.execute("SELECT name LIKE 'log%', sum(pgsize) FROM dbstat GROUP BY 1").fetchall()
+        sizes = store.execute("SELECT name LIKE '%log%', sum(pgsize) FROM dbstat GROUP BY 1").fetchall()
         state, log = (size * WEEK / args.calls / 1e6 for _, size in sizes)
         print(f"a week of {WEEK} calls: {log:.1f} MB of log, and {state:.1f} MB of state that expires sooner")
 

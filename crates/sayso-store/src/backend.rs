@@ -22,6 +22,11 @@ pub(crate) trait Backend: Send + Sync {
         Ok(Some(Opening { tables: self.write(lane, plan)?, held: vec![true; plan.scopes.len()] }))
     }
 
+    /// Compresses some older records, if the database does so and any are due. Says whether it did.
+    fn pack(&self) -> Result<bool, Error> {
+        Ok(false)
+    }
+
     /// A sequence number below which no record is still to appear. Lanes commit out of order.
     fn settled(&self) -> Result<i64, Error>;
 

@@ -12,6 +12,12 @@ pub struct Heading {
     pub decision: String,
 }
 
+impl Heading {
+    pub(crate) fn values(&self) -> [&str; 5] {
+        [&self.conversation, &self.door, &self.kind, &self.tool, &self.decision]
+    }
+}
+
 /// An audit record.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
@@ -51,6 +57,20 @@ pub(crate) enum Operand<'a> {
 }
 
 impl<'a> Query<'a> {
+    /// What each of [`Heading::values`] must be.
+    pub(crate) fn heading(&self) -> [Option<&'a str>; 5] {
+        [self.conversation, self.door, self.kind, self.tool, self.decision]
+    }
+
+    pub(crate) fn matches(&self, entry: &Entry) -> bool {
+        let mut values = self.heading().into_iter().zip(entry.heading.values());
+        values.all(|(wanted, value)| wanted.is_none_or(|wanted| wanted == value))
+            && self.since.is_none_or(|since| entry.time >= since)
+            && self.until.is_none_or(|until| entry.time < until)
+            && self.after.is_none_or(|after| entry.sequence > after)
+            && self.before.is_none_or(|before| entry.sequence < before)
+    }
+
     /// Each condition given, as the start of an SQL comparison and its operand.
     pub(crate) fn conditions(&self, lane: Option<u32>) -> impl Iterator<Item = (&'static str, Operand<'a>)> {
         let conditions = [

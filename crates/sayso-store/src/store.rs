@@ -113,6 +113,7 @@ impl Store {
                 total += removed;
             }
         }
+        while self.backend.pack()? {}
         Ok(total)
     }
 
@@ -132,6 +133,10 @@ impl Store {
         let in_turn = housekeeping::lane_in_turn(&*tables, self.backend.lanes())?;
         tables.commit(Durability::Process)?;
         self.prune(lane, believed, now)?;
+        // Two blocks a step make up for those that a step missed, or that an older release left.
+        if self.backend.pack()? {
+            self.backend.pack()?;
+        }
         // A lane that no one writes in any more must be emptied too.
         let other = if in_turn == lane { None } else { self.backend.write_where_free(in_turn, &Plan::default())? };
         other.map_or(Ok(0), |other| self.prune_in(other.tables, in_turn, believed, now)).map(drop)

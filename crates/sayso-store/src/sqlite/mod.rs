@@ -1,6 +1,7 @@
 //! The SQLite backend: one file that every process of the user opens, with no daemon.
 
 mod checkpointer;
+mod packed;
 mod tables;
 
 use std::fs::{self, OpenOptions};
@@ -15,10 +16,10 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use self::checkpointer::Checkpointer;
 use self::tables::SqliteTables;
 use crate::backend::{Backend, Tables};
-use crate::{Error, Plan};
+use crate::{Durability, Error, Plan};
 
-/// The `user_version` that schema.sql sets.
-const FORMAT: i64 = 1;
+/// The `user_version` that packed.sql sets.
+const FORMAT: i64 = 2;
 
 /// Commits do not wait for the disk. Folding the write-ahead log into the database does, so it is done seldom,
 /// and by then the checkpointer has left little to fold.
@@ -60,6 +61,7 @@ impl Sqlite {
         let writer = connect(path)?;
         match writer.query_row("PRAGMA user_version", [], |row| row.get(0))? {
             FORMAT => {}
+            1 => writer.execute_batch(concat!("BEGIN IMMEDIATE;", include_str!("packed.sql"), "COMMIT;"))?,
             found if found > FORMAT => return Err(Error::Newer { found, supported: FORMAT }),
             _ => return Err(Error::Damaged("it holds no sayso store".into())),
         }
@@ -128,6 +130,12 @@ impl Backend for Sqlite {
             self.writer.lock().unwrap_or_else(PoisonError::into_inner).execute_batch(BUSY_SETTINGS)?;
         }
         Ok(Box::new(SqliteTables::begin(self, &self.writer, "BEGIN IMMEDIATE")?))
+    }
+
+    fn pack(&self) -> Result<bool, Error> {
+        let tables = Box::new(SqliteTables::begin(self, &self.writer, "BEGIN IMMEDIATE")?);
+        let has_packed = tables.pack_block()?;
+        tables.commit(Durability::Process).map(|()| has_packed)
     }
 
     fn settled(&self) -> Result<i64, Error> {

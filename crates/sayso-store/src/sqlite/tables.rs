@@ -28,7 +28,7 @@ pub(super) fn get(connection: &Connection, scope: &str, key: &[u8]) -> Result<Op
 
 pub(super) struct SqliteTables<'a> {
     backend: &'a Sqlite,
-    connection: MutexGuard<'a, Connection>,
+    pub connection: MutexGuard<'a, Connection>,
     /// The number of the last record that this transaction added.
     added: Cell<Option<i64>>,
 }
@@ -42,7 +42,7 @@ impl<'a> SqliteTables<'a> {
         Ok(tables)
     }
 
-    fn execute(&self, sql: &str, parameters: impl Params) -> Result<usize, Error> {
+    pub fn execute(&self, sql: &str, parameters: impl Params) -> Result<usize, Error> {
         // A full disk makes SQLite roll back by itself. What follows must not then commit on its own.
         if self.connection.is_autocommit() {
             return Err(Error::Database("the transaction was rolled back".into()));
@@ -50,13 +50,41 @@ impl<'a> SqliteTables<'a> {
         Ok(self.connection.prepare_cached(sql)?.execute(parameters)?)
     }
 
-    fn rows<T>(
+    pub fn rows<T>(
         &self,
         sql: &str,
         parameters: impl Params,
         read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>, Error> {
         Ok(self.connection.prepare_cached(sql)?.query_map(parameters, read)?.collect::<Result<_, _>>()?)
+    }
+
+    pub fn insert_link(&self, link: Link) -> Result<(), Error> {
+        let Link { entry: Entry { sequence, time, heading, content }, lane, previous, previous_seal, witness, seal } =
+            link;
+        let Heading { conversation, door, kind, tool, decision } = heading;
+        #[rustfmt::skip]
+        let columns = params![
+            sequence, time, conversation, door, kind, tool, decision, lane, previous, previous_seal, witness, seal, content
+        ];
+        self.execute("INSERT INTO log VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", columns).map(drop)
+    }
+
+    pub fn links_in_rows(&self, lane: Option<u32>, query: &Query<'_>) -> Result<Vec<Link>, Error> {
+        let (tests, mut values): (String, Vec<_>) = (query.conditions(lane))
+            .map(|(test, operand)| match operand {
+                Operand::Number(number) => (format!(" AND {test}?"), Value::from(number)),
+                Operand::Text(text) => (format!(" AND {test}?"), text.to_owned().into()),
+            })
+            .unzip();
+        values.push(query.limit.map_or(-1, i64::from).into());
+        let order = if query.newest { "DESC" } else { "ASC" };
+        let sql = format!("SELECT * FROM log WHERE true{tests} ORDER BY sequence {order} LIMIT ?");
+        let mut links = self.rows(&sql, params_from_iter(values), read_link)?;
+        if query.newest {
+            links.reverse();
+        }
+        Ok(links)
     }
 }
 
@@ -122,41 +150,36 @@ impl Tables for SqliteTables<'_> {
     }
 
     fn add_link(&self, link: Link) -> Result<(), Error> {
-        let Link { entry: Entry { sequence, time, heading, content }, lane, previous, previous_seal, witness, seal } =
-            link;
-        let Heading { conversation, door, kind, tool, decision } = heading;
-        #[rustfmt::skip]
-        let columns = params![
-            sequence, time, conversation, door, kind, tool, decision, lane, previous, previous_seal, witness, seal, content
-        ];
-        self.execute("INSERT INTO log VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", columns)?;
-        self.added.set(Some(sequence));
-        Ok(())
+        let sequence = link.entry.sequence;
+        self.insert_link(link).inspect(|()| self.added.set(Some(sequence)))
     }
 
     fn erase_link(&self, sequence: i64, witness: &[u8]) -> Result<(), Error> {
+        self.unpack(sequence)?;
         self.execute("UPDATE log SET content=NULL, witness=? WHERE sequence=?", (witness, sequence)).map(drop)
     }
 
     fn links(&self, lane: Option<u32>, query: &Query<'_>) -> Result<Vec<Link>, Error> {
-        let (tests, mut values): (String, Vec<_>) = (query.conditions(lane))
-            .map(|(test, operand)| match operand {
-                Operand::Number(number) => (format!(" AND {test}?"), Value::from(number)),
-                Operand::Text(text) => (format!(" AND {test}?"), text.to_owned().into()),
-            })
-            .unzip();
-        values.push(query.limit.map_or(-1, i64::from).into());
-        let order = if query.newest { "DESC" } else { "ASC" };
-        let sql = format!("SELECT * FROM log WHERE true{tests} ORDER BY sequence {order} LIMIT ?");
-        let mut links = self.rows(&sql, params_from_iter(values), read_link)?;
-        if query.newest {
-            links.reverse();
+        let mut links = self.links_in_rows(lane, query)?;
+        let limit = query.limit.map_or(usize::MAX, |limit| limit as usize);
+        // Blocks beyond the rows that fill the limit need no opening.
+        let mut nearer = *query;
+        if links.len() >= limit && query.newest {
+            nearer.after = links.first().map(|link| link.entry.sequence);
+        } else if links.len() >= limit {
+            nearer.before = links.last().map(|link| link.entry.sequence);
         }
+        links.extend(self.links_in_blocks(lane, &nearer)?);
+        links.sort_by_key(|link| link.entry.sequence);
+        let excess = links.len().saturating_sub(limit);
+        links.drain(if query.newest { 0..excess } else { links.len() - excess..links.len() });
         Ok(links)
     }
 
     fn remove_links(&self, lane: u32, through: i64) -> Result<usize, Error> {
-        self.execute("DELETE FROM log WHERE lane=? AND sequence<=?", (lane, through))
+        let packed = self.remove_blocks(through)?;
+        self.unpack(through)?;
+        Ok(packed + self.execute("DELETE FROM log WHERE lane=? AND sequence<=?", (lane, through))?)
     }
 
     fn commit(self: Box<Self>, durability: Durability) -> Result<(), Error> {

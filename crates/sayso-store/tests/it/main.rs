@@ -7,6 +7,7 @@ mod chain;
 mod crashes;
 mod expiry;
 mod files;
+mod packing;
 mod replicas;
 mod state;
 mod together;
