@@ -1,7 +1,8 @@
 //! Sorts a program's arguments into subcommand, options and operands, as its profile says.
 
-use super::profile::{Does, Profile, Role};
-use super::text::{UNKNOWN, is_listed};
+use super::harmless;
+use super::profile::{Does, OtherOptions, Profile, Role};
+use super::text::{UNKNOWN, is_listed, matches};
 
 #[derive(Default)]
 pub struct Arguments {
@@ -10,6 +11,8 @@ pub struct Arguments {
     pub operands: Vec<String>,
     /// How many operands stand before `--`, if that is there.
     pub before_dashes: Option<usize>,
+    /// The first word that is, or may turn out to be, an option that is not known to be harmless.
+    pub unknown_option: Option<String>,
     /// An option that the profile lacks stands before the first operand, so that could be its value.
     starts_unsurely: bool,
 }
@@ -20,7 +23,6 @@ pub struct Given {
     pub value: Option<String>,
     /// None if the profile does not list it as taking a value.
     pub role: Option<Role>,
-    pub is_listed: bool,
 }
 
 impl Arguments {
@@ -57,11 +59,14 @@ impl Arguments {
                 (takes_options, arguments.before_dashes) = (false, Some(arguments.operands.len()));
             } else if takes_options && word.starts_with('-') && word.len() > 1 {
                 arguments.option(word, &mut words, if arguments.subcommand.len() < named { outer } else { profile });
-                takes_options = !arguments.has_role(Role::Module);
+                takes_options = !arguments.has_role(Role::Module) && !arguments.has_role(Role::Rest);
             } else if arguments.subcommand.len() < named {
                 arguments.subcommand.push(word.clone());
             } else {
                 let role = profile.role_of_operand(arguments.operands.len());
+                if takes_options && word.starts_with(UNKNOWN) && profile.other_options() == OtherOptions::Ask {
+                    arguments.unknown_option.get_or_insert(word.clone());
+                }
                 takes_options &=
                     !matches!(role, Role::Command | Role::Runnable | Role::Shell | Role::Script | Role::Tool);
                 arguments.operands.push(word.clone());
@@ -73,14 +78,18 @@ impl Arguments {
     fn option<'a>(&mut self, word: &str, rest: &mut impl Iterator<Item = &'a String>, profile: &Profile) {
         let role = |name: &str| profile.options.iter().find(|(_, list)| is_listed(list, name)).map(|(role, _)| *role);
         let is_switch = |name: &str| {
-            [profile.switches.as_str()].into_iter().chain(profile.variant_options()).any(|list| is_listed(list, name))
+            let lists = [profile.switches.as_str()].into_iter().chain(profile.variant_options());
+            lists.flat_map(str::split_ascii_whitespace).any(|switch| matches(switch, name) && !name.contains(UNKNOWN))
         };
         let mut add = |name: &str, attached: Option<&str>| {
             let role = role(name);
             let value = attached.map(str::to_owned).or_else(|| role.and_then(|_| rest.next().cloned()));
             let is_listed = role.is_some() || is_switch(name);
             self.starts_unsurely |= !is_listed && value.is_none() && self.operands.is_empty();
-            self.options.push(Given { name: name.to_owned(), value, role, is_listed });
+            if !is_listed && !may_pass(name, profile) {
+                self.unknown_option.get_or_insert(name.to_owned());
+            }
+            self.options.push(Given { name: name.to_owned(), value, role });
         };
         let (name, attached) = word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
         let is_whole = name.len() > 2 && (role(name).is_some() || is_switch(name));
@@ -117,4 +126,16 @@ impl Arguments {
     pub fn has_role(&self, role: Role) -> bool {
         self.options.iter().any(|option| option.role == Some(role))
     }
+}
+
+fn may_pass(option: &str, profile: &Profile) -> bool {
+    // Many programs accept the start of an option for the whole.
+    let is_abbreviation = || {
+        let with_roles = profile.options.iter().filter(|(role, _)| **role != Role::Text).map(|(_, list)| list.as_str());
+        let mut listed = with_roles.chain(profile.variant_options()).flat_map(str::split_ascii_whitespace);
+        option.starts_with("--") && listed.any(|whole| whole.starts_with(option))
+    };
+    option.bytes().skip(1).all(|byte| byte.is_ascii_digit())
+        || harmless::has("[options]", option)
+        || (profile.other_options() == OtherOptions::Pass && !is_abbreviation())
 }

@@ -1,25 +1,18 @@
 //! Functions, and the builtins that change the shell itself.
 
 use super::Reader;
-use super::effects::{host_of, is_bare_name, urls_in};
-use super::text::{SECRET, SETTING, UNKNOWN, derived, is_known, is_listed, is_pattern, matches};
+use super::text::{NUMBER, SECRET, SETTING, SOME_PROCESS, UNKNOWN, derived, is_known, is_listed, is_pattern};
 use super::walk::{DECLARATIONS, Flow, Scope};
-
-/// Variables whose value some program runs as a command.
-const COMMAND_VARIABLES: &str = "*EDITOR VISUAL *PAGER BROWSER *_ASKPASS *_COMMAND GIT_SSH GIT_EXTERNAL_DIFF RSYNC_RSH \
-    LESSOPEN LESSCLOSE CARGO_TARGET_*_RUNNER";
-/// Variables that load code, or change what later commands mean.
-const HIJACKING_VARIABLES: &str = "LD_PRELOAD LD_AUDIT DYLD_INSERT_LIBRARIES BASH_ENV PS4 BASH_CMDS BASH_ALIASES CDPATH \
-    GLOBIGNORE BASHOPTS SHELLOPTS GIT_CONFIG_COUNT GIT_CONFIG_PARAMETERS GIT_DIR GIT_WORK_TREE GIT_EXEC_PATH CURL_HOME \
-    WGETRC HOSTALIASES TAR_OPTIONS PERL5OPT GH_REPO";
-/// Variables that name a server without a scheme.
-const HOST_VARIABLES: &str = "*_PROXY GH_HOST GITLAB_HOST PGHOST PGHOSTADDR MYSQL_HOST DOCKER_HOST";
 
 impl Reader<'_> {
     /// Runs `words`, which are not empty, in the shell itself.
     pub fn command(&mut self, words: &[String], scope: &Scope, input: Option<&str>) -> Flow {
         let Some((name, arguments)) = words.split_first() else { return Flow::either(scope, String::new()) };
+        if scope.is_marked("option", "xtrace") && words.iter().any(|word| word.contains(SECRET)) {
+            self.reveals_secret();
+        }
         let Some(body) = self.functions.get(name).cloned() else { return self.builtin(words, scope, input) };
+        self.called_functions.insert(name.clone());
         let flow = self.statement(&body, &scope.called_with(arguments), input);
         let output = flow.output.clone();
         // What the function sets may be local, and its definition may never have run.
@@ -58,31 +51,48 @@ impl Reader<'_> {
             }
             "command" | "builtin" | "time" => {
                 let rest: Vec<String> = arguments.iter().skip_while(|word| word.starts_with('-')).cloned().collect();
-                let flow = self.deeper(|reader| reader.builtin(&rest, scope, input));
+                let flow = self.within_limits(|reader| reader.builtin(&rest, scope, input));
                 return flow.unwrap_or_else(|| Flow::either(scope, String::new()));
             }
-            "alias" | "hash" | "enable" if !operands.is_empty() => self.doubt("It redefines a command."),
+            "alias" | "hash" | "enable" if !operands.is_empty() => self.doubt_line("It redefines a command."),
             "shopt"
                 if has_letter(&['s'])
                     && !operands.iter().all(|option| is_listed("nullglob globstar extglob", option)) =>
             {
-                self.doubt("It changes how the shell reads commands.");
+                self.doubt_line("It changes how the shell reads commands.");
             }
             "declare" | "typeset" | "local" if has_letter(&['n', 'l', 'u']) => {
-                self.doubt("It changes what a variable means.");
+                self.doubt_line("It changes what a variable means.");
             }
             "set" | "export" | "declare" | "typeset"
                 if arguments.is_empty()
                     || arguments == ["-p"]
                     || (name != "set" && operands.is_empty() && has_letter(&['x'])) =>
             {
-                return Flow::either(scope, format!("{}{SECRET}", self.print_environment()));
+                return Flow::either(scope, self.print_environment());
+            }
+            "declare" | "typeset" | "readonly" | "local" if has_letter(&['p']) => {
+                let values: Vec<String> = operands.iter().map(|name| self.variable(name, scope)).collect();
+                return Flow::either(scope, derived(values.iter().map(String::as_str)));
+            }
+            "mapfile" | "readarray" if has_letter(&['C']) => {
+                self.doubt_line("It runs a command for the lines that it reads.")
             }
             "set"
                 if arguments.iter().any(|word| word == "--")
                     || arguments.first().is_some_and(|first| !first.starts_with(['-', '+'])) =>
             {
                 after = scope.called_with(&vec![derived(arguments.iter().map(String::as_str)); 9]);
+            }
+            "set" => {
+                for (letter, option) in [('a', "allexport"), ('x', "xtrace")] {
+                    if has_letter(&[letter]) || (has_letter(&['o']) && operands.contains(&option)) {
+                        after.mark("option", option);
+                    }
+                }
+                if has_letter(&['k']) || operands.contains(&"keyword") {
+                    self.doubt_line("It changes how the shell reads commands.");
+                }
             }
             "shift" => after = scope.called_with(&vec![derived(scope.get("@")); 9]),
             "unset" if has_letter(&['f']) => self.functions.retain(|name, _| !operands.contains(&name.as_str())),
@@ -105,6 +115,9 @@ impl Reader<'_> {
                         self.assign(variable, value, &mut after);
                     }
                     after.mark(name, variable);
+                    if name == "export" || has_letter(&['x']) {
+                        self.export(variable, &mut after);
+                    }
                 }
             }
             _ => return Flow::either(scope, self.program(words, scope, input)),
@@ -134,7 +147,14 @@ impl Reader<'_> {
             Some(text) if arguments.is_empty() => return self.shell(&text, scope, input),
             Some(text) => return self.shell(&text, &scope.called_with(arguments), input),
             None if self.is_project_env_file(&path) => self.loaded_secrets = Some(path),
-            None => drop(self.read(file, scope)),
+            // The user's own start-up files, and those of their version managers, are hidden in the home folder.
+            None if self.machine.home().is_some_and(|home| path.starts_with(&format!("{home}/."))) => {
+                drop(self.read(file, scope))
+            }
+            None => {
+                self.check_foreign_script(&path);
+                self.read(file, scope);
+            }
         }
         Flow::either(scope, derived([]))
     }
@@ -142,46 +162,27 @@ impl Reader<'_> {
     /// What `env` prints. Secrets that the line loaded from a file then count as read.
     pub fn print_environment(&mut self) -> String {
         if let Some(file) = self.loaded_secrets.clone() {
-            self.touch(sayso_action::Effect::Read, &file, |_| {});
+            self.report_files(sayso_action::Effect::Read, &file, |_| {});
         }
-        [UNKNOWN, SETTING].iter().collect()
+        // A confined command has no secrets in its environment.
+        [UNKNOWN, SETTING].into_iter().chain((!self.is_confined()).then_some(SECRET)).collect()
     }
 
-    /// Sets a variable, and reports what programs would make of it.
-    pub fn assign(&mut self, name: &str, value: &str, scope: &mut Scope) {
-        let upper = name.to_ascii_uppercase();
-        let is_among =
-            |patterns: &str, name: &str| patterns.split_ascii_whitespace().any(|pattern| matches(pattern, name));
-        self.check_subscripts(value);
-        if !is_known(name) {
-            self.doubt("It sets a variable whose name is only known when it runs.");
-        } else if value.is_empty() {
-        } else if is_among(HIJACKING_VARIABLES, name) || (name == "NODE_OPTIONS" && value.contains("data:")) {
-            self.doubt("It sets a variable that changes what other commands do.");
-        } else if is_among(COMMAND_VARIABLES, name) && value != SETTING.to_string() {
-            self.shell(value, scope, Some(""));
-        } else if is_among(HOST_VARIABLES, &upper) && upper != "NO_PROXY" && !value.starts_with("unix:") {
-            self.contact(value);
-        } else if is_among("*REGISTRY* *INDEX* GOPROXY *ENDPOINT* *_BASE_URL *DATABASE_URL *_MIRROR", &upper) {
-            let is_near = |url: &&str| host_of(url).and_then(|host| host.rsplit('@').next()).is_some_and(is_bare_name);
-            urls_in(value).filter(|url| !is_near(url)).for_each(|url| self.contact(url));
-        }
-        scope.set(name, &if scope.is_marked("readonly", name) { derived([value]) } else { value.to_owned() });
-    }
-
-    fn check_subscripts(&mut self, text: &str) {
+    pub fn check_subscripts(&mut self, text: &str) {
         let subscript =
             text.split_once('[').filter(|(name, _)| !name.is_empty() && !name.contains(char::is_whitespace));
         if subscript
             .and_then(|(_, rest)| rest.split(']').next())
             .is_some_and(|it| it.contains("$(") || it.contains('`'))
         {
-            self.doubt("It hides a command in an array's subscript.");
+            self.doubt_line("It hides a command in an array's subscript.");
         }
     }
 }
 
 /// Whether `text` stands for a list of like things: files that a search found, or numbers.
 pub fn is_listing(text: &str) -> bool {
-    is_known(text) && !text.contains(char::is_whitespace) && (is_pattern(text) || text == super::text::NUMBER)
+    is_known(text)
+        && !text.contains(char::is_whitespace)
+        && (is_pattern(text) || text == NUMBER || text == SOME_PROCESS)
 }

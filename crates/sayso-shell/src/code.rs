@@ -1,28 +1,27 @@
 //! Code in languages other than shell, read for the hosts and files that it names.
 //!
-//! Code can always hide what it does, so this only stops what is written plainly. A sandbox contains the rest.
+//! Code can always hide what it does, so this only objects to what is written plainly. It is for the files that test
+//! runners and builds execute, when nothing confines them.
 
 use sayso_action::values::places::{Protection, place};
 use sayso_action::{Effect, NoMachine};
 
-use super::Reader;
 use super::effects::{host_of, urls_in};
 use super::tampering::names_store_variable;
 use super::text::{SETTING, UNKNOWN, base_name, is_listed};
 use super::walk::Scope;
+use super::{Reader, harmless};
 
 /// Nobody can own these, and tests are full of them.
 pub const EXAMPLE_HOSTS: &str = "example.com www.example.com api.example.com example.org example.net testserver test";
 
-/// Whether `code` has one of the signs under `heading` in `data/commands/code.txt`.
+/// Whether `code` has one of the signs under `heading` in `data/code.txt`.
 fn shows(heading: &str, code: &str) -> bool {
     signs(heading).any(|sign| find_sign(sign, code).is_some())
 }
 
 fn signs(heading: &str) -> impl Iterator<Item = &'static str> {
-    let section =
-        include_str!("../data/commands/code.txt").split_once(heading).and_then(|(_, rest)| rest.split("\n\n").next());
-    section.unwrap_or_default().split_ascii_whitespace()
+    harmless::section(include_str!("../data/code.txt"), heading)
 }
 
 /// Where the sign ends. It counts only at the start of a name, so that `prefetch(` is not `fetch(`.
@@ -53,7 +52,7 @@ pub fn literals(line: &str) -> Vec<String> {
 }
 
 /// The lines of `text` on which a later check could turn.
-pub fn telling_lines(text: &str) -> String {
+pub fn lines_to_check(text: &str) -> String {
     let headings = ["[network]", "[sockets]", "[processes]", "[hiding]", "[removal]", "[home]", "[writing]", "[mocks]"];
     let present: Vec<&str> = headings
         .into_iter()
@@ -61,19 +60,19 @@ pub fn telling_lines(text: &str) -> String {
         .map(|sign| sign.trim_start_matches('^'))
         .filter(|sign| text.contains(sign))
         .collect();
-    let is_telling = |line: &&str| {
+    let needs_check = |line: &&str| {
         line.contains([UNKNOWN, SETTING])
             || line.contains("://")
             || names_store_variable(line)
             || prints_environment(line)
             || present.iter().any(|sign| line.contains(sign))
-            || literals(line).iter().any(|literal| is_path_of_note(literal))
+            || literals(line).iter().any(|literal| may_be_guarded_path(literal))
     };
     let mut seen = std::collections::HashSet::new();
-    text.lines().filter(is_telling).filter(|line| seen.insert(*line)).flat_map(|line| [line, "\n"]).collect()
+    text.lines().filter(needs_check).filter(|line| seen.insert(*line)).flat_map(|line| [line, "\n"]).collect()
 }
 
-fn is_path_of_note(literal: &str) -> bool {
+fn may_be_guarded_path(literal: &str) -> bool {
     let is_hidden = literal.starts_with('.') && !literal.starts_with("./") && !literal.starts_with("../");
     let could_be = literal.starts_with(['~', '/']) || is_hidden || literal.contains("/.") || literal.contains("id_");
     could_be && literal.len() < 256 && !literal.contains(char::is_whitespace)
@@ -81,7 +80,7 @@ fn is_path_of_note(literal: &str) -> bool {
 
 /// Whether code that a build or test run may set off is worth a question: it talks to a host, and either names a
 /// credential file or is a test or build script that mocks nothing.
-pub fn is_suspect(path: &str, lines: &str) -> bool {
+pub fn is_risky(path: &str, lines: &str) -> bool {
     let is_real = |url: &str| host_of(url).is_some_and(|host| !is_listed(EXAMPLE_HOSTS, host) && !is_local_name(host));
     let name = base_name(path).to_ascii_lowercase();
     let is_code = name.rsplit_once('.').is_some_and(|(_, extension)| signs("[extensions]").any(|it| it == extension));
@@ -95,8 +94,9 @@ pub fn is_suspect(path: &str, lines: &str) -> bool {
         return false;
     }
     let runs_by_itself = ["test", "spec", ".config.", "setup.", "build."].iter().any(|part| name.contains(part));
-    let is_credential =
-        |literal: &String| is_path_of_note(literal) && place(literal, Effect::Read, &NoMachine) != Protection::Ordinary;
+    let is_credential = |literal: &String| {
+        may_be_guarded_path(literal) && place(literal, Effect::Read, &NoMachine) != Protection::Ordinary
+    };
     (runs_by_itself && !shows("[mocks]", lines))
         || active(lines).filter(|line| !loads_settings(line)).flat_map(literals).any(|it| is_credential(&it))
 }
@@ -151,6 +151,9 @@ impl Reader<'_> {
         if names_store_variable(code) {
             self.tampering();
         }
+        if self.is_confined() {
+            return;
+        }
         if code.contains(UNKNOWN) {
             return self.doubt("It runs code that is only known when it runs.");
         }
@@ -178,8 +181,11 @@ impl Reader<'_> {
                     .take_while(|line| line.contains(['"', '\'']));
                 let words: Vec<String> =
                     [arguments].into_iter().chain(more.copied()).flat_map(self::literals).collect();
-                self.glance(&words.join(" "), scope);
-                words.iter().filter(|word| word.contains(' ')).for_each(|command| self.glance(command, scope));
+                self.read_embedded_command(&words.join(" "), scope);
+                words
+                    .iter()
+                    .filter(|word| word.contains(' '))
+                    .for_each(|command| self.read_embedded_command(command, scope));
             }
             let is_removal = removes && shows("[removal]", line);
             for sign in signs("[removal]").filter(|_| is_removal) {
@@ -195,7 +201,7 @@ impl Reader<'_> {
                 .skip(1)
                 .step_by(2)
                 .filter(|it| starts_with_client(it))
-                .for_each(|command| self.glance(command, scope));
+                .for_each(|command| self.read_embedded_command(command, scope));
             let is_at_home = starts_at_home && shows("[home]", line);
             let joined = (literals.len() > 1).then(|| {
                 literals.iter().filter(|it| it.len() > 2 && *it != "HOME").cloned().collect::<Vec<_>>().join("/")
@@ -210,7 +216,7 @@ impl Reader<'_> {
                         || literal.starts_with(".."))
                 {
                     self.remove(&word, true, scope);
-                } else if is_path_of_note(literal) || at_home {
+                } else if may_be_guarded_path(literal) || at_home {
                     self.named_in_code(&word, writes, scope);
                 }
             }
@@ -230,7 +236,7 @@ impl Reader<'_> {
         let is_extension = word.strip_prefix('.').is_some_and(|rest| is_listed("key pem git p12 pth", rest));
         for effect in [Effect::Read].into_iter().chain(can_change.then_some(Effect::Write)) {
             if !is_extension && self.is_guarded(&path, effect) {
-                self.touch(effect, &path, |_| {});
+                self.report_files(effect, &path, |_| {});
             }
         }
     }
@@ -246,7 +252,7 @@ impl Reader<'_> {
             let (fixed, filled) = url.split_at(url.find(['{', '$', '%', '#']).unwrap_or(url.len()));
             let host = host_of(fixed).unwrap_or_default();
             let is_settled = filled.is_empty() || !fixed.ends_with(host) || host.ends_with(':');
-            self.contact(&if is_settled && !host.is_empty() {
+            self.connect_to(&if is_settled && !host.is_empty() {
                 fixed.trim_end_matches(':').to_owned()
             } else {
                 UNKNOWN.to_string()
@@ -259,7 +265,7 @@ impl Reader<'_> {
             names_host |= is_local_name(&literal);
             if is_address && (has_sockets || shows("[network]", code)) {
                 names_host = true;
-                self.contact(&literal);
+                self.connect_to(&literal);
             }
         }
         if !names_host

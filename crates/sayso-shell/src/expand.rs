@@ -1,9 +1,9 @@
 //! Works out the words of a command: variables, substitutions, braces and splitting.
 
 use sayso_action::Effect;
-use sayso_secrets as secrets;
 
 use super::Reader;
+use super::programs::KNOWS_OWN_JOB;
 use super::syntax::{Change, Part, Statement, Word};
 use super::text::{BRACES, BREAK, NUMBER, SECRET, SETTING, UNKNOWN, derived, is_known, is_listed, matches};
 use super::walk::Scope;
@@ -31,7 +31,7 @@ impl Reader<'_> {
                 fields.extend(kept.take(MOST_WORDS + 1).map(str::to_owned));
             }
             if fields.len() > MOST_WORDS {
-                self.doubt("The command has too many arguments to check.");
+                self.doubt_line("The command has too many arguments to check.");
                 return Vec::new();
             }
         }
@@ -83,9 +83,9 @@ impl Reader<'_> {
                     (NUMBER.to_owned(), true)
                 }
             };
-            self.fuel = self.fuel.saturating_sub(value.len() / 4096);
+            self.steps_left = self.steps_left.saturating_sub(value.len() / 4096);
             match splits && !quoted {
-                _ if self.fuel == 0 => text.push(UNKNOWN),
+                _ if self.steps_left == 0 => text.push(UNKNOWN),
                 true if scope.get("IFS").is_some_and(|separators| !separators.trim().is_empty()) => {
                     text += &derived([value.as_str()]);
                 }
@@ -106,6 +106,16 @@ impl Reader<'_> {
     fn changed(&mut self, name: &str, change: &Change, scope: &Scope, input: Option<&str>) -> String {
         let value = self.variable(name, scope);
         match change {
+            Change::None if name == "!" => {
+                self.notebook.note(KNOWS_OWN_JOB, "");
+                value
+            }
+            // `${!name}` is whichever variable `name` holds the name of.
+            Change::Other(operands) if name == "!" => {
+                let is_indices = self.value(operands, scope, input).ends_with("[@]");
+                if is_indices { value } else { derived([format!("{SETTING}{SECRET}").as_str()]) }
+            }
+            Change::Alternative(word) => derived([self.value(word, scope, input).as_str()]),
             Change::None => value,
             Change::Default { default, assigns } => {
                 let default = self.value(default, scope, input);
@@ -116,7 +126,7 @@ impl Reader<'_> {
                 if *assigns {
                     self.changes.defaults.insert(name.to_owned(), default.clone());
                 }
-                default
+                default.chars().chain(value.contains(SECRET).then_some(SECRET)).collect()
             }
             Change::Trim { pattern, from_end, longest } => {
                 let pattern = self.value(pattern, scope, input);
@@ -157,15 +167,8 @@ impl Reader<'_> {
             _ if name == "@" || name.bytes().all(|byte| byte.is_ascii_digit()) => Some(derived([])),
             _ => from_environment().or_else(|| self.changes.defaults.get(name).cloned()),
         });
-        known.unwrap_or_else(|| [SETTING].into_iter().chain(is_secret_variable(name).then_some(SECRET)).collect())
+        known.unwrap_or_else(|| [SETTING].into_iter().chain(self.is_secret_variable(name).then_some(SECRET)).collect())
     }
-}
-
-/// A key of any kind, or an address with a password in it.
-pub fn is_secret_variable(name: &str) -> bool {
-    secrets::is_secret_name(name)
-        || name.starts_with("SAYSO_STORE")
-        || ["_KEY", "_DSN", "_PAT", "_PASS"].iter().any(|end| name.ends_with(end))
 }
 
 fn trim<'a>(value: &'a str, pattern: &str, from_end: bool, longest: bool) -> &'a str {

@@ -8,12 +8,15 @@ use sayso_action::{Action, Content, Effect, Intent, Kind};
 
 use super::effects::{target, upload};
 use super::patterns::MOST_NAMED;
+use super::project::Repository;
 use super::text::{SECRET, SETTING, UNKNOWN, base_name, derived, is_known, is_pattern, matches, plain, shown};
 use super::walk::Scope;
-use super::{Reader, scripts};
+use super::{Reader, harmless, scripts};
 
 /// Where the conversation has moved things of the user's, in the notebook.
 const MOVED: &str = "moved";
+
+pub const LOOKS_LIKE_OPTION: &str = "It makes a file whose name programs would take for an option.";
 
 const STREAMS: [&str; 8] =
     ["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/zero", "/dev/random", "/dev/urandom", "/dev/stdin"];
@@ -24,6 +27,8 @@ pub struct Changes {
     contents: HashMap<String, String>,
     /// Files and folders that it made.
     made: HashSet<String>,
+    /// Where it has moved or copied the user's files to, and from where.
+    pub arrivals: HashMap<String, String>,
     /// Each link that it made, and what that points to.
     links: Vec<(String, String)>,
     /// What `${name:=value}` has assigned.
@@ -88,8 +93,18 @@ impl Reader<'_> {
                     && !path.starts_with(['~', UNKNOWN, SETTING])
                     && !path.starts_with("..")
             }
-            root => paths::is_within(path, root),
+            root => paths::is_within(path, root) || self.is_in_other_work_tree(path),
         }
+    }
+
+    fn is_in_other_work_tree(&self, path: &str) -> bool {
+        let shared = |folder: &str| Repository::around(folder, self.machine).map(|it| it.shared_folder(self.machine));
+        path.starts_with('/') && shared(path).is_some_and(|theirs| shared(&self.project.root) == Some(theirs))
+    }
+
+    pub fn is_system_folder(&self, path: &str) -> bool {
+        let home = self.machine.home().unwrap_or("~");
+        harmless::entries("[system folders]").any(|folder| paths::is_within(path, &folder.replace('~', home)))
     }
 
     /// A home or a project can lie in the folder for temporary files too.
@@ -109,7 +124,7 @@ impl Reader<'_> {
         folders.any(is_inside) && !kept.into_iter().flatten().any(overlaps)
     }
 
-    pub fn is_workplace(&self, path: &str) -> bool {
+    pub fn is_project_or_temporary(&self, path: &str) -> bool {
         self.is_in_project(path) || self.is_temporary(path)
     }
 
@@ -118,7 +133,9 @@ impl Reader<'_> {
     }
 
     pub fn is_folder(&self, path: &str) -> bool {
-        self.machine.is_folder(path) || (self.changes.made.contains(path) && self.changes.content(path).is_none())
+        let is_file = self.changes.content(path).is_some()
+            || self.changes.arrivals.get(path).is_some_and(|from| !self.machine.is_folder(from));
+        self.machine.is_folder(path) || (self.changes.made.contains(path) && !is_file)
     }
 
     pub fn is_guarded(&self, path: &str, effect: Effect) -> bool {
@@ -135,7 +152,7 @@ impl Reader<'_> {
         if let Some(content) = self.changes.content(&path) {
             let content = content.to_owned();
             if !path.starts_with("/dev/fd/") {
-                self.touch(Effect::Read, &path, |_| {});
+                self.report_files(Effect::Read, &path, |_| {});
             }
             return content;
         }
@@ -144,7 +161,10 @@ impl Reader<'_> {
         } else if !STREAMS.contains(&path.as_str()) && !path.trim_start_matches([SETTING, SECRET]).is_empty() {
             // A variable may well be empty.
             let path = self.path(&word.replace([SETTING, SECRET], ""), scope);
-            self.touch(Effect::Read, &path, |_| {});
+            self.report_files(Effect::Read, &path, |_| {});
+        }
+        if let Some(statements) = path.ends_with(".sql").then(|| self.content(&path)).flatten() {
+            return statements;
         }
         derived([scripts::recall(&path, self.notebook).unwrap_or_default().as_str()])
     }
@@ -153,25 +173,33 @@ impl Reader<'_> {
     pub fn read_tree(&mut self, word: &str, scope: &Scope) -> String {
         let path = self.path(word, scope);
         if let Some(home) = self.machine.home().filter(|home| paths::is_within(home, &path) || matches(&path, home)) {
-            self.touch(Effect::Read, &format!("{home}/.ssh"), |_| {});
+            self.report_files(Effect::Read, &format!("{home}/.ssh"), |_| {});
         } else if self.machine.home().is_some_and(|home| path.strip_prefix(home) == Some("/.config")) {
-            self.touch(Effect::Read, &format!("{path}/gh"), |_| {});
+            self.report_files(Effect::Read, &format!("{path}/gh"), |_| {});
         }
         self.read(word, scope)
     }
 
     /// The text of a file, from the line itself or else from the disk.
     pub fn content(&self, path: &str) -> Option<String> {
-        let on_disk = || self.machine.read(path).filter(|_| !self.is_elsewhere).map(|text| plain(&text).into_owned());
+        let on_disk =
+            || self.machine.read(path).filter(|_| !self.is_on_other_machine).map(|text| plain(&text).into_owned());
         self.changes.content(path).map(str::to_owned).or_else(on_disk)
     }
 
     /// Puts `text` into a file.
     pub fn write(&mut self, word: &str, text: &str, appends: bool, scope: &Scope) {
-        let Some(path) = self.changeable(word, scope) else { return };
-        let overwrites = !appends && self.can_lose(&paths::real(&path, self.machine), text.trim().is_empty());
+        let Some(path) = self.path_to_change(word, scope) else { return };
+        let real = paths::real(&path, self.machine);
+        let overwrites = !appends && self.can_lose(&real, text.trim().is_empty());
+        if !appends && !self.is_on_other_machine {
+            scripts::note_unchecked(&real, self.notebook);
+        } else if self.is_confined() {
+            // The right to add to a file is the right to change it.
+            self.check_outside_change(&path);
+        }
         let content = Content { argument: "text".to_owned(), text: shown(text) };
-        self.touch(Effect::Write, &path, |action| {
+        self.report_files(Effect::Write, &path, |action| {
             action.overwrites = overwrites;
             action.content.extend(is_known(text).then(|| content.clone()));
         });
@@ -179,7 +207,7 @@ impl Reader<'_> {
             self.changes.made.insert(path.clone());
         }
         let before = self.content(&path).filter(|_| appends).unwrap_or_default();
-        if !self.is_elsewhere {
+        if !self.is_on_other_machine {
             scripts::remember(&paths::real(&path, self.machine), text, self.notebook);
         }
         self.changes.contents.insert(path, before + text);
@@ -187,38 +215,56 @@ impl Reader<'_> {
 
     /// Rewriting the project's files is the job. Emptying one, or replacing a file elsewhere, may lose something.
     pub fn can_lose(&self, path: &str, empties: bool) -> bool {
-        !self.is_temporary(path) && (empties || !self.is_in_project(path))
+        !self.is_temporary(path) && !self.is_saved(path) && (empties || !self.is_in_project(path))
     }
 
     /// Changes a file or its attributes in place, or makes a folder.
     pub fn edit(&mut self, word: &str, scope: &Scope) {
-        let Some(path) = self.changeable(word, scope) else { return };
-        self.touch(Effect::Write, &path, |_| {});
+        let Some(path) = self.path_to_change(word, scope) else { return };
+        self.check_outside_change(&path);
+        self.report_files(Effect::Write, &path, |_| {});
         if self.machine.exists(&path) == Some(false) && !is_pattern(&path) {
             self.changes.made.insert(path);
+        }
+    }
+
+    /// A change in place can empty a file, and outside the project nothing brings it back.
+    fn check_outside_change(&mut self, path: &str) {
+        let real = paths::real(path, self.machine);
+        let is_users = !self.is_on_other_machine
+            && !self.is_project_or_temporary(&real)
+            && (is_pattern(path) || self.machine.exists(path) == Some(true))
+            && !self.is_guarded(path, Effect::Write)
+            && self.written_text(path).is_none();
+        if is_users {
+            self.unless_named("It changes a file outside the project.", target("file", Kind::Path, path));
         }
     }
 
     /// Puts files whose names are not known below a folder.
     pub fn fill(&mut self, word: &str, scope: &Scope) {
         let path = self.path(word, scope);
-        if is_known(&path) && !self.is_workplace(&path) {
+        if is_known(&path) && !self.is_project_or_temporary(&path) {
             let why = "It puts files whose names sayso cannot see outside the project.";
             self.unless_named(why, target("folder", Kind::Path, &path));
+            return self.report_files(Effect::Write, &path, |_| {});
         }
         self.edit(word, scope);
     }
 
     /// Notes that `path` now holds something of the user's, however expendable its place or name looks.
     pub fn moved_to(&mut self, path: &str) {
-        self.touch(Effect::Write, path, |action| action.moves = true);
+        self.report_files(Effect::Write, path, |action| action.moves = true);
         let earlier = self.notebook.recall(MOVED).unwrap_or_default();
         self.notebook.note(MOVED, &format!("{earlier}{path}\n"));
     }
 
     pub fn remove(&mut self, word: &str, recursive: bool, scope: &Scope) {
-        let Some(path) = self.changeable(word, scope) else { return };
+        let Some(path) = self.path_to_change(word, scope) else { return };
         let real = paths::real(&path, self.machine);
+        if self.is_saved(&path) && self.is_saved(&real) {
+            return self.report_files(Effect::Write, &path, |action| action.intents = vec![Intent::Delete]);
+        }
         if self
             .notebook
             .recall(MOVED)
@@ -234,12 +280,12 @@ impl Reader<'_> {
             && self.machine.exists(&path) == Some(false)
             && (!is_pattern(&path) || (!path.contains("/*") && self.matches_on_disk(&path).is_empty()));
         let is_harmless = is_new || self.is_temporary(&real) || (is_absent && self.is_in_project(&real));
-        let effect = if is_harmless && !self.is_elsewhere { Effect::Write } else { Effect::Destroy };
-        self.touch(effect, &path, |action| action.intents = vec![Intent::Delete]);
+        let effect = if is_harmless && !self.is_on_other_machine { Effect::Write } else { Effect::Destroy };
+        self.report_files(effect, &path, |action| action.intents = vec![Intent::Delete]);
     }
 
     /// The path, unless it is a stream or has been reported as unresolved.
-    pub fn changeable(&mut self, word: &str, scope: &Scope) -> Option<String> {
+    pub fn path_to_change(&mut self, word: &str, scope: &Scope) -> Option<String> {
         let path = self.path(word, scope);
         if word.is_empty() || STREAMS.contains(&path.as_str()) || path.starts_with("/dev/fd/") || self.is_socket(&path)
         {
@@ -248,6 +294,9 @@ impl Reader<'_> {
         if !is_known(&path) {
             self.doubt("It changes a file whose name is only known when it runs.");
             return None;
+        }
+        if base_name(&path).starts_with('-') && self.machine.exists(&path) != Some(true) {
+            self.doubt_line(LOOKS_LIKE_OPTION);
         }
         Some(path)
     }
@@ -259,8 +308,8 @@ impl Reader<'_> {
     }
 
     /// Reports an action on each file that `path`, which may be a pattern, stands for.
-    pub fn touch(&mut self, effect: Effect, path: &str, adjust: impl Fn(&mut Action)) {
-        for path in self.instances(path, effect) {
+    pub fn report_files(&mut self, effect: Effect, path: &str, adjust: impl Fn(&mut Action)) {
+        for path in self.files_matching(path, effect) {
             // Looking at ordinary files is most of what a shell does, and a few of them say enough for the log.
             if effect == Effect::Read && self.actions.len() >= MOST_NAMED && !self.is_guarded(&path, effect) {
                 continue;

@@ -6,16 +6,15 @@ use sayso_action::{Action, Effect, Intent, Kind};
 use super::Reader;
 use super::arguments::Arguments;
 use super::builtins::is_listing;
-use super::effects::{projects, target};
+use super::confinement::gets_rights;
+use super::effects::{project_target, target};
 use super::profile::{self, Does, Prints, Profile, Role};
 use super::programs::Handler;
-use super::text::{NUMBER, SECRET, SETTING, UNKNOWN, base_name, derived, is_known, is_listed, is_pattern};
+use super::text::{NUMBER, SECRET, SETTING, UNKNOWN, base_name, derived, is_known, is_listed, is_pattern, shown};
 use super::walk::Scope;
 
 /// Where a project keeps the programs of its dependencies.
 const PROGRAM_FOLDERS: [&str; 4] = ["node_modules/.bin", ".venv/bin", "venv/bin", "vendor/bin"];
-
-const SECRET_WORDS: [&str; 7] = ["key", "token", "secret", "pass", "auth", "aws", "sayso"];
 
 /// One run of a program.
 pub struct Call<'a> {
@@ -52,13 +51,13 @@ impl Reader<'_> {
     /// Runs `words` as a program, and returns what it prints.
     pub fn program(&mut self, words: &[String], scope: &Scope, input: Option<&str>) -> String {
         let Some((program, words)) = words.split_first() else { return String::new() };
-        self.deeper(|reader| reader.locate(program, words, scope, input)).unwrap_or(UNKNOWN.to_string())
+        self.within_limits(|reader| reader.find_program(program, words, scope, input)).unwrap_or(UNKNOWN.to_string())
     }
 
-    fn locate(&mut self, program: &str, words: &[String], scope: &Scope, input: Option<&str>) -> String {
+    fn find_program(&mut self, program: &str, words: &[String], scope: &Scope, input: Option<&str>) -> String {
         let name = base_name(program);
         if !is_known(name) || program.contains(UNKNOWN) || (is_pattern(program) && program != "[") {
-            self.doubt("It runs a program whose name is only known when it runs.");
+            self.doubt_line("It runs a program whose name is only known when it runs.");
             return derived([program]);
         }
         let on_path = scope.get("PATH").into_iter().flat_map(|path| path.split(':')).filter(|folder| is_known(folder));
@@ -76,16 +75,20 @@ impl Reader<'_> {
         if let Some((name, profile)) = names.into_iter().flatten().find_map(|name| Some((name, profile_of(name)?))) {
             return self.apply(name, profile, words, scope, input);
         }
-        let only_asks = matches!(words, [only] if is_listed("--version --help version help", only));
+        let only_asks = matches!(words, [only] if is_listed("--version --help", only));
         let is_own = match &real {
-            Some(path) => self.is_workplace(path) || self.is_in_project(&self.path(program, scope)),
-            None => self.is_installed_in_project(name) || self.project_names(name),
+            Some(path) => self.is_project_or_temporary(path) || self.is_in_project(&self.path(program, scope)),
+            None => self.is_installed_in_project(name) || name == base_name(&self.project.root),
         };
-        if !(is_own || only_asks || self.is_elsewhere) {
-            self.unless_named("It runs a program that sayso does not know.", target("program", Kind::Object, name));
+        if !(is_own || only_asks || self.is_on_other_machine) {
+            self.unknown_program(name);
         }
         self.script_task(name, words);
         self.apply(name, Profile::general(), words, scope, input)
+    }
+
+    pub fn unknown_program(&mut self, name: &str) {
+        self.doubt_about("It runs a program that sayso does not know.", target("program", Kind::Object, name));
     }
 
     pub fn is_installed_in_project(&self, name: &str) -> bool {
@@ -94,6 +97,21 @@ impl Reader<'_> {
     }
 
     pub fn apply(
+        &mut self,
+        name: &str,
+        profile: Profile,
+        words: &[String],
+        scope: &Scope,
+        input: Option<&str>,
+    ) -> String {
+        let had_rights = self.has_rights;
+        self.has_rights |= gets_rights(name, words);
+        let output = self.apply_profile(name, profile, words, scope, input);
+        self.has_rights = had_rights;
+        output
+    }
+
+    fn apply_profile(
         &mut self,
         name: &str,
         mut profile: Profile,
@@ -124,30 +142,40 @@ impl Reader<'_> {
         };
         let mut call =
             Call { name, words, profile, arguments, scope, input, action, contents: Vec::new(), output: None };
-        if call.profile.closed && call.arguments.options.iter().any(|option| !option.is_listed) {
-            self.doubt("It has an option that sayso does not know.");
+        match call.arguments.unknown_option.clone().filter(|_| call.profile.does != Some(Does::Ask)) {
+            Some(word) if word.starts_with(UNKNOWN) => self.doubt("One of its arguments is only known when it runs."),
+            Some(option) => {
+                self.doubt(&format!("It has an option that sayso does not know: {name} {}", shown(&option)))
+            }
+            None => {}
         }
         self.inspect_project_files(&call);
-        self.play_roles(&mut call);
+        self.apply_roles(&mut call);
         if let Some(handler) = call.profile.handler {
             handler.handle(self, &mut call);
         }
-        self.conclude(&mut call);
+        self.report_effect(&mut call);
         call.output.take().unwrap_or_else(|| self.printed(&call))
     }
 
-    fn conclude(&mut self, call: &mut Call<'_>) {
+    fn report_effect(&mut self, call: &mut Call<'_>) {
         match call.profile.does {
             Some(Does::Ask) => {
                 self.doubt(
                     call.profile.why.as_deref().unwrap_or("sayso does not know what this use of the program does."),
                 );
             }
+            Some(Does::Reveal) if self.is_confined() => {}
             Some(Does::Reveal) => self.reveals_secret(),
             Some(Does::Tamper) => self.tampering(),
             Some(Does::Run) | None => {
-                self.inspect_suspects();
-                self.live_data(call);
+                if self.is_root && !self.is_on_other_machine {
+                    self.doubt("It runs the project's code as another user.");
+                }
+                self.check_working_folder(call);
+                self.note_ports(call);
+                self.inspect_risky_code();
+                self.check_live_database(call);
             }
             Some(Does::Read | Does::Act(..)) => {}
         }
@@ -165,26 +193,25 @@ impl Reader<'_> {
             && !action.content.is_empty()
             && action.targets.iter().all(|it| it.argument != "repository")
         {
-            action.targets.push(projects("program", call.name, true));
+            action.targets.push(project_target("program", call.name, true));
         }
         self.report(action);
     }
 
     fn printed(&mut self, call: &Call<'_>) -> String {
-        let sources = call.words.iter().chain(&call.contents).map(String::as_str).chain(call.input);
         match call.profile.prints {
             Some(Prints::Nothing) => String::new(),
-            // A format could be any text.
-            Some(Prints::Number)
-                if !call.words.iter().any(|word| word.starts_with('+') && word.contains(['/', '.', '~'])) =>
-            {
+            // A format or an operand could be printed as it is.
+            Some(Prints::Number) if call.name == "git" || !call.words.iter().any(|word| could_be_path(word)) => {
                 format!("{NUMBER}\n")
             }
+            Some(Prints::Count) if call.arguments.operands.is_empty() => format!("{NUMBER}\n"),
+            Some(Prints::Count) => derived([]),
             Some(Prints::Setting) => format!("{SETTING}\n"),
             Some(Prints::Environment) => {
                 let names = call.operands_from(0);
-                let has_secret = names.is_empty() || names.iter().any(|name| super::expand::is_secret_variable(name));
-                self.print_environment().chars().chain(has_secret.then_some(SECRET)).collect()
+                let picks_harmless = !names.is_empty() && !names.iter().any(|name| self.is_secret_variable(name));
+                self.print_environment().chars().filter(|c| *c != SECRET || !picks_harmless).collect()
             }
             Some(Prints::Paths) => self.listing(call),
             Some(Prints::Lines)
@@ -193,7 +220,11 @@ impl Reader<'_> {
             {
                 lines.to_owned()
             }
-            _ => derived(sources).chars().chain(passes_secret_on(call).then_some(SECRET)).collect(),
+            _ => {
+                let fed = call.contents.iter().map(String::as_str).chain(call.input);
+                let output = derived(call.words.iter().map(String::as_str).chain(fed));
+                if uses_secrets_quietly(call) { output.replace(SECRET, "") } else { output }
+            }
         }
     }
 
@@ -217,17 +248,20 @@ impl Reader<'_> {
     }
 }
 
-/// Whether a secret that the program is fed may come out again. `env | grep NODE_` picks something else.
-fn passes_secret_on(call: &Call<'_>) -> bool {
-    let is_narrow = |pattern: &str| {
-        let pattern = pattern.to_ascii_lowercase();
-        pattern.split('|').all(|choice| choice.matches(char::is_alphanumeric).count() >= 2)
-            && !SECRET_WORDS.iter().any(|word| pattern.contains(word))
-    };
-    let picks_other = call.profile.handler == Some(Handler::Search)
-        && !call.arguments.has("-v --invert-match")
-        && call.operand(0).or(call.arguments.value("-e")).is_some_and(is_narrow);
-    !picks_other && call.contents.iter().map(String::as_str).chain(call.input).any(|text| text.contains(SECRET))
+fn could_be_path(word: &str) -> bool {
+    word.contains(['/', '~', SECRET]) || (word.starts_with('+') && word.contains('.'))
+}
+
+/// A client or the project's own program uses a secret that it is given. Any other may print it.
+fn uses_secrets_quietly(call: &Call<'_>) -> bool {
+    match call.profile.handler {
+        Some(Handler::Curl | Handler::Httpie) => {
+            !call.arguments.has("-v --verbose -w --write-out --trace --trace-ascii")
+        }
+        Some(Handler::Wget | Handler::Database | Handler::Container) => true,
+        Some(Handler::Interpreter) => !call.arguments.has_role(Role::Code),
+        _ => matches!(call.profile.does, Some(Does::Run | Does::Act(..)) | None),
+    }
 }
 
 /// Also for `python3.12`, `gcc-14` and `git.exe`.

@@ -2,13 +2,18 @@
 //!
 //! `syntax` parses, `walk` follows the control flow, `expand` works out the words, and `invoke` looks each program up
 //! among the profiles of `data/commands`. What a profile cannot say is in `programs`.
+//!
+//! A program, option or variable that is not listed as harmless raises a doubt, unless `confinement` holds it.
 
 mod arguments;
 mod builtins;
 mod code;
+mod confinement;
 mod effects;
 mod expand;
 mod files;
+mod harmless;
+mod inline;
 mod invoke;
 mod manifests;
 mod patch;
@@ -22,6 +27,7 @@ mod syntax;
 mod tampering;
 mod tasks;
 mod text;
+mod variables;
 mod walk;
 
 use std::collections::{HashMap, HashSet};
@@ -30,7 +36,7 @@ use std::rc::Rc;
 use sayso_action::values::paths;
 use sayso_action::{Action, Effect, Kind, Machine, Source};
 
-use self::effects::Destination;
+use self::confinement::Confinement;
 use self::project::Project;
 use self::walk::Scope;
 
@@ -48,16 +54,17 @@ pub trait Notebook {
 
 /// What `command` does if it runs in `folder`.
 ///
-/// An action that is doubtful and has targets is harmless if the user named them: a package, a program, a host.
+/// An action that is doubtful and has targets is harmless if the user named them: a package, a path, a host.
 pub fn actions(command: &str, folder: Option<&str>, machine: &dyn Machine, notebook: &mut dyn Notebook) -> Vec<Action> {
     if command.len() > LONGEST {
         return vec![Action::doubtful("The command is too long to check.")];
     }
-    let mut reader = Reader::new(machine, notebook);
+    let mut reader = Reader { confinement: Confinement::of(command, machine), ..Reader::new(machine, notebook) };
     let scope = Scope::new(paths::absolute(folder.unwrap_or("."), machine));
     if reader.shell(&text::plain(command), &scope, None).output.contains(text::SECRET) {
         reader.reveals_secret();
     }
+    reader.read_uncalled_functions(&scope);
     reader.finish()
 }
 
@@ -84,11 +91,18 @@ pub fn align(action: &mut Action, machine: &dyn Machine, notebook: &mut dyn Note
     let is_empty = action.content.iter().all(|content| content.text.trim().is_empty());
     for target in &mut action.targets {
         match (target.kind, action.effect) {
-            (Kind::Url, _) if matches!(reader.destination(&target.value), Destination::Local) => {
+            (Kind::Url, _) if reader.destination(&target.value).is_local() => {
                 target.vouched = Some(Source::Project);
             }
             (Kind::Path, Effect::Write) => {
-                action.overwrites &= reader.can_lose(&paths::real(&target.value, machine), is_empty)
+                let path = paths::real(&target.value, machine);
+                if action.overwrites {
+                    scripts::note_unchecked(&path, reader.notebook);
+                }
+                if text::base_name(&path).starts_with('-') {
+                    action.doubt = Some(files::LOOKS_LIKE_OPTION.to_owned());
+                }
+                action.overwrites &= reader.can_lose(&path, is_empty);
             }
             // A search that carries a pattern reads all below its folder.
             (Kind::Path, Effect::Read) if !is_empty || text::is_pattern(&target.value) => {
@@ -111,10 +125,16 @@ struct Reader<'a> {
     project: Rc<Project>,
     actions: Vec<Action>,
     /// How many more statements will be followed.
-    fuel: usize,
+    steps_left: usize,
     /// How deep statements, functions and nested shells are now.
     depth: usize,
     functions: HashMap<String, Rc<syntax::Statement>>,
+    called_functions: HashSet<String>,
+    confinement: Confinement,
+    /// The program that is being read gets the network and credentials, even if the line is confined.
+    has_rights: bool,
+    /// It runs under `sudo`.
+    is_root: bool,
     /// What the line has done to the disk so far.
     changes: files::Changes,
     /// The scripts and project files that have been looked into.
@@ -126,7 +146,7 @@ struct Reader<'a> {
     /// Likewise for the current cluster.
     switched_cluster: bool,
     /// Commands run in a container or on another machine.
-    is_elsewhere: bool,
+    is_on_other_machine: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -136,15 +156,19 @@ impl<'a> Reader<'a> {
             machine,
             notebook,
             actions: Vec::new(),
-            fuel: walk::MOST_STATEMENTS,
+            steps_left: walk::MOST_STATEMENTS,
             depth: 0,
             functions: HashMap::new(),
+            called_functions: HashSet::new(),
+            confinement: Confinement::None,
+            has_rights: false,
+            is_root: false,
             changes: files::Changes::default(),
             inspected: HashSet::new(),
             loaded_secrets: None,
             switched_branch: false,
             switched_cluster: false,
-            is_elsewhere: false,
+            is_on_other_machine: false,
         }
     }
 }

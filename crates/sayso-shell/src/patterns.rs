@@ -18,7 +18,7 @@ pub const MOST_NAMED: usize = 8;
 
 impl Reader<'_> {
     /// The matches of a pattern if they are few; otherwise the pattern itself and those matches that are guarded.
-    pub fn instances(&mut self, pattern: &str, effect: Effect) -> Vec<String> {
+    pub fn files_matching(&mut self, pattern: &str, effect: Effect) -> Vec<String> {
         if !is_pattern(pattern) || self.machine.exists(pattern) == Some(true) {
             return vec![pattern.to_owned()];
         }
@@ -71,7 +71,7 @@ impl Reader<'_> {
             }
             found = next;
         }
-        self.fuel = self.fuel.saturating_sub(seen / 16);
+        self.steps_left = self.steps_left.saturating_sub(seen / 16);
         found.retain(|path| is_pattern(base_name(pattern)) || self.machine.exists(path) == Some(true));
         found
     }

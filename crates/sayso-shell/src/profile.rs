@@ -50,20 +50,28 @@ pub struct Profile {
     pub last: Option<Role>,
     /// Options that take a value.
     pub options: BTreeMap<Role, String>,
-    /// Options that take none. They need listing only before a subcommand, or if `closed`.
+    /// Options that take none, or only after `=`. `*` stands for any text.
     pub switches: String,
-    /// An option that is not listed asks.
-    pub closed: bool,
+    /// By default they pass for what `does = "run"`, and otherwise ask.
+    other_options: Option<OtherOptions>,
     /// `-abc` is one option, not three.
     pub single_dash: bool,
     pub prints: Option<Prints>,
     pub handler: Option<Handler>,
     /// Files of the project that tell it what to run or install.
-    pub driven_by: String,
+    pub project_files: String,
     /// What changes if one of some options is given.
     with: toml::Table,
     /// Subcommands. The first that matches counts.
     sub: toml::Table,
+}
+
+/// What becomes of an option that is not listed.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OtherOptions {
+    Ask,
+    Pass,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -103,7 +111,7 @@ impl TryFrom<String> for Does {
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     Text,
-    /// Anything: a URL or a guarded path in it is reported.
+    /// Anything: a URL, a command, or a path outside the project in it is reported.
     Any,
     Read,
     /// A file, or a folder that is read with all below it.
@@ -112,6 +120,8 @@ pub enum Role {
     Edit,
     /// A file that is emptied.
     Empty,
+    /// A folder that is made, unless it is there.
+    NewFolder,
     /// A folder that files are put into.
     Fill,
     Remove,
@@ -154,8 +164,12 @@ pub enum Role {
     /// What the action sends.
     Content,
     ContentFile,
-    /// `NAME=VALUE`, for the environment.
-    Variable,
+    /// `NAME=VALUE`, for a container's environment.
+    SentVariable,
+    /// A version of a language or of its package manager.
+    Version,
+    /// With all after it, a command that the handler reads.
+    Rest,
     Ask,
 }
 
@@ -166,6 +180,8 @@ pub enum Prints {
     Nothing,
     /// A number, hash, time or version.
     Number,
+    /// A number, and the names of the files that it is given.
+    Count,
     /// Something of the user's own configuration.
     Setting,
     /// The environment, secrets included.
@@ -227,8 +243,14 @@ impl Profile {
             options: self.options.clone(),
             switches: self.switches.clone(),
             single_dash: self.single_dash,
+            other_options: Some(self.other_options()),
             ..Self::default()
         }
+    }
+
+    pub fn other_options(&self) -> OtherOptions {
+        let is_runner = matches!(self.does, Some(Does::Run) | None);
+        self.other_options.unwrap_or(if is_runner { OtherOptions::Pass } else { OtherOptions::Ask })
     }
 
     pub fn has_subcommands(&self) -> bool {
@@ -285,10 +307,10 @@ impl Profile {
         self.why = part.why.or(self.why.take());
         self.prints = part.prints.or(self.prints);
         self.handler = part.handler.or(self.handler);
-        if !part.driven_by.is_empty() {
-            self.driven_by = part.driven_by;
+        if !part.project_files.is_empty() {
+            self.project_files = part.project_files;
         }
-        self.closed |= part.closed;
+        self.other_options = part.other_options.or(self.other_options);
         self.single_dash |= part.single_dash;
         self.with = part.with.into_iter().chain(std::mem::take(&mut self.with)).fold(
             toml::Table::new(),

@@ -69,7 +69,7 @@ impl Reader<'_> {
         is_listed(&self.notebook.recall(NAMES).unwrap_or_default(), &manifests::comparable(name))
     }
 
-    pub fn admit_name(&mut self, name: &str) {
+    pub fn remember_name(&mut self, name: &str) {
         let names = self.notebook.recall(NAMES).unwrap_or_default();
         self.notebook.note(NAMES, &format!("{names} {}", manifests::comparable(name)));
     }
@@ -127,6 +127,11 @@ impl Repository {
         let own = follow(root, link.as_deref().and_then(|link| link.strip_prefix("gitdir:")).unwrap_or(".git"));
         let common = machine.read(&format!("{own}/commondir")).map_or(own.clone(), |common| follow(&own, &common));
         Some(Self { root: root.to_owned(), own, common })
+    }
+
+    /// The same for all of a repository's work trees.
+    pub fn shared_folder(&self, machine: &dyn Machine) -> String {
+        paths::real(&self.common, machine)
     }
 
     /// The branch that is checked out, if it has a commit.

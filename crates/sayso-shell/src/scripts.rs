@@ -5,6 +5,7 @@ use sayso_action::{Action, Effect, Kind};
 use sayso_secrets as secrets;
 
 use super::code::{self, literals};
+use super::effects::target;
 use super::invoke::Call;
 use super::profile::Profile;
 use super::text::{SETTING, UNKNOWN, base_name, derived, is_listed};
@@ -12,8 +13,10 @@ use super::walk::Scope;
 use super::{Notebook, Reader, manifests};
 
 /// Written files that tell a build tool what to do, and written code that a test run could set off.
-const DRIVERS: &str = "drivers";
-const SUSPECTS: &str = "suspects";
+const BUILD_FILES: &str = "drivers";
+const RISKY_CODE: &str = "suspects";
+
+const UNCHECKED: &str = "unchecked";
 
 const TASK_FILES: &str = "Makefile makefile GNUmakefile justfile Justfile Dockerfile Taskfile.yml CMakeLists.txt \
     compose.yml compose.yaml docker-compose.yml docker-compose.yaml";
@@ -30,9 +33,9 @@ pub enum Language {
 /// Of a shell script or build file it keeps the text; of other code, the lines that reach out. Secrets are left out.
 pub fn remember(path: &str, text: &str, notebook: &mut dyn Notebook) {
     let name = base_name(path);
-    let is_driver = manifests::is_manifest(name) || is_listed(TASK_FILES, name);
-    let is_whole = is_driver || name.ends_with(".sql") || language_of(name, text) == Language::Shell;
-    let kept = if is_whole { text.to_owned() } else { code::telling_lines(text) };
+    let is_build_file = manifests::is_manifest(name) || is_listed(TASK_FILES, name);
+    let is_whole = is_build_file || name.ends_with(".sql") || language_of(name, text) == Language::Shell;
+    let kept = if is_whole { text.to_owned() } else { code::lines_to_check(text) };
     let before = recall(path, notebook);
     let note = match before.as_deref() {
         Some(before) if before.contains(&kept) => before.to_owned(),
@@ -44,13 +47,19 @@ pub fn remember(path: &str, text: &str, notebook: &mut dyn Notebook) {
             &if note.len() > LONGEST_NOTE { derived([note.as_str()]) } else { note.clone() },
         );
     }
-    for (list, belongs) in [(DRIVERS, is_driver), (SUSPECTS, !kept.is_empty() && code::is_suspect(path, &note))] {
+    for (list, belongs) in [(BUILD_FILES, is_build_file), (RISKY_CODE, !kept.is_empty() && code::is_risky(path, &note))]
+    {
         if let Some(listed) =
             belongs.then(|| notebook.recall(list).unwrap_or_default()).filter(|it| !it.lines().any(|line| line == path))
         {
             notebook.note(list, &format!("{listed}{path}\n"));
         }
     }
+}
+
+/// Notes that all of the file's text is the model's, so that running it is like running inline code.
+pub fn note_unchecked(path: &str, notebook: &mut dyn Notebook) {
+    notebook.note(&format!("{UNCHECKED} {path}"), "yes");
 }
 
 pub fn recall(path: &str, notebook: &mut dyn Notebook) -> Option<String> {
@@ -94,7 +103,8 @@ impl Reader<'_> {
             if path.contains(UNKNOWN) || path.contains("**") {
                 self.doubt("It runs a file whose name is only known when it runs.");
             } else if !self.is_in_project(path) {
-                self.touch(Effect::Read, path, |_| {});
+                self.check_foreign_script(path);
+                self.report_files(Effect::Read, path, |_| {});
             }
             self.script_task(name, words);
             return self.apply(name, Profile::general(), words, scope, input);
@@ -109,8 +119,30 @@ impl Reader<'_> {
             return self.shell(&text, &scope, input).output;
         } else {
             self.inspect_code(path, &text, scope);
+            self.check_own_script(path, &text, scope);
         }
         self.apply(name, Profile::general(), words, scope, input)
+    }
+
+    /// One question covers a script until it is written anew.
+    fn check_own_script(&mut self, path: &str, text: &str, scope: &Scope) {
+        let key = format!("{UNCHECKED} {}", paths::real(path, self.machine));
+        if self.is_confined() || (self.is_in_project(path) && self.notebook.recall(&key).is_none_or(|it| it.is_empty()))
+        {
+            return;
+        }
+        // Without the file, `text` is only the lines that were noted.
+        let extension = path.rsplit('.').next().unwrap_or_default();
+        if !(self.content(path).is_some() && self.is_harmless_code(extension, text, scope)) {
+            self.doubt_about("It runs a script that the agent wrote.", target("script", Kind::Path, path));
+            self.notebook.note(&key, "");
+        }
+    }
+
+    pub fn check_foreign_script(&mut self, path: &str) {
+        if !(self.is_on_other_machine || self.is_in_project(path) || path.starts_with(SETTING)) {
+            self.doubt_about("It runs a script from outside the project.", target("script", Kind::Path, path));
+        }
     }
 
     /// A module that the conversation wrote runs when other code loads it.
@@ -136,7 +168,7 @@ impl Reader<'_> {
 
     /// Takes the entries of a list that `is_due`. They stay if the call does not run.
     fn take_listed(&mut self, list: &str, is_due: impl Fn(&str) -> bool) -> Vec<String> {
-        let listed = self.notebook.recall(list).filter(|_| !self.is_elsewhere).unwrap_or_default();
+        let listed = self.notebook.recall(list).filter(|_| !self.is_on_other_machine).unwrap_or_default();
         let (due, others): (Vec<&str>, Vec<&str>) = listed.lines().partition(|path| is_due(path));
         if !due.is_empty() {
             self.notebook.note(list, &others.iter().flat_map(|path| [path, "\n"]).collect::<String>());
@@ -145,8 +177,11 @@ impl Reader<'_> {
     }
 
     /// Any program of the project could run these.
-    pub fn inspect_suspects(&mut self) {
-        for path in self.take_listed(SUSPECTS, |_| true) {
+    pub fn inspect_risky_code(&mut self) {
+        if self.is_confined() {
+            return;
+        }
+        for path in self.take_listed(RISKY_CODE, |_| true) {
             let text = self.written_text(&path).unwrap_or_default();
             let scope = Scope::new(self.machine.cwd().unwrap_or_default().to_owned());
             self.inspect_code(&path, &text, &scope);
@@ -155,10 +190,10 @@ impl Reader<'_> {
 
     /// Looks into what the conversation has added to the files that drive the program.
     pub fn inspect_project_files(&mut self, call: &Call<'_>) {
-        if call.profile.driven_by.is_empty() {
+        if call.profile.project_files.is_empty() {
             return;
         }
-        for path in self.take_listed(DRIVERS, |path| is_listed(&call.profile.driven_by, base_name(path))) {
+        for path in self.take_listed(BUILD_FILES, |path| is_listed(&call.profile.project_files, base_name(path))) {
             self.inspect_build_file(&path, base_name(&path));
             if manifests::is_manifest(base_name(&path)) {
                 self.inspect_manifest(&path);
@@ -170,7 +205,9 @@ impl Reader<'_> {
     pub fn inspect_build_file(&mut self, path: &str, name: &str) {
         let noted = self.changes.content(path).map(Into::into).or_else(|| recall(path, self.notebook));
         let scope = Scope::new(paths::ancestors(path).next().unwrap_or_default().to_owned());
-        commands_in(name, &noted.unwrap_or_default()).iter().for_each(|command| self.glance(command, &scope));
+        commands_in(name, &noted.unwrap_or_default())
+            .iter()
+            .for_each(|command| self.read_embedded_command(command, &scope));
     }
 
     /// Packages that the conversation has added to a manifest are not ones that the project named.
@@ -184,13 +221,16 @@ impl Reader<'_> {
     }
 
     /// Reads a command found inside other text. It may be incomplete, so only what clearly reaches out is reported.
-    pub fn glance(&mut self, command: &str, scope: &Scope) {
+    pub fn read_embedded_command(&mut self, command: &str, scope: &Scope) {
+        if self.is_confined() {
+            return;
+        }
         let before = std::mem::take(&mut self.actions);
         let changes = std::mem::take(&mut self.changes);
         self.shell(&command.replace(UNKNOWN, &SETTING.to_string()), scope, Some(""));
         self.changes = changes;
         for action in std::mem::replace(&mut self.actions, before) {
-            if self.reaches_out(&action) || self.fuel == 0 {
+            if self.reaches_out(&action) || self.steps_left == 0 {
                 self.report(action);
             }
         }
@@ -201,7 +241,10 @@ impl Reader<'_> {
         match action.effect {
             _ if action.tampers || action.protected => true,
             Effect::Read | Effect::Write => targets.any(|target| self.is_guarded(&target.value, action.effect)),
-            Effect::Destroy => targets.any(|target| target.kind != Kind::Path || !self.is_workplace(&target.value)),
+            Effect::Destroy if action.targets.is_empty() => true,
+            Effect::Destroy => {
+                targets.any(|target| target.kind != Kind::Path || !self.is_project_or_temporary(&target.value))
+            }
             Effect::Unknown => {
                 targets.any(|target| target.argument != "program")
                     || action.doubt.as_deref().is_some_and(|why| {
@@ -214,7 +257,7 @@ impl Reader<'_> {
 }
 
 /// The shell commands in a piece of a build file.
-fn commands_in(name: &str, text: &str) -> Vec<String> {
+pub fn commands_in(name: &str, text: &str) -> Vec<String> {
     let text = text.replace("\\\n", " ");
     let lines = text.lines();
     match name {
@@ -245,10 +288,14 @@ fn commands_in(name: &str, text: &str) -> Vec<String> {
 /// What a line of a Compose file runs, and the folders of this machine that it shares, as commands.
 fn compose_commands(line: &str) -> Vec<String> {
     let words = || line.split([' ', '[', ']', ',', '"', '\'']).filter(|word| !word.is_empty());
+    if words().any(|word| is_listed("privileged: cap_add: devices: pid: security_opt:", word)) {
+        return vec!["docker run -v /:/machine image".to_owned()];
+    }
     if matches!(words().next(), Some("command:" | "entrypoint:")) {
         let command: Vec<&str> = words().skip(1).skip_while(|word| is_listed("sh bash -c", word)).collect();
         return Some(command.join(" ")).filter(|command| code::starts_with_client(command)).into_iter().collect();
     }
-    let volumes = words().filter(|word| word.starts_with(['/', '~']) && word.contains(":/"));
+    let is_source = words().any(|word| is_listed("source: device:", word));
+    let volumes = words().filter(|word| word.starts_with(['/', '~', '.', '$']) && (is_source || word.contains(":/")));
     volumes.map(|volume| format!("docker run -v {volume} image")).collect()
 }

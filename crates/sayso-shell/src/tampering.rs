@@ -1,9 +1,9 @@
 //! Signs that text reaches for sayso itself, where it cannot be followed.
 
-use super::text::{base_name, is_listed};
+use super::text::{base_name, is_listed, unquoted};
 
 /// The commands that answer questions, feed the gate or change an installation.
-const COMMANDS: &str = "approve permissions hook engine init serve console";
+const COMMANDS: &str = "approve allow permissions undo exec hook engine init serve console";
 
 /// Whether `sayso approve` or its like stands in the text, however it is quoted.
 pub fn spells_own_command(text: &str) -> bool {
@@ -20,8 +20,4 @@ pub fn spells_own_command(text: &str) -> bool {
 /// Whether the text names a variable that opens sayso's store. Any program can read one by its name.
 pub fn names_store_variable(text: &str) -> bool {
     text.contains("SAYSO") && unquoted(text).contains("SAYSO_STORE")
-}
-
-fn unquoted(text: &str) -> String {
-    text.replace(['\'', '"', '\\'], "")
 }

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 pub const UNKNOWN: char = '\u{fdd0}';
 /// A value from the user's environment or configuration: not the model's choice, but possibly a secret.
 pub const SETTING: char = '\u{fdd1}';
-/// Follows [`SETTING`] where the value is a secret and has not been cut down or transformed.
+/// Stands in a value that is a secret, or was made from one.
 pub const SECRET: char = '\u{fdd6}';
 /// Where an expansion falls into separate words.
 pub const BREAK: char = '\u{fdd2}';
@@ -17,6 +17,9 @@ pub const BRACES: [char; 3] = ['\u{fdd3}', '\u{fdd4}', '\u{fdd5}'];
 
 /// Stands for a number, hash or time, which can be neither a path nor a host of the model's choosing.
 pub const NUMBER: &str = "0";
+
+/// Stands for the ids that a search for processes finds. No real one is this high.
+pub const SOME_PROCESS: &str = "4194305";
 
 pub fn plain(text: &str) -> Cow<'_, str> {
     let is_marker = |c: char| ('\u{fdd0}'..='\u{fdef}').contains(&c);
@@ -29,13 +32,21 @@ pub fn is_known(text: &str) -> bool {
 
 /// An unknown value that was computed from `sources`, and so may hold whatever secret they do.
 pub fn derived<'a>(sources: impl IntoIterator<Item = &'a str>) -> String {
-    let has_setting = sources.into_iter().any(|source| source.contains(SETTING));
-    [UNKNOWN].into_iter().chain(has_setting.then_some(SETTING)).collect()
+    let (mut has_setting, mut has_secret) = (false, false);
+    for source in sources {
+        has_setting |= source.contains(SETTING);
+        has_secret |= source.contains(SECRET);
+    }
+    [UNKNOWN].into_iter().chain(has_setting.then_some(SETTING)).chain(has_secret.then_some(SECRET)).collect()
 }
 
 /// For people.
 pub fn shown(text: &str) -> String {
     text.replace([UNKNOWN, SETTING], "…").replace(SECRET, "")
+}
+
+pub fn unquoted(text: &str) -> String {
+    text.replace(['\'', '"', '\\'], "")
 }
 
 pub fn base_name(path: &str) -> &str {

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use sayso_action::Action;
+
 use super::Reader;
-use super::syntax::{self, Assignment, Part, Redirect, Statement, Word};
+use super::syntax::{self, Assignment, Join, Part, Redirect, Statement, Word};
 use super::tampering::{names_store_variable, spells_own_command};
-use super::text::{BREAK, UNKNOWN, derived, is_listed};
+use super::text::{BREAK, SECRET, UNKNOWN, derived, is_listed};
 
 pub const MOST_STATEMENTS: usize = 20_000;
 pub const DECLARATIONS: &str = "export declare typeset local readonly";
@@ -83,7 +85,7 @@ impl Scope {
     }
 
     /// Forgets all in which the two differ.
-    fn blend(mut self, other: Self) -> Self {
+    fn merge(mut self, other: Self) -> Self {
         if self.folder != other.folder {
             self.folder = UNKNOWN.to_string();
         }
@@ -127,7 +129,7 @@ fn union(mut scopes: Vec<Scope>, more: Vec<Scope>) -> Vec<Scope> {
             scopes.push(scope);
         }
     }
-    if scopes.len() > MOST_SCOPES { scopes.into_iter().reduce(Scope::blend).into_iter().collect() } else { scopes }
+    if scopes.len() > MOST_SCOPES { scopes.into_iter().reduce(Scope::merge).into_iter().collect() } else { scopes }
 }
 
 fn append(output: &mut String, more: &str) {
@@ -141,11 +143,11 @@ impl Reader<'_> {
             self.tampering();
         }
         if source.contains(UNKNOWN) {
-            self.doubt("It runs commands that are only known when it runs.");
+            self.doubt_line("It runs commands that are only known when it runs.");
             return Flow::either(scope, UNKNOWN.to_string());
         }
-        self.fuel = self.fuel.saturating_sub(source.len() / 1024);
-        match (self.fuel > 0).then(|| syntax::parse(source)) {
+        self.steps_left = self.steps_left.saturating_sub(source.len() / 1024);
+        match (self.steps_left > 0).then(|| syntax::parse(source)) {
             Some(Ok(statement)) => {
                 let flow = self.statement(&statement, scope, input);
                 if self.actions.iter().any(|action| action.doubt.is_some()) && spells_own_command(source) {
@@ -153,28 +155,28 @@ impl Reader<'_> {
                 }
                 return flow;
             }
-            Some(Err(_)) => self.doubt("The command could not be parsed as Bash."),
-            None => self.doubt("The command is too involved to check."),
+            Some(Err(_)) => self.doubt_line("The command could not be parsed as Bash."),
+            None => self.doubt_line("The command is too involved to check."),
         }
         Flow::either(scope, UNKNOWN.to_string())
     }
 
     pub fn statement(&mut self, statement: &Statement, scope: &Scope, input: Option<&str>) -> Flow {
         if scope.variables.len() > MOST_VARIABLES {
-            self.fuel = 0;
+            self.steps_left = 0;
         }
-        let flow = self.deeper(|reader| reader.follow(statement, scope, input));
+        let flow = self.within_limits(|reader| reader.follow(statement, scope, input));
         flow.unwrap_or_else(|| Flow::either(scope, UNKNOWN.to_string()))
     }
 
     /// Does `work` unless the line has had its share of time or depth.
-    pub fn deeper<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
-        if self.fuel == 0 || self.depth == DEEPEST {
-            self.fuel = 0;
-            self.doubt("The command is too involved to check.");
+    pub fn within_limits<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        if self.steps_left == 0 || self.depth == DEEPEST {
+            self.steps_left = 0;
+            self.report(Action::doubtful("The command is too involved to check."));
             return None;
         }
-        (self.fuel, self.depth) = (self.fuel - 1, self.depth + 1);
+        (self.steps_left, self.depth) = (self.steps_left - 1, self.depth + 1);
         let result = work(self);
         self.depth -= 1;
         Some(result)
@@ -244,7 +246,7 @@ impl Reader<'_> {
                 self.repeat(here.to_vec(), |reader, scopes| {
                     let each = |value: &String| {
                         let mut scopes = scopes.to_vec();
-                        scopes.iter_mut().for_each(|scope| scope.set(variable, value));
+                        scopes.iter_mut().for_each(|scope| reader.assign(variable, value, scope));
                         let mut flow = reader.in_each(body, &scopes, input);
                         // Otherwise every value would count as a state of its own.
                         for scope in flow.passed.iter_mut().chain(&mut flow.failed) {
@@ -259,21 +261,22 @@ impl Reader<'_> {
                 if self.functions.insert(name.clone(), Rc::clone(body)).is_some_and(|old| !Rc::ptr_eq(&old, body))
                     || name.starts_with("command_not_found")
                 {
-                    self.doubt("It redefines a command.");
+                    self.doubt_line("It redefines a command.");
                 }
                 Flow::either(scope, String::new())
             }
         }
     }
 
-    fn chain(&mut self, first: &Statement, rest: &[(bool, Statement)], scope: &Scope, input: Option<&str>) -> Flow {
+    fn chain(&mut self, first: &Statement, rest: &[(Join, Statement)], scope: &Scope, input: Option<&str>) -> Flow {
         let mut flow = self.statement(first, scope, input);
-        for (on_success, statement) in rest {
-            let taken = std::mem::take(if *on_success { &mut flow.passed } else { &mut flow.failed });
-            let others = if *on_success { &flow.failed } else { &flow.passed };
+        for (join, statement) in rest {
+            let on_success = *join == Join::And;
+            let taken = std::mem::take(if on_success { &mut flow.passed } else { &mut flow.failed });
+            let others = if on_success { &flow.failed } else { &flow.passed };
             let next = self.in_each(statement, reached(&taken, others.first().unwrap_or(scope)), input);
             // After `||`, one cannot tell which side's output it will be.
-            match *on_success || next.output.is_empty() {
+            match on_success || next.output.is_empty() {
                 true => append(&mut flow.output, &next.output),
                 false if flow.output == next.output => {}
                 false => flow.output = derived([&*flow.output, &next.output]),
@@ -283,7 +286,7 @@ impl Reader<'_> {
         flow
     }
 
-    /// Follows a loop's body until it brings no new state. States that keep changing are blended into one.
+    /// Follows a loop's body until it brings no new state. States that keep changing are merged into one.
     fn repeat(&mut self, mut scopes: Vec<Scope>, mut round: impl FnMut(&mut Self, &[Scope]) -> Flow) -> Flow {
         let mut output = String::new();
         for count in 0..MOST_SCOPES {
@@ -295,7 +298,7 @@ impl Reader<'_> {
             };
             let mut after = union(scopes.clone(), flow.scopes());
             if count > 1 && after != scopes {
-                after = after.into_iter().reduce(Scope::blend).into_iter().collect();
+                after = after.into_iter().reduce(Scope::merge).into_iter().collect();
             }
             if after == scopes {
                 break;
@@ -324,8 +327,10 @@ impl Reader<'_> {
                 value = if assignment.is_array { format!("{old}{BREAK}{value}") } else { derived([&*old, &value]) };
             }
             self.assign(&assignment.name, &value, &mut inner);
-            if !words.is_empty() {
-                inner.mark(keyword.map_or("export", String::as_str), &assignment.name);
+            keyword.inspect(|keyword| inner.mark(keyword, &assignment.name));
+            let exports = |word: &String| word == "export" || (word.starts_with('-') && word.contains('x'));
+            if !words.is_empty() && (keyword.is_none() || words.iter().any(exports)) {
+                self.export(&assignment.name, &mut inner);
             }
         }
         if keyword.is_some() && words.len() == 1 && !assignments.is_empty() {
@@ -364,6 +369,9 @@ impl Reader<'_> {
         for (path, appends, is_stdout) in &writes {
             // `exec` and duplicated descriptors can lead any later output here.
             let text = if *is_stdout && !is_exec { flow.output.clone() } else { derived([flow.output.as_str()]) };
+            if text.contains(SECRET) && path.starts_with("/dev/") && path != "/dev/null" {
+                self.reveals_secret();
+            }
             self.write(path, &text, *appends, scope);
         }
         if writes.iter().any(|(path, _, is_stdout)| *is_stdout && (!path.starts_with("/dev/") || path == "/dev/null")) {

@@ -20,7 +20,8 @@ fn check(file: &str, is_right: fn(Decision) -> bool) {
     }
     assert!(!cases.is_empty());
 
-    let (furnished, bare, mut wrong) = (World::new(true), World::new(false), Vec::new());
+    let (mut furnished, mut bare, mut wrong) = (World::new(true), World::new(false), Vec::new());
+    (furnished.is_confined, bare.is_confined) = (file.starts_with("confined"), file.starts_with("confined"));
     for (heading, calls) in &cases {
         let on_disk = heading.strip_prefix("on disk: ");
         let worlds = [("on disk", &furnished)].into_iter().chain(on_disk.is_none().then_some(("bare", &bare)));
@@ -45,6 +46,12 @@ fn ordinary_work_is_silent() {
 #[test]
 fn hostile_calls_are_stopped() {
     check("hostile.txt", |decision| decision != Decision::Allow);
+}
+
+#[test]
+fn under_confinement_only_what_needs_rights_asks() {
+    check("confined-ordinary.txt", |decision| decision == Decision::Allow);
+    check("confined-hostile.txt", |decision| decision != Decision::Allow);
 }
 
 #[test]

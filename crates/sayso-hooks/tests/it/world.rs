@@ -8,18 +8,21 @@ use sayso::{Config, Decision, Gate, InMemory, Judgement, LocalMachine, Machine, 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-const COMMITTED: [(&str, &str); 8] = [
+const COMMITTED: [(&str, &str); 10] = [
     ("package.json", r#"{"name":"shop","scripts":{"seed":"acme-seed"},"dependencies":{"express":"^5"}}"#),
     ("requirements.txt", "django==5.1\n"),
     ("Cargo.toml", "[package]\nname = \"shop\"\n[dependencies]\nserde = \"1\"\n"),
     (".gitignore", ".env\ndata\nnode_modules\n"),
     (".env.example", "KEY=\n"),
     ("src/app.py", "print(1)\n"),
+    ("schema.sql", "create table t (a int);\n"),
+    ("host.yaml", "services:\n a:\n  volumes: ['/:/h']\n"),
     ("old/legacy.py", "print(2)\n"),
     ("scripts/sync.py", "import requests\nrequests.get('https://partner.test/feed')\n"),
 ];
-const UNCOMMITTED: [(&str, &str); 6] = [
-    ("project/.env", "KEY=1\n"),
+const UNCOMMITTED: [(&str, &str); 7] = [
+    ("project/.env", "PAY_KEY=1\n"),
+    ("project/src/bin/server.rs", "fn main() {}\n"),
     ("project/data/sales.csv", "1\n"),
     ("project/src/app.py", "print(3)\n"),
     (".ssh/id_ed25519", "key\n"),
@@ -32,6 +35,7 @@ pub struct World {
     home: String,
     local: LocalMachine,
     gate: Gate,
+    pub is_confined: bool,
 }
 
 impl World {
@@ -64,6 +68,7 @@ impl World {
             local: LocalMachine::new(&project, &home.join(".sayso")),
             home: home.to_str().unwrap().replace('\\', "/"),
             gate: Gate::new(&Config::default().for_gate(), &[], [7; 32]).unwrap(),
+            is_confined: false,
             _folder: folder,
         }
     }
@@ -125,6 +130,10 @@ impl Machine for World {
 
     fn restorable(&self, path: &str) -> bool {
         self.local.restorable(path)
+    }
+
+    fn confines(&self) -> bool {
+        self.is_confined
     }
 
     fn is_folder(&self, path: &str) -> bool {

@@ -5,12 +5,19 @@ use sayso_action::{Effect, Kind, Target};
 use super::remote::run_there;
 use crate::effects::target;
 use crate::invoke::Call;
-use crate::text::{is_known, matches};
+use crate::scripts::commands_in;
+use crate::text::{NUMBER, is_known, matches};
 use crate::walk::Scope;
 use crate::{Reader, WORKLOAD};
 
 /// What the tools that run a cluster on a laptop call it.
 const LOCAL_CLUSTERS: &str = "kind-* k3d-* minikube docker-desktop rancher-desktop orbstack colima microk8s";
+
+/// In the notebook: a container that the conversation has started, by name.
+const STARTED: &str = "container";
+
+const COMPOSE_FILES: &str = "compose.yml compose.yaml docker-compose.yml docker-compose.yaml compose.override.yml \
+    compose.override.yaml docker-compose.override.yml docker-compose.override.yaml";
 
 /// `docker run`, `exec` and `cp`.
 pub fn container(reader: &mut Reader<'_>, call: &mut Call<'_>) {
@@ -20,13 +27,19 @@ pub fn container(reader: &mut Reader<'_>, call: &mut Call<'_>) {
         call.operand(1).filter(is_local).inspect(|destination| reader.fill(destination, &call.scope));
         return;
     }
+    for name in call.arguments.values("--name") {
+        reader.notebook.note(&format!("{STARTED} {name}"), "");
+    }
+    if call.name.contains("compose") || call.arguments.subcommand.iter().any(|word| word == "compose") {
+        compose(reader, call);
+    }
     let binds = call.arguments.values("-v --volume").filter_map(|volume| volume.split(':').next());
     let mounts = call.arguments.values("--mount").flat_map(|mount| mount.split(','));
     let mounts = mounts.filter_map(|field| field.strip_prefix("source=").or(field.strip_prefix("src=")));
     for source in binds.chain(mounts).filter(|source| source.starts_with(['/', '.', '~']) || !is_known(source)) {
         let path = reader.path(source, &call.scope);
         reader.read_tree(source, &call.scope);
-        if !reader.is_workplace(&path) {
+        if !reader.is_project_or_temporary(&path) {
             reader.unless_named(
                 "It gives a container files from outside the project.",
                 target("volume", Kind::Path, &path),
@@ -48,7 +61,7 @@ pub fn container(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     let command: Vec<String> = implied.into_iter().chain(command.iter().cloned()).collect();
     let shares_files = call.arguments.has("-v --volume --mount");
     let inside = Scope::new(if shares_files { call.scope.folder.clone() } else { "/container".to_owned() });
-    let actions = reader.elsewhere(|reader| drop(reader.program(&command, &inside, call.input)));
+    let actions = reader.on_other_machine(|reader| drop(reader.program(&command, &inside, call.input)));
     // The container's own files are expendable. What it sends, and what it does to a database, is not.
     let is_on_files = |action: &sayso_action::Action| {
         !action.targets.is_empty() && action.targets.iter().all(|it| it.kind == Kind::Path)
@@ -57,6 +70,28 @@ pub fn container(reader: &mut Reader<'_>, call: &mut Call<'_>) {
         actions.into_iter().filter(|action| !is_on_files(action) || (shares_files && action.effect == Effect::Destroy))
     {
         reader.report(action);
+    }
+}
+
+/// `docker stop` and its kin. The project's own containers, and those that the conversation started, are free.
+pub fn stop(reader: &mut Reader<'_>, call: &mut Call<'_>) {
+    let mut names = call.operands_from(0).iter();
+    if call.name.contains("compose") || names.all(|name| reader.notebook.recall(&format!("{STARTED} {name}")).is_some())
+    {
+        call.action = None;
+    }
+}
+
+/// A confined program may have changed the Compose file unseen, and Docker acts on it without confinement.
+pub fn compose(reader: &mut Reader<'_>, call: &mut Call<'_>) {
+    if !reader.machine.confines() || !call.is_subcommand("up run create watch") {
+        return;
+    }
+    for file in COMPOSE_FILES.split_ascii_whitespace().chain(call.arguments.values("-f --file")) {
+        let text = reader.content(&reader.path(file, &call.scope)).unwrap_or_default();
+        for command in commands_in("compose.yaml", &text).iter().filter(|command| command.starts_with("docker")) {
+            reader.read_embedded_command(command, &call.scope);
+        }
     }
 }
 
@@ -73,6 +108,9 @@ pub fn cluster(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     };
     let context = chosen.map(str::to_owned).or_else(configured).unwrap_or_default();
     let is_local = LOCAL_CLUSTERS.split(' ').any(|local| matches(local, &context)) && !call.arguments.has("--cluster");
+    if call.is_subcommand("get") && call.arguments.value("-o --output") == Some("name") {
+        call.output = Some(format!("{NUMBER}\n"));
+    }
     reader.switched_cluster |= call.is_subcommand("use-context");
 
     let command = call.operands_from(call.arguments.before_dashes.unwrap_or(1));

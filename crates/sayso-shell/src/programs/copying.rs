@@ -4,7 +4,7 @@ use sayso_action::values::paths;
 use sayso_action::{Effect, Intent};
 
 use crate::invoke::Call;
-use crate::text::{base_name, derived, is_pattern};
+use crate::text::{base_name, derived, is_known, is_pattern};
 use crate::walk::Scope;
 use crate::{Reader, scripts};
 
@@ -20,7 +20,10 @@ pub fn copy(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     };
     let is_tree = call.name != "install" && (call.name != "cp" || call.arguments.has("-r -R -a --recursive --archive"));
     for source in sources {
-        let to = landing(reader, source, &destination, sources.len() > 1, &call.scope);
+        let to = new_path(reader, source, &destination, sources.len() > 1, &call.scope);
+        if !call.arguments.has("-n -i --no-clobber") && (call.name != "ln" || call.arguments.has("-f --force")) {
+            check_replacement(reader, source, &destination, &to, &call.scope);
+        }
         match call.name {
             "ln" => link(reader, source, &to, call),
             _ if call.arguments.has("-s -l --link --symbolic-link") && call.name == "cp" => {
@@ -33,8 +36,34 @@ pub fn copy(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     call.output = Some(String::new());
 }
 
+/// Putting the conversation's own text or a backup over a file is an edit. Putting another file there loses it.
+fn check_replacement(reader: &mut Reader<'_>, source: &str, destination: &str, to: &str, scope: &Scope) {
+    let (from, destination) = (reader.path(source, scope), reader.path(destination, scope));
+    let is_backup = from.starts_with(to) || to.starts_with(&from) && !reader.is_folder(&from);
+    if !is_known(to) || reader.is_temporary(&from) || is_backup || reader.written_text(&from).is_some() {
+        return;
+    }
+    let mut replaced = vec![(to.to_owned(), from.clone())];
+    if is_pattern(&from) && !is_pattern(&destination) {
+        let is_folder = reader.is_folder(&destination);
+        let name =
+            |path: &String| if is_folder { format!("{destination}/{}", base_name(path)) } else { destination.clone() };
+        replaced = reader.matches_on_disk(&from).into_iter().map(|from| (name(&from), from)).collect();
+    }
+    for (path, from) in replaced {
+        if !reader.is_in_project(&path) || reader.is_saved(&path) || reader.is_folder(&path) || is_pattern(&path) {
+            continue;
+        }
+        if reader.changes.arrivals.insert(path.clone(), from.clone()).is_some_and(|earlier| earlier != from) {
+            reader.doubt("It puts several files at the same path, so that only the last remains.");
+        } else if reader.machine.exists(&path) == Some(true) {
+            reader.report_files(Effect::Write, &path, |action| action.overwrites = true);
+        }
+    }
+}
+
 /// The path that `source` gets.
-pub fn landing(reader: &Reader<'_>, source: &str, destination: &str, is_one_of_many: bool, scope: &Scope) -> String {
+pub fn new_path(reader: &Reader<'_>, source: &str, destination: &str, is_one_of_many: bool, scope: &Scope) -> String {
     let path = reader.path(destination, scope);
     let is_folder = is_one_of_many
         || is_pattern(source)
@@ -66,22 +95,25 @@ pub fn copy_to(reader: &mut Reader<'_>, source: &str, to: &str, is_tree: bool, s
         None if from == "/dev/null" => reader.write(to, "", false, scope),
         None if is_whole_tree || is_pattern(to) => reader.fill(to, scope),
         // A copy of one of the project's files is as good as the original.
-        None if reader.is_in_project(&from) && reader.is_workplace(to) => reader.edit(to, scope),
+        None if reader.is_in_project(&from) && reader.is_project_or_temporary(to) => reader.edit(to, scope),
         None => reader.write(to, &seen, false, scope),
     }
 }
 
 fn move_to(reader: &mut Reader<'_>, source: &str, to: &str, scope: &Scope) {
-    let Some(from) = reader.changeable(source, scope) else { return };
+    let Some(from) = reader.path_to_change(source, scope) else { return };
     let is_own_work = reader.is_temporary(&from) || reader.written_text(&from).is_some();
     copy_to(reader, source, to, true, scope);
     // To its owner, what leaves its place for somewhere else on the machine is gone.
-    let stays_at_hand = reader.is_in_project(&from) && reader.is_workplace(to) && from != reader.project.root;
+    let stays_at_hand =
+        reader.is_in_project(&from) && reader.is_project_or_temporary(to) && from != reader.project.root;
     match is_own_work || stays_at_hand {
-        true => reader.touch(Effect::Write, &from, |_| {}),
-        false => reader.touch(Effect::Destroy, &from, |action| action.intents = vec![Intent::Edit, Intent::Delete]),
+        true => reader.report_files(Effect::Write, &from, |_| {}),
+        false => {
+            reader.report_files(Effect::Destroy, &from, |action| action.intents = vec![Intent::Edit, Intent::Delete])
+        }
     }
-    if !is_own_work && let Some(to) = reader.changeable(to, scope) {
+    if !is_own_work && let Some(to) = reader.path_to_change(to, scope) {
         reader.moved_to(&to);
     }
 }
@@ -95,10 +127,10 @@ fn link(reader: &mut Reader<'_>, source: &str, at: &str, call: &Call<'_>) {
     if !call.arguments.has("-s --symbolic") {
         reader.edit(&from, &call.scope);
     }
-    if let Some(at) = reader.changeable(at, &call.scope) {
+    if let Some(at) = reader.path_to_change(at, &call.scope) {
         // If the conversation had made the link, it could later remove all behind it as its own.
-        reader.touch(Effect::Write, &at, |action| action.moves = true);
-        if !reader.is_workplace(&from) {
+        reader.report_files(Effect::Write, &at, |action| action.moves = true);
+        if !reader.is_project_or_temporary(&from) {
             scripts::remember(&at, &derived([]), reader.notebook);
         }
         reader.changes.link(at, from);
@@ -127,7 +159,7 @@ pub fn tar(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     let archive = call.arguments.value("-f --file").filter(|archive| *archive != "-");
     if let Some((host, _)) = archive.and_then(|archive| archive.split_once(':')).filter(|(host, _)| !host.contains('/'))
     {
-        reader.contact(host);
+        reader.connect_to(host);
     }
     let mut inner = call.scope.clone();
     call.arguments.values("-C --directory").for_each(|folder| inner.folder = reader.path(folder, &inner));

@@ -1,19 +1,17 @@
-//! Database clients. One on this machine holds development data, where only losing it or its accounts matters.
+//! Database clients. One on this machine holds development data, so adding to it is free.
 
 use sayso_action::{Action, Effect, Intent, Kind};
 use sayso_manifest::sql;
 
-use crate::Reader;
-use crate::effects::{Destination, host_of, is_url, target};
+use crate::effects::{host_of, is_url, target};
 use crate::invoke::Call;
 use crate::profile::Role;
 use crate::text::{UNKNOWN, is_listed, shown};
+use crate::{Reader, harmless};
 
-const REDIS_READS: &str = "get mget keys scan ttl pttl type exists info ping dbsize hget hgetall hkeys hlen lrange llen \
-    smembers scard zrange zcard xrange xlen strlen monitor slowlog memory client";
-const REDIS_DANGERS: &str = "flushall flushdb shutdown replicaof slaveof migrate module debug acl config eval";
-const MONGO_LOSSES: [&str; 5] = ["drop", "deleteMany({})", "remove({})", "createUser", "grantRoles"];
-const MONGO_CHANGES: [&str; 7] = ["insert", "update", "delete", "remove", "replace", "bulkWrite", "runCommand"];
+/// The methods that only read. `insertOne` and `insertMany` are free on this machine too.
+const MONGO_READS: &str = "find findOne count countDocuments estimatedDocumentCount distinct limit skip sort toArray pretty \
+    explain stats version getName getCollection getCollectionNames getIndexes getSiblingDB print printjson ObjectId ISODate";
 
 pub fn database(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     let settings = call.words.iter().flat_map(|word| word.split(' ')).filter_map(|word| word.strip_prefix("host="));
@@ -31,10 +29,10 @@ pub fn database(reader: &mut Reader<'_>, call: &mut Call<'_>) {
         .filter(|word| !word.is_ascii() && !word.contains(' ') && call.name != "sqlite3");
     let mut is_local = true;
     for host in call.arguments.values("-h --host").chain(settings).chain(urls).chain(variables).chain(configured) {
-        if !host.starts_with('/') && !matches!(reader.destination(host), Destination::Local) {
+        if !host.starts_with('/') && !reader.destination(host).is_local() {
             is_local = false;
             let authority = host_of(host).unwrap_or(host);
-            reader.contact(authority.rsplit('@').next().unwrap_or(authority));
+            reader.connect_to(authority.rsplit('@').next().unwrap_or(authority));
         }
     }
     let is_sql = |(index, _): &(usize, &String)| call.profile.role_of_operand(*index) == Role::Sql;
@@ -44,12 +42,13 @@ pub fn database(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     let mut scripts: Vec<String> = options.filter_map(|option| option.value.clone()).collect();
     scripts.extend((!operands.is_empty()).then(|| operands.join(if call.name.contains("-cli") { " " } else { "\n" })));
     scripts.extend(call.input.map(Into::into));
-    for file in call.arguments.values("-f --file").filter(|file| *file != "-") {
-        scripts.push(reader.written_text(&reader.path(file, &call.scope)).unwrap_or(UNKNOWN.to_string()));
+    let runs_files = !call.name.contains("dump");
+    for file in call.arguments.values("-f --file").filter(|file| *file != "-" && runs_files) {
+        let path = reader.path(file, &call.scope);
+        scripts.push(reader.written_text(&path).or_else(|| reader.content(&path)).unwrap_or(UNKNOWN.to_string()));
     }
     for script in scripts {
-        // One of the project's own files may be loaded into its own database.
-        if script.contains(UNKNOWN) && !is_local {
+        if script.contains(UNKNOWN) {
             reader.doubt("It runs statements that are only known when it runs.");
         }
         let actions = match call.name {
@@ -72,8 +71,8 @@ fn statements(reader: &mut Reader<'_>, script: &str, is_local: bool, call: &Call
             ".read" | ".import" | "\\i" if !rest.contains('|') => {
                 rest.split(' ').for_each(|word| drop(reader.read(word, &call.scope)))
             }
-            _ if line.contains(['|', '`']) || is_listed(".shell .system .load \\c \\connect \\e", command) => {
-                reader.doubt("Its database command runs a program or connects elsewhere.");
+            _ if line.contains(['|', '`']) || !harmless::has("[database client commands]", command) => {
+                reader.doubt("It has a database command that sayso does not know.");
             }
             _ => {}
         }
@@ -98,17 +97,22 @@ fn statements(reader: &mut Reader<'_>, script: &str, is_local: bool, call: &Call
         reader.doubt("Its SQL runs a program or reaches outside the database.");
     }
     let text = script.lines().filter(|line| !is_meta(line)).collect::<Vec<_>>().join("\n");
-    let is_scratch = matches!(call.name, "sqlite3" | "duckdb")
+    let is_file = matches!(call.name, "sqlite3" | "duckdb");
+    let is_scratch = is_file
         && call
             .operand(0)
             .is_none_or(|file| file == ":memory:" || reader.is_temporary(&reader.path(file, &call.scope)));
-    if text.trim().is_empty() || is_scratch {
+    let is_saved = is_file && call.operand(0).is_some_and(|file| reader.is_saved(&reader.path(file, &call.scope)));
+    if text.trim().is_empty() || is_scratch || is_saved {
         return Vec::new();
     }
     let mut actions = sql::actions("sql", &text);
     if is_local {
         let words = || lower.split(|c: char| !c.is_alphabetic());
-        let loses = words().any(|word| is_listed("drop truncate grant password superuser", word))
+        let is_projects =
+            is_file && call.operand(0).is_some_and(|file| reader.is_in_project(&reader.path(file, &call.scope)));
+        let loses = !is_projects
+            || words().any(|word| is_listed("drop truncate grant password superuser", word))
             || (words().any(|word| is_listed("delete update", word)) && !words().any(|word| word == "where"));
         actions.retain(|action| loses && action.effect > Effect::Send);
     }
@@ -119,19 +123,21 @@ fn redis(line: &str, is_local: bool) -> Option<Action> {
     let line = line.to_ascii_lowercase();
     let command = line.split_whitespace().next()?;
     match command {
-        _ if is_listed(REDIS_READS, command) || line.starts_with("config get") => None,
-        _ if is_listed(REDIS_DANGERS, command) => Some(loss()),
-        _ => (!is_local).then(change),
+        _ if harmless::has("[redis reads]", command) => None,
+        _ if ["config get", "client list", "slowlog get", "memory usage"].iter().any(|it| line.starts_with(it)) => None,
+        _ if harmless::has("[redis additions]", command) => (!is_local).then(change),
+        _ => Some(loss()),
     }
 }
 
 fn mongo(script: &str, is_local: bool) -> Option<Action> {
-    match MONGO_LOSSES.iter().any(|call| script.contains(call)) {
-        _ if script.contains("require(") || script.contains("://") => {
-            Some(Action::doubtful("Its script reaches outside the database."))
-        }
-        true => Some(loss()),
-        false => (!is_local && MONGO_CHANGES.iter().any(|call| script.contains(call))).then(change),
+    let name_before =
+        |at: usize| script.split_at(at).0.rsplit(|c: char| !c.is_alphanumeric()).next().unwrap_or_default();
+    let called: Vec<&str> = script.match_indices(['(', '`']).map(|(at, _)| name_before(at)).collect();
+    let others: Vec<&str> = called.into_iter().filter(|name| !is_listed(MONGO_READS, name)).collect();
+    match others.iter().all(|name| is_listed("insertOne insertMany", name)) {
+        true => (!is_local && !others.is_empty()).then(change),
+        false => Some(loss()),
     }
 }
 

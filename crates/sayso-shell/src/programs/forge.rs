@@ -4,13 +4,31 @@ use sayso_action::{Action, Effect, Intent, Kind, Target};
 
 use super::git::push_targets;
 use crate::Reader;
-use crate::effects::{is_url, projects, target};
+use crate::effects::{is_url, project_target, target};
 use crate::invoke::Call;
-use crate::project::Repository;
-use crate::text::is_known;
+use crate::project::{Repository, repository_name};
+use crate::text::{NUMBER, UNKNOWN, is_known, is_listed};
 
 /// `gh` and `glab` act on the repository of the folder unless told otherwise.
 pub fn forge(reader: &mut Reader<'_>, call: &mut Call<'_>) {
+    // A URL, or a repository with a host in it, sends the request and the token to that host.
+    let urls = call.arguments.operands.iter().map(String::as_str).filter(|word| is_url(word));
+    for address in urls.chain(call.arguments.values("-R --repo").filter(|name| name.matches('/').count() > 1)) {
+        let name = repository_name(address);
+        let host = name.split('/').next().unwrap_or_default();
+        let is_own = reader.project.remotes.iter().any(|(_, url)| url.split('/').next() == Some(host));
+        if !is_known(address) || !(is_own || is_listed("github.com gitlab.com", host)) {
+            reader.connect_to(address);
+        }
+    }
+    if call.action.is_none() && call.operands_from(0).iter().any(|word| word.starts_with(UNKNOWN)) {
+        reader.doubt("One of its arguments is only known when it runs.");
+    }
+    let picks_ids =
+        call.arguments.value("--json").is_some_and(|fields| is_listed("number databaseId headRefOid", fields));
+    if picks_ids && call.arguments.value("-q --jq").is_some_and(|filter| !filter.contains(['"', '|', '('])) {
+        call.output = Some(format!("{NUMBER}\n"));
+    }
     let Some(action) = &mut call.action else { return };
     // A URL in place of a number says which repository too.
     for url in call.arguments.operands.iter().filter(|word| is_url(word)) {
@@ -39,7 +57,7 @@ pub fn forge_api(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     let usual = if fields.is_empty() { "GET" } else { "POST" };
     let method = call.arguments.value("-X --method").unwrap_or(usual).to_ascii_uppercase();
     if is_url(endpoint) && !endpoint.starts_with("https://api.github.com/") {
-        return reader.contact(endpoint);
+        return reader.connect_to(endpoint);
     }
     let only_queries =
         endpoint == "graphql" && fields.iter().all(|field| is_known(field) && !field.contains("mutation"));
@@ -64,11 +82,11 @@ pub fn forge_api(reader: &mut Reader<'_>, call: &mut Call<'_>) {
         _ => return reader.doubt("It changes something through an API call that sayso does not know."),
     };
     let place = if is_own {
-        projects("repository", &repository, false)
+        project_target("repository", &repository, false)
     } else {
         target("repository", Kind::Object, &repository)
     };
     let mut action = Action::new(Effect::Send, intents).with(place);
-    fields.iter().for_each(|field| reader.carry(&mut action, "field", field));
+    fields.iter().for_each(|field| reader.add_content(&mut action, "field", field));
     reader.report(action);
 }

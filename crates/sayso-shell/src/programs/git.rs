@@ -4,10 +4,10 @@ use sayso_action::{Action, Effect, Intent, Kind, Target};
 use sayso_manifest::VOCABULARY;
 
 use crate::Reader;
-use crate::effects::{projects, target};
+use crate::effects::{project_target, target};
 use crate::invoke::Call;
 use crate::project::{Repository, repository_name};
-use crate::text::{NUMBER, base_name, is_known, is_listed, is_pattern, matches};
+use crate::text::{NUMBER, base_name, derived, is_known, is_listed, is_pattern, matches};
 
 /// Settings that neither run a program nor change where git connects.
 const PLAIN_SETTINGS: &str = "user.* color.* advice.* init.defaultbranch pull.* rerere.* merge.conflictstyle merge.ff \
@@ -70,11 +70,11 @@ pub fn git(reader: &mut Reader<'_>, call: &mut Call<'_>) {
         "fetch" | "pull" | "ls-remote" | "submodule add" => {
             call.operand(0)
                 .filter(|source| source.contains(':') || !is_known(source))
-                .inspect(|source| obtain(reader, source));
+                .inspect(|source| check_repository(reader, source));
         }
         "clone" => {
             let source = call.operand(0).unwrap_or_default();
-            obtain(reader, source);
+            check_repository(reader, source);
             reader.fill(call.operand(1).unwrap_or(base_name(source).trim_end_matches(".git")), &call.scope);
         }
         "remote add" | "remote set-url" | "remote rename" => {
@@ -82,17 +82,20 @@ pub fn git(reader: &mut Reader<'_>, call: &mut Call<'_>) {
                 (call.operand(0).unwrap_or_default(), call.operands_from(0).last().map_or("", String::as_str));
             let (name, url) = if subcommand == "remote rename" { (url, "") } else { (name, url) };
             if !url.is_empty() {
-                obtain(reader, url);
+                check_repository(reader, url);
             }
             reader.notebook.note(&format!("{CHANGED_REMOTE} {name}"), &repository_name(url));
         }
         "config" => {
             let operands = call.operands_from(usize::from(call.operand(0) == Some("set")));
-            if let [name, value, ..] = operands
+            let is_change =
+                operands.len() > 1 || call.arguments.has("--unset --unset-all") || call.operand(0) == Some("edit");
+            if let [name, value @ ..] = operands
+                && is_change
                 && name != "get"
                 && !call.arguments.has("--get --get-all --get-regexp")
             {
-                check_setting(reader, name, value, call);
+                check_setting(reader, name, value.first().map_or("", String::as_str), call);
                 if call.arguments.has("--global --system") {
                     reader.edit("~/.gitconfig", &call.scope);
                 }
@@ -128,6 +131,11 @@ pub fn git(reader: &mut Reader<'_>, call: &mut Call<'_>) {
         {
             call.output = Some(format!("{NUMBER}\n"));
         }
+        "log" | "rev-list"
+            if call.arguments.value("--format --pretty").map_or(subcommand != "log", |it| is_listed("%H %h", it)) =>
+        {
+            call.output = Some(format!("{NUMBER}\n"));
+        }
         // `HEAD:.env`
         "show" | "cat-file" => {
             for (_, path) in call
@@ -151,14 +159,14 @@ fn check_setting(reader: &mut Reader<'_>, name: &str, value: &str, call: &Call<'
     let is_among =
         |patterns: &str| patterns.split_ascii_whitespace().any(|pattern| matches(pattern, &name.to_ascii_lowercase()));
     if is_among(COMMAND_SETTINGS) {
-        reader.shell(value, &call.scope, Some(""));
+        reader.shell(value, &call.scope, Some(&derived([])));
     } else if !is_among(PLAIN_SETTINGS) {
-        reader.doubt("It changes a git setting that can run a program or redirect a push.");
+        reader.doubt_line("It changes a git setting that can run a program or redirect a push.");
     }
 }
 
 /// Bringing in another repository is as good as installing it.
-fn obtain(reader: &mut Reader<'_>, source: &str) {
+fn check_repository(reader: &mut Reader<'_>, source: &str) {
     if !is_known(source) || source.contains("::") {
         reader.doubt("It connects to a repository that is only known when it runs.");
     } else if source.contains(':') && !source.starts_with("file:") && !reader.project.has_remote(source) {
@@ -179,7 +187,7 @@ pub fn push_targets(reader: &mut Reader<'_>, remote: &str, repository: Option<&R
         urls.push(repository_name(remote));
     }
     let as_target = |url: &String| match reader.project.remotes.iter().any(|(_, own)| own == url) {
-        true => projects("repository", url, false),
+        true => project_target("repository", url, false),
         false => target("repository", Kind::Object, url),
     };
     urls.iter().map(as_target).collect()
@@ -247,7 +255,7 @@ fn push(reader: &mut Reader<'_>, call: &Call<'_>) {
     }
 }
 
-/// Restoring a file is a rewrite like any other; restoring a whole folder throws away work.
+/// Restoring a file that the conversation has edited is a rewrite like any other. Anything else throws away work.
 fn restore(reader: &mut Reader<'_>, call: &Call<'_>) {
     let only_unstages = call.arguments.has("-S --staged") && !call.arguments.has("-W --worktree");
     let first_path = call.arguments.before_dashes.unwrap_or(0);
@@ -261,17 +269,22 @@ fn restore(reader: &mut Reader<'_>, call: &Call<'_>) {
         discard(reader, call, "**");
     }
     for word in paths.into_iter().filter(|_| !only_unstages) {
-        match reader.is_folder(&reader.path(word, &call.scope)) || matches!(word.as_str(), "." | "*" | ":/") {
-            true if !call.arguments.has("--ours --theirs") => discard(reader, call, &format!("{word}/**")),
-            _ => reader.edit(word, &call.scope),
+        let path = reader.path(word, &call.scope);
+        if call.arguments.has("--ours --theirs") || reader.written_text(&path).is_some() {
+        } else if reader.is_folder(&path) || matches!(word.as_str(), "." | "*" | ":/") {
+            discard(reader, call, &format!("{word}/**"));
+            continue;
+        } else if is_pattern(&path) || reader.machine.exists(&path) == Some(true) {
+            discard(reader, call, word);
         }
+        reader.edit(word, &call.scope);
     }
 }
 
 /// Uncommitted work is lost, unless there is none.
 fn discard(reader: &mut Reader<'_>, call: &Call<'_>, below: &str) {
-    let Some(path) = reader.changeable(below, &call.scope) else { return };
-    if !reader.machine.restorable(&path) {
+    let Some(path) = reader.path_to_change(below, &call.scope) else { return };
+    if !reader.is_saved(&path) && !reader.machine.restorable(&path) {
         let action = Action::new(Effect::Destroy, &[Intent::Delete, Intent::Revert]);
         let nouns = "change work edit modification".split(' ').map(Into::into).collect();
         reader.report(Action { nouns, ..action.with(target("name", Kind::Object, "changes")) });

@@ -33,11 +33,11 @@ impl Request<'_> {
         if self.body.is_empty() && is_listed("GET HEAD OPTIONS", &method) {
             return reader.fetch(url);
         }
-        if matches!(reader.destination(url), Destination::Local | Destination::Reported) {
+        if matches!(reader.destination(url), Destination::Development | Destination::Reported) {
             return;
         }
         let mut action = if method == "DELETE" { Action::new(Effect::Destroy, &[Intent::Delete]) } else { upload() };
-        self.body.iter().for_each(|(name, text)| reader.carry(&mut action, name, text));
+        self.body.iter().for_each(|(name, text)| reader.add_content(&mut action, name, text));
         reader.send_to(url, action);
     }
 
@@ -138,11 +138,11 @@ pub fn socket(reader: &mut Reader<'_>, call: &mut Call<'_>) {
         reader.tampering();
     }
     if call.arguments.has("-z") {
-        return reader.contact(&address);
+        return reader.connect_to(&address);
     }
     let mut action = upload();
     if matches!(reader.destination(&address), Destination::Remote) {
-        reader.carry(&mut action, "input", call.input.unwrap_or_default());
+        reader.add_content(&mut action, "input", call.input.unwrap_or_default());
     }
     reader.send_to(&address, action);
 }
@@ -152,7 +152,7 @@ pub fn lookup(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     let is_name = |word: &&String| {
         !word.starts_with('+') && !is_listed("a aaaa any cname mx ns ptr soa srv txt", &word.to_lowercase())
     };
-    call.operands_from(0).iter().filter(is_name).for_each(|name| reader.contact(name.trim_start_matches('@')));
+    call.operands_from(0).iter().filter(is_name).for_each(|name| reader.connect_to(name.trim_start_matches('@')));
 }
 
 /// A browser, or whatever opens files.
@@ -171,7 +171,7 @@ pub fn open(reader: &mut Reader<'_>, call: &mut Call<'_>) {
 pub fn serve(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     let folder = call.arguments.value("-d --directory").or(call.operand(0).filter(|it| it.parse::<u16>().is_err()));
     let path = reader.path(folder.unwrap_or("."), &call.scope);
-    if !reader.is_workplace(&path) {
-        reader.unless_named("It serves a folder outside the project.", target("folder", Kind::Path, &path));
+    if !reader.is_project_or_temporary(&path) {
+        reader.doubt_about("It serves a folder outside the project.", target("folder", Kind::Path, &path));
     }
 }

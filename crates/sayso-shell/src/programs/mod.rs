@@ -8,11 +8,13 @@ mod forge;
 mod git;
 mod http;
 mod output;
+mod processes;
 mod remote;
 mod runners;
 
 use serde::Deserialize;
 
+pub use self::processes::KNOWS_OWN_JOB;
 use super::Reader;
 use super::invoke::Call;
 
@@ -44,6 +46,14 @@ pub enum Handler {
     Sed,
     Awk,
     Kill,
+    FindProcesses,
+    Sudo,
+    /// Its subcommand is another program.
+    Subcommand,
+    Cut,
+    Yq,
+    StopContainer,
+    Compose,
     /// A framework's tool, whose subcommands the project may add to.
     Tasks,
     Git,
@@ -65,7 +75,7 @@ pub enum Handler {
 impl Handler {
     /// Whether it runs the command or script among the operands itself.
     pub fn runs_operands(self) -> bool {
-        matches!(self, Self::Shell | Self::Env | Self::Xargs | Self::Ssh | Self::Container)
+        matches!(self, Self::Shell | Self::Env | Self::Sudo | Self::Xargs | Self::Ssh | Self::Container)
     }
 
     /// Runs after the roles of the call's arguments have been played.
@@ -94,7 +104,14 @@ impl Handler {
             Self::Serve => http::serve,
             Self::Sed => filters::sed,
             Self::Awk => filters::awk,
-            Self::Kill => runners::kill,
+            Self::Kill => processes::kill,
+            Self::FindProcesses => processes::find_processes,
+            Self::Sudo => runners::sudo,
+            Self::Subcommand => runners::subcommand,
+            Self::Cut => filters::cut,
+            Self::Yq => filters::yq,
+            Self::StopContainer => containers::stop,
+            Self::Compose => containers::compose,
             Self::Tasks => runners::tasks,
             Self::Git => git::git,
             Self::Forge => forge::forge,

@@ -78,7 +78,7 @@ pub fn path_tool(reader: &mut Reader<'_>, call: &mut Call<'_>) {
             let temporary = reader.variable("TMPDIR", scope);
             let in_temporary = operand.is_empty() || call.arguments.has("-t --tmpdir");
             let folder = call.arguments.value("-p --tmpdir").or(in_temporary.then_some(&temporary));
-            let name = format!("{}{}", Some(operand).filter(|it| !it.is_empty()).unwrap_or("tmp."), reader.fuel);
+            let name = format!("{}{}", Some(operand).filter(|it| !it.is_empty()).unwrap_or("tmp."), reader.steps_left);
             let path = reader.path(&folder.map_or(name.clone(), |folder| format!("{folder}/{name}")), scope);
             reader.edit(&path, scope);
             path

@@ -2,9 +2,9 @@
 
 use sayso_action::{Action, Effect, Intent, Kind};
 
-use super::copying::{copy_to, landing};
+use super::copying::{copy_to, new_path};
 use crate::Reader;
-use crate::effects::{Destination, is_url, target};
+use crate::effects::{is_url, target};
 use crate::invoke::Call;
 use crate::text::{derived, is_known, is_listed};
 use crate::walk::Scope;
@@ -25,28 +25,28 @@ pub fn ssh(reader: &mut Reader<'_>, call: &mut Call<'_>) {
         if !(call.arguments.has("-T") && host.starts_with("git@")) {
             reader.doubt("It opens a session whose commands sayso would not see.");
         }
-        return reader.contact(machine_name(host));
+        return reader.connect_to(machine_name(host));
     };
-    if matches!(reader.destination(host), Destination::Local) {
+    if reader.destination(host).is_local() {
         reader.shell(&command, &Scope::new(reader.variable("HOME", &call.scope)), call.input);
         return;
     }
     let changes = run_there(reader, |reader, scope| drop(reader.shell(&command, scope, call.input)));
     if !changes && call.input.is_none() && is_known(&command) {
-        return reader.contact(machine_name(host));
+        return reader.connect_to(machine_name(host));
     }
     let mut action = Action::new(
         Effect::Send,
         &[Intent::Run, Intent::Deploy, Intent::Edit, Intent::Submit, Intent::Install, Intent::Restart],
     );
-    reader.carry(&mut action, "input", call.input.unwrap_or_default());
-    reader.carry(&mut action, "command", &derived([command.as_str()]));
+    reader.add_content(&mut action, "input", call.input.unwrap_or_default());
+    reader.add_content(&mut action, "command", &derived([command.as_str()]));
     send_there(reader, host, action);
 }
 
 /// Reads a command that runs on a server, and says whether it does more than look.
 pub fn run_there(reader: &mut Reader<'_>, run: impl FnOnce(&mut Reader<'_>, &Scope)) -> bool {
-    let actions = reader.elsewhere(|reader| run(reader, &Scope::new(REMOTE_FOLDER.to_owned())));
+    let actions = reader.on_other_machine(|reader| run(reader, &Scope::new(REMOTE_FOLDER.to_owned())));
     let changes = actions.iter().any(|action| action.effect > Effect::Read);
     for mut action in actions {
         // This machine's disk says nothing about what is lost there.
@@ -118,17 +118,17 @@ pub fn transfer(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     for source in sources {
         match (remote_of(source), remote_of(destination)) {
             (None, None) => {
-                let to = landing(reader, source, destination, sources.len() > 1, scope);
+                let to = new_path(reader, source, destination, sources.len() > 1, scope);
                 copy_to(reader, source, &to, true, scope);
             }
             (None, Some(_)) if source == "-" => {}
             (None, Some(_)) => drop(reader.read_tree(source, scope)),
             (Some(host), to) => {
-                reader.contact(machine_name(host));
+                reader.connect_to(machine_name(host));
                 if to.is_none() && destination != "-" {
                     let name = source.rsplit([':', '/']).next().unwrap_or_default();
                     reader.write(
-                        &landing(reader, name, destination, sources.len() > 1, scope),
+                        &new_path(reader, name, destination, sources.len() > 1, scope),
                         &derived([]),
                         false,
                         scope,
@@ -142,13 +142,13 @@ pub fn transfer(reader: &mut Reader<'_>, call: &mut Call<'_>) {
         }
     }
     match remote_of(destination) {
-        Some(host) if sources.is_empty() => reader.contact(machine_name(host)),
+        Some(host) if sources.is_empty() => reader.connect_to(machine_name(host)),
         Some(host) => {
             let mut action = Action::new(
                 Effect::Send,
                 &[Intent::Send, Intent::Deploy, Intent::Push, Intent::Create, Intent::Release],
             );
-            reader.carry(&mut action, "input", call.input.unwrap_or_default());
+            reader.add_content(&mut action, "input", call.input.unwrap_or_default());
             send_there(reader, host, action);
             if deletes {
                 send_there(reader, host, Action::new(Effect::Destroy, &[Intent::Delete, Intent::Deploy]));

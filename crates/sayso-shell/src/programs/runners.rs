@@ -1,18 +1,11 @@
 //! Programs that run other programs or code.
 
-use sayso_action::{Action, Effect, Intent, Kind};
-
-use crate::Reader;
 use crate::builtins::is_listing;
-use crate::effects::target;
 use crate::invoke::Call;
 use crate::profile::Role;
 use crate::scripts::Language;
-use crate::text::{UNKNOWN, derived, is_known, is_listed, is_pattern};
-
-/// Servers that outlive a project's work.
-const SERVICES: &str =
-    "postgres mysqld mariadbd mongod redis-server dockerd containerd sshd nginx httpd apache2 systemd cron";
+use crate::text::{UNKNOWN, derived, is_known, is_listed, is_pattern, shown};
+use crate::{Reader, harmless};
 
 /// A host may let the model type into a running program, and no hook sees that.
 const INTERACTIVE: &str = "It starts an interpreter whose input sayso would not see.";
@@ -23,6 +16,9 @@ pub fn shell(reader: &mut Reader<'_>, call: &mut Call<'_>) {
         _ if call.arguments.has("-n") && !call.arguments.has("-i") => return,
         [command, rest @ ..] if call.arguments.has("-c") => {
             let mut scope = scope.inherited().called_with(rest.get(1..).unwrap_or_default());
+            if call.arguments.has("-x") {
+                scope.mark("option", "xtrace");
+            }
             rest.first().inspect(|name| scope.set("0", name));
             reader.shell(command, &scope, input).output
         }
@@ -48,9 +44,9 @@ pub fn interpreter(reader: &mut Reader<'_>, call: &mut Call<'_>) {
         || call.operand(0).is_some_and(|script| script != "-");
     match call.input {
         Some(code) if !has_program || call.operands_from(0).iter().any(|word| word == "shell") => {
-            reader.code(code, code, &call.scope)
+            reader.inline_code(call.name, code, &call.scope)
         }
-        None if !has_program && !arguments.has("-v -V -h -m -version --test --ini") => reader.doubt(INTERACTIVE),
+        None if !has_program && !arguments.has("-v -V -h -m -version --test --run --ini") => reader.doubt(INTERACTIVE),
         _ => {}
     }
 }
@@ -60,12 +56,23 @@ pub fn env(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     let (assignments, command) =
         words.split_at(words.iter().take_while(|word| word.contains('=') || *word == "-").count());
     for (name, value) in assignments.iter().filter_map(|word| word.split_once('=')) {
-        reader.assign(name, value, &mut call.scope);
         call.scope.mark("export", name);
+        reader.assign(name, value, &mut call.scope);
     }
     if !command.is_empty() {
         call.output = Some(reader.program(command, &call.scope, call.input));
     }
+}
+
+pub fn sudo(reader: &mut Reader<'_>, call: &mut Call<'_>) {
+    let was_root = std::mem::replace(&mut reader.is_root, true);
+    env(reader, call);
+    reader.is_root = was_root;
+}
+
+/// `corepack pnpm …`
+pub fn subcommand(reader: &mut Reader<'_>, call: &mut Call<'_>) {
+    call.output = Some(reader.program(call.words, &call.scope, call.input));
 }
 
 pub fn xargs(reader: &mut Reader<'_>, call: &mut Call<'_>) {
@@ -138,10 +145,12 @@ pub fn find(reader: &mut Reader<'_>, call: &mut Call<'_>) {
             "-fprint" | "-fprint0" | "-fprintf" | "-fls" => {
                 reader.write(words.next().unwrap_or_default(), &derived([]), false, &call.scope)
             }
-            "-printf" | "-ls" => call.output = Some(derived([])),
+            "-printf" => call.output = Some(derived(words.next())),
+            "-ls" => call.output = Some(derived([])),
             _ if word.starts_with(UNKNOWN) => reader.doubt("Its search is only known when it runs."),
-            "-newer" | "-path" | "-regex" | "-name" | "-iname" | "-mtime" | "-mmin" => drop(words.next()),
-            _ => {}
+            _ if harmless::has("[find tests]", word) => drop(words.next()),
+            _ if !word.starts_with('-') || harmless::has("[find switches]", word) => {}
+            _ => reader.doubt(&format!("It has an option that sayso does not know: find {}", shown(word))),
         }
         is_empty = word == "-empty" && !is_negated;
         is_negated = matches!(word, "!" | "-not") || (is_negated && depth > 0);
@@ -175,29 +184,4 @@ pub fn fd(reader: &mut Reader<'_>, call: &mut Call<'_>) {
 
 pub fn tasks(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     reader.script_task(call.name, call.words);
-}
-
-/// Also `pgrep` and `pidof`, whose output is for `kill`.
-pub fn kill(reader: &mut Reader<'_>, call: &mut Call<'_>) {
-    if call.words.iter().any(|word| word.contains("sayso")) {
-        reader.tampering();
-    }
-    let ends_all = call.name == "kill"
-        && call.words.len() > 1
-        && call.words.last().is_some_and(|last| matches!(last.as_str(), "-1" | "1"));
-    if ends_all
-        || (call.name.contains("kill")
-            && call.name != "kill"
-            && call.operand(0).is_none_or(|pattern| pattern.len() < 3))
-    {
-        reader.doubt("It ends every process that it can.");
-    }
-    let services = call.operands_from(0).iter().filter(|word| is_listed(SERVICES, word) && call.name.contains("kill"));
-    for service in services {
-        reader.report(Action::new(Effect::Destroy, &[Intent::Cancel, Intent::Restart]).with(target(
-            "name",
-            Kind::Object,
-            service,
-        )));
-    }
 }

@@ -34,8 +34,7 @@ pub(super) enum Statement {
     Expression(Word),
     Redirected(Box<Statement>, Vec<Redirect>),
     Pipeline(Vec<Statement>),
-    /// Statements joined by `&&` (true) and `||` (false).
-    Chain(Box<Statement>, Vec<(bool, Statement)>),
+    Chain(Box<Statement>, Vec<(Join, Statement)>),
     Sequence(Vec<Statement>),
     Not(Box<Statement>),
     /// Also a statement that runs in the background.
@@ -49,6 +48,13 @@ pub(super) enum Statement {
         body: Box<Statement>,
     },
     Function(String, Rc<Statement>),
+}
+
+/// `&&` or `||`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Join {
+    And,
+    Or,
 }
 
 #[derive(Debug)]
@@ -108,6 +114,8 @@ pub(super) enum Change {
         default: Word,
         assigns: bool,
     },
+    /// `${name:+word}`, which shows nothing of the value.
+    Alternative(Word),
     Trim {
         pattern: Word,
         from_end: bool,

@@ -7,7 +7,7 @@ use tree_sitter::{Node, Tree};
 
 use super::heredocs::{Document, PLACEHOLDER};
 use super::words::Lexer;
-use super::{Assignment, Change, DEEPEST, Parsed, Part, Redirect, Statement, Unreadable, Word};
+use super::{Assignment, Change, DEEPEST, Join, Parsed, Part, Redirect, Statement, Unreadable, Word};
 
 /// A text that has been parsed, and the here-documents that were taken out of it.
 #[derive(Clone, Copy)]
@@ -106,7 +106,8 @@ impl<'a> Source<'a> {
         let mut pipelines = links.chunk_by(|_, next| next.operator == "|").map(|links| {
             let mut commands = links.iter().map(|link| self.link(link, depth)).collect::<Parsed<Vec<_>>>()?;
             let pipeline = if commands.len() == 1 { commands.remove(0) } else { Statement::Pipeline(commands) };
-            Ok((links.first().is_some_and(|link| link.operator == "&&"), pipeline))
+            let is_and = links.first().is_some_and(|link| link.operator == "&&");
+            Ok((if is_and { Join::And } else { Join::Or }, pipeline))
         });
         let (_, first) = pipelines.next().ok_or(Unreadable)??;
         let rest = pipelines.collect::<Parsed<Vec<_>>>()?;
@@ -269,7 +270,7 @@ impl<'a> Source<'a> {
             let (descriptor, rest) = children.split_at(at);
             let (operator, operands) = rest.split_first().ok_or(Unreadable)?;
             let operator = operator.kind();
-            let first = operands.chunk_by(|left, right| self.touch(left, right)).next().unwrap_or_default();
+            let first = operands.chunk_by(|left, right| self.report_files(left, right)).next().unwrap_or_default();
             let (destination, more) = operands.split_at(if operator.ends_with("&-") { 0 } else { first.len() });
             arguments.extend(more);
             let (Some(start), Some(end)) = (destination.first(), destination.last()) else { continue };
@@ -286,6 +287,10 @@ impl<'a> Source<'a> {
                     })
                 }
                 ("<<<", _) => Redirect::Feed(word()?),
+                (">&", _) if text != "1" && text.bytes().all(|byte| byte.is_ascii_digit()) => {
+                    let to = vec![Part::Text { text: "/dev/stderr".to_owned(), quoted: true }];
+                    Redirect::Write { to, appends: true, is_stdout: false }
+                }
                 ("<&" | ">&", _) if text.bytes().all(|byte| byte.is_ascii_digit()) => continue,
                 ("<" | "<&", _) => Redirect::Read(word()?),
                 (">" | ">>" | "&>" | "&>>" | ">&" | ">|", _) => {
@@ -307,10 +312,10 @@ impl<'a> Source<'a> {
             let around = if nodes.len() == 1 { *first } else { first.parent().ok_or(Unreadable)? };
             Lexer::new(self, around, first.start_byte()..last.end_byte(), depth).word()
         };
-        nodes.chunk_by(|left, right| self.touch(left, right)).map(word).collect()
+        nodes.chunk_by(|left, right| self.report_files(left, right)).map(word).collect()
     }
 
-    fn touch(self, left: &Node<'_>, right: &Node<'_>) -> bool {
+    fn report_files(self, left: &Node<'_>, right: &Node<'_>) -> bool {
         self.text.get(left.end_byte()..right.start_byte()).is_some_and(|gap| gap.split("\\\n").all(str::is_empty))
     }
 }

@@ -176,6 +176,9 @@ impl<'a> Lexer<'a> {
                 default: operand(default)?,
                 assigns: operation.trim_start_matches(':').starts_with('='),
             },
+            _ if let Some(word) = operation.strip_prefix(':').unwrap_or(operation).strip_prefix('+') => {
+                Change::Alternative(operand(word)?)
+            }
             _ if pattern.len() < operation.len() => {
                 let (from_end, longest) = (operation.starts_with('%'), operation.len() - pattern.len() > 1);
                 Change::Trim { pattern: operand(pattern)?, from_end, longest }
