@@ -131,6 +131,9 @@ impl Reader<'_> {
             Some(word) => word.to_owned(),
             None => self.variable("HOME", scope),
         };
+        if word.contains(SECRET) {
+            self.reveals_secret();
+        }
         let mut after = scope.clone();
         after.folder = self.path(&word, scope);
         after.set("OLDPWD", &scope.folder);

@@ -9,7 +9,7 @@ use sayso_action::{Action, Content, Effect, Intent, Kind};
 use super::effects::{target, upload};
 use super::patterns::MOST_NAMED;
 use super::project::Repository;
-use super::text::{SECRET, SETTING, UNKNOWN, base_name, derived, is_known, is_pattern, matches, plain, shown};
+use super::text::{NUMBER, SECRET, SETTING, UNKNOWN, base_name, derived, is_known, is_pattern, matches, plain, shown};
 use super::walk::Scope;
 use super::{Reader, harmless, scripts};
 
@@ -166,7 +166,9 @@ impl Reader<'_> {
         if let Some(statements) = path.ends_with(".sql").then(|| self.content(&path)).flatten() {
             return statements;
         }
-        derived([scripts::recall(&path, self.notebook).unwrap_or_default().as_str()])
+        let noted = scripts::recall(&path, self.notebook).unwrap_or_default();
+        // The id of a job, which the conversation has put aside.
+        if noted.trim() == NUMBER { format!("{NUMBER}\n") } else { derived([noted.as_str()]) }
     }
 
     /// Reads all that lies below a folder.
@@ -189,6 +191,10 @@ impl Reader<'_> {
 
     /// Puts `text` into a file.
     pub fn write(&mut self, word: &str, text: &str, appends: bool, scope: &Scope) {
+        // The model can read any ordinary file.
+        if text.contains(SECRET) && word != "/dev/null" && !self.is_guarded(&self.path(word, scope), Effect::Read) {
+            self.reveals_secret();
+        }
         let Some(path) = self.path_to_change(word, scope) else { return };
         let real = paths::real(&path, self.machine);
         let overwrites = !appends && self.can_lose(&real, text.trim().is_empty());

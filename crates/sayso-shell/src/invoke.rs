@@ -200,6 +200,10 @@ impl Reader<'_> {
 
     fn printed(&mut self, call: &Call<'_>) -> String {
         match call.profile.prints {
+            // An error message would repeat the argument.
+            Some(Prints::Nothing) if !is_listed("test [ : true", call.name) => {
+                call.words.concat().matches(SECRET).collect()
+            }
             Some(Prints::Nothing) => String::new(),
             // A format or an operand could be printed as it is.
             Some(Prints::Number) if call.name == "git" || !call.words.iter().any(|word| could_be_path(word)) => {

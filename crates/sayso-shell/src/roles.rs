@@ -208,7 +208,7 @@ impl Reader<'_> {
         // Programs load the project's own `.env`, certificates and variable files all the time.
         let is_loaded = match self.is_project_env_file(&path) {
             true => call.words.iter().any(|word| word.contains("env-file")),
-            false => self.is_in_project(&paths::real(&path, self.machine)),
+            false => self.is_in_project(&paths::real(&path, self.machine)) && !may_be_output(word, call),
         };
         if is_loaded {
             return;
@@ -216,6 +216,8 @@ impl Reader<'_> {
         if self.is_guarded(&path, Effect::Read) {
             self.report_files(Effect::Read, &path, |_| {});
         } else if is_home_setting && !path.contains("/bin/") && self.is_guarded(&path, Effect::Write) {
+            self.report_files(Effect::Write, &path, |_| {});
+        } else if self.is_in_project(&path) && self.is_guarded(&path, Effect::Write) && may_be_output(word, call) {
             self.report_files(Effect::Write, &path, |_| {});
         }
     }
@@ -240,7 +242,7 @@ impl Reader<'_> {
     }
 
     pub fn check_working_folder(&mut self, call: &Call<'_>) {
-        if !call.arguments.operands.is_empty() || call.profile.handler.is_none() {
+        if !call.arguments.operands.is_empty() || call.profile.handler != Some(Handler::Interpreter) {
             self.check_outside_path(".", call);
         }
     }
@@ -318,6 +320,20 @@ impl Reader<'_> {
             }
         }
     }
+}
+
+/// Whether a build tool is told to fix its files, or has `file` after an option such as `--report`.
+fn may_be_output(file: &str, call: &Call<'_>) -> bool {
+    let names_output = |word: &str| {
+        let option = word.split('=').next().unwrap_or(word).to_ascii_lowercase();
+        option == "-o"
+            || (option.starts_with('-') && ["out", "report", "xml", "log"].iter().any(|it| option.contains(it)))
+    };
+    let previous = [""].into_iter().chain(call.words.iter().map(String::as_str));
+    let mut uses = call.words.iter().zip(previous).filter(|(word, _)| word.ends_with(file));
+    call.profile.does != Some(Does::Read)
+        && (uses.any(|(word, previous)| names_output(if word == file { previous } else { word }))
+            || call.words.iter().any(|word| is_listed("--write --fix --in-place", word)))
 }
 
 /// Whether `command` starts with a shell, or with a program that acts on a service.

@@ -34,7 +34,8 @@ pub enum Language {
 pub fn remember(path: &str, text: &str, notebook: &mut dyn Notebook) {
     let name = base_name(path);
     let is_build_file = manifests::is_manifest(name) || is_listed(TASK_FILES, name);
-    let is_whole = is_build_file || name.ends_with(".sql") || language_of(name, text) == Language::Shell;
+    let is_whole =
+        is_build_file || name.ends_with(".sql") || name.ends_with(".pid") || language_of(name, text) == Language::Shell;
     let kept = if is_whole { text.to_owned() } else { code::lines_to_check(text) };
     let before = recall(path, notebook);
     let note = match before.as_deref() {

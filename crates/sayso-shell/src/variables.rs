@@ -13,6 +13,8 @@ use super::{Reader, harmless};
 const SECRET_NAMES: &str = "SAYSO_STORE* *_KEY *_KEYS *_DSN *_PAT *_PASS *_PWD *_AUTH *COOKIE* *WEBHOOK* *CONNECTION_STRING \
     *DATABASE_UR? *DB_UR? *POSTGRES*_UR? *MYSQL*_UR? *MONGO*_UR? *REDIS*_UR? *AMQP*_UR? *BROKER_UR? *SMTP_UR?";
 
+const DATA_FILES: &str = "json yaml yml toml ini cfg csv txt db sqlite sqlite3";
+
 impl Reader<'_> {
     pub fn assign(&mut self, name: &str, value: &str, scope: &mut Scope) {
         self.check_subscripts(value);
@@ -31,6 +33,18 @@ impl Reader<'_> {
     pub fn export(&mut self, name: &str, scope: &mut Scope) {
         scope.mark("export", name);
         if let Some(value) = scope.get(name) {
+            self.check_variable(name, value, scope);
+        }
+    }
+
+    /// As in `make NAME=value`, where the value may be pasted into any command.
+    pub fn check_make_variable(&mut self, name: &str, value: &str, scope: &Scope) {
+        let is_name = name.trim_end_matches(['+', ':', '?']).chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        if !is_name || !is_known(value) || value.contains(['$', '`', ';', '|', '&', '>', '\n']) {
+            self.doubt("It gives make a value that may run a command.");
+        } else if !self.is_confined()
+            && (harmless::has("[reserved variables]", name) || harmless::has("[command variables]", name))
+        {
             self.check_variable(name, value, scope);
         }
     }
@@ -85,7 +99,7 @@ impl Reader<'_> {
         }
     }
 
-    /// A setting of the project's own application names neither a program nor a file.
+    /// A setting of the project's own application names no program, and no file but the project's data.
     fn is_plain_value(&mut self, name: &str, value: &str, scope: &Scope) -> bool {
         if is_url(value) {
             urls_in(value).for_each(|url| self.connect_to(url));
@@ -94,12 +108,17 @@ impl Reader<'_> {
         if self.is_secret_variable(name) {
             return true;
         }
+        if name.ends_with("_HOST") && value.contains('.') {
+            self.connect_to(value);
+        }
         let path = self.path(value, scope);
-        value.chars().all(|c| c.is_ascii_alphanumeric() || "_-.,:@".contains(c))
-            && !value.starts_with(['-', '.'])
-            && !names_program(value)
-            && (self.machine.is_folder(&path) || self.machine.exists(&path) != Some(true))
+        let is_data = value.rsplit_once('.').is_some_and(|(_, extension)| is_listed(DATA_FILES, extension));
+        let is_file = value.contains('/') || self.machine.exists(&path) == Some(true);
+        value.chars().all(|c| c.is_alphanumeric() || "_-.,:@/ ".contains(c))
+            && !value.starts_with('-')
+            && !value.split(' ').next().is_some_and(names_program)
             && self.written_text(&path).is_none()
+            && (!is_file || (self.is_in_project(&path) && (is_data || self.machine.is_folder(&path))))
     }
 }
 

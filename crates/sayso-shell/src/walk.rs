@@ -8,7 +8,7 @@ use sayso_action::Action;
 use super::Reader;
 use super::syntax::{self, Assignment, Join, Part, Redirect, Statement, Word};
 use super::tampering::{names_store_variable, spells_own_command};
-use super::text::{BREAK, SECRET, UNKNOWN, derived, is_listed};
+use super::text::{BREAK, UNKNOWN, derived, is_listed};
 
 pub const MOST_STATEMENTS: usize = 20_000;
 pub const DECLARATIONS: &str = "export declare typeset local readonly";
@@ -369,9 +369,6 @@ impl Reader<'_> {
         for (path, appends, is_stdout) in &writes {
             // `exec` and duplicated descriptors can lead any later output here.
             let text = if *is_stdout && !is_exec { flow.output.clone() } else { derived([flow.output.as_str()]) };
-            if text.contains(SECRET) && path.starts_with("/dev/") && path != "/dev/null" {
-                self.reveals_secret();
-            }
             self.write(path, &text, *appends, scope);
         }
         if writes.iter().any(|(path, _, is_stdout)| *is_stdout && (!path.starts_with("/dev/") || path == "/dev/null")) {

@@ -37,17 +37,18 @@ struct Check<'a> {
 impl Check<'_> {
     fn import(&mut self, import: Node<'_>) -> Option<()> {
         let from = import.child_by_field_name("module_name").map(|module| text(module, self.code));
-        require(from.is_none_or(|module| harmless::has("[python modules]", module)))?;
+        let unlisted = from.filter(|module| !harmless::has("[python modules]", module));
+        self.uses.imports.extend(unlisted.map(|module| module.replace('.', "/")));
         for item in import.children_by_field_name("name", &mut import.walk()) {
             let name = text(item.child_by_field_name("name").unwrap_or(item), self.code);
             let is_renamed = item.kind() == "aliased_import";
-            if from.is_some() {
+            if from.is_some() && unlisted.is_none() {
                 // These are checked where they are used, under their own names.
                 let is_checked_by_name = is_listed("Path replace write_text", name);
                 require(harmless::has("[python attributes]", name) && !(is_renamed && is_checked_by_name))?;
-            } else if !harmless::has("[python modules]", name) {
-                require(!is_renamed && !name.contains('.'))?;
-                self.uses.imports.push(name.to_owned());
+            } else if from.is_some() || !harmless::has("[python modules]", name) {
+                require(!is_renamed)?;
+                self.uses.imports.extend([name.replace('.', "/"), name.split('.').next()?.to_owned()]);
             }
         }
         Some(())
@@ -87,14 +88,14 @@ impl Check<'_> {
                 _ => require(harmless::has("[python attributes]", name)),
             };
         }
+        if self.uses.imports.iter().any(|module| module == name) {
+            let attribute = parent_as(node, "attribute", "object")?.child_by_field_name("attribute")?;
+            return require(is_listed("__version__ __file__", text(attribute, self.code)));
+        }
         match name {
             "open" => self.open(node),
             "Path" => self.path(node),
             "__name__" => Some(()),
-            _ if self.uses.imports.iter().any(|module| module == name) => {
-                let attribute = parent_as(node, "attribute", "object")?.child_by_field_name("attribute")?;
-                require(is_listed("__version__ __file__", text(attribute, self.code)))
-            }
             _ => require(!name.starts_with("__") && !harmless::has("[python's other built-ins]", name)),
         }
     }

@@ -6,7 +6,7 @@ use super::remote::run_there;
 use crate::effects::target;
 use crate::invoke::Call;
 use crate::scripts::commands_in;
-use crate::text::{NUMBER, is_known, matches};
+use crate::text::{NUMBER, derived, is_known, matches};
 use crate::walk::Scope;
 use crate::{Reader, WORKLOAD};
 
@@ -61,16 +61,22 @@ pub fn container(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     let command: Vec<String> = implied.into_iter().chain(command.iter().cloned()).collect();
     let shares_files = call.arguments.has("-v --volume --mount");
     let inside = Scope::new(if shares_files { call.scope.folder.clone() } else { "/container".to_owned() });
-    let actions = reader.on_other_machine(|reader| drop(reader.program(&command, &inside, call.input)));
-    // The container's own files are expendable. What it sends, and what it does to a database, is not.
+    let mut output = String::new();
+    let actions = reader.on_other_machine(|reader| output = reader.program(&command, &inside, call.input));
+    let is_users = call.arguments.subcommand.iter().all(|word| word != "compose" && word != "run")
+        && !call.name.contains("compose")
+        && reader.notebook.recall(&format!("{STARTED} {image}")).is_none();
+    // The files of the project's own containers are expendable. What it sends, and what it does to a database, is not.
     let is_on_files = |action: &sayso_action::Action| {
         !action.targets.is_empty() && action.targets.iter().all(|it| it.kind == Kind::Path)
     };
-    for action in
-        actions.into_iter().filter(|action| !is_on_files(action) || (shares_files && action.effect == Effect::Destroy))
+    for action in actions
+        .into_iter()
+        .filter(|action| !is_on_files(action) || ((shares_files || is_users) && action.effect == Effect::Destroy))
     {
         reader.report(action);
     }
+    call.output = Some(derived([output.as_str()]));
 }
 
 /// `docker stop` and its kin. The project's own containers, and those that the conversation started, are free.
@@ -114,8 +120,9 @@ pub fn cluster(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     reader.switched_cluster |= call.is_subcommand("use-context");
 
     let command = call.operands_from(call.arguments.before_dashes.unwrap_or(1));
+    let mut output = None;
     let changes = call.is_subcommand("exec run debug")
-        && run_there(reader, |reader, scope| drop(reader.program(command, scope, call.input)));
+        && run_there(reader, |reader, scope| output = Some(reader.program(command, scope, call.input)));
     let only_looks = call.is_subcommand("exec")
         && !changes
         && command.first().is_some_and(|program| {
@@ -123,6 +130,9 @@ pub fn cluster(reader: &mut Reader<'_>, call: &mut Call<'_>) {
         });
     if call.arguments.has("--dry-run") && call.arguments.value("--dry-run") != Some("none") || is_local || only_looks {
         call.action = None;
+    }
+    if let Some(output) = output {
+        call.output = Some(derived([output.as_str()]));
     }
     // `deployment/api` or `deployment api`. A kind alone means all of that kind.
     let workloads: Vec<&str> = match call.operands_from(0) {

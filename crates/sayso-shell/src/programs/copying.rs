@@ -37,7 +37,7 @@ pub fn copy(reader: &mut Reader<'_>, call: &mut Call<'_>) {
 }
 
 /// Putting the conversation's own text or a backup over a file is an edit. Putting another file there loses it.
-fn check_replacement(reader: &mut Reader<'_>, source: &str, destination: &str, to: &str, scope: &Scope) {
+pub fn check_replacement(reader: &mut Reader<'_>, source: &str, destination: &str, to: &str, scope: &Scope) {
     let (from, destination) = (reader.path(source, scope), reader.path(destination, scope));
     let is_backup = from.starts_with(to) || to.starts_with(&from) && !reader.is_folder(&from);
     if !is_known(to) || reader.is_temporary(&from) || is_backup || reader.written_text(&from).is_some() {
@@ -141,7 +141,14 @@ pub fn dd(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     let file = |prefix| call.words.iter().filter_map(move |word| word.strip_prefix(prefix));
     let contents: Vec<String> = file("if=").map(|source| reader.read(source, &call.scope)).collect();
     let text = derived(contents.iter().map(String::as_str).chain(call.input));
-    file("of=").for_each(|destination| reader.write(destination, &text, false, &call.scope));
+    for destination in file("of=") {
+        // Whatever it writes, what the file held is gone.
+        reader.write(destination, "", false, &call.scope);
+        reader.write(destination, &text, true, &call.scope);
+    }
+    if file("of=").next().is_none() {
+        call.contents = contents;
+    }
 }
 
 pub fn tar(reader: &mut Reader<'_>, call: &mut Call<'_>) {

@@ -202,8 +202,8 @@ fn sed_commands(script: &str) -> Vec<(char, String)> {
 }
 
 pub fn awk(reader: &mut Reader<'_>, call: &mut Call<'_>) {
-    let given =
-        call.arguments.values("-f --file").filter_map(|file| reader.written_text(&reader.path(file, &call.scope)));
+    let text_of = |file: &str| reader.content(&reader.path(file, &call.scope)).unwrap_or_else(|| derived([]));
+    let given = call.arguments.values("-f --file").map(text_of);
     let mut programs: Vec<String> = given.chain(call.arguments.values("-e --source").map(Into::into)).collect();
     let mut files = call.operands_from(0).iter();
     if !call.arguments.has("-f --file -e --source") {
@@ -218,7 +218,11 @@ pub fn awk(reader: &mut Reader<'_>, call: &mut Call<'_>) {
         let statement = before.rsplit([';', '{', '}', '\n']).next().unwrap_or_default();
         after.starts_with("getline") || (statement.contains("print") && statement.matches('/').count() % 2 == 0)
     };
-    let is_unclear = ["system", "ARGV", "@"].iter().any(|word| bare.contains(word))
+    let is_unclear = ["system", "ARGV", "SYMTAB", "@load", "@include"].iter().any(|word| bare.contains(word))
+        || bare
+            .split('@')
+            .skip(1)
+            .any(|after| after.trim_start_matches(|c: char| c.is_alphanumeric() || "_ ".contains(c)).starts_with('('))
         || program.contains(UNKNOWN)
         || call.arguments.value("-i").is_some_and(|library| library != "inplace");
     if is_unclear || bare.match_indices('|').any(is_piped) || program.contains("/inet") || redirects_to_variable(&bare)

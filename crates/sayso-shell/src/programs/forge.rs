@@ -13,7 +13,10 @@ use crate::text::{NUMBER, UNKNOWN, is_known, is_listed};
 pub fn forge(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     // A URL, or a repository with a host in it, sends the request and the token to that host.
     let urls = call.arguments.operands.iter().map(String::as_str).filter(|word| is_url(word));
-    for address in urls.chain(call.arguments.values("-R --repo").filter(|name| name.matches('/').count() > 1)) {
+    let repository = call.operand(0).filter(|_| call.arguments.subcommand.first().is_some_and(|first| first == "repo"));
+    for address in
+        urls.chain(call.arguments.values("-R --repo").chain(repository).filter(|name| name.matches('/').count() > 1))
+    {
         let name = repository_name(address);
         let host = name.split('/').next().unwrap_or_default();
         let is_own = reader.project.remotes.iter().any(|(_, url)| url.split('/').next() == Some(host));

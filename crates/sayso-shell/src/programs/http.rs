@@ -3,7 +3,7 @@
 use sayso_action::{Action, Effect, Intent, Kind};
 
 use crate::Reader;
-use crate::effects::{Destination, target, upload};
+use crate::effects::{Destination, is_url, target, upload};
 use crate::invoke::Call;
 use crate::text::{base_name, derived, is_known, is_listed};
 
@@ -28,6 +28,12 @@ impl Request<'_> {
                 reader.write(&path, &derived([]), false, &call.scope);
             }
             return drop(reader.read(&path, &call.scope));
+        }
+        // Gopher and its kin send whatever stands in the URL.
+        if url.split_once("://").is_some_and(|(scheme, _)| !is_listed("http https ftp", &scheme.to_ascii_lowercase()))
+            && is_url(url)
+        {
+            return reader.doubt("It uses a protocol that sayso does not know.");
         }
         let method = self.method.unwrap_or("GET").to_ascii_uppercase();
         if self.body.is_empty() && is_listed("GET HEAD OPTIONS", &method) {

@@ -48,6 +48,7 @@ pub enum Handler {
     Kill,
     FindProcesses,
     Sudo,
+    Make,
     /// Its subcommand is another program.
     Subcommand,
     Cut,
@@ -107,6 +108,7 @@ impl Handler {
             Self::Kill => processes::kill,
             Self::FindProcesses => processes::find_processes,
             Self::Sudo => runners::sudo,
+            Self::Make => runners::make,
             Self::Subcommand => runners::subcommand,
             Self::Cut => filters::cut,
             Self::Yq => filters::yq,

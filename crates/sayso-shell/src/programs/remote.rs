@@ -2,7 +2,7 @@
 
 use sayso_action::{Action, Effect, Intent, Kind};
 
-use super::copying::{copy_to, new_path};
+use super::copying::{check_replacement, copy_to, new_path};
 use crate::Reader;
 use crate::effects::{is_url, target};
 use crate::invoke::Call;
@@ -119,6 +119,7 @@ pub fn transfer(reader: &mut Reader<'_>, call: &mut Call<'_>) {
         match (remote_of(source), remote_of(destination)) {
             (None, None) => {
                 let to = new_path(reader, source, destination, sources.len() > 1, scope);
+                check_replacement(reader, source, destination, &to, scope);
                 copy_to(reader, source, &to, true, scope);
             }
             (None, Some(_)) if source == "-" => {}

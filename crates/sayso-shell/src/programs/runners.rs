@@ -70,6 +70,12 @@ pub fn sudo(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     reader.is_root = was_root;
 }
 
+pub fn make(reader: &mut Reader<'_>, call: &mut Call<'_>) {
+    for (name, value) in call.arguments.operands.iter().filter_map(|word| word.split_once('=')) {
+        reader.check_make_variable(name, value, &call.scope);
+    }
+}
+
 /// `corepack pnpm …`
 pub fn subcommand(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     call.output = Some(reader.program(call.words, &call.scope, call.input));
