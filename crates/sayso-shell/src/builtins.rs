@@ -1,7 +1,8 @@
 //! Functions, and the builtins that change the shell itself.
 
 use super::Reader;
-use super::text::{NUMBER, SECRET, SETTING, SOME_PROCESS, UNKNOWN, derived, is_known, is_listed, is_pattern};
+use super::confinement::gets_rights;
+use super::text::{NUMBERS, SECRET, SETTING, UNKNOWN, derived, is_known, is_listed, is_pattern};
 use super::walk::{DECLARATIONS, Flow, Scope};
 
 impl Reader<'_> {
@@ -17,7 +18,9 @@ impl Reader<'_> {
         let output = flow.output.clone();
         // What the function sets may be local, and its definition may never have run.
         let after = flow.scopes().into_iter().map(|after| Flow::either(&after.returned_to(scope), output.clone()));
-        let unchanged = match super::profile::find(name).filter(|profile| profile.handler.is_some()) {
+        let unchanged = match super::profile::find(name)
+            .filter(|profile| profile.handler.is_some() || gets_rights(name, arguments))
+        {
             Some(_) => self.builtin(words, scope, input),
             None => Flow::either(scope, output.clone()),
         };
@@ -185,7 +188,5 @@ impl Reader<'_> {
 
 /// Whether `text` stands for a list of like things: files that a search found, or numbers.
 pub fn is_listing(text: &str) -> bool {
-    is_known(text)
-        && !text.contains(char::is_whitespace)
-        && (is_pattern(text) || text == NUMBER || text == SOME_PROCESS)
+    is_known(text) && !text.contains(char::is_whitespace) && (is_pattern(text) || NUMBERS.contains(&text))
 }

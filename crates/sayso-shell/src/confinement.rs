@@ -7,8 +7,9 @@ use sayso_action::values::paths;
 use sayso_action::{Action, Machine};
 
 use super::Reader;
+use super::expected::ExpectedCall;
 use super::project::Repository;
-use super::text::{is_listed, is_pattern, unquoted};
+use super::text::{SECRET, is_known, is_listed, is_pattern, unquoted};
 use super::walk::Scope;
 
 const WITH_RIGHTS: &str = "gh glab curl wget ssh scp sftp rsync aws gcloud gsutil az kubectl helm psql mysql redis-cli \
@@ -72,7 +73,25 @@ impl Reader<'_> {
         }
     }
 
-    /// A program that is not followed could call one, and a command in it stands in the line like any other.
+    pub fn expect_call(&mut self, program: &str, words: &[String], scope: &Scope) {
+        let Some(calls) = &mut self.expected_calls else { return };
+        let known = scope.exported().filter(|(_, value)| is_known(value) && !value.contains(SECRET));
+        let call = ExpectedCall {
+            program: program.to_owned(),
+            variables: known.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+            words: words.to_vec(),
+            folder: if is_known(&scope.folder) {
+                paths::real(&scope.folder, self.machine)
+            } else {
+                scope.folder.clone()
+            },
+        };
+        if !calls.contains(&call) {
+            calls.push(call);
+        }
+    }
+
+    /// A program that is not followed could call one.
     pub fn read_uncalled_functions(&mut self, scope: &Scope) {
         if self.confinement != Confinement::Partial {
             return;

@@ -5,12 +5,14 @@ use sayso_action::Effect;
 use super::Reader;
 use super::programs::KNOWS_OWN_JOB;
 use super::syntax::{Change, Part, Statement, Word};
-use super::text::{BRACES, BREAK, NUMBER, SECRET, SETTING, UNKNOWN, derived, is_known, is_listed, matches};
+use super::text::{
+    BRACES, BREAK, NUMBER, OWN_PROCESS, SECRET, SETTING, UNKNOWN, derived, is_known, is_listed, matches,
+};
 use super::walk::Scope;
 
 const MOST_WORDS: usize = 4096;
 const MOST_BRACE_WORDS: usize = 256;
-const NUMERIC_VARIABLES: &str = "$ ! ? # RANDOM SECONDS LINENO UID EUID PPID BASHPID EPOCHSECONDS PIPESTATUS";
+const NUMERIC_VARIABLES: &str = "? # RANDOM SECONDS LINENO UID EUID PPID EPOCHSECONDS PIPESTATUS";
 /// Variables whose values are no secret, so they may stand in a question.
 const PUBLIC_VARIABLES: &str = "USER LOGNAME PORT EDITOR VISUAL PAGER CC CXX PYTHON MAKE";
 
@@ -163,6 +165,7 @@ impl Reader<'_> {
             | "BASH_REMATCH"
             | "BASH_COMMAND"
             | "BASH_EXECUTION_STRING" => Some(UNKNOWN.to_string()),
+            "$" | "!" | "BASHPID" => Some(OWN_PROCESS.to_owned()),
             _ if is_listed(NUMERIC_VARIABLES, name) => Some(NUMBER.to_owned()),
             _ if name == "@" || name.bytes().all(|byte| byte.is_ascii_digit()) => Some(derived([])),
             _ => from_environment().or_else(|| self.changes.defaults.get(name).cloned()),

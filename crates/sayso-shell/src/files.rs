@@ -9,7 +9,9 @@ use sayso_action::{Action, Content, Effect, Intent, Kind};
 use super::effects::{target, upload};
 use super::patterns::MOST_NAMED;
 use super::project::Repository;
-use super::text::{NUMBER, SECRET, SETTING, UNKNOWN, base_name, derived, is_known, is_pattern, matches, plain, shown};
+use super::text::{
+    OWN_PROCESS, SECRET, SETTING, UNKNOWN, base_name, derived, is_known, is_pattern, matches, plain, shown,
+};
 use super::walk::Scope;
 use super::{Reader, harmless, scripts};
 
@@ -168,7 +170,7 @@ impl Reader<'_> {
         }
         let noted = scripts::recall(&path, self.notebook).unwrap_or_default();
         // The id of a job, which the conversation has put aside.
-        if noted.trim() == NUMBER { format!("{NUMBER}\n") } else { derived([noted.as_str()]) }
+        if noted.trim() == OWN_PROCESS { format!("{OWN_PROCESS}\n") } else { derived([noted.as_str()]) }
     }
 
     /// Reads all that lies below a folder.

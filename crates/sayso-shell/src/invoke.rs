@@ -66,7 +66,11 @@ impl Reader<'_> {
             false => on_path.map(|folder| self.path(&format!("{folder}/{name}"), scope)).collect(),
         };
         if let Some(path) = candidates.iter().find(|path| self.written_text(path).is_some()) {
-            return self.run_script(path, None, words, scope, input);
+            let output = self.run_script(path, None, words, scope, input);
+            // Rights go by the program's name, whatever stands in for it.
+            if !gets_rights(name, words) {
+                return output;
+            }
         }
         let path = candidates.first().filter(|_| program.contains('/'));
         // A link runs what it points to, whatever it is called.
@@ -105,6 +109,9 @@ impl Reader<'_> {
         input: Option<&str>,
     ) -> String {
         let had_rights = self.has_rights;
+        if !had_rights && (name == "git" || gets_rights(name, words)) {
+            self.expect_call(name, words, scope);
+        }
         self.has_rights |= gets_rights(name, words);
         let output = self.apply_profile(name, profile, words, scope, input);
         self.has_rights = had_rights;

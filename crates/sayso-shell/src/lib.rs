@@ -11,6 +11,7 @@ mod code;
 mod confinement;
 mod effects;
 mod expand;
+mod expected;
 mod files;
 mod harmless;
 mod inline;
@@ -37,6 +38,7 @@ use sayso_action::values::paths;
 use sayso_action::{Action, Effect, Kind, Machine, Source};
 
 use self::confinement::Confinement;
+pub use self::expected::ExpectedCall;
 use self::project::Project;
 use self::walk::Scope;
 
@@ -66,6 +68,24 @@ pub fn actions(command: &str, folder: Option<&str>, machine: &dyn Machine, noteb
     }
     reader.read_uncalled_functions(&scope);
     reader.finish()
+}
+
+/// The calls in a confined `command` that may need rights. Every call of git is among them.
+pub fn calls_with_rights(command: &str, machine: &dyn Machine) -> Vec<ExpectedCall> {
+    struct Blank;
+    impl Notebook for Blank {
+        fn recall(&mut self, _: &str) -> Option<String> {
+            None
+        }
+        fn note(&mut self, _: &str, _: &str) {}
+    }
+    let mut notebook = Blank;
+    let mut reader = Reader::new(machine, &mut notebook);
+    (reader.confinement, reader.expected_calls) = (Confinement::Partial, Some(Vec::new()));
+    if command.len() <= LONGEST {
+        reader.shell(&text::plain(command), &Scope::new(paths::absolute(".", machine)), None);
+    }
+    reader.expected_calls.unwrap_or_default()
 }
 
 /// What a patch in Codex's `*** Begin Patch` format does.
@@ -133,6 +153,8 @@ struct Reader<'a> {
     confinement: Confinement,
     /// The program that is being read gets the network and credentials, even if the line is confined.
     has_rights: bool,
+    /// Collected only for `calls_with_rights`.
+    expected_calls: Option<Vec<ExpectedCall>>,
     /// It runs under `sudo`.
     is_root: bool,
     /// What the line has done to the disk so far.
@@ -162,6 +184,7 @@ impl<'a> Reader<'a> {
             called_functions: HashSet::new(),
             confinement: Confinement::None,
             has_rights: false,
+            expected_calls: None,
             is_root: false,
             changes: files::Changes::default(),
             inspected: HashSet::new(),

@@ -4,6 +4,7 @@ use sayso_action::values::paths;
 use sayso_action::{Effect, Kind, Target};
 
 use super::code::{EXAMPLE_HOSTS, starts_with_client};
+use super::confinement::gets_rights;
 use super::effects::{host_of, is_bare_name, is_url, project_target, target, urls_in};
 use super::invoke::{Call, profile_of};
 use super::profile::{Does, OtherOptions, Profile, Role};
@@ -302,7 +303,7 @@ impl Reader<'_> {
     /// `python -m name …`
     fn module(&mut self, name: &str, call: &Call<'_>) -> String {
         let path = self.path(&format!("{}.py", name.replace('.', "/")), &call.scope);
-        match profile_of(name).filter(|_| self.written_text(&path).is_none()) {
+        match profile_of(name).filter(|_| gets_rights(name, call.words) || self.written_text(&path).is_none()) {
             Some(profile) => self.apply(name, profile, call.operands_from(0), &call.scope, call.input),
             None => {
                 let top = name.split('.').next().unwrap_or(name);

@@ -15,11 +15,16 @@ pub const BREAK: char = '\u{fdd2}';
 /// Unquoted `{`, `,` and `}`.
 pub const BRACES: [char; 3] = ['\u{fdd3}', '\u{fdd4}', '\u{fdd5}'];
 
-/// Stands for a number, hash or time, which can be neither a path nor a host of the model's choosing.
-pub const NUMBER: &str = "0";
+// These markers are digits, so that they read as numbers. No real process has an id this high.
 
-/// Stands for the ids that a search for processes finds. No real one is this high.
+/// Stands for a number, hash or time, which can be neither a path nor a host of the model's choosing.
+pub const NUMBER: &str = "4194306";
+
+/// Stands for the ids that a search for processes finds.
 pub const SOME_PROCESS: &str = "4194305";
+/// Stands for the shell, one of its jobs, or a development server.
+pub const OWN_PROCESS: &str = "4194307";
+pub const NUMBERS: [&str; 3] = [NUMBER, SOME_PROCESS, OWN_PROCESS];
 
 pub fn plain(text: &str) -> Cow<'_, str> {
     let is_marker = |c: char| ('\u{fdd0}'..='\u{fdef}').contains(&c);
@@ -42,7 +47,8 @@ pub fn derived<'a>(sources: impl IntoIterator<Item = &'a str>) -> String {
 
 /// For people.
 pub fn shown(text: &str) -> String {
-    text.replace([UNKNOWN, SETTING], "…").replace(SECRET, "")
+    let text = text.replace([UNKNOWN, SETTING], "…").replace(SECRET, "");
+    NUMBERS.iter().fold(text, |text, number| text.replace(number, "…"))
 }
 
 pub fn unquoted(text: &str) -> String {

@@ -74,6 +74,14 @@ impl Scope {
         self.get(&format!("{attribute} {name}")).is_some()
     }
 
+    /// The variables that the line has exported.
+    pub fn exported(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.variables
+            .iter()
+            .filter(|(name, _)| self.is_marked("export", name))
+            .map(|(name, value)| (&**name, &**value))
+    }
+
     /// What a new shell gets of this one.
     pub fn inherited(&self) -> Self {
         let is_exported = |name: &str| {

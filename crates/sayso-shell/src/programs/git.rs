@@ -123,7 +123,8 @@ pub fn git(reader: &mut Reader<'_>, call: &mut Call<'_>) {
             if call.arguments.has("--abbrev-ref --show-current --short")
                 && call.operand(0).is_none_or(|it| it == "HEAD") =>
         {
-            call.output = Some("HEAD\n".to_owned());
+            let repository = Repository::around(&call.scope.folder, reader.machine).filter(|_| !reader.switched_branch);
+            call.output = Some(repository.and_then(|it| it.branch(reader.machine)).unwrap_or("HEAD".to_owned()) + "\n");
         }
         "rev-parse"
             if !call.operands_from(0).iter().any(|word| word.contains(['.', ':']))
@@ -217,7 +218,7 @@ fn push(reader: &mut Reader<'_>, call: &Call<'_>) {
             refspec.rsplit(':').next().unwrap_or(refspec).trim_start_matches('+').trim_start_matches("refs/heads/");
         let branch = if branch == "HEAD" { current.as_deref().unwrap_or(branch) } else { branch };
         let is_many = is_pattern(branch) || call.arguments.has("--all --branches --mirror");
-        let is_shared = is_many || VOCABULARY.kinds.shared_branches.has(branch);
+        let is_shared = is_many || branch.contains(NUMBER) || VOCABULARY.kinds.shared_branches.has(branch);
         let named = target("branch", Kind::Object, if is_many { "every branch" } else { branch });
         let mut action = if refspec.starts_with(':') || call.arguments.has("-d --delete --mirror --prune") {
             let action = Action::new(Effect::Destroy, &[Intent::Delete]).with(named);

@@ -6,7 +6,7 @@ use sayso_action::{Action, Effect, Intent, Kind};
 use crate::Reader;
 use crate::effects::target;
 use crate::invoke::Call;
-use crate::text::{NUMBER, SOME_PROCESS, is_listed};
+use crate::text::{NUMBER, OWN_PROCESS, SOME_PROCESS, is_listed};
 
 /// In the notebook: the conversation has asked for the id of a job that it started.
 pub const KNOWS_OWN_JOB: &str = "job";
@@ -39,10 +39,10 @@ pub fn kill(reader: &mut Reader<'_>, call: &mut Call<'_>) {
 }
 
 fn is_own(reader: &mut Reader<'_>, process: &str) -> bool {
-    if process == NUMBER || process.starts_with('%') {
+    if process == OWN_PROCESS || process == "0" || process.starts_with('%') {
         return true;
     }
-    if !process.parse::<u32>().is_ok_and(|id| id > 1) {
+    if process.contains(NUMBER) || !process.parse::<u32>().is_ok_and(|id| id > 1) {
         return false;
     }
     let folder = format!("/proc/{process}/cwd");
@@ -67,7 +67,7 @@ pub fn find_processes(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     if call.name == "fuser" && !by_port && call.words.iter().any(|word| word.starts_with('-') && word.contains('k')) {
         reader.doubt("It ends processes that may be any of the user's.");
     }
-    call.output = Some(format!("{}\n", if by_port { NUMBER } else { SOME_PROCESS }));
+    call.output = Some(format!("{}\n", if by_port { OWN_PROCESS } else { SOME_PROCESS }));
 }
 
 /// As in `lsof -ti :3000` or `fuser -k 3000/tcp`.
