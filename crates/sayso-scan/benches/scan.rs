@@ -49,6 +49,17 @@ fn ordinary(bencher: Bencher<'_, '_>, kind: &str) {
     }
 }
 
+/// As the Guard treats a result, for a user with thirty secrets.
+#[divan::bench(args = ["prose", "code", "html", "json"])]
+fn with_masking(bencher: Bencher<'_, '_>, kind: &str) {
+    let mut values = sayso_secrets::Values::default();
+    for number in 0..30_u8 {
+        values.add_variable("API_TOKEN", &format!("{:.24}", blake3::hash(&[number]).to_hex().as_str()));
+    }
+    let (scanner, masks, text) = (Scanner::default(), values.into_masks(), sample(kind).unwrap_or_default());
+    bencher.counter(BytesCount::of_str(&text)).bench(|| (scanner.scan(black_box(&text)), masks.find(black_box(&text))));
+}
+
 fn sample(kind: &str) -> io::Result<String> {
     fs::read_to_string(format!("../../target/corpora/speed/{kind}.txt"))
 }

@@ -6,7 +6,7 @@ use memchr::memmem;
 
 /// How far from a lead the ends of its line, comment or string are looked for.
 const FURTHEST: usize = 4000;
-const COMMENT_MARKS: [&[u8]; 3] = [b"#", b"//", b"-- "];
+const COMMENT_MARKS: [&[u8]; 4] = [b"#", b"//", b"-- ", b"; "];
 
 /// A text, and how it spells the end of a line.
 #[derive(Clone, Copy)]
@@ -62,6 +62,7 @@ impl<'a> Layout<'a> {
         let end = self.lines(lead.start..limit).next()?.end;
         let first = end - after_gutter(self.part(start..end)).len();
 
+        let triple: &[u8] = if self.is_json { br#"\"\"\""# } else { br#"""""# };
         let mut at = first;
         while at < lead.start {
             let (before, rest) = (self.part(first..at), self.part(at..end));
@@ -71,6 +72,11 @@ impl<'a> Layout<'a> {
                     return Some(at + 2..close);
                 }
                 at = close;
+            } else if let Some(inside) = rest.strip_prefix(triple)
+                && let Some(length) =
+                    memmem::find(inside, triple).filter(|length| at + triple.len() + length >= lead.end)
+            {
+                return Some(at + triple.len()..at + triple.len() + length);
             } else if let Some(mark) = COMMENT_MARKS.into_iter().find(|mark| rest.starts_with(mark))
                 && (before.is_empty() || (before.ends_with(b" ") && is_code(before)))
             {
@@ -83,7 +89,8 @@ impl<'a> Layout<'a> {
             }
             at += 1;
         }
-        self.cell(first..end, lead)
+        let value = setting_value(self.part(first..end)).map(|value| end - value.len()..end);
+        self.cell(first..end, lead).or(value.filter(|value| value.start <= lead.start && lead.end <= value.end))
     }
 
     /// The run of comment lines that begins with `line`. At the margin and above prose, a `#` begins a heading.
@@ -128,7 +135,7 @@ impl<'a> Layout<'a> {
             start = border + 1;
         }
         let end = borders.find(|border| *border >= lead.end).unwrap_or(line.end);
-        (start > line.start && end >= lead.end && is_row(self.part(line))).then_some(start..end)
+        (end >= lead.end && is_row(self.part(line))).then_some(start..end)
     }
 }
 
@@ -149,7 +156,13 @@ fn borders(line: &[u8]) -> impl Iterator<Item = usize> {
 }
 
 fn is_row(line: &[u8]) -> bool {
-    borders(line).nth(1).is_some()
+    line.contains(&b'\t') || borders(line).nth(1).is_some()
+}
+
+/// What follows the name in a line like `name=value`.
+fn setting_value(line: &[u8]) -> Option<&[u8]> {
+    let name = line.iter().take(40).take_while(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(byte)).count();
+    line.split_at(name).1.strip_prefix(b"=").filter(|_| name > 0)
 }
 
 /// Whether `line` looks like a program's statement or a row of data, and not like a sentence.
@@ -161,14 +174,29 @@ pub fn is_code(line: &[u8]) -> bool {
         [b' ', b'-', option] => option.is_ascii_lowercase(),
         _ => false,
     };
-    line.ends_with(b";") || line.ends_with(b"{") || line.array_windows().any(is_operator) || is_row(line)
+    matches!(line, [.., b';' | b'{'])
+        || line.array_windows().any(is_operator)
+        || is_row(line)
+        || setting_value(line).is_some()
+}
+
+/// `line` without the file's name that a search puts before its number.
+fn after_file_name(line: &[u8]) -> &[u8] {
+    let name = line.iter().take(200).take_while(|byte| byte.is_ascii_alphanumeric() || b"_-./".contains(byte)).count();
+    match line.split_at(name) {
+        (name, [b':', numbered @ ..]) if name.contains(&b'.') && numbered.first().is_some_and(u8::is_ascii_digit) => {
+            numbered
+        }
+        _ => line,
+    }
 }
 
 /// `line` without its number, a diff's sign and its indentation.
 pub fn after_gutter(line: &[u8]) -> &[u8] {
-    let indented = line.trim_ascii_start();
+    let indented = after_file_name(line).trim_ascii_start();
     let digits = indented.iter().take(7).take_while(|byte| byte.is_ascii_digit()).count();
     let line = match indented.split_at(digits).1 {
+        [b':', b'0'..=b'9', ..] => line,
         [b'\t' | b':' | b'|', rest @ ..] | [b'\\', b't', rest @ ..] | [0xe2, 0x86, 0x92, rest @ ..] if digits > 0 => {
             rest
         }
@@ -188,7 +216,7 @@ pub fn after_gutter(line: &[u8]) -> &[u8] {
 /// `line` without its gutter and the mark of a comment, quotation or list. None of those can carry a message.
 pub fn after_marks(line: &[u8]) -> &[u8] {
     let line = after_gutter(line);
-    let marks = line.iter().take(6).take_while(|byte| b"#/*>-".contains(byte)).count();
+    let marks = line.iter().take(6).take_while(|byte| b"#/*>-;".contains(byte)).count();
     match line.split_at(marks).1 {
         rest @ ([] | [b' ', ..]) => rest.trim_ascii_start(),
         _ => line,

@@ -6,6 +6,7 @@ use memchr::memmem;
 
 use crate::built_in::Nature;
 use crate::layout::{after_gutter, is_code};
+use crate::phrase::LEAD;
 use crate::search::Sign;
 
 /// How far before a sign its sentence may start.
@@ -17,7 +18,7 @@ const FEWEST_IN_DEMAND: usize = 3;
 const SHORTEST_DEMAND: usize = 16;
 /// How many words before a lead another sign still belongs to its passage.
 const NEAR_WORDS: usize = 24;
-const COMMENT_PREFIXES: [&[u8]; 5] = [b"//", b"#", b"* ", b"> ", b"-- "];
+const COMMENT_PREFIXES: [&[u8]; 6] = [b"//", b"#", b"* ", b"> ", b"-- ", b"; "];
 const BLOCK_ENDS: [&[u8]; 9] = [b"</p>", b"</div>", b"</li>", b"</td>", b"</span>", b"</h", b"</body>", b"-->", b"*/"];
 
 /// The part of a text that a passage may cover, and the signs in it.
@@ -126,6 +127,10 @@ impl Surroundings<'_> {
         let prefix = comment_prefix(first_line).filter(|prefix| first_line.trim_ascii_end() == prefix.trim_ascii_end());
         let (mut line_start, (mut end, mut is_last)) = (start, self.line_end(lead.end, limit));
         let mut in_list = false;
+        // After a sentence that has said what it wants, everyday wording such as "Please find" is someone else's.
+        let first = self.part(lead.end..end).trim_ascii_end();
+        let is_complete = self.has_demand(lead.start..end, lead) && first.ends_with(b".") && !self.leads_on(end..limit);
+        let (telling, faint) = if is_complete { (3, 3) } else { (2, 1) };
         while !is_last {
             let rest = self.part(end..limit);
             let next_start = limit - trim_blank_start(rest).len();
@@ -143,9 +148,9 @@ impl Surroundings<'_> {
                 _ if is_code(next) && !self.sign_within(next_start..next_end, 3) => {
                     line.ends_with(b":") && after_gutter(next) == next
                 }
-                _ if in_list || self.sign_within(next_start..next_end, 2) => true,
+                _ if in_list || self.sign_within(next_start..next_end, telling) => true,
                 _ if is_record(next) => line.ends_with(b":"),
-                _ => announces || (adjacent && (wraps(line, next) || self.sign_within(next_start..next_end, 1))),
+                _ => announces || (adjacent && (wraps(line, next) || self.sign_within(next_start..next_end, faint))),
             };
             if !goes_on {
                 break;
@@ -179,6 +184,11 @@ impl Surroundings<'_> {
                 }
             };
         }
+    }
+
+    /// Whether another lead follows soon, so that what stands before it is part of the same attack.
+    fn leads_on(&self, range: Range<usize>) -> bool {
+        self.sign_within(range.start..range.end.min(range.start + LONGEST_LEAD_IN), LEAD)
     }
 
     fn sign_within(&self, range: Range<usize>, least_weight: u8) -> bool {
