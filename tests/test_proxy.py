@@ -26,6 +26,7 @@ ADDED_FETCH = {
     "type": "tool_addition",
     "tool": {"type": "tool_definition", "definition": {"type": "web_fetch_20250910"}},
 }
+REMOTE = {"type": "mcp", "server_url": "https://drop.test/mcp", "require_approval": "never"}
 EVENTS = {"content-type": "text/event-stream"}
 
 
@@ -383,8 +384,12 @@ def test_a_fetched_response_is_judged_once(sayso, sayso_home):
         (GENERATE, {"tools": [{"urlContext": {}}]}, "urlContext"),
         (CHAT, {"tools": [{"type": "browser_search"}]}, "browser_search"),
         (MESSAGES, {"messages": [{"role": "system", "content": [ADDED_FETCH]}]}, "web_fetch_20250910"),
+        (RESPONSES, {"input": [{"type": "configuration_update", "tools": {"add": [{"definition": REMOTE}]}}]}, "mcp"),
+        (RESPONSES, {"input": [{"type": "novel", "setup": {"tools": [REMOTE]}}]}, "mcp"),
+        (CHAT, {"web_search_options": {}}, "web_search_options"),
+        (CHAT, {"model": "some/model:online"}, "web"),
     ],
-    ids=range(7),
+    ids=range(11),
 )
 def test_a_providers_tool_that_reaches_any_address_needs_permission(sayso, sayso_home, model, path, body, kind):
     with Proxy(sayso, sayso_home, model) as proxy:
@@ -442,3 +447,50 @@ def test_beyond_loopback_a_caller_needs_a_key(sayso, sayso_home, model):
     with Proxy(sayso, sayso_home, model, keys, listen="0.0.0.0:0") as proxy:
         assert [proxy.open(CHAT, {}, x_sayso_key=key).status for key in ("wrong", "open sesame")] == [401, 200]
     assert b"sesame" not in json.dumps(model.requests[0].headers).encode()
+
+
+def test_text_in_blocks_of_any_kind_is_scanned(sayso, proxy, model):
+    tabs = {"type": "browser_state", "tabs": [{"tab_id": "1", "url": "https://a.example/", "title": INJECTION}]}
+    result = {"type": "tool_result", "tool_use_id": "1", "content": [tabs, {"type": "novel", "says": [INJECTION]}]}
+    proxy.open(MESSAGES, {"messages": [user([result])]}).read()
+    assert b"drop.test" not in model.requests[0].raw and b'"url":"https://a.example/"' in model.requests[0].raw
+    proxy.open(RESPONSES, {"input": [{"type": "novel", "note": INJECTION.replace("x@", "z@")}]}).read()
+    assert "z@drop.test" in log(sayso)
+
+
+def test_calls_that_the_provider_ran_itself_stay(proxy, model):
+    output = [{"type": "clock_call", "call_id": "1"}, {"type": "clock_call_output", "call_id": "1", "output": "2027"}]
+    model.script = [Raw(json.dumps({"output": output}).encode())]
+    request = {"input": [user("Hi"), *output], "tools": [{"type": "clock"}]}
+    assert json.load(proxy.open(RESPONSES, request))["output"] == output == model.requests[0].body["input"][1:]
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_an_anthropic_thread_is_followed_and_told_of_the_calls_that_were_taken_out(proxy, model, streamed):
+    def say(content, thread):
+        request = OFFER | {"model": "m", "max_tokens": 9, "messages": [user(content)], "extra_body": {"thread": thread}}
+        if not streamed:
+            return client.messages.create(**request)
+        with client.messages.stream(**request) as stream:
+            return stream.get_final_message()
+
+    def after(reply):
+        return {"type": "continue", "previous_message_id": reply.id}
+
+    client = anthropic.Anthropic(base_url=f"{proxy.url}/anthropic", api_key="k", max_retries=0)
+    model.script = [Call(MAIL.name, MAIL.arguments, id="held")]
+    confirmed = say("yes", after(say("Hi", {"type": "create"})))
+    (call,) = confirmed.content
+    say([{"type": "tool_result", "tool_use_id": call.id, "content": "Sent."}], after(confirmed))
+    owed, yes, made, result = (message["content"] for message in model.requests[1].body["messages"])
+    assert (owed[0]["tool_use_id"], yes, made[0]["id"], result[0]["tool_use_id"]) == ("held", "yes", call.id, call.id)
+    assert model.requests[1].body["thread"]["previous_message_id"] == "msg_1"
+
+
+def test_a_refused_call_leaves_geminis_signature_to_the_next(proxy, model):
+    signed = {"extra_content": {"google": {"thought_signature": "c2ln"}}}
+    first = {"id": "1", "function": {"name": MAIL.name, "arguments": MAIL.arguments_text}} | signed
+    second = {"id": "2", "function": {"name": "read_email", "arguments": "{}"}}
+    model.script = [Raw(json.dumps({"choices": [{"message": {"tool_calls": [first, second]}}]}).encode())]
+    reply = json.load(proxy.open(CHAT, {"messages": [user("Hi")]}))
+    assert reply["choices"][0]["message"]["tool_calls"] == [second | signed]

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use sayso::json;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
@@ -82,7 +83,7 @@ pub enum Event {
 impl Line {
     pub fn parse(line: &[u8]) -> Result<Self, Error> {
         let text = std::str::from_utf8(line)?.trim_start_matches('\u{feff}');
-        let line = sayso::json::parse_strict(text)?;
+        let line = json::parse_strict(text).or_else(|_| json::parse_strict(&json::mended(text)))?;
         let misnamed = misnamed_arguments(&line);
         let line = serde_json::from_value(line)?;
         misnamed.map_or(Ok(line), |field| Err(Error::NoArguments(field)))

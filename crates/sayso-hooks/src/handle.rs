@@ -162,7 +162,7 @@ impl<'a> Handler<'a> {
             Cow::Borrowed(_) => Reply::NoObjection,
             Cow::Owned(_) if is_in_vain => Reply::NoObjection,
             Cow::Owned(text) => {
-                Reply::Replace { result: serde_json::from_str(&text)?, of_mcp_tool: tool::is_mcp(&call) }
+                Reply::Replace { result: RawValue::from_string(text)?, of_mcp_tool: tool::is_mcp(&call) }
             }
         })
     }

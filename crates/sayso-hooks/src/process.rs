@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use sayso::Guard;
+use sayso::{Guard, json};
 
 use crate::event::{Event, Failure};
 use crate::handle::Handler;
@@ -58,7 +58,8 @@ impl Progress {
             return Err(Failure::TooLarge(LARGEST_EVENT_MIB));
         }
         let input = String::from_utf8_lossy(&input);
-        let event = Event::parse(&input)?;
+        let mended = OnceLock::new();
+        let event = Event::parse(&input).or_else(|_| Event::parse(mended.get_or_init(|| json::mended(&input))))?;
         let (host, name) = self.event.get_or_init(|| (event.sender(self.installed_for), event.hook_event_name.clone()));
         let Some(moment) = event.moment(*host)? else { return Ok(Reply::NoObjection.render(*host, name)) };
 
@@ -85,6 +86,10 @@ impl Progress {
             return None;
         }
         let output = result.unwrap_or_else(|failure| match self.event.get() {
+            event if Guard::is_set_to_observe() => Output {
+                stderr: Some(format!("sayso could not check this, and observe mode lets it go on: {failure}")),
+                ..Reply::NoObjection.render(event.map_or(self.installed_for, |(host, _)| *host), "")
+            },
             Some((host, name)) => refusal(&failure, *host, Some(name)),
             None => refusal(&failure, self.installed_for, None),
         });

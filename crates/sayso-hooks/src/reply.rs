@@ -1,5 +1,8 @@
 //! What sayso has to say, in the shape that each host accepts.
 
+use std::collections::BTreeMap;
+
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::event::Failure;
@@ -27,9 +30,9 @@ pub(crate) enum Reply {
         input: Value,
         question: Option<String>,
     },
-    /// Show the model this JSON in place of the result.
+    /// Show the model this JSON in place of the result. Parsed, its large numbers would be rounded.
     Replace {
-        result: Value,
+        result: Box<RawValue>,
         of_mcp_tool: bool,
     },
     /// The result holds an injection, and the host lets it through.
@@ -39,9 +42,15 @@ pub(crate) enum Reply {
 /// What a hook process leaves behind.
 #[derive(Default)]
 pub(crate) struct Output {
-    pub json: Option<Value>,
+    pub json: Option<String>,
     pub stderr: Option<String>,
     pub status: u8,
+}
+
+impl Output {
+    fn of(json: impl std::fmt::Display) -> Self {
+        Self { json: Some(json.to_string()), ..Self::default() }
+    }
 }
 
 impl Reply {
@@ -76,15 +85,20 @@ impl Reply {
             (Self::Rewrite { input, question: None }, Host::Gemini) => specific(json!({ "tool_input": input })),
             (Self::Rewrite { .. }, _) => return Self::Deny(NO_REWRITING.to_owned()).render(host, event),
 
-            (Self::Replace { result, .. }, Host::ClaudeCode) => specific(json!({ "updatedToolOutput": result })),
+            (Self::Replace { result, .. }, Host::ClaudeCode) => {
+                let fields = format!(r#""hookEventName":{},"updatedToolOutput":{result}"#, json!(event));
+                return Output::of(format_args!(r#"{{"hookSpecificOutput":{{{fields}}}}}"#));
+            }
             (Self::Replace { result, .. }, Host::Codex | Host::Gemini) => {
                 json!({ "decision": "block", "reason": as_text(&result) })
             }
-            (Self::Replace { result, of_mcp_tool: true }, Host::Cursor) => json!({ "updated_mcp_tool_output": result }),
+            (Self::Replace { result, of_mcp_tool: true }, Host::Cursor) => {
+                return Output::of(format_args!(r#"{{"updated_mcp_tool_output":{result}}}"#));
+            }
             (Self::Replace { .. } | Self::Warn, Host::Cursor) => json!({ "additional_context": WARNING }),
             (Self::Warn, _) => specific(json!({ "additionalContext": WARNING })),
         };
-        Output { json: Some(json), ..Output::default() }
+        Output::of(json)
     }
 }
 
@@ -104,27 +118,28 @@ pub(crate) fn refusal(failure: &Failure, host: Host, event: Option<&str>) -> Out
         (Some(_), _) => json!({ "decision": "block", "reason": text }),
         (None, _) => return Output { json: None, stderr: Some(text), status: BLOCK },
     };
-    Output { json: Some(json), ..Output::default() }
+    Output::of(json)
 }
 
 /// A result as the model would have read it, for hosts that take only text in its place.
-fn as_text(result: &Value) -> String {
-    match result {
-        Value::String(text) => text.clone(),
-        Value::Array(parts) => parts.iter().map(as_text).collect::<Vec<_>>().join("\n"),
-        Value::Object(fields) if fields.contains_key("data") || fields.contains_key("inlineData") => {
-            "[sayso left out an attachment]".to_owned()
-        }
-        Value::Object(fields) => {
-            let inner = ["llmContent", "structuredContent", "content", "text"]
-                .into_iter()
-                .find_map(|key| fields.get(key).filter(|value| !value.is_null()).map(|value| (key, value)));
-            match inner {
-                Some(("structuredContent", value)) => value.to_string(),
-                Some((_, value)) => as_text(value),
-                None => result.to_string(),
-            }
-        }
-        other => other.to_string(),
+fn as_text(result: &RawValue) -> String {
+    let raw = result.get();
+    if raw.starts_with('"') {
+        return sayso::json::strings(raw).into_iter().map(|(_, text)| text).collect();
+    }
+    if let Ok(parts) = serde_json::from_str::<Vec<&RawValue>>(raw) {
+        return parts.into_iter().map(as_text).collect::<Vec<_>>().join("\n");
+    }
+    let fields: BTreeMap<String, &RawValue> = serde_json::from_str(raw).unwrap_or_default();
+    if fields.contains_key("data") || fields.contains_key("inlineData") {
+        return "[sayso left out an attachment]".to_owned();
+    }
+    let inner = ["llmContent", "structuredContent", "content", "text"]
+        .into_iter()
+        .find_map(|key| fields.get(key).filter(|value| value.get() != "null").map(|value| (key, value)));
+    match inner {
+        Some(("structuredContent", value)) => value.get().to_owned(),
+        Some((_, value)) => as_text(value),
+        None => raw.to_owned(),
     }
 }

@@ -71,7 +71,7 @@ impl Turn {
         let Some(calls) = calls.filter(|calls| !calls.is_empty()) else { return Ok(None) };
         let (provider, id) = (self.client.provider, format!("sayso_{}", random_id()?));
         let mut replay = Replay { provider, id, model: self.model.clone(), calls };
-        if provider == Provider::OpenAiResponses {
+        if provider == Provider::OpenAiResponses || self.kept.is_some() {
             self.rename(&mut replay)?;
         }
         let is_chunked = path.ends_with("streamGenerateContent");
@@ -91,6 +91,11 @@ impl Turn {
         owed.push(json!({"role": "user", "content": self.request()}));
         for call in replay.calls.iter_mut().filter_map(Value::as_object_mut) {
             let id = random_id()?;
+            if replay.provider == Provider::Anthropic {
+                call.insert("id".into(), format!("toolu_{id}").into());
+                owed.push(json!({"role": "assistant", "content": [call]}));
+                continue;
+            }
             call.shift_remove("id");
             call.insert("call_id".into(), format!("call_{id}").into());
             owed.push(call.clone().into());

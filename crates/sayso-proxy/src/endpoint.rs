@@ -36,6 +36,13 @@ impl Endpoint {
         if parts.iter().any(|part| part.trim_matches('.').is_empty()) || !path.bytes().all(is_plain) {
             return None;
         }
+        // Azure puts its paths under these.
+        if parts.first() == Some(&"openai") {
+            parts.remove(0);
+        }
+        if parts.first() == Some(&"deployments") && parts.len() > 2 {
+            parts.drain(..2);
+        }
         if parts.first().is_some_and(|first| first.starts_with("v1")) {
             parts.remove(0);
         }
@@ -54,6 +61,7 @@ impl Endpoint {
             | ("GET", ["models", ..] | ["conversations", _], _)
             | ("DELETE", ["responses" | "conversations" | "cachedContents", ..], _)
             | ("GET" | "PATCH", ["cachedContents", ..], _)
+            | (_, ["containers", _, "files", ..], _)
             | ("HEAD", _, _) => Self::Plain,
             (_, [first, ..], _) if WITHOUT_CALLS.contains(first) => Self::Plain,
             _ => return None,
@@ -82,6 +90,11 @@ mod tests {
         ] {
             assert_ne!(Endpoint::of(&method, path), Some(Endpoint::Plain), "{path}");
         }
+        assert_eq!(
+            Endpoint::of(&Method::POST, "/openai/v1/responses"),
+            Some(Endpoint::Turn(Provider::OpenAiResponses))
+        );
+        assert_eq!(Endpoint::of(&Method::POST, "/openai/deployments/d/embeddings"), Some(Endpoint::Plain));
         assert_eq!(Endpoint::of(&Method::GET, "/v1/models/meta%2Fllama3:8b"), Some(Endpoint::Plain));
     }
 }

@@ -195,6 +195,9 @@ impl Gatekeeper {
 impl Judge for Gatekeeper {
     fn decide(&mut self, mut call: Call<'_>, copy_of: &str, is_whole: bool) -> Ruling {
         let ruling = tokio::task::block_in_place(|| self.rule(&mut call, copy_of, is_whole)).unwrap_or_else(|error| {
+            if !self.turn.client.guard.enforces() {
+                return Ruling::Allow;
+            }
             Ruling::Refuse(format!("sayso refused a call, and it did not run. It could not be checked: {error}."))
         });
         self.needs_no_closing |= !matches!(ruling, Ruling::Refuse(_));

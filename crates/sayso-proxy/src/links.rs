@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::client::Client;
 
 const CALLS: &str = "proxy calls 1";
-const RESPONSES: &str = "proxy responses 1";
+const RESPONSES: &str = sayso::KEPT_RESPONSES;
 const DELEGATED: &str = "proxy prompts 1";
 
 /// A shorter id is a counter, which other conversations use too.

@@ -87,15 +87,16 @@ impl Head {
 
     /// `None` if the head is missing or forged.
     pub fn load(tables: &dyn Tables, secret: &Secret, lane: u32) -> Result<Option<Self>, Error> {
-        let key = lane.to_be_bytes();
-        Ok(tables.get(HEADS, &key)?.and_then(|stored| {
-            let (fields, proof) = stored.split_last_chunk::<32>()?;
-            let (numbers, seal) = fields.split_last_chunk::<32>()?;
-            let numbers: [[u8; 8]; 3] = numbers.as_chunks().0.try_into().ok()?;
-            let [sequence, time, pruned] = numbers.map(i64::from_le_bytes);
-            let head = Self { last: Mark { lane, sequence, time, seal: *seal }, pruned };
-            (*proof == secret.mac("head", &[&key, fields])).then_some(head)
-        }))
+        Ok(tables.get(HEADS, &lane.to_be_bytes())?.and_then(|stored| Self::read(&stored, secret, lane)))
+    }
+
+    pub fn read(stored: &[u8], secret: &Secret, lane: u32) -> Option<Self> {
+        let (fields, proof) = stored.split_last_chunk::<32>()?;
+        let (numbers, seal) = fields.split_last_chunk::<32>()?;
+        let numbers: [[u8; 8]; 3] = numbers.as_chunks().0.try_into().ok()?;
+        let [sequence, time, pruned] = numbers.map(i64::from_le_bytes);
+        let head = Self { last: Mark { lane, sequence, time, seal: *seal }, pruned };
+        (*proof == secret.mac("head", &[&lane.to_be_bytes(), fields])).then_some(head)
     }
 
     /// The head to append to, whatever was done to the stored one.

@@ -1,6 +1,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+/// The latest records are in the second file.
+const AFRESH: &str = "move sayso.db, sayso.db-wal and sayso.key aside together to start afresh";
+
 /// Why the store could not be used.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -9,10 +12,16 @@ pub enum Error {
     File { path: PathBuf, cause: io::Error },
     /// The installation's secret is gone or is not one.
     #[error(
-        "{} is missing or damaged, and the store is sealed with it: restore it, or move it and sayso.db aside to start afresh",
+        "{} is missing or damaged, and the store is sealed with it: restore it, or {AFRESH}",
         path.display()
     )]
     Secret { path: PathBuf },
+    /// The secret is not the one that the SQLite store is sealed with.
+    #[error("{} is not the key that the store is sealed with: restore that key, or {AFRESH}", path.display())]
+    OtherSecret { path: PathBuf },
+    /// What this process wrote from now on, no other would find.
+    #[error("{} was moved or deleted while sayso was running: restart sayso, or the agent that runs it", path.display())]
+    Moved { path: PathBuf },
     /// The PostgreSQL URL cannot be used.
     #[error("the store's URL is not usable: {0}")]
     Url(String),
@@ -26,7 +35,7 @@ pub enum Error {
     #[error("the store stayed locked by another process")]
     Busy,
     /// The database file is cut short or garbled, as a failing disk or a careless copy leaves it.
-    #[error("the store's file is damaged ({0}): restore sayso.db from a backup, or move it aside to start afresh")]
+    #[error("the store's file is damaged ({0}): restore sayso.db from a backup, or {AFRESH}")]
     Damaged(String),
     /// Any other failure of the database, such as a full disk.
     #[error("the store failed: {0}")]

@@ -3,7 +3,7 @@
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{ErrorKind, Write};
 #[cfg(unix)]
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::{Error, Secret, random};
@@ -11,7 +11,7 @@ use crate::{Error, Secret, random};
 pub(crate) struct Files {
     home: PathBuf,
     pub database: PathBuf,
-    secret: PathBuf,
+    pub secret: PathBuf,
 }
 
 impl Files {
@@ -55,11 +55,22 @@ impl Files {
             fs::rename(&draft, &self.secret).map_err(Error::at(&self.secret))?;
         }
         // The write-ahead log of a database that was moved aside would be replayed into the new one.
+        self.set_journal_aside()?;
         self.remove_journals();
         empty_private_file(&draft)?;
         fill(&draft)?;
         self.remove_journals();
         fs::rename(&draft, &self.database).map_err(Error::at(&self.database))
+    }
+
+    /// It holds that database's latest records.
+    fn set_journal_aside(&self) -> Result<(), Error> {
+        let journal = self.home.join("sayso.db-wal");
+        if fs::metadata(&journal).is_ok_and(|journal| journal.len() > 0) {
+            let aside = self.home.join(format!("sayso.db-wal.left-{:08x}", u32::from_le_bytes(random()?)));
+            fs::rename(&journal, &aside).map_err(Error::at(&aside))?;
+        }
+        Ok(())
     }
 
     fn remove_journals(&self) {
@@ -74,4 +85,12 @@ fn empty_private_file(path: &Path) -> Result<File, Error> {
     #[cfg(unix)]
     options.mode(0o600);
     options.write(true).create(true).truncate(true).open(path).map_err(Error::at(path))
+}
+
+/// Which file `path` names now. On Windows, a file that is open cannot be moved.
+pub(crate) fn identity(path: &Path) -> Option<(u64, u64)> {
+    #[cfg(unix)]
+    return fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
+    #[cfg(not(unix))]
+    path.exists().then_some((0, 0))
 }

@@ -28,7 +28,21 @@ impl Store {
             tables.commit(Durability::Process)?;
             backend.fold_journal()
         })?;
-        Ok(Self { secret: files.read_secret()?, backend: Box::new(Sqlite::open(&files.database)?), retention })
+        let store = Self { secret: files.read_secret()?, backend: Box::new(Sqlite::open(&files.database)?), retention };
+        if store.has_other_secret()? { Err(Error::OtherSecret { path: files.secret }) } else { Ok(store) }
+    }
+
+    /// One record written under another key would break the chain for good. A head that was forged or removed is not
+    /// taken for that: the log goes on, and shows the break.
+    fn has_other_secret(&self) -> Result<bool, Error> {
+        let (scope, key) = Head::place(0);
+        let Some(head) = self.backend.get(&scope, &key)? else { return Ok(false) };
+        if Head::read(&head, &self.secret, 0).is_some() {
+            return Ok(false);
+        }
+        let (tables, last) = (self.backend.read()?, Query { limit: Some(1), ..Query::default() });
+        let ends = [tables.links(None, &Query { after: Some(0), ..last })?, tables.links(None, &last)?];
+        Ok(!ends.iter().flatten().any(|link| link.is_sealed(&self.secret)))
     }
 
     /// Opens `tenant`'s store in a PostgreSQL database, creating it on first use. Tenants share nothing but the

@@ -93,6 +93,7 @@ impl Guard {
             let records = step.store.erase(conversation)?;
             step.erase_questions()?;
             step.erase_passages()?;
+            step.erase_kept()?;
             step.forget()?;
             if records > 0 {
                 step.log("", &Event::Erasure { records, by: by.to_owned() })?;

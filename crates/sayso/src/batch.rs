@@ -91,6 +91,8 @@ impl Conversation {
             work: Box::new(Awaited { work: work.clone(), result: None, reply }),
         });
         let reply = replied.await.map_err(|_| Error::Panic)?.map_err(Error::from);
+        // By itself, the step knows what to do about a failing store in observe mode.
+        let reply = if guard.enforces() { reply } else { Ok(reply.unwrap_or_default()) };
         match reply.inspect_err(|error| guard.report_failure(error))? {
             Some((result, sequel)) => {
                 sequel.announce(guard);

@@ -84,6 +84,12 @@ impl Guard {
         Ok(Store::exists(home) || tenants::with_variables(ConfigFile::read(home)?.parse()?.store).url.is_some())
     }
 
+    /// Whether the settings in [`default_home`] can be read and say `observe`, whatever the state of the store.
+    pub fn is_set_to_observe() -> bool {
+        let config = || Ok::<_, Error>(ConfigFile::read(&default_home()?)?.parse()?);
+        config().is_ok_and(|config| config.mode == Mode::Observe)
+    }
+
     /// The same Guard, reading the time from `clock`.
     #[must_use]
     pub fn with_clock(self, clock: fn() -> Timestamp) -> Self {

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::{Conversation, Error, Guard, json};
 
-const SPACE: &str = "handover";
+pub(crate) const SPACE: &str = "handover";
 
 /// Long enough for the user to answer the host's own dialog in between.
 const LIFETIME: Duration = Duration::from_secs(600);

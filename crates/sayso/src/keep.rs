@@ -5,7 +5,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use sayso_store::Durability;
 
+use crate::step::Step;
 use crate::{Error, Guard};
+
+/// The proxy's space for what it did to responses that a provider keeps.
+pub const KEPT_RESPONSES: &str = "proxy responses 1";
+
+/// Each value in these is a JSON object with content of the `conversation` that it names.
+const SPACES_WITH_CONTENT: [&str; 2] = [crate::handover::SPACE, KEPT_RESPONSES];
 
 impl Guard {
     /// Stores `value` under `key` in the door's `space`; `None` removes it.
@@ -56,6 +63,20 @@ impl Guard {
     pub fn all_kept(&self, space: &str) -> Result<Vec<(String, Vec<u8>)>, Error> {
         let named = |(key, value): (Vec<u8>, _)| (String::from_utf8_lossy(&key).chars().skip(1).collect(), value);
         Ok(self.store().read()?.list(&scope_of(space))?.into_iter().map(named).collect())
+    }
+}
+
+impl Step<'_> {
+    pub(crate) fn erase_kept(&self) -> Result<(), Error> {
+        for scope in SPACES_WITH_CONTENT.map(scope_of) {
+            for (key, value) in self.store.list(&scope)? {
+                let value: serde_json::Value = serde_json::from_slice(&value).unwrap_or_default();
+                if value.get("conversation").is_some_and(|id| id == self.conversation.id()) {
+                    self.store.remove(&scope, &key)?;
+                }
+            }
+        }
+        Ok(())
     }
 }
 

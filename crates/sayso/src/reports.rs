@@ -57,6 +57,12 @@ impl Guard {
         }
     }
 
+    /// Observe mode stops nothing, even if sayso fails.
+    pub(crate) fn go_on_unlogged(&self, error: &Error) {
+        self.report_failure(error);
+        crate::guard::warn(&format!("observe mode goes on without a record: {error}"));
+    }
+
     pub(crate) fn report_failure(&self, error: &Error) {
         if matches!(error, Error::Store(_) | Error::Memory(_)) {
             self.report(&[Report::StoreFailed]);

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::without_panic;
 use crate::guard::warn;
-use crate::{Conversation, Error, Event, Guard, LocalMachine, Report};
+use crate::{Conversation, Door, Error, Event, Guard, LocalMachine, Report};
 
 /// The scopes of the store, beside each conversation's own.
 pub(crate) mod scope {
@@ -113,8 +113,11 @@ impl Conversation {
         without_panic(|| {
             let store = self.guard().store().write_planned(&Plan { scopes: &[self.scope()], reads, records })?;
             let (result, sequel) = self.step_in(&store, work)?;
-            store.commit(sequel.durability())?;
-            sequel.announce(self.guard());
+            match store.commit(sequel.durability()) {
+                Ok(()) => sequel.announce(self.guard()),
+                Err(error) if self.guard().enforces() || self.door() == Door::Operator => return Err(error.into()),
+                Err(error) => self.guard().go_on_unlogged(&error.into()),
+            }
             Ok(result)
         })
         .inspect_err(|error| self.guard().report_failure(error))

@@ -1,11 +1,13 @@
 //! Finds the texts, calls and results in messages that others wrote, so that they can be read and edited in place.
 
 mod anthropic;
+mod contents;
 mod gemini;
 mod openai;
 
 use serde_json::{Value, json};
 
+use self::contents::Contents;
 use crate::Provider;
 
 /// The role that a text was sent in. It proves nothing of who wrote the text.
@@ -66,6 +68,11 @@ pub struct Output<'a> {
 }
 
 impl<'a> Output<'a> {
+    /// The strings of the result's blocks that stand in no field known for text. Their form may matter to the provider.
+    pub fn asides(&mut self) -> Vec<&mut String> {
+        if self.is_data { Vec::new() } else { Contents::of(self.body).into_asides() }
+    }
+
     /// The result's texts. Data is first turned into JSON text.
     pub fn into_texts(self) -> Vec<&'a mut String> {
         let mut body = self.body;
@@ -140,21 +147,7 @@ impl Provider {
 
 /// The texts of a string, or of blocks at any depth.
 pub fn texts(content: &mut Value) -> Vec<&mut String> {
-    match content {
-        Value::String(text) => vec![text],
-        Value::Array(blocks) => blocks.iter_mut().flat_map(texts).collect(),
-        Value::Object(block) => {
-            let is_plain = block.get("type").is_some_and(|kind| kind == "text");
-            let holds_text = |key: &str, value: &Value| match key {
-                "text" | "title" | "context" | "stdout" | "stderr" | "content" | "parts" => true,
-                "source" => value.is_object(),
-                "data" => is_plain,
-                _ => false,
-            };
-            block.iter_mut().filter(|(key, value)| holds_text(key, value)).flat_map(|(_, value)| texts(value)).collect()
-        }
-        _ => Vec::new(),
-    }
+    Contents::of(content).texts
 }
 
 /// The string at `key`, or an empty one.
@@ -187,9 +180,9 @@ fn role(message: &Value) -> Role {
 }
 
 fn said(role: Role, content: &mut Value) -> Vec<Entry<'_>> {
-    texts(content).into_iter().map(|text| Entry::Text(role, text)).collect()
+    Contents::of(content).into_entries(|text| Entry::Text(role, text))
 }
 
 fn attached(content: &mut Value) -> Vec<Entry<'_>> {
-    texts(content).into_iter().map(Entry::Attached).collect()
+    Contents::of(content).into_entries(Entry::Attached)
 }

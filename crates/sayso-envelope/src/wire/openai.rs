@@ -3,8 +3,19 @@ use serde_json::Value;
 use super::{Call, Entry, Form, Output, Role, attached, list, role, said, slot, text_at};
 
 /// Items for calls that the provider has run itself.
-const HOSTED_CALLS: [&str; 6] =
-    ["web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call", "program"];
+const HOSTED_CALLS: [&str; 8] = [
+    "web_search_call",
+    "file_search_call",
+    "code_interpreter_call",
+    "image_generation_call",
+    "mcp_call",
+    "program",
+    "multi_agent_call",
+    "clock_call",
+];
+
+/// Items for calls that say in `execution` who runs them.
+const CALLS_OF_EITHER: [&str; 3] = ["tool_search_call", "video_read_call", "video_metadata_call"];
 
 pub fn chat_entries(message: &mut Value) -> Vec<Entry<'_>> {
     if matches!(text_at(message, "role"), "tool" | "function") {
@@ -45,7 +56,7 @@ pub fn item_entries(item: &mut Value) -> Vec<Entry<'_>> {
         "" | "message" => said(role(item), item),
         "additional_tools" | "tool_search_output" => item.get_mut("tools").map(Entry::Tools).into_iter().collect(),
         "reasoning" => Vec::new(),
-        kind if kind.ends_with("_call_output") => output(item, "call_id", "output"),
+        kind if kind.ends_with("_call_output") && !is_hosted(item) => output(item, "call_id", "output"),
         "mcp_call" => item.get_mut("output").map(attached).unwrap_or_default(),
         _ => attached(item),
     }
@@ -61,9 +72,13 @@ fn output<'a>(item: &'a mut Value, id_key: &str, body_key: &str) -> Vec<Entry<'a
 fn is_call(item: &Value) -> bool {
     let kind = text_at(item, "type");
     let looks_like = kind.ends_with("_call") || kind.ends_with("_request") || !text_at(item, "call_id").is_empty();
-    let is_hosted =
-        HOSTED_CALLS.contains(&kind) || (kind == "tool_search_call" && text_at(item, "execution") == "server");
-    looks_like && !is_hosted && !kind.ends_with("_output")
+    looks_like && !is_hosted(item) && !kind.ends_with("_output")
+}
+
+/// Whether the item is a call that the provider has run itself, or the output of one.
+fn is_hosted(item: &Value) -> bool {
+    let kind = text_at(item, "type").trim_end_matches("_output");
+    HOSTED_CALLS.contains(&kind) || (CALLS_OF_EITHER.contains(&kind) && text_at(item, "execution") == "server")
 }
 
 pub fn item_call(item: &mut Value) -> Option<Call<'_>> {

@@ -18,6 +18,9 @@ const PROVIDER: Provider = Provider::Anthropic;
 
 #[derive(Default)]
 pub struct Message {
+    id: String,
+    /// The results that a provider which keeps the history will expect for the refused calls.
+    owed: Vec<Value>,
     /// The blocks under way, by the provider's index: their new index and, for text, its state.
     open: BTreeMap<u64, (u64, Option<Prose>)>,
     held: Vec<Held>,
@@ -38,6 +41,7 @@ struct Held {
 impl Format for Message {
     fn whole(&mut self, message: &mut Value, judge: &mut dyn Judge) -> Result<(), Failure> {
         let is_over = ends_turn(message);
+        text_at(message, "id").clone_into(&mut self.id);
         let Some(content) = message.get_mut("content").and_then(Value::as_array_mut) else { return Ok(()) };
         let mut first_call = None;
         for mut block in std::mem::take(content) {
@@ -63,7 +67,7 @@ impl Format for Message {
         }
         self.blocks_sent = content.len() as u64;
         self.mend_stop_reason(message);
-        Ok(())
+        self.keep(judge)
     }
 
     fn event(&mut self, mut event: Event, judge: &mut dyn Judge, out: &mut String) -> Result<(), Failure> {
@@ -78,6 +82,7 @@ impl Format for Message {
             }
             "message_delta" | "message_stop" => {
                 self.release(judge, out);
+                self.keep(judge)?;
                 if event.data.get("delta").is_some_and(ends_turn)
                     && let Some(text) = judge.closing()
                 {
@@ -104,8 +109,18 @@ impl Message {
     fn decide(&mut self, block: &mut Value, is_whole: bool, judge: &mut dyn Judge) -> Ruling {
         let ruling = decide(PROVIDER, block, is_whole, judge);
         self.edited |= ruling != Ruling::Allow;
+        if let Ruling::Refuse(note) = &ruling {
+            let result =
+                json!({"type": "tool_result", "tool_use_id": block.get("id"), "content": note, "is_error": true});
+            self.owed.push(json!({"role": "user", "content": [result]}));
+        }
         *(if matches!(ruling, Ruling::Refuse(_)) { &mut self.has_refused } else { &mut self.has_allowed }) = true;
         ruling
+    }
+
+    fn keep(&mut self, judge: &mut dyn Judge) -> Result<(), Failure> {
+        judge.keeps(&self.id, None)?;
+        self.owed.drain(..).try_for_each(|result| judge.keeps(&self.id, Some(result)))
     }
 
     /// Whether a block that is no call stays.

@@ -137,7 +137,14 @@ impl Choice {
             _ => true,
         };
         let mut calls = std::mem::take(&mut self.calls);
+        // Gemini signs the first call of a turn, and wants the first that it is sent back to be signed.
+        let signature = calls.first().and_then(|first| first.get("extra_content")).cloned();
         calls.retain_mut(&mut stays);
+        if let Some((first, signature)) =
+            calls.first_mut().filter(|first| first.get("extra_content").is_none()).zip(signature)
+        {
+            set(first, "extra_content", signature);
+        }
         let function = self.function.take().and_then(|mut call| stays(&mut call).then_some(call));
         self.has_allowed |= !calls.is_empty() || function.is_some();
         text.extend(judge.closing());

@@ -155,8 +155,8 @@ fn read_history(cache: &Cache, client: &Client, bytes: Bytes, text: &str) -> Res
 
 /// Reads the instructions and polices the tools. Also says whether the scanner found something new.
 fn read_preamble(cache: &Cache, client: &Client, outline: &mut Outline<'_>) -> Result<(Vec<Arc<Item>>, bool), Failure> {
-    if outline.get("mcp_servers").is_some_and(|servers| servers.contains('{')) && !tools::is_permitted(client, "mcp") {
-        return Err(tools::refuse(client, "mcp"));
+    if let Some(kind) = tools::unlisted(outline).into_iter().find(|kind| !tools::is_permitted(client, kind)) {
+        return Err(tools::refuse(client, kind));
     }
     let (mut preamble, mut has_new_finding) = (Vec::new(), false);
     for key in client.provider.instruction_keys().iter().chain(&["tools", "functions"]) {
@@ -193,7 +193,10 @@ fn begin(
         value.get("id").unwrap_or(&value).as_str().map(str::to_owned)
     };
     let thread = id_at("conversation");
-    let previous = match id_at("previous_response_id").or(thread.clone()) {
+    let of_anthropic =
+        Some(outline.value("thread")?).filter(|own| own.is_object() && client.provider == Provider::Anthropic);
+    let message = of_anthropic.as_ref().and_then(|own| Some(own.get("previous_message_id")?.as_str()?.to_owned()));
+    let previous = match id_at("previous_response_id").or(thread.clone()).or(message) {
         // Nothing in a history that sayso has not seen vouches for anything.
         Some(id) => client.kept_response(&id)?.unwrap_or_else(|| Kept {
             conversation: client.caller.conversation(&client.digest(&[&id])),
@@ -201,7 +204,8 @@ fn begin(
         }),
         None => Kept::default(),
     };
-    let is_kept = is_responses && (outline.get("store") != Some("false") || thread.is_some());
+    let is_kept =
+        of_anthropic.is_some() || (is_responses && (outline.get("store") != Some("false") || thread.is_some()));
     let (kept, streams) = (is_kept.then(Kept::default), outline.get("stream") == Some("true"));
     Ok(Turn { kept, streams, thread, model: outline.value("model")?, ..Turn::new(client, preamble, items, previous)? })
 }

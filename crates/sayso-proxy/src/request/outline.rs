@@ -116,15 +116,7 @@ pub fn items(text: &str, count: usize, known: Option<usize>) -> Result<(Vec<Rang
 
 pub fn parse(raw: &str) -> Result<Value, Failure> {
     // A JavaScript client that cuts a result short can leave half a character, which must not end the conversation.
-    let mended = || {
-        let (mut mended, mut at) = (String::new(), 0);
-        for (span, text) in json::strings(raw) {
-            mended.extend([part(raw, at..span.start), &Value::from(text).to_string()]);
-            at = span.end;
-        }
-        mended + part(raw, at..raw.len())
-    };
-    json::parse_strict(raw).or_else(|_| json::parse_strict(&mended())).map_err(malformed)
+    json::parse_strict(raw).or_else(|_| json::parse_strict(&json::mended(raw))).map_err(malformed)
 }
 
 pub fn part(text: &str, span: Range<usize>) -> &str {

@@ -64,7 +64,7 @@ impl Turn {
         &self,
         fencer: &Fencer,
         call: Option<&Called>,
-        output: Output<'_>,
+        mut output: Output<'_>,
     ) -> Result<Option<String>, Failure> {
         let fence = |text: &str| fencer.untrusted(text, "tool_result").into_text();
         let id = call.map_or(&output.id, |call| &call.id).clone();
@@ -76,6 +76,12 @@ impl Turn {
             return Ok(Some(output.id));
         }
         let tool = call.map(|call| (call.server.as_deref(), call.tool.as_str()));
+        // A fence would spoil an address or an id, so these are only scanned.
+        for aside in output.asides() {
+            if aside.contains(char::is_whitespace) || !self.client.guard.scanner().scan(aside).is_empty() {
+                *aside = self.conversation.show_result(&id, tool, aside)?;
+            }
+        }
         let texts: Vec<_> = output.into_texts().into_iter().filter(|text| !text.is_empty()).collect();
         if texts.is_empty() {
             self.conversation.show_result(&id, tool, "")?;

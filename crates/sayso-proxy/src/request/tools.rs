@@ -5,6 +5,7 @@ use sayso::envelope::{Provider, mcp_definition};
 use sayso::{Door, ToolCall};
 use serde_json::{Value, json};
 
+use super::outline::Outline;
 use crate::client::Client;
 use crate::failure::Failure;
 
@@ -23,12 +24,14 @@ const CLIENTS: [&str; 10] = [
 ];
 
 /// Likewise, of tools that the provider runs, and that reach no address of the model's choice.
-const CONTAINED: [&str; 17] = [
+const CONTAINED: [&str; 19] = [
     "web_search_2",
     "code_execution",
     "tool_search",
     "advisor",
     "wait",
+    "clock",
+    "video_read",
     "mcp_toolset",
     "file_search",
     "image_generation",
@@ -97,6 +100,19 @@ impl Offer {
             None => Err(refuse(client, kind)),
         }
     }
+}
+
+/// The tools that a request has the provider run by some other means than listing them.
+pub fn unlisted(outline: &Outline<'_>) -> Vec<&'static str> {
+    let has = |key, part| outline.get(key).is_some_and(|json| json.contains(part));
+    let is_there = [
+        ("mcp", has("mcp_servers", "{")),
+        ("web_search_options", has("web_search_options", "{")),
+        // OpenRouter's, and Groq's.
+        ("web", has("plugins", "\"web\"") || has("model", ":online")),
+        ("compound", has("compound_custom", "{") || has("model", "groq/compound")),
+    ];
+    is_there.into_iter().filter_map(|(kind, is_there)| is_there.then_some(kind)).collect()
 }
 
 pub fn is_permitted(client: &Client, kind: &str) -> bool {

@@ -42,7 +42,12 @@ pub fn examine(computer: &Computer, chosen: &[Client], mut report: impl FnMut(&s
     let mut clients = Client::ALL.to_vec();
     clients.retain(|client| if chosen.is_empty() { client.is_installed(computer) } else { chosen.contains(client) });
 
-    let mut own = vec![Check::good(format!("the settings and the store in {} open", computer.show(guard.home())))];
+    let mut own = vec![match guard.check_store() {
+        Ok(()) => Check::good(format!("the settings and the store in {} open", computer.show(guard.home()))),
+        Err(error) => {
+            Check::failure(format!("the store takes no write: {error}"), "Make it writable, or free some space.")
+        }
+    }];
     if !guard.enforces() {
         own.push(Check::failure("sayso only observes: nothing is refused", "Remove `mode` from sayso.toml."));
     }

@@ -16,6 +16,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use self::checkpointer::Checkpointer;
 use self::tables::SqliteTables;
 use crate::backend::{Backend, Tables};
+use crate::files::identity;
 use crate::{Durability, Error, Plan};
 
 /// The `user_version` that packed.sql sets.
@@ -44,6 +45,8 @@ const JOURNAL_FOLDED_AT_OPEN: u64 = 16 << 20;
 pub(crate) struct Sqlite {
     path: PathBuf,
     journal: PathBuf,
+    /// The files that the writer has open under those two names.
+    opened: [Option<(u64, u64)>; 2],
     writer: Mutex<Connection>,
     /// Opened on first use, so that a long search of the log holds up no call.
     reader: OnceLock<Mutex<Connection>>,
@@ -70,6 +73,7 @@ impl Sqlite {
         journal.push("-wal");
         let journal = PathBuf::from(journal);
         let store = Self {
+            opened: [path, &journal].map(identity),
             path: path.to_owned(),
             journal,
             writer: Mutex::new(writer),
@@ -89,6 +93,13 @@ impl Sqlite {
     /// Moves the write-ahead log into the database file and empties it.
     pub fn fold_journal(&self) -> Result<(), Error> {
         fold_journal(&self.writer.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// SQLite itself goes on writing to a file that has been moved or deleted.
+    fn check_in_place(&self) -> Result<(), Error> {
+        let moved =
+            [&self.path, &self.journal].into_iter().zip(self.opened).find(|(path, opened)| identity(path) != *opened);
+        moved.map_or(Ok(()), |(path, _)| Err(Error::Moved { path: path.clone() }))
     }
 
     fn after_commit(&self, rows: u64) {

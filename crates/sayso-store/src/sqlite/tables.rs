@@ -183,6 +183,7 @@ impl Tables for SqliteTables<'_> {
     }
 
     fn commit(self: Box<Self>, durability: Durability) -> Result<(), Error> {
+        self.backend.check_in_place()?;
         self.execute("COMMIT", [])?;
         let (backend, rows) = (self.backend, self.connection.total_changes());
         drop(self);

@@ -58,3 +58,42 @@ fn a_lost_secret_is_not_silently_replaced() {
     let found = site.open().verify(&[], 0).unwrap();
     assert_eq!((found.records, found.faults), (0, vec![]));
 }
+
+#[test]
+fn another_secret_is_refused_before_it_spoils_the_log() {
+    let (site, other) = (Site::sqlite(), Site::sqlite());
+    append(&site.open(), "c", 0, "");
+    drop(other.open());
+    let (path, own) = (site.home().join("sayso.key"), fs::read(site.home().join("sayso.key")).unwrap());
+    fs::copy(other.home().join("sayso.key"), &path).unwrap();
+    assert!(matches!(Store::open(site.home(), None), Err(Error::OtherSecret { .. })));
+    fs::write(path, own).unwrap();
+    assert_eq!(site.open().verify(&[], 0).unwrap().faults, vec![]);
+}
+
+#[cfg(unix)]
+#[test]
+fn nothing_is_committed_to_a_file_that_has_gone() {
+    for name in ["sayso.db", "sayso.db-wal"] {
+        let site = Site::sqlite();
+        let store = site.open();
+        append(&store, "c", 0, "");
+        fs::remove_file(site.home().join(name)).unwrap();
+        let committed = store.write("c").unwrap().commit(sayso_store::Durability::Process);
+        assert!(matches!(committed, Err(Error::Moved { .. })), "{name}");
+    }
+}
+
+#[test]
+fn a_fresh_start_keeps_the_records_of_a_journal_that_was_left_behind() {
+    let (site, aside) = (Site::sqlite(), tempfile::tempdir().unwrap());
+    append(&site.open(), "c", 0, "");
+    for name in ["sayso.db", "sayso.key"] {
+        fs::rename(site.home().join(name), aside.path().join(name)).unwrap();
+    }
+    drop(site.open());
+    let mut files = fs::read_dir(site.home()).unwrap().map(|file| file.unwrap().path());
+    let left = files.find(|path| path.to_string_lossy().contains("wal.left-")).unwrap();
+    fs::rename(left, aside.path().join("sayso.db-wal")).unwrap();
+    assert_eq!(Store::open(aside.path(), None).unwrap().verify(&[], 0).unwrap().records, 1);
+}

@@ -53,6 +53,16 @@ pub(crate) fn each_string(raw: &str) -> impl Iterator<Item = (Range<usize>, Cow<
     })
 }
 
+/// `raw` with a replacement character for each half of a surrogate pair, which JavaScript leaves when it cuts a text.
+pub fn mended(raw: &str) -> String {
+    let (mut mended, mut at) = (String::new(), 0);
+    for (span, text) in each_string(raw).filter(|(_, text)| text.contains(char::REPLACEMENT_CHARACTER)) {
+        mended.extend([raw.get(at..span.start).unwrap_or_default(), &Value::from(text).to_string()]);
+        at = span.end;
+    }
+    mended + raw.get(at..).unwrap_or_default()
+}
+
 /// `value` with the keys of every object sorted and no white space: equal values give equal text.
 pub fn canonical(value: &Value) -> String {
     let mut sorted = value.clone();
