@@ -8,9 +8,10 @@ import sys
 
 import pytest
 from support.engine import Engine
+from support.gateway import run
 from support.model import Call, Model
 from support.packages import ROOT
-from support.proxy import upstreams
+from support.proxy import Proxy, upstreams
 
 EXAMPLE = ROOT / "examples/support"
 
@@ -77,3 +78,17 @@ def test_the_example_runs_as_its_page_says(sayso, sayso_home):
     assert "passed to staff" in too_much and "passed to staff" in not_hers
     _, refunded = model.results()
     assert json.dumps({"refunded": 35})[1:-1] in refunded
+
+
+def test_customers_who_say_the_same_do_not_share_a_conversation(sayso, sayso_home):
+    hours = {"functionCall": {"name": "get_hours", "args": {}}}
+    opening = [{"role": "user", "parts": [{"text": "Hi"}]}]
+    answer = {"functionResponse": {"name": "get_hours", "response": {"output": "9 to 5"}}}
+    later = [*opening, {"role": "model", "parts": [hours]}, {"role": "user", "parts": [answer]}]
+    with Model([Call("get_hours")] * 2) as model, Proxy(sayso, sayso_home, model) as proxy:
+        for contents, customer in [(opening, "ann"), (opening, "ben"), (later, "ann"), (later, "ben")]:
+            facts = json.dumps({"customer": customer})
+            proxy.open("/gemini/v1beta/models/m:generateContent", {"contents": contents}, x_sayso_facts=facts).read()
+    records = [json.loads(line) for line in run("log", "--json").stdout.splitlines()]
+    stated = [(each["conversation"], each["facts"]["customer"]) for each in records if each["event"] == "context"]
+    assert len(dict(stated)) == len(stated) == 2

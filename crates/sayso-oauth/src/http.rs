@@ -77,7 +77,7 @@ pub(crate) fn configured(address: &str) -> Result<Url, Error> {
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(crate) enum Network {
     ThisMachine,
-    PrivateNetwork,
+    Private,
     Internet,
 }
 
@@ -93,8 +93,8 @@ pub(crate) fn place(url: &Url) -> Network {
     };
     match address {
         _ if address.is_loopback() || address.is_unspecified() => Network::ThisMachine,
-        V4(address) if address.is_private() || address.is_link_local() => Network::PrivateNetwork,
-        V6(address) if address.is_unique_local() || address.is_unicast_link_local() => Network::PrivateNetwork,
+        V4(address) if address.is_private() || address.is_link_local() => Network::Private,
+        V6(address) if address.is_unique_local() || address.is_unicast_link_local() => Network::Private,
         _ => Network::Internet,
     }
 }

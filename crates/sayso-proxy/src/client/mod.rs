@@ -22,7 +22,7 @@ pub struct Client {
     pub provider: Provider,
     pub host: Option<Host>,
     pub caller: Caller,
-    /// A digest of the provider key, which tells an application's users apart.
+    /// A digest of the provider key and the facts, which tells an application's users apart.
     pub account: String,
     /// The conversation that a header names.
     pub conversation: Option<String>,
@@ -60,13 +60,15 @@ impl Client {
         let in_query = || request.uri.query()?.split('&').find_map(|pair| pair.strip_prefix("key="));
         let key =
             ["x-api-key", "x-goog-api-key", "api-key", "authorization"].into_iter().find_map(get).or_else(in_query);
+        let facts = request.headers.get("x-sayso-facts").map(|facts| facts.as_bytes().to_vec());
+        let account = [key.unwrap_or_default().as_bytes(), facts.as_deref().unwrap_or_default()].concat();
         Self {
             provider,
             host,
-            account: hex::encode(guard.mac("proxy account", key.unwrap_or_default().as_bytes())),
+            account: hex::encode(guard.mac("proxy account", &account)),
             conversation: get("x-sayso-conversation").or(session).map(|id| caller.conversation(id)),
             delegated,
-            facts: request.headers.get("x-sayso-facts").map(|facts| facts.as_bytes().to_vec()),
+            facts,
             folder: get("x-sayso-folder").map(PathBuf::from),
             default_folder,
             caller,
