@@ -70,6 +70,8 @@ pub struct SavedWork {
     /// Where this project's copy is.
     storage: PathBuf,
     limits: Limits,
+    /// Relative to the project. Empty for all of it.
+    only: Vec<PathBuf>,
 }
 
 /// The nearest folder at or above `folder` that is a repository or has saved work; failing that, `folder`.
@@ -84,7 +86,19 @@ pub fn project_of(sayso_home: &Path, folder: &Path) -> PathBuf {
 impl SavedWork {
     pub fn new(sayso_home: &Path, project: &Path) -> Self {
         let root = real(project);
-        Self { storage: storage_of(sayso_home, &root), root, sayso_home: real(sayso_home), limits: LIMITS }
+        Self {
+            storage: storage_of(sayso_home, &root),
+            root,
+            sayso_home: real(sayso_home),
+            limits: LIMITS,
+            only: Vec::new(),
+        }
+    }
+
+    /// For a tool that changes only `paths`, whose links have been followed. None if they are all outside the project.
+    pub fn only(self, paths: &[PathBuf]) -> Option<Self> {
+        let only: Vec<PathBuf> = paths.iter().flat_map(|path| path.strip_prefix(&self.root)).map(Into::into).collect();
+        (!only.is_empty()).then_some(Self { only, ..self })
     }
 
     pub fn project(&self) -> &Path {

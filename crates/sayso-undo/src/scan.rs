@@ -143,7 +143,7 @@ impl Scan<'_> {
                 if self.is_left_out(&path) {
                     continue;
                 }
-                if self.known.unsaved.get(&path) != Some(&Some(stamp)) {
+                if self.known.unsaved.get(&path) != Some(&Some(stamp)) && self.is_wanted(&path) {
                     below.push(path);
                 }
                 Kind::Folder
@@ -159,6 +159,11 @@ impl Scan<'_> {
         }
         subfolders.append(&mut below);
         Ok(items)
+    }
+
+    fn is_wanted(&self, folder: &Path) -> bool {
+        let only = &self.work.only;
+        only.is_empty() || only.iter().any(|path| path.starts_with(folder) || folder.starts_with(path))
     }
 
     /// A folder that is saved stays so. Otherwise one command could mark it as a cache, and the next empty it.

@@ -53,7 +53,6 @@ impl Cause {
 /// Where one update notes its differences.
 pub(crate) struct Journal<'a> {
     store: &'a Store,
-    /// None during the first copy, which differs from nothing.
     newest: Option<Step>,
     open_step: Option<i64>,
 }
@@ -68,7 +67,7 @@ impl<'a> Journal<'a> {
     }
 
     pub fn note(&mut self, path: &Path, before: Option<&Entry>, after: Option<&Entry>) -> Result<(), Error> {
-        if self.newest.is_none() || before == after {
+        if before == after {
             return Ok(());
         }
         let step = match self.open_step {

@@ -149,6 +149,21 @@ fn the_users_own_edits_stay_or_are_saved() {
 }
 
 #[test]
+fn a_file_tool_saves_only_the_way_to_its_files() {
+    let world = World::new(FILES);
+    let before = world.state();
+    let whole = || SavedWork::new(&world.work.sayso_home, world.work.project());
+    assert!(whole().only(&[world.folder.path().join("other")]).is_none());
+    let work = whole().only(&["src/a", "new/deep/b"].map(|path| world.work.project().join(path))).unwrap();
+    work.begin("id", "Write").unwrap();
+    assert_eq!(work.open().unwrap().entry(Path::new("data/sales.csv")).unwrap(), None);
+    world.by_hand("echo x > src/a; mkdir -p new/deep; echo x > new/deep/b");
+    // Its end is never reported, and still the rest of the project does not count as its doing.
+    world.undo(1);
+    assert_eq!(world.state(), before);
+}
+
+#[test]
 fn overlapping_commands_are_one_step() {
     let world = World::new(FILES);
     let before = world.state();

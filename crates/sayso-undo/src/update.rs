@@ -26,6 +26,9 @@ struct Update<'a> {
     work: &'a SavedWork,
     store: &'a Store,
     journal: Journal<'a>,
+    known: &'a Known,
+    /// Folders that have appeared in one that was known.
+    new_folders: HashSet<PathBuf>,
     uncommitted: u64,
 }
 
@@ -35,10 +38,17 @@ pub(crate) fn update(work: &SavedWork, store: &Store, depth: Depth) -> Result<()
     if changed.is_empty() {
         return Ok(());
     }
-    let mut update = Update { work, store, journal: Journal::open(store)?, uncommitted: 0 };
+    let mut update = Update {
+        work,
+        store,
+        journal: Journal::open(store)?,
+        known: &known,
+        new_folders: HashSet::new(),
+        uncommitted: 0,
+    };
     // Removals go first, so that a folder that has moved does not count twice.
     let differences = changed.into_iter().map(|listing| update.compare(listing)).collect::<Result<Vec<_>, _>>()?;
-    let left_out = update.what_does_not_fit(&differences, &known)?;
+    let left_out = update.what_does_not_fit(&differences)?;
     for difference in &differences {
         if !difference.listing.folder.ancestors().any(|folder| left_out.contains(folder)) {
             update.save_folder(difference, &left_out)?;
@@ -70,7 +80,7 @@ impl Update<'_> {
         Ok(Difference { listing, saved })
     }
 
-    fn what_does_not_fit(&self, differences: &[Difference], known: &Known) -> Result<HashSet<PathBuf>, Error> {
+    fn what_does_not_fit(&self, differences: &[Difference]) -> Result<HashSet<PathBuf>, Error> {
         let (mut left_out, mut new) = (HashSet::new(), Vec::new());
         for Difference { listing, saved } in differences {
             for item in &listing.items {
@@ -86,7 +96,7 @@ impl Update<'_> {
             let held = self.store.number("SELECT sum(weight) FROM entries", [])? as u64;
             let total = held + new.iter().map(|(_, weight)| weight).sum::<u64>();
             if total > self.work.limits.copy {
-                let is_new = |folder: &Path| !known.fingerprints.contains_key(folder.as_os_str());
+                let is_new = |folder: &Path| !self.known.fingerprints.contains_key(folder.as_os_str());
                 left_out.extend(budget::leave_out(&new, is_new, total - self.work.limits.copy));
             }
         }
@@ -95,6 +105,8 @@ impl Update<'_> {
 
     fn save_folder(&mut self, difference: &Difference, left_out: &HashSet<PathBuf>) -> Result<(), Error> {
         let Listing { ref folder, ref items, mut fingerprint } = difference.listing;
+        // What an old folder holds when it is first listed is nobody's change.
+        let is_change = self.known.fingerprints.contains_key(folder.as_os_str()) || self.new_folders.contains(folder);
         for item in items {
             let (path, before) = (folder.join(&item.name), difference.saved.get(&item.name).map(|saved| &saved.entry));
             let read =
@@ -103,7 +115,12 @@ impl Update<'_> {
                 fingerprint = None;
                 continue;
             };
-            self.journal.note(&path, before, Some(&entry))?;
+            if is_change {
+                self.journal.note(&path, before, Some(&entry))?;
+                if entry.is_folder() && !before.is_some_and(Entry::is_folder) {
+                    self.new_folders.insert(path.clone());
+                }
+            }
             let weight = if entry.is_saved() { weight_of(item) } else { 0 };
             self.store.put_entry(&path, &Saved { entry, stamp: item.settled.then_some(item.stamp), weight })?;
             self.uncommitted += weight;
