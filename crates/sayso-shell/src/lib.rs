@@ -6,6 +6,7 @@
 //! A program, option or variable that is not listed as harmless raises a doubt, unless `confinement` holds it.
 
 mod arguments;
+mod build_tools;
 mod builtins;
 mod code;
 mod confinement;
@@ -16,7 +17,9 @@ mod files;
 mod harmless;
 mod inline;
 mod invoke;
+mod locations;
 mod manifests;
+mod packages;
 mod patch;
 mod patterns;
 mod profile;

@@ -1,16 +1,19 @@
 //! Programs whose arguments need more thought than a profile can hold. A profile names its handler.
 
+mod awk;
 mod containers;
 mod copying;
 mod databases;
-mod filters;
 mod forge;
 mod git;
 mod http;
+mod jq;
 mod output;
 mod processes;
 mod remote;
 mod runners;
+mod search;
+mod sed;
 
 use serde::Deserialize;
 
@@ -100,18 +103,18 @@ impl Handler {
             Self::Xargs => runners::xargs,
             Self::Find => runners::find,
             Self::Fd => runners::fd,
-            Self::Search => filters::search,
-            Self::Jq => filters::jq,
+            Self::Search => search::search,
+            Self::Jq => jq::jq,
             Self::Serve => http::serve,
-            Self::Sed => filters::sed,
-            Self::Awk => filters::awk,
+            Self::Sed => sed::sed,
+            Self::Awk => awk::awk,
             Self::Kill => processes::kill,
             Self::FindProcesses => processes::find_processes,
             Self::Sudo => runners::sudo,
             Self::Make => runners::make,
             Self::Subcommand => runners::subcommand,
-            Self::Cut => filters::cut,
-            Self::Yq => filters::yq,
+            Self::Cut => search::cut,
+            Self::Yq => jq::yq,
             Self::StopContainer => containers::stop,
             Self::Compose => containers::compose,
             Self::Tasks => runners::tasks,
