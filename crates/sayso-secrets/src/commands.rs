@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::settings::{Unquoted, is_named_secret, value_at};
+use crate::settings::{Naming, Unquoted, naming, value_at};
 
 const OPTIONS: &str = include_str!("../data/password-options.txt");
 /// What reads a password from a pipe.
@@ -20,7 +20,7 @@ pub fn command_passwords(text: &str) -> Vec<Range<usize>> {
             let name = word.trim_end();
             let option = options.iter().find(|option| word.starts_with(option.as_str()));
             let is_long_option = name.starts_with("--") && !name.contains('=') && !name.ends_with("stdin");
-            let names_secret = (is_long_option || after_set) && is_named_secret(name, "a1b2c3d4e5f6");
+            let names_secret = (is_long_option || after_set) && matches!(naming(name), Naming::Secret | Naming::Key);
             if let Some(option) = option {
                 found.extend(password_at(text, at + option.len()));
             } else if word.ends_with(' ') && (names_secret || (is_piped && name == "echo")) {

@@ -15,7 +15,9 @@ const DESCRIBING: &str = "file path dir url uri endpoint host name id ids arn ty
     prefix field format policy ttl expiry expires expiration lifetime timeout at enabled required ref version sock env var";
 /// A name with one of these is a cursor's, or that of a key that is no secret.
 const HARMLESS: &str = "page next sync continuation max progress public pub publishable idempotency primary foreign \
-    sort partition cache object row site ssh gpg";
+    sort partition cache object row site ssh gpg config";
+/// What may follow a secret's name, and only tells it from its like.
+const VARIANTS: &str = "base data value hash b64 base64 prod production dev staging test live old new";
 const LONGEST_NAME: usize = 80;
 const LONGEST_VALUE: usize = 8192;
 
@@ -30,26 +32,66 @@ pub fn is_secret_setting(name: &str, value: &str) -> bool {
 
 /// Whether `name` says that all of `value` is a secret.
 pub fn is_named_secret(name: &str, value: &str) -> bool {
-    let has_digit = value.bytes().any(|byte| byte.is_ascii_digit());
-    let is_path = value.starts_with(['/', '~', '.']) && (value.contains('.') || !has_digit || value.len() < 32);
-    let is_reference = match value.as_bytes() {
-        [b'$', b'{' | b'(', ..] | [b'{' | b'<' | b'[', ..] | [b'%', .., b'%'] => true,
-        [b'$', variable @ ..] => {
-            variable.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_') && !has_digit
+    let is_random = value.contains(|c: char| c.is_ascii_digit()) && value.contains(char::is_alphabetic);
+    could_be_secret(value)
+        && match naming(name) {
+            Naming::Secret => true,
+            Naming::Key => is_random && value.len() >= 12,
+            Naming::Related => is_random && value.len() >= 24,
+            Naming::Other => false,
         }
-        _ => value.contains("://"),
-    };
-    let is_switch = is_listed("true false none null undefined required optional string", &value.to_ascii_lowercase());
-    if value.len() < 4 || is_path || is_reference || is_switch {
-        return false;
-    }
-    let words = name_words(name);
-    let Some(last) = words.last().filter(|last| !is_listed(DESCRIBING, last)) else { return false };
+}
+
+/// What a name says of its value.
+#[derive(PartialEq)]
+pub enum Naming {
+    /// As `DB_PASSWORD` does.
+    Secret,
+    /// As `SIGNING_KEY` does. Other things are called keys too.
+    Key,
+    /// As `SECRET_REGION` or `TOKEN_FOR_CI` does. Only the value can tell.
+    Related,
+    Other,
+}
+
+pub fn naming(name: &str) -> Naming {
+    let mut words = name_words(name);
+    while words.pop_if(|word| is_listed(VARIANTS, word) || word.parse::<u32>().is_ok()).is_some() {}
+    let Some(last) = words.last().filter(|last| !is_listed(DESCRIBING, last)) else { return Naming::Other };
     let is_harmless = words.iter().any(|word| is_listed(HARMLESS, word));
     let ends_as_secret =
         |word: &String| ENDINGS.split(' ').any(|ending| word.ends_with(ending) && !(ending == "token" && is_harmless));
-    let is_key = words.len() > 1 && words.iter().any(|word| is_listed("key salt", word)) && !is_harmless;
-    words.iter().any(ends_as_secret) || is_listed(WORDS, last) || (is_key && has_digit && value.len() >= 12)
+    let is_secret_key =
+        matches!(words.as_slice(), [.., kind, key] if key == "key" && is_listed("api secret private access", kind));
+    if ends_as_secret(last) || is_listed(WORDS, last) || is_secret_key {
+        Naming::Secret
+    } else if words.len() > 1 && is_listed("key salt", last) && !is_harmless {
+        Naming::Key
+    } else if words.iter().any(ends_as_secret) {
+        Naming::Related
+    } else {
+        Naming::Other
+    }
+}
+
+/// Whether `value` is more than a switch, a path, or a reference to another value.
+fn could_be_secret(value: &str) -> bool {
+    // A key in Base64 can begin with a slash too.
+    let is_base64 = || {
+        let capitals = value.bytes().filter(u8::is_ascii_uppercase).count();
+        value.len() >= 32
+            && capitals >= 6
+            && value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte))
+    };
+    let points_elsewhere = match value.as_bytes() {
+        [b'/', ..] => !is_base64(),
+        [b'~' | b'.', b'/', ..] | [b'.', b'.', b'/', ..] | [_, b':', b'\\' | b'/', ..] => true,
+        [b'$', b'{' | b'(', ..] | [b'{' | b'<' | b'[', ..] | [b'%', .., b'%'] => true,
+        [b'$', variable @ ..] => variable.iter().all(|byte| byte.is_ascii_alphabetic() || *byte == b'_'),
+        _ => value.contains("://"),
+    };
+    let is_switch = is_listed("true false none null undefined required optional string", &value.to_ascii_lowercase());
+    value.len() >= 4 && !points_elsewhere && !is_switch
 }
 
 /// A name, and the value that it is given.
@@ -85,10 +127,7 @@ fn assignment_at(text: &str, sign: usize, unquoted: Unquoted) -> Option<Assignme
     let in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-.".contains(byte);
     let name = end - before.get(..end)?.bytes().rev().take(LONGEST_NAME).take_while(in_name).count()..end;
     let is_element = text.as_bytes().get(sign) == Some(&b'>');
-    // Any value will do to tell whether the name is worth a look at the real one.
-    if (is_element && !before.get(..name.start)?.ends_with('<'))
-        || !is_named_secret(text.get(name.clone())?, "a1b2c3d4e5f6")
-    {
+    if (is_element && !before.get(..name.start)?.ends_with('<')) || naming(text.get(name.clone())?) == Naming::Other {
         return None;
     }
 

@@ -1,6 +1,6 @@
 //! What is masked in a result, and what is left alone.
 
-use sayso_secrets::{Values, replace};
+use sayso_secrets::{Values, is_secret_setting, replace};
 
 const BODY: &str = "Zq7Xk2Lm9Rt4Vb8Nc1Hs6Jd3Wf5Yg0Pa2Ue4";
 
@@ -66,4 +66,26 @@ fn tokens_are_masked_and_their_likenesses_are_not() {
     ] {
         assert_eq!(masked("", &text), text);
     }
+}
+
+#[test]
+fn only_a_secret_is_a_secret_setting() {
+    let is_secret = |setting: &str| setting.split_once('=').is_some_and(|(name, value)| is_secret_setting(name, value));
+    for setting in [
+        "PWD=/tmp/pytest-of-root/pytest-20/test_a_0/home/project/apps",
+        "OLDPWD=C:\\Users\\Dana\\shop2",
+        "GIT_CONFIG_KEY_0=http.version2.x",
+        "AWS_SECRET_REGION=us-east-1",
+        "PASSWORD_HASHER=bcrypt-sha256",
+        "SSH_AUTH_SOCK=agent.1234",
+        "MAX_THINKING_TOKENS=31999",
+    ] {
+        assert!(!is_secret(setting), "{setting}");
+    }
+    for setting in
+        ["SECRET_KEY_BASE=abcd", "DB_PASSWORD_PROD=abcd", "API_KEY_2=abcd", "MYSQL_PWD=abcd", "DB=redis://:abcd@cache"]
+    {
+        assert!(is_secret(setting), "{setting}");
+    }
+    assert!(is_secret(&format!("TOKEN_FOR_CI={BODY}")) && is_secret(&format!("AWS_SECRET_ACCESS_KEY=/{BODY}")));
 }
