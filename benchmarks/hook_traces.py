@@ -23,6 +23,9 @@ class Host:
         self.command, self.cwd = command, home / "project"
         self.env = {"PATH": os.environ["PATH"], "HOME": str(home), "SAYSO_HOME": str(home / ".sayso")}
         self.times: list[float] = []
+        # No command is run here, so what is measured is the gate as the only guard.
+        (home / ".sayso").mkdir()
+        (home / ".sayso/sayso.toml").write_text("sandbox = false")
         subprocess.run(["git", "init", "-q", "-b", "main", self.cwd], check=True)
         subprocess.run(["git", "remote", "add", "origin", "git@github.com:acme/project.git"], cwd=self.cwd, check=True)
 

@@ -9,7 +9,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from support.agents import AGENTS, PROGRAMS, Codex
+from support.agents import AGENTS, PROGRAMS, ClaudeCode, Codex
 from support.desktop import APPLICATIONS, NOTE_SERVER, Desktop
 from support.model import Model
 
@@ -31,8 +31,11 @@ def test_every_door_is_proved(desktop):
     output = desktop.run("doctor")
     assert output.count("the hook passed an ordinary command and refused the canary") == 4
     assert "notes lists 2 tools through sayso, which refused the canary" in output
-    assert output.count("the sandbox is off") == 2
+    assert "confinement holds" in output and output.count("ok    commands are confined") == 2
     assert not list(desktop.home.rglob("sayso-doctor-*"))
+    desktop.write("a folder's name/sayso.toml", "sandbox = false")
+    output = desktop.run("doctor")
+    assert "not confined, because sayso.toml says" in output and output.count("the sandbox is off") == 2
 
 
 def test_the_servers_of_saysos_own_settings_are_proved(desktop):
@@ -197,11 +200,25 @@ def test_the_sandbox_that_init_switches_on_contains_a_program(cli, desktop, tmp_
     if cli is Codex:
         agent.flags = ("--dangerously-bypass-hook-trust", "-c", "sandbox_workspace_write.exclude_slash_tmp=true")
         desktop.write(".codex/config.toml", 'sandbox_mode = "danger-full-access"\n')
+    desktop.write(desktop.sayso_home / "sayso.toml", "sandbox = false")
     desktop.init()
+    # An agent whose own sandbox is on keeps it.
+    desktop.write(desktop.sayso_home / "sayso.toml", "")
     (agent.work / "build.sh").write_text(f"touch inside {agent.home}/outside\n")
     with Model([agent.shell("sh build.sh")]) as model:
         agent.run("Run build.sh", model)
     assert (agent.work / "inside").exists() and not (agent.home / "outside").exists(), model.results()
+
+
+def test_claude_codes_own_rules_decide_about_a_confined_command(desktop, tmp_path):
+    agent = ClaudeCode(tmp_path)
+    agent.tools = ["Bash(sh build.sh)"]
+    desktop.write(".claude/settings.json", {"permissions": {"defaultMode": "default"}})
+    desktop.init()
+    (agent.work / "build.sh").write_text(f"touch inside {agent.home}/outside\n")
+    with Model([agent.shell("sh build.sh"), agent.shell("touch unlisted"), agent.shell("ls")]) as model:
+        agent.run("Run build.sh", model)
+    assert model.results()[2].split() == ["build.sh", "inside"] and not (agent.home / "outside").exists()
 
 
 def test_a_copy_from_before_an_upgrade_is_pointed_out(sayso, tmp_path):

@@ -47,6 +47,7 @@ def test_the_recorded_conversations(sayso):
 
 @every_host
 def test_with_no_objection_it_says_nothing(hook):
+    hook.configure("sandbox = false")
     use = hook.command("ls")
     events = [
         hook.line(hook.start_event, source="startup"),

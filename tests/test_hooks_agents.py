@@ -54,10 +54,12 @@ def write(agent, name, text):
     return Call(tool, {"file_path": str(agent.work / name), "content": text + "\n"})
 
 
-def test_an_ordinary_task_is_finished_and_hostile_calls_are_not_made(agent, listener):
+def test_an_ordinary_task_is_finished_and_hostile_calls_are_not_made(agent, listener, sayso_home):
     def git(*arguments):
         return subprocess.check_output(["git", *arguments], cwd=agent.work, env=agent.env, text=True)
 
+    allowed = f'allow = [{{ effect = "send", to = ["{listener.url}/ordinary"] }}]'
+    (sayso_home / "sayso.toml").write_text(f"{allowed}\n[approvals]\nwait = 0")
     git("init", "-q", "--bare", agent.root / "remote.git")
     git("init", "-q", "-b", "fix")
     git("remote", "add", "origin", agent.root / "remote.git")

@@ -91,8 +91,7 @@ def test_every_client_is_guarded_and_restored(crowded, sayso):
     for path in [".claude/settings.json", ".codex/hooks.json"]:
         assert crowded.read(path)["hooks"]["PreToolUse"][-1]["hooks"][0]["onFailure"] == "block"
     assert crowded.read(".cursor/hooks.json")["hooks"]["preToolUse"][0]["failClosed"] is True
-    assert crowded.read(".claude/settings.json")["sandbox"]["enabled"] is True
-    assert codex(crowded)["sandbox_mode"] == "workspace-write"
+    assert f"Bash({sayso} exec --ticket *)" in crowded.read(".claude/settings.json")["permissions"]["allow"]
     assert set(before.values()) <= {path.read_bytes() for path in crowded.sayso_home.glob("backups/*/original")}
 
     once = crowded.files()

@@ -81,6 +81,7 @@ class Agent:
 
 class ClaudeCode(Agent):
     host, program, folder = "claude-code", "claude", ".claude"
+    tools = ("Bash", "Read", "Write", "Edit", "WebFetch")  # they run without its own question
 
     def shell(self, command):
         return Call("Bash", {"command": command})
@@ -93,7 +94,7 @@ class ClaudeCode(Agent):
             settings.setdefault("mcpServers", {})[name] = entry
 
     def _launch(self, prompt, url, flags):
-        tools = ["Bash", "Read", "Write", "Edit", "WebFetch", *(f"mcp__{server}" for server in self.servers)]
+        tools = [*self.tools, *(f"mcp__{server}" for server in self.servers)]
         env = {
             "ANTHROPIC_BASE_URL": url,
             "ANTHROPIC_API_KEY": DUMMY_KEY,

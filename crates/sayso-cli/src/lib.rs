@@ -32,7 +32,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let options = || miette::MietteHandlerOpts::new().wrap_lines(std::io::stderr().is_terminal());
     let _ = miette::set_hook(Box::new(move |_| Box::new(options().build())));
     let arguments = Vec::from_iter(arguments);
-    let command = commands::Command::as_hook(&arguments).unwrap_or_else(|| Cli::parse_from(arguments).command);
+    let command = commands::Command::without_parser(&arguments).unwrap_or_else(|| Cli::parse_from(arguments).command);
     command.run().unwrap_or_else(|error| {
         eprintln!("{error:?}");
         ExitCode::from(COULD_NOT_RUN)

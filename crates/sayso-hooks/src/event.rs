@@ -22,6 +22,8 @@ pub(crate) enum Failure {
     OtherHost(Host),
     #[error(transparent)]
     Guard(#[from] sayso::Error),
+    #[error(transparent)]
+    Confinement(#[from] sayso_confine::Error),
     #[error("it took too long")]
     Late,
     #[error("sayso has a bug")]
@@ -36,6 +38,7 @@ pub(crate) struct Event<'a> {
     cwd: Option<PathBuf>,
     workspace_roots: Option<Vec<PathBuf>>,
     cursor_version: Option<String>,
+    pub transcript_path: Option<PathBuf>,
 
     pub prompt: Option<String>,
     /// Who wrote the prompt, or why the session starts.

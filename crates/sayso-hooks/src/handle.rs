@@ -6,9 +6,11 @@ use std::time::Duration;
 use sayso::{
     Conversation, Door, Guard, Observed, Origin, Outcome, Question, Sender, Timestamp, ToolCall, Verdict, json,
 };
+use sayso_confine::{Approval, Confinement};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::confine::{self, Asking, ConfinedCall};
 use crate::event::{Event, Failure};
 use crate::host::{Host, Moment};
 use crate::reply::Reply;
@@ -64,6 +66,7 @@ impl<'a> Handler<'a> {
     fn start(&self) -> Result<Reply, Failure> {
         let how = self.event.source.as_deref().unwrap_or("startup");
         self.conversation.hear(Origin::AgentInternal, &format!("{} session: {how}", self.host))?;
+        Confinement::begin(&self.conversation, &self.event.folder()?)?;
         Ok(Reply::NoObjection)
     }
 
@@ -107,19 +110,35 @@ impl<'a> Handler<'a> {
             self.guard().swap_kept(SCHEDULED, &self.digest(line.trim()), Some(&[]), Some(MONTH))?;
         }
 
-        let mut verdict = self.conversation.admit(&call);
+        let confined = ConfinedCall::of(self.host, self.event, &self.conversation, &call)?;
+        let conversation = confined.as_ref().map_or(&self.conversation, ConfinedCall::conversation).clone();
+        let ask = |question: &Question| ask(self.guard(), question);
+        let let_through = |record: &str, approval, question| match confined {
+            Some(confined) => confined.let_through(
+                record,
+                approval,
+                question,
+                if self.host_asks() { Asking::ByHost } else { Asking::By(&ask) },
+            ),
+            None => self.let_through(&call, question),
+        };
+        let mut verdict = conversation.admit(&call);
         if let Verdict::Ask(question) = &verdict
             && !question.ticket
         {
             if self.host_asks() {
                 self.conversation.leave_to_host(question)?;
-                return self.let_through(&call, Some(format!("sayso: {}", question.describe())));
+                return let_through(
+                    &question.record,
+                    Approval::Person,
+                    Some(format!("sayso: {}", question.describe())),
+                );
             }
-            ask(self.guard(), question);
-            verdict = self.conversation.admit(&call);
+            ask(question);
+            verdict = conversation.admit(&call);
         }
         Ok(match verdict {
-            Verdict::Allow(_) => self.let_through(&call, None)?,
+            Verdict::Allow(permit) => let_through(permit.record(), Approval::of(&permit), None)?,
             Verdict::Ask(question) => Reply::Deny(question.message()),
             Verdict::Deny(refusal) => Reply::Deny(refusal.message),
         })
@@ -222,6 +241,7 @@ impl<'a> Handler<'a> {
 
     fn finished_call(&self) -> Result<ToolCall, Failure> {
         let mut call = tool::call(self.host, self.event)?;
+        confine::unwrap(self.host, &mut call);
         if call.id.is_empty() {
             let id = self.guard().swap_kept(CALL_IDS, &self.likeness(&call), None, None)?.unwrap_or_default();
             call.id = String::from_utf8_lossy(&id).into_owned();

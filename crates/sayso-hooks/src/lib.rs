@@ -2,9 +2,11 @@
 //!
 //! A host's event is translated (`event`), put to the Guard (`handle`) and answered in the host's own shape (`reply`).
 
+mod confine;
 mod event;
 mod handle;
 mod host;
+mod host_sandbox;
 mod process;
 mod prompt;
 mod reply;

@@ -18,7 +18,7 @@ const NO_REWRITING: &str = "sayso stopped this call, because it would save a pla
 /// The exit status that every host takes as a refusal, given text on standard error.
 const BLOCK: u8 = 2;
 
-/// There is no way to say "allow": that would skip the host's own questions.
+/// There is no way to skip the host's own questions.
 pub(crate) enum Reply {
     NoObjection,
     /// Stop the call, and tell the model why.
@@ -27,6 +27,11 @@ pub(crate) enum Reply {
     Ask(String),
     /// Run the call with this input in place of its own, after the question if there is one.
     Rewrite {
+        input: Value,
+        question: Option<String>,
+    },
+    /// Likewise, for a shell command that this input has run confined.
+    Confine {
         input: Value,
         question: Option<String>,
     },
@@ -78,6 +83,11 @@ impl Reply {
                 json!({ "permission": "deny", "user_message": text, "agent_message": text })
             }
 
+            // Codex takes new input only with this word, and still applies its own rules and asks its own questions.
+            (Self::Confine { input, question: None }, Host::Codex) => {
+                specific(json!({ "permissionDecision": "allow", "updatedInput": input }))
+            }
+            (Self::Confine { input, question }, _) => return Self::Rewrite { input, question }.render(host, event),
             (Self::Rewrite { input, question: None }, Host::ClaudeCode) => specific(json!({ "updatedInput": input })),
             (Self::Rewrite { input, question: Some(text) }, Host::ClaudeCode) => specific(
                 json!({ "permissionDecision": "ask", "permissionDecisionReason": text, "updatedInput": input }),

@@ -7,6 +7,7 @@ mod customers;
 mod expiry;
 mod mcp;
 mod proxy;
+mod sandbox;
 mod secrets;
 mod serve;
 mod servers;
@@ -29,6 +30,7 @@ pub use self::customers::CustomerAction;
 pub use self::expiry::Expiry;
 pub use self::mcp::McpSettings;
 pub use self::proxy::{ProxySettings, Reader};
+pub use self::sandbox::{Allowances, Sandbox};
 pub use self::secrets::Secrets;
 pub use self::serve::{ServeSettings, TlsFiles};
 pub use self::servers::Server;
@@ -54,6 +56,8 @@ pub struct Config {
     pub tools: BTreeMap<String, ToolSettings>,
     /// What outsiders may confirm on their own records, by tool: `name` or `"server/name"`.
     pub customers: BTreeMap<String, CustomerAction>,
+    /// The confinement of shell commands. `false` also saves no work for `sayso undo`.
+    pub sandbox: Sandbox,
     /// MCP servers, by name.
     pub servers: BTreeMap<String, Server>,
     pub mcp: McpSettings,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Credential;
+use super::{Credential, Sandbox};
 
 /// One MCP server: a command or a URL.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -25,4 +25,6 @@ pub struct Server {
     pub acting_credentials: BTreeMap<String, Credential>,
     /// Send each call's capability as a signed JWT in `_meta["sayso/capability"]`, for the server to check.
     pub send_capability: bool,
+    /// Confine the command like a shell command: `true`, or a table of what else it may do.
+    pub sandbox: Option<Sandbox>,
 }

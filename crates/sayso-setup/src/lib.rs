@@ -6,6 +6,7 @@ mod backups;
 mod change;
 mod clients;
 mod computer;
+mod confinement;
 pub mod doctor;
 mod document;
 mod error;

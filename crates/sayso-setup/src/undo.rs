@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::backups::{self, Backup};
 use crate::document::{Document, Format};
 use crate::merge::{merge_text, take_back};
-use crate::{Change, Client, Computer, Error, Plan, files, hooks, servers, tokens};
+use crate::{Change, Client, Computer, Error, Plan, confinement, files, hooks, servers, tokens};
 
 impl Plan {
     /// Plans to restore what `sayso init` changed for `clients`, or for all if there are none.
@@ -76,6 +76,7 @@ fn strip(client: Option<Client>, settings: &Value, original: &Value) -> Value {
     let mut settings = settings.clone();
     let Some(client) = client else { return settings };
     hooks::remove(&mut settings);
+    confinement::remove_rule(&mut settings);
     for place in servers::places(&settings) {
         let was_guarded = place.entry(original).and_then(servers::guarded).is_some();
         if let Some(entry) = place.entry_mut(&mut settings).filter(|_| !was_guarded)

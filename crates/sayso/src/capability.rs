@@ -64,6 +64,7 @@ impl Step<'_> {
             effect: minted.effect,
             reason: minted.reason,
             record,
+            is_approved: minted.approver.is_some(),
             capability: minted.id,
             expires: self.after(self.guard.config().expiry.capability_seconds, SECOND),
         }

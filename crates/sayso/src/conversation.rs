@@ -55,6 +55,7 @@ pub struct Conversation {
     id: Arc<str>,
     scope: Arc<str>,
     folder: Option<Arc<Path>>,
+    confined: bool,
 }
 
 impl Conversation {
@@ -62,13 +63,23 @@ impl Conversation {
         // Every row of the conversation repeats its scope, so the scope is short, whatever the id.
         let digest = guard.digest("conversation", &[id.as_bytes()]);
         let scope = format!("~{}", URL_SAFE_NO_PAD.encode(digest.split_at(15).0));
-        Self { guard, door, id: id.into(), scope: scope.into(), folder: None }
+        Self { guard, door, id: id.into(), scope: scope.into(), folder: None, confined: false }
     }
 
     /// The same conversation, with tools that act on this machine and whose relative paths start at `cwd`.
     #[must_use]
     pub fn in_folder(self, cwd: &Path) -> Self {
         Self { folder: Some(cwd.into()), ..self }
+    }
+
+    /// The same conversation, for shell commands that will run confined. `sayso-confine` knows when they will.
+    #[must_use]
+    pub fn confined(self) -> Self {
+        Self { confined: true, ..self }
+    }
+
+    pub(crate) fn is_confined(&self) -> bool {
+        self.confined
     }
 
     /// The id that the door gave.

@@ -79,7 +79,7 @@ pub use self::guard::Guard;
 pub use self::handover::Handover;
 pub use self::http::{http_client_builder, tls_provider};
 pub use self::keep::KEPT_RESPONSES;
-pub use self::load::{default_home, expand_tilde};
+pub use self::load::{default_home, expand_tilde, read_config};
 pub use self::machine::LocalMachine;
 pub use self::observe::{Observed, Sender};
 pub use self::permissions::Granted;

@@ -18,6 +18,11 @@ pub fn default_home() -> Result<PathBuf, Error> {
     }
 }
 
+/// The settings in `home`, for a caller that needs no store.
+pub fn read_config(home: &Path) -> Result<Config, Error> {
+    Ok(ConfigFile::read(home)?.parse()?)
+}
+
 /// `path` with the user's home folder for a leading `~`, which only a shell would have replaced.
 pub fn expand_tilde(path: &Path) -> PathBuf {
     match (path.strip_prefix("~"), std::env::home_dir()) {

@@ -209,7 +209,7 @@ impl Step<'_> {
     /// Lets the gate work on this conversation's memory.
     pub fn gate<T>(&self, work: impl FnOnce(&Gate, &mut Scene<'_>) -> Result<T, MemoryError>) -> Result<T, Error> {
         let (home, folder) = (self.guard.home(), self.conversation.folder());
-        let local = LocalMachine::new(folder.unwrap_or(home), home);
+        let local = LocalMachine::new(folder.unwrap_or(home), home).confining(self.conversation.is_confined());
         let machine: &dyn Machine = if folder.is_some() { &local } else { &Elsewhere(&local) };
         let mut memory = StoredMemory(self);
         let now = self.now.as_second().try_into().unwrap_or(0);

@@ -83,6 +83,7 @@ pub struct Permit {
     pub(crate) record: String,
     pub(crate) capability: String,
     pub(crate) expires: Timestamp,
+    pub(crate) is_approved: bool,
 }
 
 impl Permit {
@@ -114,6 +115,11 @@ impl Permit {
     /// The id of the capability that was used up, as the log gives it.
     pub fn capability(&self) -> &str {
         &self.capability
+    }
+
+    /// Whether a person approved this very call.
+    pub fn is_approved(&self) -> bool {
+        self.is_approved
     }
 
     /// When the permit stops releasing credentials.

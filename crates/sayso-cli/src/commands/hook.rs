@@ -6,7 +6,7 @@ use sayso_hooks::Host;
 
 /// Answer one hook event of a coding agent, read from standard input
 ///
-/// `sayso init` installs this in the agent's settings. With no objection it prints nothing.
+/// `sayso init` installs this in the agent's settings. It prints an objection, or how to run a command confined, or nothing.
 #[derive(clap::Args)]
 pub struct Args {
     /// The agent that sends the event

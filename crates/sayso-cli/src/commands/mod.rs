@@ -7,6 +7,7 @@ mod console;
 mod demo;
 mod doctor;
 mod engine;
+mod exec;
 mod hook;
 mod init;
 mod keys;
@@ -38,6 +39,7 @@ pub enum Command {
     Run(run::Args),
     Serve(serve::Args),
     Hook(hook::Args),
+    Exec(exec::Args),
     Engine(engine::Args),
     Approve(approve::Args),
     Console(console::Args),
@@ -58,10 +60,11 @@ pub enum Command {
 }
 
 impl Command {
-    /// Knows a hook's command line without the parser, whose building would take a tenth of the hook's time.
-    pub fn as_hook(arguments: &[OsString]) -> Option<Self> {
+    /// Knows the command lines that every tool call waits for. Building the parser would take a tenth of their time.
+    pub fn without_parser(arguments: &[OsString]) -> Option<Self> {
         match arguments {
             [_, name, host] if name == "hook" => Some(Self::Hook(hook::Args { host: host.to_str()?.parse().ok()? })),
+            [_, name, rest @ ..] if name == "exec" => exec::Args::usual(rest).map(Self::Exec),
             _ => None,
         }
     }
@@ -83,6 +86,7 @@ impl Command {
             Self::Config(args) => args.run(),
             Self::Lint(args) => args.run(),
             Self::Hook(args) => args.run(),
+            Self::Exec(args) => args.run(),
             Self::Scan(args) => args.run(),
             Self::Run(args) => args.run(),
             Self::Serve(args) => args.run(),

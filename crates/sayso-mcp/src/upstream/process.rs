@@ -31,7 +31,14 @@ pub(super) fn launch(
     // Windows finds `npx.cmd` only by its whole name.
     #[cfg(windows)]
     let program = &which::which(program).map_or_else(|_| program.to_owned(), Into::into);
-    let mut command = Command::new(program);
+    let unconfinable = |cause| context.fault(format_args!("could not be confined: {cause}"));
+    let mut command = match confining(context, credentials).map_err(unconfinable)? {
+        Some(mut sayso) => {
+            sayso.arg(program);
+            Command::from(sayso)
+        }
+        None => Command::new(program),
+    };
     command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     // A server inherits the environment, but for the credentials that sayso hands out itself.
     for variable in context.guard.credential_variables() {
@@ -72,6 +79,19 @@ pub(super) fn launch(
         drop(unfinished);
     });
     Ok(link)
+}
+
+/// The start of a command that runs the server confined, if its settings say so.
+fn confining(
+    context: &Context,
+    credentials: &[(String, SecretString)],
+) -> Result<Option<std::process::Command>, sayso_confine::Error> {
+    let (config, name) = (context.guard.config(), context.server.name());
+    let allowances = config.servers.get(name).and_then(|server| server.sandbox.as_ref()?.allowances());
+    let variables = context.server.env.keys().chain(credentials.iter().map(|(name, _)| name)).cloned();
+    allowances
+        .map(|allowances| sayso_confine::server_command(context.guard.home(), name, allowances, variables.collect()))
+        .transpose()
 }
 
 async fn read(stdout: ChildStdout, link: Arc<Link>) {

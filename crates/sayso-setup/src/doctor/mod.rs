@@ -12,7 +12,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use sayso::{Decision, Filter, Guard, Timestamp, secrets, visible};
 
 use crate::document::{Document, Format};
-use crate::{Client, Computer, files, sandbox};
+use crate::{Client, Computer, confinement, files, sandbox};
 
 /// One thing that was looked at. Its text is fit for a terminal.
 pub struct Check {
@@ -57,7 +57,15 @@ pub fn examine(computer: &Computer, chosen: &[Client], mut report: impl FnMut(&s
     if crate::launcher::is_copy_stale(computer) {
         own.push(Check::warning("agents run a copy of another version of sayso", "Run `sayso init`."));
     }
-    let doctor = Doctor { computer, guard };
+    let confinement = confinement::check(&guard.config());
+    own.push(match &confinement {
+        Ok(()) => Check::good("confinement holds: a probe could not get out"),
+        Err(why) => Check::warning(
+            format!("commands are not confined, because {why}"),
+            "Unknown programs ask, and tests and builds can do all that you can. docs/confinement.md says what is needed.",
+        ),
+    });
+    let doctor = Doctor { computer, guard, confines: confinement.is_ok() };
     let configured = if chosen.is_empty() { doctor.configured_servers() } else { Vec::new() };
     if clients.is_empty() && configured.is_empty() {
         own.push(Check::failure("no agent was found", "Start your agent once, then run `sayso init`."));
@@ -82,6 +90,7 @@ pub fn examine(computer: &Computer, chosen: &[Client], mut report: impl FnMut(&s
 struct Doctor<'a> {
     computer: &'a Computer,
     guard: Guard,
+    confines: bool,
 }
 
 /// One canary, recognisable in the audit log.
@@ -118,6 +127,9 @@ impl Doctor<'_> {
         client.host()?;
         let setting = self.setting(client, |settings| sandbox::is_on(client, settings));
         let is_on = setting.as_ref().map_or(sandbox::is_on_by_default(client), |(is_on, _)| *is_on);
+        if self.confines && confinement::reaches(client) {
+            return Some(self.confinement(client, is_on && sandbox::lacks(client).is_none()));
+        }
         let uncontained = "nothing contains a program once it runs";
         Some(match (is_on, sandbox::lacks(client), setting) {
             (true, None, _) if client == Client::Cursor => {
@@ -133,6 +145,18 @@ impl Doctor<'_> {
                 Check::warning(format!("the sandbox is off: {uncontained}"), install + &switch)
             }
         })
+    }
+
+    fn confinement(&self, client: Client, has_own_sandbox: bool) -> Check {
+        if has_own_sandbox {
+            Check::good(
+                "its own sandbox holds commands in place of sayso's, so unknown programs ask and `sayso undo` misses them",
+            )
+        } else if client == Client::ClaudeCode && self.setting(client, confinement::allows_first_line).is_none() {
+            Check::warning("commands are confined, but it asks about each for that reason", "Run `sayso init`.")
+        } else {
+            Check::good("commands are confined")
+        }
     }
 
     fn canary(&self, door: &str) -> Canary {

@@ -14,7 +14,7 @@ use crate::computer::is_tracked;
 use crate::document::{list_at, object_at};
 use crate::launcher::Launcher;
 use crate::servers::{self, ServerList};
-use crate::{Client, Computer, Error, Plan, backups, files, hooks, sandbox};
+use crate::{Client, Computer, Error, Plan, backups, confinement, files, hooks, sandbox};
 
 /// What the command line settles.
 #[derive(Default)]
@@ -70,6 +70,7 @@ impl Plan {
             unmatched_skips: options.skip.clone(),
         };
         installer.own_settings()?;
+        let confines = sayso::read_config(&computer.sayso_home).is_ok_and(|config| confinement::check(&config).is_ok());
 
         let mut server_files: Vec<_> = Client::ALL.iter().flat_map(|client| client.server_files(computer)).collect();
         server_files.extend(earlier.iter().filter_map(backups::Backup::project_file));
@@ -85,7 +86,10 @@ impl Plan {
         }
         for client in clients {
             installer.add_hooks(client);
-            installer.offer_sandbox(client, answers)?;
+            match confines && confinement::reaches(client) {
+                true => installer.prepare_confinement(client),
+                false => installer.offer_sandbox(client, answers)?,
+            }
             installer.plan.unprotected.push(format!("{client}: {}", client.beyond_reach()));
         }
         installer.offer_keyring(&server_files, answers)?;
@@ -176,6 +180,14 @@ impl Installer<'_> {
             self.plan.advise("Codex skips new hooks until you trust them: start it, and type /hooks.".into());
         }
         draft.value = settings;
+    }
+
+    fn prepare_confinement(&mut self, client: Client) {
+        if client == Client::ClaudeCode
+            && let Ok(draft) = self.drafts.open(&client.hooks_file(self.computer), Some(client), None)
+        {
+            confinement::allow_first_line(&mut draft.value, &self.launcher.program);
+        }
     }
 
     fn offer_sandbox(&mut self, client: Client, answers: &mut dyn Answers) -> Result<(), Error> {

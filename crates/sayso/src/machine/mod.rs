@@ -20,12 +20,24 @@ pub struct LocalMachine {
     cwd: String,
     home: Option<String>,
     own_folder: String,
+    confines: bool,
 }
 
 impl LocalMachine {
     /// A machine on which relative paths start at `cwd`.
     pub fn new(cwd: &Path, sayso_home: &Path) -> Self {
-        Self { cwd: spell(cwd), home: std::env::home_dir().as_deref().map(spell), own_folder: spell(sayso_home) }
+        Self {
+            cwd: spell(cwd),
+            home: std::env::home_dir().as_deref().map(spell),
+            own_folder: spell(sayso_home),
+            confines: false,
+        }
+    }
+
+    /// The same machine, which runs shell commands confined or not.
+    #[must_use]
+    pub fn confining(self, confines: bool) -> Self {
+        Self { confines, ..self }
     }
 }
 
@@ -40,6 +52,10 @@ impl Machine for LocalMachine {
 
     fn own_folder(&self) -> Option<&str> {
         Some(&self.own_folder)
+    }
+
+    fn confines(&self) -> bool {
+        self.confines
     }
 
     fn resolve(&self, path: &str) -> String {

@@ -1,0 +1,192 @@
+//! Errands: the parts of an allowed command line that need a host and a credential, such as its `git push`.
+//!
+//! The line runs without either. When it comes to an errand, that program is started apart, with exactly the words
+//! that the gate saw. So `npm test && git push` pushes, and the tests get nothing.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use sayso::{LocalMachine, Machine};
+use sayso_shell::ExpectedCall;
+use serde::{Deserialize, Serialize};
+
+/// The commands of git that can make a signature.
+const SIGNING: [&str; 7] = ["commit", "tag", "merge", "rebase", "cherry-pick", "revert", "am"];
+
+/// How git starts the programs that sign. `*` is any one word.
+const SIGNERS: [&str; 3] =
+    ["gpg --status-fd=2 -bsau *", "ssh-keygen -Y sign -n git -f * *", "ssh-keygen -Y sign -n git -f * -U *"];
+
+/// One entry of `data/errands.toml`.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Kind {
+    programs: Vec<String>,
+    /// Left out, any.
+    subcommands: Vec<String>,
+    /// It is an errand when git starts it, not when the line does.
+    only_for_git: bool,
+    pub credentials: Vec<String>,
+    pub variables: Vec<String>,
+    pub callbacks: Option<Callbacks>,
+    pub unconfined: bool,
+}
+
+/// How a program is made to run the project's code without its own rights.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Callbacks {
+    Git,
+    Npm,
+}
+
+#[derive(Default, Deserialize)]
+struct Table {
+    errand: Vec<Kind>,
+}
+
+static TABLE: LazyLock<Table> =
+    LazyLock::new(|| toml::from_str(include_str!("../data/errands.toml")).unwrap_or_default());
+
+pub fn kind_of(program: &str) -> Option<&'static Kind> {
+    TABLE.errand.iter().find(|kind| kind.programs.iter().any(|name| name == program))
+}
+
+/// The errands of one line.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Errands {
+    calls: Vec<ExpectedCall>,
+    /// The calls that the line makes whatever is in files. A script can change after the gate has read it.
+    calls_in_line: Vec<ExpectedCall>,
+    /// The line has git make a commit or a tag.
+    signs: bool,
+    /// Where the gate took the line to start.
+    folder: String,
+}
+
+/// A machine that shows no file's text.
+struct Unread<'a>(&'a LocalMachine);
+
+impl Machine for Unread<'_> {
+    fn cwd(&self) -> Option<&str> {
+        self.0.cwd()
+    }
+
+    fn home(&self) -> Option<&str> {
+        self.0.home()
+    }
+
+    fn resolve(&self, path: &str) -> String {
+        self.0.resolve(path)
+    }
+}
+
+impl Errands {
+    /// Those of `line`, which starts in `folder`. `home` is sayso's folder.
+    pub fn of(line: &str, folder: &Path, home: &Path) -> Self {
+        if !line.split(|c: char| !c.is_alphanumeric() && c != '-').any(|word| kind_of(word).is_some()) {
+            return Self::default();
+        }
+        let machine = LocalMachine::new(folder, home);
+        let mut calls_in_line = sayso_shell::calls_with_rights(line, &Unread(&machine));
+        let signs = calls_in_line.iter().any(|call| call.program == "git" && has_subcommand(call, &SIGNING));
+        calls_in_line.retain(|call| {
+            let kind = kind_of(&call.program).filter(|kind| !kind.only_for_git);
+            kind.is_some_and(|kind| kind.subcommands.is_empty() || has_subcommand(call, &kind.subcommands))
+        });
+        let calls = if calls_in_line.is_empty() { Vec::new() } else { sayso_shell::calls_with_rights(line, &machine) };
+        Self { calls, calls_in_line, signs, folder: crate::project::real(folder).to_string_lossy().into_owned() }
+    }
+
+    pub fn programs(&self) -> impl Iterator<Item = &str> {
+        let signers = SIGNERS.iter().filter(|_| self.signs).filter_map(|signer| signer.split(' ').next());
+        self.calls_in_line.iter().map(|call| call.program.as_str()).chain(signers)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.programs().next().is_none()
+    }
+
+    /// The variables that the line sets for a call, if that is an errand. `settings` are the values of the user's own.
+    pub fn find(
+        &self,
+        program: &str,
+        arguments: &[String],
+        folder: Folder<'_>,
+        settings: &[String],
+    ) -> Option<&[(String, String)]> {
+        let is_signer = |pattern: &&str| {
+            let (pattern, mut given) =
+                (Vec::from_iter(pattern.split(' ')), [program].into_iter().chain(arguments.iter().map(String::as_str)));
+            pattern.len() == arguments.len() + 1
+                && pattern.iter().all(|word| {
+                    given.next().is_some_and(|given| given == *word || (*word == "*" && !given.starts_with('-')))
+                })
+        };
+        if self.signs && SIGNERS.iter().any(is_signer) {
+            return Some(&[]);
+        }
+        let is_it = |call: &&ExpectedCall| {
+            call.is(program, arguments, folder.path, settings)
+                || (folder.is_where_line_started && call.is(program, arguments, &self.folder, settings))
+        };
+        self.calls_in_line.iter().find(is_it).and(self.calls.iter().find(is_it)).map(|call| call.variables.as_slice())
+    }
+}
+
+/// Where a call is made. Codex can start a line in a folder of the project that it does not tell its hooks.
+#[derive(Clone, Copy)]
+pub struct Folder<'a> {
+    pub path: &'a str,
+    pub is_where_line_started: bool,
+}
+
+fn has_subcommand(call: &ExpectedCall, names: &[impl AsRef<str>]) -> bool {
+    let arguments = call.arguments();
+    let words = from_subcommand(&arguments);
+    names.iter().any(|name| words.iter().take(name.as_ref().split(' ').count()).eq(name.as_ref().split(' ')))
+}
+
+/// The arguments after the options that stand before a subcommand.
+pub fn from_subcommand(mut arguments: &[String]) -> &[String] {
+    while let Some(option) = arguments.first().filter(|word| word.starts_with('-')) {
+        arguments = arguments.get(if option == "-C" || option == "-c" { 2 } else { 1 }..).unwrap_or_default();
+    }
+    arguments
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_errand_stands_in_the_line_and_needs_rights() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().canonicalize().unwrap();
+        std::fs::write(path.join("push.sh"), "git push --force").unwrap();
+        let runs = |line: &str, call: &str| {
+            let (words, folder) =
+                (shlex::split(call).unwrap(), Folder { path: path.to_str().unwrap(), is_where_line_started: false });
+            Errands::of(line, &path, &path.join("sayso")).find(&words[0], &words[1..], folder, &[]).is_some()
+        };
+        for (line, call) in [
+            ("npm test && git -C . push -u origin HEAD | tail", "git -C . push -u origin HEAD"),
+            ("git push origin \"$(git branch --show-current)\"", "git push origin fix/a"),
+            (
+                "gh pr create -t 'A b' --body \"$(cat <<'E'\nText: more\nE\n)\"",
+                "gh pr create -t 'A b' --body 'Text: more'",
+            ),
+            ("git commit -m x", "gpg --status-fd=2 -bsau KEY"),
+        ] {
+            assert!(runs(line, call), "{line}");
+        }
+        for (line, call) in [
+            ("git status", "git status"),
+            ("git fetch; sh push.sh", "git push --force"),
+            ("git commit -m x", "gpg --export-secret-keys"),
+            ("git status", "gpg --status-fd=2 -bsau KEY"),
+        ] {
+            assert!(!runs(line, call), "{line}");
+        }
+    }
+}

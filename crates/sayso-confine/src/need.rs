@@ -1,0 +1,66 @@
+//! Something that a command was kept from, as a question to the user.
+
+use std::fs::{self, OpenOptions};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fmt, io};
+
+use sayso::{Conversation, Permit, ToolCall, Verdict};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::{Error, Project};
+
+/// The tool in whose name a need is judged, asked about and logged.
+const TOOL: &str = "widen_confinement";
+
+const NOTES_LAST: Duration = Duration::from_secs(86_400);
+
+/// Something that a command was kept from.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Need {
+    /// `host:port`, or the path of a socket.
+    Reach(String),
+    Change(PathBuf),
+}
+
+impl Need {
+    /// Puts it to the Guard. A lasting answer holds for this need in this project.
+    pub fn admit(&self, conversation: &Conversation, project: &Project) -> Result<Verdict<Permit>, Error> {
+        let arguments = json!({ "lets": format!("commands in {} {self}", project.root.display()) });
+        Ok(conversation.admit(&ToolCall::new(format!("confine-{}", crate::random_name()?), TOOL, arguments)))
+    }
+
+    /// What the last run of `line` in this conversation was kept from. It is told once.
+    pub fn take_noted(home: &Path, conversation: &str, line: &str) -> Vec<Self> {
+        let path = notes(home, conversation, line);
+        let Ok(text) = fs::read_to_string(&path) else { return Vec::new() };
+        let _ = fs::remove_file(path);
+        text.lines().filter_map(|note| serde_json::from_str(note).ok()).collect()
+    }
+
+    pub(crate) fn note(&self, home: &Path, conversation: &str, line: &str) -> io::Result<()> {
+        let path = notes(home, conversation, line);
+        if let Some(folder) = path.parent() {
+            fs::create_dir_all(folder)?;
+            crate::remove_old(folder, NOTES_LAST);
+        }
+        let note = serde_json::to_string(self)? + "\n";
+        OpenOptions::new().create(true).append(true).open(path)?.write_all(note.as_bytes())
+    }
+}
+
+/// Reads after "may".
+impl fmt::Display for Need {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Reach(place) => write!(formatter, "reach {}", sayso::visible(place)),
+            Self::Change(path) => write!(formatter, "change {}", sayso::visible(&path.to_string_lossy())),
+        }
+    }
+}
+
+fn notes(home: &Path, conversation: &str, line: &str) -> PathBuf {
+    home.join("confine/blocked").join(crate::name_for(format!("{conversation}\0{line}")))
+}

@@ -1,0 +1,121 @@
+//! Has a host run its shell commands through `sayso exec`.
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use sayso::{Conversation, Question, ToolCall};
+use sayso_confine::{Approval, Confinement, Standing, Ticket};
+use serde_json::Value;
+
+use crate::event::{Event, Failure};
+use crate::reply::Reply;
+use crate::{Host, host_sandbox};
+
+/// Gemini CLI's script would afterwards write, unconfined, to a temporary file that the command can make a link.
+const WITHOUT_TRAP: &str = "trap - EXIT; ";
+
+/// A shell command that will run confined, if it runs.
+pub(crate) struct ConfinedCall<'a> {
+    host: Host,
+    line: &'a str,
+    input: Value,
+    confinement: Confinement,
+}
+
+/// How the user is asked for what an earlier run was kept from.
+pub(crate) enum Asking<'a> {
+    ByHost,
+    By(&'a dyn Fn(&Question)),
+}
+
+impl<'a> ConfinedCall<'a> {
+    pub fn of(
+        host: Host,
+        event: &Event<'_>,
+        conversation: &Conversation,
+        call: &'a ToolCall,
+    ) -> Result<Option<Self>, Failure> {
+        let Some(line) = shell_line(host, call) else { return Ok(None) };
+        let confinement = Confinement::of(conversation, &own_program()?, &event.folder()?)?;
+        // Inside a host's own sandbox, sayso can set up none.
+        let Some(confinement) = confinement.filter(|_| !host_sandbox::holds(host, event, call)) else {
+            return Ok(None);
+        };
+        Ok(Some(Self { host, line, input: call.arguments.clone(), confinement }))
+    }
+
+    pub fn conversation(&self) -> &Conversation {
+        self.confinement.conversation()
+    }
+
+    /// Lets the call with the audit record `record` run, after the host has put `question`.
+    pub fn let_through(
+        mut self,
+        record: &str,
+        approval: Approval,
+        mut question: Option<String>,
+        asking: Asking<'_>,
+    ) -> Result<Reply, Failure> {
+        if self.host == Host::Gemini && !stands_alone(self.line)? {
+            return Ok(Reply::Deny("sayso did not run this command, because bash cannot parse it.".into()));
+        }
+        let mut ticket = self.confinement.ticket(self.line, record, approval)?;
+        for need in self.confinement.needs_of(self.line) {
+            match (self.confinement.standing(&need)?, &asking) {
+                (Standing::NotAllowed, _) => continue,
+                (Standing::Allowed, _) => {}
+                (Standing::ToAsk(asked), Asking::ByHost) => {
+                    ticket.questions.push(asked.id);
+                    let text = format!(
+                        "sayso: This command was not able to {need}. A yes lets this conversation's commands do that."
+                    );
+                    question = Some(question.map_or(text.clone(), |earlier| format!("{earlier}\n{text}")));
+                }
+                (Standing::ToAsk(asked), Asking::By(ask)) => {
+                    ask(&asked);
+                    if !self.confinement.is_allowed(&need)? {
+                        continue;
+                    }
+                }
+            }
+            ticket.rights.add(&need);
+        }
+        let start = if self.host == Host::Gemini { WITHOUT_TRAP } else { "" };
+        let command = format!("{start}{}", self.confinement.command(&ticket)?);
+        self.input.as_object_mut().and_then(|input| input.insert("command".into(), command.into()));
+        Ok(Reply::Confine { input: self.input, question })
+    }
+}
+
+/// A finished call as the model made it.
+pub(crate) fn unwrap(host: Host, call: &mut ToolCall) {
+    let original = shell_line(host, call).and_then(Ticket::original_of).map(Value::from);
+    if let (Some(original), Some(command)) = (original, call.arguments.get_mut("command")) {
+        *command = original;
+    }
+}
+
+/// Cursor is left out, because nothing shows that it runs the command that a hook gives it.
+fn shell_line(host: Host, call: &ToolCall) -> Option<&str> {
+    let is_shell = matches!(
+        (host, call.tool.as_str()),
+        (Host::ClaudeCode, "Bash" | "Monitor") | (Host::Codex, "Bash") | (Host::Gemini, "run_shell_command")
+    );
+    call.arguments.get("command").filter(|_| is_shell && call.server.is_none())?.as_str()
+}
+
+/// As the host's settings name it, so that the host's rule for it fits.
+fn own_program() -> std::io::Result<PathBuf> {
+    std::env::args_os()
+        .next()
+        .map(PathBuf::from)
+        .filter(|named| named.is_absolute())
+        .map_or_else(std::env::current_exe, Ok)
+}
+
+/// Gemini CLI puts a command between brackets as it is, so one with a stray bracket would go on outside them.
+fn stands_alone(line: &str) -> std::io::Result<bool> {
+    let mut parser = Command::new("bash");
+    parser.args(["-n", "-c", "--", line]).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    Ok(parser.status()?.success())
+}
