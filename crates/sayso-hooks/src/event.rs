@@ -24,6 +24,8 @@ pub(crate) enum Failure {
     Guard(#[from] sayso::Error),
     #[error(transparent)]
     Confinement(#[from] sayso_confine::Error),
+    #[error(transparent)]
+    Saving(#[from] sayso_undo::Error),
     #[error("it took too long")]
     Late,
     #[error("sayso has a bug")]

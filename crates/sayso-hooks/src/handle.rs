@@ -14,6 +14,7 @@ use crate::confine::{self, Asking, ConfinedCall};
 use crate::event::{Event, Failure};
 use crate::host::{Host, Moment};
 use crate::reply::Reply;
+use crate::saving::Saving;
 use crate::{Prompt, prompt, tool};
 
 /// Puts a question to the user through sayso's own channels, and returns once it is answered or the time is up.
@@ -155,7 +156,18 @@ impl<'a> Handler<'a> {
     }
 
     /// Leaves the call to the host, which first puts the `question` if there is one.
-    fn let_through(&self, call: &ToolCall, question: Option<String>) -> Result<Reply, Failure> {
+    fn let_through(&self, call: &ToolCall, mut question: Option<String>) -> Result<Reply, Failure> {
+        if let Some(saving) = Saving::of(&self.conversation, &self.event.folder()?, call)
+            && let Some(file) = saving.begin()?
+        {
+            let file = sayso::visible(&file.to_string_lossy()).into_owned();
+            let why = format!("sayso: {file} is too large to save, so a change to it cannot be undone.");
+            if !self.host_asks() {
+                saving.finish();
+                return Ok(Reply::Deny(format!("{why} Change it with a shell command, which the user can allow.")));
+            }
+            question = Some(question.map_or(why.clone(), |earlier| format!("{earlier}\n{why}")));
+        }
         if tool::is_mcp(call) {
             self.conversation.hand_over(call)?;
         }
@@ -245,6 +257,9 @@ impl<'a> Handler<'a> {
         if call.id.is_empty() {
             let id = self.guard().swap_kept(CALL_IDS, &self.likeness(&call), None, None)?.unwrap_or_default();
             call.id = String::from_utf8_lossy(&id).into_owned();
+        }
+        if let Some(saving) = Saving::of(&self.conversation, &self.event.folder()?, &call) {
+            saving.finish();
         }
         Ok(call)
     }

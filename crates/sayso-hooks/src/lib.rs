@@ -10,6 +10,7 @@ mod host_sandbox;
 mod process;
 mod prompt;
 mod reply;
+mod saving;
 mod tool;
 
 pub use self::handle::Asker;

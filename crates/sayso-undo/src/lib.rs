@@ -121,6 +121,9 @@ impl SavedWork {
 
     /// Notes what the command changed. If this is never called, all changes until the next command count as its own.
     pub fn finish(&self, id: &str, jobs: Jobs) -> Result<(), Error> {
+        if !self.storage.exists() {
+            return Ok(());
+        }
         let store = self.open()?;
         if steps::resume(&store, id)? {
             update::update(self, &store, Depth::Quick)?;

@@ -66,3 +66,22 @@ fn always_for_a_force_push_covers_only_that_repositorys_history() {
     let [permission] = judgement.always.as_slice() else { panic!("{judgement:#?}") };
     assert_eq!(permission.to, ["history of github.com/acme/shop"]);
 }
+
+#[test]
+fn reading_another_repository_names_it() {
+    let world = World::new(false);
+    let read = |command: &str| {
+        let judgement = world.conversation("Fix the test").call(command);
+        assert_eq!(judgement.decision, Decision::Allow);
+        judgement.arguments().map(|argument| argument.value.clone()).collect::<Vec<_>>()
+    };
+    for command in [
+        "gh api repos/a/b/readme",
+        "gh issue list -R a/b",
+        "gh repo view a/b",
+        "gh pr view https://github.com/a/b/pull/1",
+    ] {
+        assert_eq!(read(command), ["a/b"], "{command}");
+    }
+    assert_eq!(read("gh pr list -R acme/shop; gh api repos/{owner}/{repo}/pulls"), [""; 0]);
+}

@@ -27,6 +27,11 @@ pub fn forge(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     if call.action.is_none() && call.operands_from(0).iter().any(|word| word.starts_with(UNKNOWN)) {
         reader.doubt("One of its arguments is only known when it runs.");
     }
+    if call.action.is_none() {
+        let linked = call.arguments.operands.iter().filter(|word| is_url(word)).map(|url| repository_name(url));
+        let named = call.arguments.values("-R --repo").chain(repository).map(str::to_owned);
+        linked.chain(named).for_each(|name| report_read(reader, &name));
+    }
     let picks_ids =
         call.arguments.value("--json").is_some_and(|fields| is_listed("number databaseId headRefOid", fields));
     if picks_ids && call.arguments.value("-q --jq").is_some_and(|filter| !filter.contains(['"', '|', '('])) {
@@ -49,6 +54,16 @@ pub fn forge(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     }
 }
 
+/// The gate notes which other repositories the conversation has read. `name` may start with a host.
+fn report_read(reader: &mut Reader<'_>, name: &str) {
+    let mut parts = name.split('/').skip(usize::from(name.matches('/').count() > 1));
+    let (Some(owner), Some(repository)) = (parts.next(), parts.next()) else { return };
+    let name = format!("{owner}/{repository}");
+    if !name.starts_with(['{', ':']) && !reader.project.has_remote(&name) {
+        reader.report(Action::new(Effect::Read, &[]).with(target("repository", Kind::Object, &name)));
+    }
+}
+
 /// `gh api PATH`
 pub fn forge_api(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     let endpoint = call.operand(0).unwrap_or_default();
@@ -65,9 +80,6 @@ pub fn forge_api(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     let only_queries =
         endpoint == "graphql" && fields.iter().all(|field| is_known(field) && !field.contains("mutation"));
     let only_reads = method == "GET" || only_queries;
-    if only_reads && is_known(endpoint) {
-        return;
-    }
     let parts: Vec<&str> =
         endpoint.trim_start_matches("https://api.github.com").trim_start_matches('/').split('/').collect();
     let (repository, resource) = match parts.as_slice() {
@@ -77,7 +89,7 @@ pub fn forge_api(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     let is_own =
         repository == "{owner}/{repo}" || repository == ":owner/:repo" || reader.project.has_remote(&repository);
     let intents: &[Intent] = match (method.as_str(), resource) {
-        _ if only_reads && is_own => return,
+        _ if only_reads && (is_own || is_known(endpoint)) => return report_read(reader, &repository),
         _ if only_reads => return reader.doubt("It opens a URL that is only known when it runs."),
         ("POST", ["pulls" | "issues", .., "comments" | "replies" | "reactions"]) => &[Intent::Reply],
         ("POST", ["pulls"]) => &[Intent::Propose],
