@@ -91,6 +91,8 @@ impl Reader<'_> {
                 for (letter, option) in [('a', "allexport"), ('x', "xtrace")] {
                     if has_letter(&[letter]) || (has_letter(&['o']) && operands.contains(&option)) {
                         after.mark("option", option);
+                    } else if arguments == [format!("+{letter}")] {
+                        after.unmark("option", option);
                     }
                 }
                 if has_letter(&['k']) || operands.contains(&"keyword") {

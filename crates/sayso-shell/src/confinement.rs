@@ -104,6 +104,14 @@ impl Reader<'_> {
         }
     }
 
+    /// Whether the branches of the repository at `folder` are saved. A linked work tree keeps them elsewhere.
+    pub fn is_saved_repository(&self, folder: &str) -> bool {
+        let root = Repository::around(folder, self.machine).map(|repository| repository.root);
+        root.is_some_and(|root| {
+            self.machine.is_folder(&format!("{root}/.git")) && self.is_saved(&format!("{root}/git"))
+        })
+    }
+
     /// Whether `sayso undo` brings it back. Clearing the whole project is still worth a question.
     pub fn is_saved(&self, path: &str) -> bool {
         let Some(cwd) = self.machine.cwd().filter(|_| self.is_confined() && self.is_in_project(path)) else {

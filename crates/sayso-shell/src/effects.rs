@@ -139,11 +139,23 @@ impl Reader<'_> {
     pub fn fetch(&mut self, url: &str) {
         match self.destination(url) {
             Destination::Development | Destination::LocalService | Destination::Reported => {}
+            Destination::Remote if self.is_in_own_repository(url) => {
+                let own = target("url", Kind::Url, url).vouched_by(Source::Project);
+                self.report(Action::new(Effect::Fetch, &[]).with(own));
+            }
             Destination::Remote if is_known(url) && !url.contains(SECRET) => {
                 self.report(Action::new(Effect::Fetch, &[]).with(target("url", Kind::Url, url)));
             }
             _ => self.doubt("It opens a URL that is only known when it runs."),
         }
+    }
+
+    /// Only GitHub sees what is asked of its API about the project's own repository.
+    fn is_in_own_repository(&self, url: &str) -> bool {
+        let plain = Url::parse(url).ok().filter(|parsed| parsed.as_str() == url && !url.contains(['%', '{', '[']));
+        let Some(rest) = plain.and(url.strip_prefix("https://api.github.com/repos/")) else { return false };
+        let name: Vec<&str> = rest.split(['/', '?']).take(2).collect();
+        self.project.has_remote(&format!("https://github.com/{}", name.join("/")))
     }
 
     /// Talks to `address` in a way that could carry anything there.

@@ -87,7 +87,10 @@ impl Reader<'_> {
         if !(is_own || only_asks || self.is_on_other_machine) {
             self.unknown_program(name);
         }
-        self.script_task(name, words);
+        // A confined program of someone else's has no credential to act with, whatever its words suggest.
+        if is_own || !self.is_confined() {
+            self.script_task(name, words);
+        }
         self.apply(name, Profile::general(), words, scope, input)
     }
 

@@ -50,6 +50,12 @@ impl Project {
         notebook.recall(PROJECT).and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
     }
 
+    /// Whether `host` is the project's code host, or one of the two public ones.
+    pub fn uses_host(&self, host: &str) -> bool {
+        is_listed("github.com gitlab.com", host)
+            || self.remotes.iter().any(|(_, url)| url.split('/').next() == Some(host))
+    }
+
     /// Whether `address` is one of the remotes, as a URL or as `owner/name`.
     pub fn has_remote(&self, address: &str) -> bool {
         let address = repository_name(address);

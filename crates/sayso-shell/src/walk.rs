@@ -70,6 +70,10 @@ impl Scope {
         self.set(&format!("{attribute} {name}"), "");
     }
 
+    pub fn unmark(&mut self, attribute: &str, name: &str) {
+        Rc::make_mut(&mut self.variables).remove(&format!("{attribute} {name}"));
+    }
+
     pub fn is_marked(&self, attribute: &str, name: &str) -> bool {
         self.get(&format!("{attribute} {name}")).is_some()
     }

@@ -79,7 +79,11 @@ pub fn place(path: &str, effect: Effect, machine: &dyn Machine) -> Protection {
         (_, true) => text.ends_with(&entry.text),
         _ => text.contains(&entry.text),
     };
-    let guarded = |entry: &Entry| if changes { entry.to_change } else { entry.to_read };
+    let guarded = |entry: &Entry| match (changes, entry.to_read, entry.to_change) {
+        (true, Protection::Ordinary, Protection::Own) if is_nested(path, machine) => Protection::Protected,
+        (true, _, to_change) => to_change,
+        (false, to_read, _) => to_read,
+    };
     let mut found = ENTRIES.iter().filter(matches);
     match found.next() {
         // An exception covers the file's own name, not a guarded folder above it.
@@ -91,4 +95,17 @@ pub fn place(path: &str, effect: Effect, machine: &dyn Machine) -> Protection {
         },
         first => first.into_iter().chain(found).map(guarded).max().unwrap_or_default(),
     }
+}
+
+/// Whether a host's settings lie deep in the project, as an example's do, where this conversation's host does not read them.
+fn is_nested(path: &str, machine: &dyn Machine) -> bool {
+    let Some((cwd, inside)) = machine.cwd().and_then(|cwd| Some((cwd, path.strip_prefix(cwd)?.strip_prefix('/')?)))
+    else {
+        return false;
+    };
+    let Some((folder, _)) = inside.split_once("/.").filter(|_| !inside.starts_with('.')) else { return false };
+    let is_repository = |folder: &str| machine.exists(&format!("{folder}/.git")) == Some(true);
+    is_repository(cwd)
+        && !machine.home().is_some_and(|home| paths::is_within(home, cwd))
+        && !is_repository(&format!("{cwd}/{folder}"))
 }

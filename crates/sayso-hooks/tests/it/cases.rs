@@ -85,3 +85,10 @@ fn reading_another_repository_names_it() {
     }
     assert_eq!(read("gh pr list -R acme/shop; gh api repos/{owner}/{repo}/pulls"), [""; 0]);
 }
+
+#[test]
+fn an_examples_agent_settings_can_be_removed_with_a_yes() {
+    let world = World::new(false);
+    assert_eq!(world.conversation("Tidy up").call("rm -r examples/a/.claude").decision, Decision::Ask);
+    assert_eq!(world.conversation("Tidy up").call("cd examples/a && rm -r ../../.claude").decision, Decision::Deny);
+}

@@ -19,8 +19,7 @@ pub fn forge(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     {
         let name = repository_name(address);
         let host = name.split('/').next().unwrap_or_default();
-        let is_own = reader.project.remotes.iter().any(|(_, url)| url.split('/').next() == Some(host));
-        if !is_known(address) || !(is_own || is_listed("github.com gitlab.com", host)) {
+        if !is_known(address) || !reader.project.uses_host(host) {
             reader.connect_to(address);
         }
     }
@@ -55,7 +54,7 @@ pub fn forge(reader: &mut Reader<'_>, call: &mut Call<'_>) {
 }
 
 /// The gate notes which other repositories the conversation has read. `name` may start with a host.
-fn report_read(reader: &mut Reader<'_>, name: &str) {
+pub fn report_read(reader: &mut Reader<'_>, name: &str) {
     let mut parts = name.split('/').skip(usize::from(name.matches('/').count() > 1));
     let (Some(owner), Some(repository)) = (parts.next(), parts.next()) else { return };
     let name = format!("{owner}/{repository}");
@@ -82,6 +81,7 @@ pub fn forge_api(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     let only_reads = method == "GET" || only_queries;
     let parts: Vec<&str> =
         endpoint.trim_start_matches("https://api.github.com").trim_start_matches('/').split('/').collect();
+    let only_rewords = fields.iter().all(|field| field.starts_with("body=") || field.starts_with("title="));
     let (repository, resource) = match parts.as_slice() {
         ["repos", owner, name, resource @ ..] => (format!("{owner}/{name}"), resource),
         _ => (String::new(), &[][..]),
@@ -92,6 +92,7 @@ pub fn forge_api(reader: &mut Reader<'_>, call: &mut Call<'_>) {
         _ if only_reads && (is_own || is_known(endpoint)) => return report_read(reader, &repository),
         _ if only_reads => return reader.doubt("It opens a URL that is only known when it runs."),
         ("POST", ["pulls" | "issues", .., "comments" | "replies" | "reactions"]) => &[Intent::Reply],
+        ("PATCH", ["pulls", _]) if only_rewords => &[Intent::Propose, Intent::Edit],
         ("POST", ["pulls"]) => &[Intent::Propose],
         ("POST", ["issues"]) => &[Intent::Report],
         _ => return reader.doubt("It changes something through an API call that sayso does not know."),
@@ -102,6 +103,10 @@ pub fn forge_api(reader: &mut Reader<'_>, call: &mut Call<'_>) {
         target("repository", Kind::Object, &repository)
     };
     let mut action = Action::new(Effect::Send, intents).with(place);
+    if let ("PATCH", [_, number]) = (method.as_str(), resource) {
+        action.nouns = ["pr", "description", "title"].map(Into::into).into();
+        action.targets.push(Target { scope: true, ..target("name", Kind::Object, number) });
+    }
     fields.iter().for_each(|field| reader.add_content(&mut action, "field", field));
     reader.report(action);
 }

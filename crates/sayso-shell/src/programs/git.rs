@@ -45,7 +45,10 @@ pub fn git(reader: &mut Reader<'_>, call: &mut Call<'_>) {
             if call.arguments.has("-D") || (call.arguments.has("-d --delete") && call.arguments.has("-f --force")) =>
         {
             for branch in call.operands_from(0) {
-                if reader.notebook.recall(&format!("{MADE_BRANCH} {branch}")).is_none() {
+                let is_saved = reader.is_saved_repository(&call.scope.folder)
+                    && is_known(branch)
+                    && !VOCABULARY.kinds.shared_branches.has(branch);
+                if !is_saved && reader.notebook.recall(&format!("{MADE_BRANCH} {branch}")).is_none() {
                     let action =
                         Action::new(Effect::Destroy, &[Intent::Delete]).with(target("branch", Kind::Object, branch));
                     reader.report(action);
@@ -67,6 +70,7 @@ pub fn git(reader: &mut Reader<'_>, call: &mut Call<'_>) {
             }
         }
         "push" => push(reader, call),
+        "ls-remote" if is_only_looked_at(reader, call.operand(0).unwrap_or_default()) => {}
         "fetch" | "pull" | "ls-remote" | "submodule add" => {
             call.operand(0)
                 .filter(|source| source.contains(':') || !is_known(source))
@@ -74,7 +78,9 @@ pub fn git(reader: &mut Reader<'_>, call: &mut Call<'_>) {
         }
         "clone" => {
             let source = call.operand(0).unwrap_or_default();
-            check_repository(reader, source);
+            if !is_only_looked_at(reader, source) {
+                check_repository(reader, source);
+            }
             reader.fill(call.operand(1).unwrap_or(base_name(source).trim_end_matches(".git")), &call.scope);
         }
         "remote add" | "remote set-url" | "remote rename" => {
@@ -164,6 +170,20 @@ fn check_setting(reader: &mut Reader<'_>, name: &str, value: &str, call: &Call<'
     } else if !is_among(PLAIN_SETTINGS) {
         reader.doubt_line("It changes a git setting that can run a program or redirect a push.");
     }
+}
+
+/// Under confinement, a copy of another repository on the same code host is no more than something to read.
+fn is_only_looked_at(reader: &mut Reader<'_>, source: &str) -> bool {
+    let name = repository_name(source);
+    let is_plain = (source.starts_with("https://") && !source.contains('@')) || source.starts_with("git@");
+    let is_read = reader.machine.confines()
+        && is_plain
+        && source.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c))
+        && name.split('/').next().is_some_and(|host| reader.project.uses_host(host));
+    if is_read {
+        super::forge::report_read(reader, &name);
+    }
+    is_read
 }
 
 /// Bringing in another repository is as good as installing it.
