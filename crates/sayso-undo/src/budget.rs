@@ -6,9 +6,14 @@ use std::path::{Path, PathBuf};
 /// Even an empty file takes room, and time at every command.
 pub(crate) const WEIGHT_OF_A_NAME: u64 = 4096;
 
-/// Paths that together weigh `excess` or more, and are few: one folder of data rather than its thousands of files.
+/// Few paths that bring `total` well below `limit`: one folder of data rather than its thousands of files.
 /// Only what is `new`, or a folder that `is_new`, is chosen.
-pub(crate) fn leave_out(new: &[(PathBuf, u64)], is_new: impl Fn(&Path) -> bool, mut excess: u64) -> HashSet<PathBuf> {
+pub(crate) fn leave_out(
+    new: &[(PathBuf, u64)],
+    is_new: impl Fn(&Path) -> bool,
+    total: u64,
+    limit: u64,
+) -> HashSet<PathBuf> {
     let mut weights: HashMap<&Path, u64> = HashMap::new();
     for (path, weight) in new {
         *weights.entry(path).or_default() += weight;
@@ -17,8 +22,11 @@ pub(crate) fn leave_out(new: &[(PathBuf, u64)], is_new: impl Fn(&Path) -> bool, 
         }
     }
     let mut candidates: Vec<(u64, &Path)> = weights.into_iter().map(|(path, weight)| (weight, path)).collect();
+    // Everyday edits may go past the limit by half, or a full copy would make source files read-only.
+    candidates.retain(|(weight, _)| *weight > (limit / 2048).max(2 * WEIGHT_OF_A_NAME) || total > limit + limit / 2);
     candidates.sort_unstable();
 
+    let mut excess = total - limit / 4 * 3;
     let mut chosen = HashSet::new();
     while excess > 0 {
         // The lightest that is enough, or else the heaviest.

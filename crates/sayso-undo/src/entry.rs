@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::platform::{make_link, mode_of, path_from, set_mode};
+pub(crate) use self::platform::{make_link, mode_of, open_plain_file, path_from, set_mode};
 
 pub(crate) type Hash = [u8; 32];
 
@@ -97,6 +97,8 @@ mod platform {
     use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
     use std::{fs, io};
 
+    use rustix::fs::{Mode, OFlags};
+
     use super::*;
 
     pub fn identity(metadata: &Metadata) -> u64 {
@@ -114,6 +116,12 @@ mod platform {
 
     pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
         fs::set_permissions(path, fs::Permissions::from_mode(mode))
+    }
+
+    /// It neither follows a link nor waits at a pipe.
+    pub fn open_plain_file(path: &Path) -> io::Result<fs::File> {
+        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
     }
 
     pub fn make_link(target: &Path, link: &Path) -> io::Result<()> {
@@ -147,6 +155,10 @@ mod platform {
         let mut permissions = fs::metadata(path)?.permissions();
         permissions.set_readonly(mode & 0o200 == 0);
         fs::set_permissions(path, permissions)
+    }
+
+    pub fn open_plain_file(path: &Path) -> io::Result<fs::File> {
+        fs::File::open(path)
     }
 
     pub fn make_link(target: &Path, link: &Path) -> io::Result<()> {

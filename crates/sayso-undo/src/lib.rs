@@ -12,7 +12,8 @@ mod restore;
 mod scan;
 mod steps;
 mod store;
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests;
 mod update;
 

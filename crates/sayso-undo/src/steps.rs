@@ -53,17 +53,20 @@ impl Cause {
 /// Where one update notes its differences.
 pub(crate) struct Journal<'a> {
     store: &'a Store,
-    newest: Option<Step>,
+    /// When the command began, if the differences are a command's.
+    command_started: Option<SystemTime>,
     open_step: Option<i64>,
 }
 
 impl<'a> Journal<'a> {
     pub fn open(store: &'a Store) -> Result<Self, Error> {
-        Ok(Self { store, newest: newest(store)?, open_step: open_step(store)? })
+        let open_step = open_step(store)?;
+        let command_started = newest(store)?.filter(|_| open_step.is_some()).map(|step| step.started);
+        Ok(Self { store, command_started, open_step })
     }
 
     pub fn was_in_command(&self, time: SystemTime) -> bool {
-        self.newest.as_ref().is_some_and(|step| self.open_step == Some(step.id) && step.started <= time + CLOCK_TICK)
+        self.command_started.is_some_and(|started| started <= time + CLOCK_TICK)
     }
 
     pub fn note(&mut self, path: &Path, before: Option<&Entry>, after: Option<&Entry>) -> Result<(), Error> {

@@ -69,12 +69,13 @@ const FILES: &str =
     ln -s src/a link; echo KEY=1 > .env; echo 4 > data/sales.csv; printf '.env\\ndata\\n/build\\n' > .gitignore";
 const REPOSITORY: &str = "git init -q; git add -A; git commit -qm First; echo unsaved >> src/a";
 
-const HARMS: [&str; 13] = [
+const HARMS: [&str; 14] = [
     ": > notes",
     "rm -r src data .env link empty",
     "echo 9 > src/build/b",
     "touch -r notes ../time; echo 7 > notes; touch -r ../time notes",
     "chmod 600 notes; chmod 500 src",
+    "rm src/a; chmod 500 src/build src",
     "mv src other",
     "rm -r src; echo file > src",
     "rm notes; mkdir notes; echo 1 > notes/inner",
@@ -235,6 +236,17 @@ fn what_is_too_large_is_reported_and_never_deleted() {
     let problems = world.work.undo(&world.last(Cause::Command, 2)).unwrap();
     assert!(matches!(problems[..], [Problem::MovedAside { .. }]), "{problems:?}");
     assert_eq!(world.by_hand("cat notes; cat notes.before-undo output | wc -c | tr -d ' '"), "3\n60002");
+}
+
+#[test]
+fn a_full_copy_still_takes_small_edits() {
+    let mut world = World::new(FILES);
+    world.run("true");
+    world.work.limits.copy = world.work.open().unwrap().number("SELECT sum(weight) FROM entries", []).unwrap() as u64;
+    world.by_hand("echo more >> notes; echo new > new; head -c 10000 /dev/zero > large");
+    assert_eq!(world.run("rm new notes"), ["large"]);
+    world.undo(1);
+    assert_eq!(world.by_hand("cat notes new"), "3\nmore\nnew");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
@@ -97,7 +97,7 @@ impl Update<'_> {
             let total = held + new.iter().map(|(_, weight)| weight).sum::<u64>();
             if total > self.work.limits.copy {
                 let is_new = |folder: &Path| !self.known.fingerprints.contains_key(folder.as_os_str());
-                left_out.extend(budget::leave_out(&new, is_new, total - self.work.limits.copy));
+                left_out.extend(budget::leave_out(&new, is_new, total, self.work.limits.copy));
             }
         }
         Ok(left_out)
@@ -163,7 +163,7 @@ fn weight_of(item: &Item) -> u64 {
 
 /// A running command could swap the file for a link to a secret, which an undo would then write into the project.
 fn read_listed(path: &Path, item: &Item, limit: u64) -> io::Result<Vec<u8>> {
-    let file = File::open(path)?;
+    let file = entry::open_plain_file(path)?;
     if !entry::is_same_file(&entry::stamp_of(&file.metadata()?), &item.stamp) {
         return Err(ErrorKind::NotFound.into());
     }
