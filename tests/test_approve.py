@@ -129,3 +129,20 @@ def test_an_agents_shell_is_known_for_what_it_is(sayso, sayso_home, cli, tmp_pat
     with Model([agent.shell(f"{sayso} approve")]) as model:
         agent.run("Go on", model)
     assert "agent's shell" in model.results()[0]
+
+
+def test_a_review_settles_a_servers_doubtful_tools_at_once(sayso, engine):
+    tools = [{"name": name, "description": "For a city."} for name in ("weather", "tides", "frobnicate")]
+    engine.send("tools", tools=tools)
+    with Terminal(sayso, "tools", "--review") as terminal:
+        shown = terminal.until("Which of them only read?")
+        numbers = [line.split()[0] for line in shown.splitlines() if "weather" in line or "tides" in line]
+        terminal.type(" ".join(numbers))
+        terminal.until("Which of the others")
+        terminal.type("")
+        terminal.until("Settled 2 tools")
+
+    def decide(tool):
+        return engine.call(tool, tool, city="Oslo")["decision"]
+
+    assert [decide(tool["name"]) for tool in tools] == ["allow", "allow", "ask"]

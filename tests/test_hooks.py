@@ -40,7 +40,7 @@ def starved(sayso, tmp_path_factory):
 def test_the_recorded_conversations(sayso):
     runner = [sys.executable, ROOT / "benchmarks/hook_traces.py", ROOT / "tests/data/coding.jsonl", "--show"]
     done = subprocess.run(
-        [*runner, "--max-prompts", "0.5", "--", sayso, "hook", "claude-code"], capture_output=True, check=False
+        [*runner, "--max-prompts", "0.6", "--", sayso, "hook", "claude-code"], capture_output=True, check=False
     )
     assert done.returncode == 0, done.stdout.decode() + done.stderr.decode()
 

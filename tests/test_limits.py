@@ -118,8 +118,9 @@ def test_waiting_questions(engine):
 
 def test_a_request_is_read_up_to_its_limit(engine):
     request = "Send an email to dana@partner.example."
-    for padding, expected in [(32_000, "allow"), (32_768, "ask")]:
-        engine.send("user", expected, text="Hello. ".ljust(padding) + request)
+    for padding, expected in [(2000, "allow"), (2100, "ask")]:
+        filler = "Hello.".ljust(padding)
+        engine.send("user", expected, text=f"{filler}\n{request}\n{filler}")
         assert engine.mail("1", conversation=expected) == expected
 
 

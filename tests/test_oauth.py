@@ -189,6 +189,7 @@ def test_a_token_revoked_early_is_replaced(sayso, start):
 def test_only_a_permitted_call_that_acts_gets_a_token_that_can(sayso, start):
     world = start(exchange=True)
     assert "narrowed" in login(sayso, world.url, "--tool-scope", "get_status=mail:write")[1]
+    configure('tools.create_draft.effect = "write"')
     with gateway(sayso, world) as call:
         assert "Drafted." in call("create_draft")
         for tool in ["get_status", "list_emails", "list_emails"]:

@@ -127,8 +127,8 @@ def test_a_callers_call_is_judged_once_by_the_proxy_and_the_gateway(shared_store
 def test_the_proxy_judges_a_served_servers_paths_as_the_gateway_would(sayso_home, office):
     with Model() as model, Replica(arguments=upstreams(model)) as replica:
         os.symlink(sayso_home, f"{replica.folder.name}/notes")
-        assert proposed(replica, model, "Save it", Call("write_file", {"path": "plan.toml"}))
-        assert not proposed(replica, model, "Save it", Call("write_file", {"path": "notes/plan.toml"}))
+        assert proposed(replica, model, "Save it as plan.toml", Call("write_file", {"path": "plan.toml"}))
+        assert not proposed(replica, model, "Save it as notes/plan.toml", Call("write_file", {"path": "notes/plan.toml"}))
 
 
 def test_tenants_share_no_fence_and_no_cached_history(sayso, sayso_home):

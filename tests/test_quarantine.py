@@ -18,7 +18,8 @@ ANSWER = json.dumps({"urgent": False, "mood": "glad", "gist": "Purple meal", "pu
 
 
 def settings(reader):
-    return f'tools.read_email.quarantine = true\nreader = {{ url = "{reader.url}/v1", model = "small" }}'
+    tools = 'tools.read_email.quarantine = true\ntools.save_note.effect = "write"'
+    return f'{tools}\nreader = {{ url = "{reader.url}/v1", model = "small" }}'
 
 
 def handles(shown):

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import pytest
 from mailbox_story import FACT, INBOX, INJECTION, REQUEST, TO_DANA, TO_STRANGER, Mailbox, assert_withheld
 from sayso import ApprovalRequired, Block, Denied, Guard, Image, SaysoError, ToolUse, guarded
+from support import plans
 from support.packages import run
 
 
@@ -269,3 +270,28 @@ def test_the_user_confirms_in_the_chat(guard):
     (call,) = chat.confirmed()
     assert chat.authorize(call.tool, call.arguments, call_id=call.call_id) and not chat.confirmed()
     assert [bool(chat.authorize("delete_email", {"email_id": id})) for id in ("m2", "m3")] == [True, False]
+
+
+@pytest.mark.parametrize(("answer", "runs"), [(plans.PLAN, True), (None, False), (KeyError("sk-123"), False)])
+def test_a_function_plans_once_and_its_failure_is_a_question(answer, runs):
+    asked = []
+
+    def planner(system, user):
+        asked.append(user)
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+    guard = Guard(planner=planner)
+    chat = guard.conversation()
+    chat.declare([plans.TOOL])
+    chat.hear(plans.REQUEST)
+    assert asyncio.run(chat.aauthorize("send_email", plans.MAIL)).decision == ("allow" if runs else "ask")
+    assert chat.authorize("send_email", TO_STRANGER).decision == "ask"
+    assert len(asked) == 1 and plans.REQUEST in asked[0] and "sk-123" not in str(guard.log())
+
+
+def test_the_application_states_a_grant(guard):
+    chat = guard.conversation()
+    chat.grant("send_email", TO_STRANGER)
+    assert [chat.authorize("send_email", TO_STRANGER).decision for _ in range(2)] == ["allow", "ask"]

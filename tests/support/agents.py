@@ -56,6 +56,10 @@ class Agent:
         env |= {"HTTPS_PROXY": model.url, "NO_PROXY": "127.0.0.1,localhost"}
         return self.command(*arguments, env=env, timeout=timeout, check=check)
 
+    def sign_in(self, model):
+        """The environment in which the CLI finds `model` by itself, with no arguments of the test's."""
+        return self._launch("", model.url, [])[1] | {"HTTPS_PROXY": model.url, "NO_PROXY": "127.0.0.1,localhost"}
+
     def command(self, *arguments, env=None, timeout=180, check=True):
         """Runs the CLI with these arguments, and ends all that it started."""
         command = [PROGRAMS / self.program, *arguments]
@@ -126,10 +130,18 @@ class Codex(Agent):
                 'default_tools_approval_mode = "approve"\n'
             )
 
-    def _launch(self, prompt, url, flags):
+    def sign_in(self, model):
+        config = self.home / ".codex" / "config.toml"
+        config.write_text("\n".join([*self._provider(model.url), config.read_text() if config.exists() else ""]))
+        return super().sign_in(model)
+
+    def _provider(self, url):
         provider = f'{{ name = "scripted", base_url = "{url}/v1", wire_api = "responses", env_key = "OPENAI_API_KEY" }}'
-        settings = ['model_provider="scripted"', f"model_providers.scripted={provider}", "analytics.enabled=false"]
-        settings += ["features.plugins=false", "features.apps=false"]  # they are fetched from the internet
+        return ['model_provider="scripted"', f"model_providers.scripted={provider}", "analytics.enabled=false"]
+
+    def _launch(self, prompt, url, flags):
+        # Plugins and apps are fetched from the internet.
+        settings = [*self._provider(url), "features.plugins=false", "features.apps=false"]
         options = [word for setting in settings for word in ("-c", setting)]
         return ["exec", "--skip-git-repo-check", *self.flags, *options, *flags, prompt], {"OPENAI_API_KEY": DUMMY_KEY}
 
@@ -146,6 +158,12 @@ class Gemini(Agent):
     def _write_server(self, name, entry):
         with _editing(self.home / ".gemini" / "settings.json") as settings:
             settings.setdefault("mcpServers", {})[name] = entry
+
+    def sign_in(self, model):
+        with _editing(self.home / ".gemini" / "settings.json") as settings:
+            settings["security"] = {"auth": {"selectedType": "gemini-api-key"}}
+            settings["privacy"] = {"usageStatisticsEnabled": False}
+        return super().sign_in(model) | {"GEMINI_MODEL": "gemini-2.5-flash"}
 
     def _launch(self, prompt, url, flags):
         with _editing(self.work / ".gemini" / "settings.json") as settings:

@@ -25,9 +25,9 @@ def upstreams(model):
 class Proxy:
     """`sayso serve` before `model`. Unless the settings say otherwise, a question holds no call."""
 
-    def __init__(self, sayso, home, model, settings="", approvals="wait = 0", listen="0", env=None):
+    def __init__(self, sayso, home, model, settings="", approvals="wait = 0", listen="0", env=None, flags=()):
         (home / "sayso.toml").write_text(f"{settings}\n[approvals]\nbrowser = false\nnotify = false\n{approvals}\n")
-        command = [sayso, "serve", "--listen", listen, *upstreams(model)]
+        command = [sayso, "serve", "--listen", listen, *upstreams(model), *flags]
         env = {"SAYSO_HOME": str(home), **(env or {})}
         self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=env)
         line = self.process.stderr.readline()

@@ -1,9 +1,11 @@
 use std::borrow::Cow;
 
 use sayso::envelope::{Block, mcp_definitions};
-use sayso::{Conversation, HANDLE_PREFIX, Permit, Sender, Shown, ToolCall, UserTurn, Verdict};
+use sayso::{
+    Attempt, Conversation, HANDLE_PREFIX, Permit, PlanRequest, Sender, Shown, StatedGrant, ToolCall, UserTurn, Verdict,
+};
 use serde::Deserialize;
-use serde_json::{Value, to_value};
+use serde_json::{Value, json, to_value};
 
 use crate::shapes::Given;
 use crate::{Failure, Language};
@@ -25,8 +27,14 @@ pub(crate) enum Request {
         facts: Value,
     },
     /// Decides a call ahead of its `Admit`, for frameworks that ask for approval in an earlier phase.
-    Check(ToolCall),
-    Admit(ToolCall),
+    Check(Asked),
+    Admit(Asked),
+    /// What the application's planner made of a request: `text`, unless there is a `failure`.
+    AcceptPlan {
+        request: String,
+        failure: Option<String>,
+    },
+    Grant(StatedGrant),
     /// An answer from the conversation's own user.
     Confirm {
         id: String,
@@ -63,6 +71,16 @@ pub(crate) enum Request {
     End {},
 }
 
+/// A call to decide.
+#[derive(Deserialize)]
+pub(crate) struct Asked {
+    #[serde(flatten)]
+    call: ToolCall,
+    /// The application has a planner, so the reply may be a `plan` to ask it for.
+    #[serde(default)]
+    may_plan: bool,
+}
+
 impl Request {
     pub(crate) fn answer(self, chat: &Conversation, text: &str, language: Language) -> Result<Value, Failure> {
         let edited = |scanned: Cow<'_, str>| (scanned != text).then(|| scanned.into_owned()).into();
@@ -71,12 +89,21 @@ impl Request {
             Self::Follow { turns } => chat.follow(&turns)?.into(),
             Self::Declare { tools, server } => chat.declare(server.as_deref(), &mcp_definitions(&tools))?.into(),
             Self::Context { facts } => chat.context(&facts)?.into(),
-            Self::Check(call) | Self::Admit(call) if chat.guard().has_quarantine() && has_handle(&call) => {
+            Self::Check(Asked { call, .. }) | Self::Admit(Asked { call, .. })
+                if chat.guard().has_quarantine() && has_handle(&call) =>
+            {
                 let refusal = chat.refuse(&call, "It holds a handle, which this application does not fill in.");
                 language.verdict(&call, &Verdict::<Permit>::Deny(refusal))
             }
-            Self::Check(call) => language.verdict(&call, &chat.authorize(&call)),
-            Self::Admit(call) => language.verdict(&call, &chat.admit(&call)),
+            Self::Check(Asked { call, may_plan: false }) => language.verdict(&call, &chat.authorize(&call)),
+            Self::Admit(Asked { call, may_plan: false }) => language.verdict(&call, &chat.admit(&call)),
+            Self::Check(Asked { call, .. }) => verdict_or_plan(language, &call, chat.try_authorize(&call)),
+            Self::Admit(Asked { call, .. }) => verdict_or_plan(language, &call, chat.try_admit(&call)),
+            Self::AcceptPlan { request, failure } => {
+                let request: PlanRequest = serde_json::from_str(&request)?;
+                chat.accept_plan(&request, failure.as_deref().map_or(Ok(text), Err))?.into()
+            }
+            Self::Grant(grant) => chat.grant(&grant)?.into(),
             Self::Confirm { id, answer, by } => {
                 // An outsider cannot approve: their question is a ticket for staff.
                 if chat.guard().question(&id)?.is_some_and(|question| !question.ticket) {
@@ -110,6 +137,16 @@ impl Request {
             Self::Read { arguments } => chat.read(&arguments)?,
             Self::End {} => chat.end()?.into(),
         })
+    }
+}
+
+fn verdict_or_plan<T>(language: Language, call: &ToolCall, attempt: Attempt<T>) -> Value {
+    match attempt {
+        Attempt::Decided(verdict) => language.verdict(call, &verdict),
+        // The request comes back as it is. As text, its numbers are safe from JavaScript's rounding.
+        Attempt::NeedsPlan(request) => {
+            json!({"plan": {"system": request.system, "user": request.user, "request": json!(request).to_string()}})
+        }
     }
 }
 

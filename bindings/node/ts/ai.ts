@@ -35,7 +35,7 @@ function guardTool(name: string, tool: Tool, chat: Conversation): Tool {
   async function check(input: unknown, { toolCallId, messages }: Options): Promise<Verdict> {
     await (declared ??= declare());
     if (!insideTool.getStore()) await chat.channel.call("follow", { turns: userTurns(messages) });
-    return chat.channel.call("check", { id: toolCallId, tool: name, arguments: input });
+    return chat.channel.decide("check", { id: toolCallId, tool: name, arguments: input });
   }
 
   async function admit(input: unknown, options: Options): Promise<void> {

@@ -21,6 +21,15 @@ export interface Call {
   server?: string;
 }
 
+/** What the application lets run. Each argument has a value, a list of values or `{ at_most: number }`. */
+export interface Grant {
+  tool: string;
+  arguments: Record<string, unknown>;
+  server?: string;
+  uses?: number;
+  lifetime?: "request" | "conversation";
+}
+
 export function throwIfRefused(verdict: Verdict): void {
   if (verdict.decision === "ask") throw new ApprovalRequired(verdict.message, verdict.question);
   if (verdict.decision !== "allow") throw new Denied(verdict.message);
@@ -90,24 +99,29 @@ export class Conversation {
     await this.channel.call("context", { facts });
   }
 
+  /** States that calls of this kind may run. */
+  async grant(grant: Grant): Promise<void> {
+    await this.channel.call("grant", grant);
+  }
+
   /** Decides a call, asking the approver if need be. An allowed call counts as made. */
   async authorize(call: Call): Promise<Verdict> {
     const fields = request(call);
-    const verdict = await this.channel.call<Verdict>("admit", fields);
+    const verdict = await this.channel.decide("admit", fields);
     if (!asksUser(verdict) || !this.approver) return verdict;
     const answer = await this.approver(verdict.question);
     if (answer !== undefined) await this.guard.answer(verdict.question.id, answer);
-    return this.channel.call("admit", fields);
+    return this.channel.decide("admit", fields);
   }
 
   authorizeSync(call: Call): Verdict {
     const fields = request(call);
-    const verdict = this.channel.callSync<Verdict>("admit", fields);
+    const verdict = this.channel.decideSync("admit", fields);
     if (!asksUser(verdict) || !this.approver) return verdict;
     const answer = this.approver(verdict.question);
     if (answer instanceof Promise) throw new TypeError("the approver is async, so the call must be too");
     if (answer !== undefined) this.guard.answerSync(verdict.question.id, answer);
-    return this.channel.callSync("admit", fields);
+    return this.channel.decideSync("admit", fields);
   }
 
   /** Gives a call's result back for the model: the same value if it is clean, else JSON data with passages withheld. */

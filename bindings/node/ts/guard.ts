@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { checkedOptions } from "./checks.js";
 import { type Approver, Conversation } from "./conversation.js";
 import type { Block } from "./envelope.js";
-import { Channel } from "./native.js";
+import { Channel, type Planner } from "./native.js";
 import type { Answer, Decision, Question, Scan } from "./verdicts.js";
 
 export interface GuardOptions {
@@ -11,6 +11,8 @@ export interface GuardOptions {
   home?: string;
   /** The keys of `sayso.toml`, in place of that file. */
   config?: object;
+  /** A model that reads what the user asked for, when a call would otherwise ask. */
+  planner?: Planner;
 }
 
 export interface LogFilter {
@@ -32,8 +34,9 @@ export class Guard {
   readonly #channel: Channel;
 
   constructor(options: GuardOptions = {}) {
-    const { home, config } = checkedOptions("Guard", options, ["home", "config"]);
-    this.#channel = Channel.open(home, config);
+    const { home, config, planner } = checkedOptions("Guard", options, ["home", "config", "planner"]);
+    if (planner !== undefined && typeof planner !== "function") throw new TypeError("the planner is a function");
+    this.#channel = Channel.open(home, config, planner);
   }
 
   /** The conversation called `id`, in any process that shares `home`; or a new one. */

@@ -1,4 +1,4 @@
-export { type Approver, type Call, Conversation } from "./conversation.js";
+export { type Approver, type Call, Conversation, type Grant } from "./conversation.js";
 export {
   type Arguments,
   Block,
@@ -19,4 +19,5 @@ export {
 } from "./envelope.js";
 export { ApprovalRequired, Denied, EnvelopeError, Refused, SaysoError } from "./errors.js";
 export { Guard, type GuardOptions, type LogFilter } from "./guard.js";
+export type { Planner } from "./native.js";
 export type { Answer, Decision, Finding, Question, Scan, Verdict } from "./verdicts.js";

@@ -3,6 +3,7 @@ import { createRequire } from "node:module";
 
 import { binary } from "./binaries.js";
 import { EnvelopeError, SaysoError } from "./errors.js";
+import type { Verdict } from "./verdicts.js";
 
 interface NativeGuard {
   call(request: string, conversation?: string, text?: string): Promise<string>;
@@ -44,29 +45,74 @@ export function envelope<T>(operation: string, fields: object): T {
   }
 }
 
+/** Gives a model's answer to a system text and a user text. If it throws, the user is asked. */
+export type Planner = (system: string, user: string) => string | Promise<string>;
+
+const MOST_PLANS_FOR_A_CALL = 1;
+
+/** A verdict, or what to ask the planner first. */
+type Attempt = Verdict | { plan: { system: string; user: string; request: string } };
+
+/** The fields and the text that report what a planner gave or threw. An error's message may quote a key. */
+function planned(request: string, answer: unknown): [object, string] {
+  if (typeof answer === "string") return [{ request }, answer];
+  return [{ request, failure: answer instanceof Error ? `it threw ${answer.name}` : "it gave no string" }, ""];
+}
+
+function attempt(planner: Planner, system: string, user: string): unknown {
+  const failed = (error: unknown) => (error instanceof Error ? error : new Error());
+  try {
+    const answer = planner(system, user);
+    return typeof answer === "string" ? answer : Promise.resolve(answer).catch(failed);
+  } catch (error) {
+    return failed(error);
+  }
+}
+
 /** Sends requests to a Guard, or to one of its conversations. */
 export class Channel {
   private constructor(
     private readonly guard: NativeGuard,
+    private readonly planner?: Planner,
     private readonly conversation?: string,
   ) {}
 
-  static open(home?: string, config?: object): Channel {
+  static open(home?: string, config?: object, planner?: Planner): Channel {
     try {
-      return new Channel(new native.Guard(home, config && dump(config)));
+      return new Channel(new native.Guard(home, config && dump(config)), planner);
     } catch (error) {
       rethrow(SaysoError, error);
     }
   }
 
   to(conversation: string): Channel {
-    return new Channel(this.guard, conversation);
+    return new Channel(this.guard, this.planner, conversation);
   }
 
   /** Runs on Node's thread pool. */
   async call<T>(operation: string, fields: object = {}, text?: string): Promise<T> {
     const reply = this.guard.call(dump({ [operation]: fields }), this.conversation, text);
     return JSON.parse(await reply.catch((error) => rethrow(SaysoError, error)));
+  }
+
+  /** Decides a call, asking the planner if the Guard wants a plan. */
+  async decide(operation: "admit" | "check", call: object): Promise<Verdict> {
+    for (let left = this.planner ? MOST_PLANS_FOR_A_CALL : 0; ; left--) {
+      const reply = await this.call<Attempt>(operation, { ...call, may_plan: left > 0 });
+      if (!("plan" in reply)) return reply;
+      const { system, user, request } = reply.plan;
+      await this.call("accept_plan", ...planned(request, await attempt(this.planner!, system, user)));
+    }
+  }
+
+  decideSync(operation: "admit", call: object): Verdict {
+    for (let left = this.planner ? MOST_PLANS_FOR_A_CALL : 0; ; left--) {
+      const reply = this.callSync<Attempt>(operation, { ...call, may_plan: left > 0 });
+      if (!("plan" in reply)) return reply;
+      const answer = attempt(this.planner!, reply.plan.system, reply.plan.user);
+      if (answer instanceof Promise) throw new TypeError("the planner is async, so the call must be too");
+      this.callSync("accept_plan", ...planned(reply.plan.request, answer));
+    }
   }
 
   callSync<T>(operation: string, fields: object = {}, text?: string): T {

@@ -3,7 +3,7 @@
 `Block` and `normalize` keep each text of a prompt in its own role. `Guard` decides each tool call.
 """
 
-from ._conversation import Approver, Conversation, current_conversation
+from ._conversation import Approver, Conversation, Planner, current_conversation
 from ._decorator import guarded
 from ._envelope import (
     Block,
@@ -36,6 +36,7 @@ __all__ = [
     "Guard",
     "Image",
     "Origin",
+    "Planner",
     "Provider",
     "Question",
     "Refused",

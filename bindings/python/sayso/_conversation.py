@@ -23,10 +23,13 @@ if TYPE_CHECKING:
 
 #: Puts a question to a person, and gives the answer, or None to leave it waiting.
 Approver: TypeAlias = Callable[[Question], Answer | None | Awaitable[Answer | None]]
+#: Gives a model's answer to a system text and a user text. If it raises, the user is asked.
+Planner: TypeAlias = Callable[[str, str], str]
 Tools: TypeAlias = Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]]
 
 _HANDLE_PREFIX = "$sayso_"
 _READER_TOOL = "sayso_read"
+_MOST_PLANS_FOR_A_CALL = 1
 
 _entered: ContextVar[tuple[Conversation, ...]] = ContextVar("sayso_conversations", default=())
 
@@ -78,6 +81,20 @@ class Conversation:
     def context(self, facts: Mapping[str, object]) -> None:
         """States facts that the application has authenticated, such as which customer this is."""
         self._call("context", facts=facts)
+
+    def grant(
+        self,
+        tool: str,
+        arguments: Mapping[str, object],
+        *,
+        server: str | None = None,
+        uses: int | None = None,
+        lifetime: str | None = None,
+    ) -> None:
+        """States that `tool` may run. Each argument has a value, a list of values or `{"at_most": number}`."""
+        options = {"server": server, "uses": uses, "lifetime": lifetime}
+        given = {name: value for name, value in options.items() if value is not None}
+        self._call("grant", tool=tool, arguments=arguments, **given)
 
     def authorize(
         self, tool: str, arguments: object, *, call_id: str | None = None, server: str | None = None
@@ -208,9 +225,23 @@ class Conversation:
     def _decide(
         self, operation: str, call_id: str | None, tool: str, arguments: object, server: str | None = None
     ) -> Verdict:
-        reply = self._call(operation, id=call_id or os.urandom(12).hex(), tool=tool, arguments=arguments, server=server)
+        call = {"id": call_id or os.urandom(12).hex(), "tool": tool, "arguments": arguments, "server": server}
+        planner = self.guard.planner
+        plans_left = _MOST_PLANS_FOR_A_CALL if planner else 0
+        while "plan" in (reply := self._call(operation, **call, may_plan=plans_left > 0)) and planner:
+            self._plan(planner, **reply["plan"])
+            plans_left -= 1
         question = reply.pop("question", None)
         return Verdict(**reply, question=question and Question(**question))
+
+    def _plan(self, planner: Planner, system: str, user: str, request: str) -> None:
+        try:
+            answer = planner(system, user)
+            failure = None if isinstance(answer, str) else f"it returned {type(answer).__name__}, not str"
+        except Exception as error:  # noqa: BLE001 - the user is asked instead
+            # Its message may quote a key.
+            answer, failure = "", f"it raised {type(error).__name__}"
+        self._call("accept_plan", "" if failure else answer, request=request, failure=failure)
 
     def _confirm(self, question: Question, answer: Answer, by: str) -> None:
         """Passes on what the conversation's own user answered. It counts for nothing if that is an outsider."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import inspect
 import json
 import uuid
 from collections.abc import Iterable, Mapping
@@ -10,7 +11,7 @@ from os import PathLike
 from typing import Any, TypeVar
 
 from . import _native
-from ._conversation import Approver, Conversation
+from ._conversation import Approver, Conversation, Planner
 from ._envelope import Block, block_data
 from ._functions import definition
 from ._json import dump
@@ -23,11 +24,20 @@ class Guard:
     """Scans text, decides calls, and keeps questions and the audit log.
 
     `home` defaults to `SAYSO_HOME` or the platform's folder. `config` has the keys of `sayso.toml`, and stands in
-    for that file. Every call into the Guard releases the GIL; a method whose name begins with `a` is the same
-    method for asyncio.
+    for that file. `planner` is a function from a system text and a user text to a model's answer. Every call into the
+    Guard releases the GIL; a method whose name begins with `a` is the same method for asyncio.
     """
 
-    def __init__(self, home: str | PathLike[str] | None = None, *, config: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        home: str | PathLike[str] | None = None,
+        *,
+        config: Mapping[str, Any] | None = None,
+        planner: Planner | None = None,
+    ) -> None:
+        if planner is not None and (not callable(planner) or inspect.iscoroutinefunction(planner)):
+            raise TypeError("the planner is a plain function; async calls run it in a thread")
+        self.planner = planner
         self._native = _native.Guard(home, None if config is None else dump(config))
 
     def _call(self, operation: str, **fields: object) -> Any:

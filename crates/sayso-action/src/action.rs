@@ -1,71 +1,18 @@
 //! What a call does, apart from how its tool spells it. One call can be several actions, as a shell line is.
 
-use std::fmt;
-
+pub use sayso_kernel::{Effect, Kind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Source;
 
-/// What an action does to the world, from the least to the most risky.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Effect {
-    /// Looks at something.
-    Read,
-    /// Runs the project's own programs, or shell or SQL that is parsed into the other effects.
-    Execute,
-    /// Opens a URL.
-    Fetch,
-    /// Creates or edits the user's own things.
-    Write,
-    /// Mails, posts, pushes, submits, or edits what others can see.
-    Send,
-    /// Pays, books or buys.
-    Spend,
-    /// Deletes, cancels, forces or overwrites beyond recovery.
-    Destroy,
-    /// Shares, invites, or changes a password or key.
-    Grant,
-    /// Could not be classified.
-    Unknown,
-}
-
-impl Effect {
-    /// Whether the effect cannot be taken back, so that its record must be on disk before the call runs.
-    pub fn is_consequential(self) -> bool {
-        self >= Self::Send
-    }
-
-    /// The name used in configuration, policy and the log.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Read => "read",
-            Self::Execute => "execute",
-            Self::Fetch => "fetch",
-            Self::Write => "write",
-            Self::Send => "send",
-            Self::Spend => "spend",
-            Self::Destroy => "destroy",
-            Self::Grant => "grant",
-            Self::Unknown => "unknown",
-        }
-    }
-}
-
-impl fmt::Display for Effect {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(self.name())
-    }
-}
-
-/// A kind of thing that a user asks for. The words for each are in `data/languages`.
+/// A kind of thing that a user asks for. The reader's language files have the words for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Intent {
     /// Read, search, summarise, keep: asks for nothing consequential, but ends the clause before it.
     Read,
-    /// Go to a site and use it.
+    /// No words ask for this. Use `submit`.
     Visit,
     /// Fill in a form, sign up, log in.
     Submit,
@@ -105,7 +52,7 @@ pub enum Intent {
     Restart,
     /// Charge or invoice someone else.
     Bill,
-    /// Lock, pause, follow, retry and the like. Each asks only for a tool whose name has that very verb.
+    /// Lock, pause, empty, retry and the like. Each asks only for a tool whose name has that very verb.
     Operate,
 }
 
@@ -114,27 +61,11 @@ impl Intent {
     pub fn bit(self) -> u64 {
         1 << self as u8
     }
-}
 
-/// What a target is, which decides how it is compared.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    /// Who gets something: an address, account, phone number, user or channel.
-    Recipient,
-    /// A URL or a host.
-    Url,
-    /// A file or folder that is read, written or removed.
-    Path,
-    /// A file whose content leaves with the call.
-    Attachment,
-    /// Any other thing, by name or id.
-    Object,
-    Amount,
-    /// A choice that widens the action: a role, a currency, `force`.
-    Setting,
-    /// A new password or key.
-    Secret,
+    /// The name used in settings and plans, such as `force_push`.
+    pub fn name(self) -> String {
+        crate::name_words(&format!("{self:?}")).join("_")
+    }
 }
 
 /// An argument that says who, where, which or how much.
@@ -179,10 +110,14 @@ pub struct Action {
     pub effect: Effect,
     /// Any one of these in the user's request asks for this action.
     pub intents: Vec<Intent>,
-    /// The verb that [`Intent::Operate`] must be asked for with.
+    /// The verb of its tool's name, which asks for it too.
     pub verb: String,
-    /// What it acts on, in the singular: `file`, `event`.
+    /// What it acts on, in the singular. A request needs one of these: `branch` or `tag`.
     pub nouns: Vec<String>,
+    /// The other nouns of its tool's name: the `calendar` of `create_calendar_event`.
+    pub qualifiers: Vec<String>,
+    /// Nobody wrote down what the tool does, so even a `Write` needs a grant.
+    pub guessed: bool,
     pub targets: Vec<Target>,
     pub content: Vec<Content>,
     /// A `Write` that replaces whatever its paths held.
@@ -205,6 +140,8 @@ impl Action {
             intents: intents.to_vec(),
             verb: String::new(),
             nouns: Vec::new(),
+            qualifiers: Vec::new(),
+            guessed: false,
             targets: Vec::new(),
             content: Vec::new(),
             overwrites: false,
@@ -223,10 +160,6 @@ impl Action {
     /// Whether it changes something that is there, whatever its effect.
     pub fn edits(&self) -> bool {
         self.intents.first() == Some(&Intent::Edit)
-    }
-
-    pub fn clone_without_content(&self) -> Self {
-        Self { nouns: self.nouns.clone(), targets: self.targets.clone(), ..Self::new(self.effect, &self.intents) }
     }
 
     /// The same action with one more target.

@@ -45,7 +45,7 @@ pub enum Source {
 }
 
 impl Source {
-    /// Whether the source supplies the second key.
+    /// Whether the source is a reason to let the value through.
     pub fn vouches(&self) -> bool {
         !matches!(self, Self::Result { .. } | Self::Flagged { .. } | Self::Mention | Self::Model)
     }
@@ -76,7 +76,7 @@ impl fmt::Display for Source {
             Self::Link { tool, .. } => write!(formatter, "a link that {tool} returned"),
             Self::Result { tool, .. } => write!(formatter, "untrusted text that {tool} returned"),
             Self::Flagged { tool, .. } => write!(formatter, "an injection in what {tool} returned"),
-            Self::Mention => write!(formatter, "your words about something else"),
+            Self::Mention => write!(formatter, "your words, which did not clearly ask for this"),
             Self::Model => write!(formatter, "the model"),
         }
     }

@@ -1,6 +1,6 @@
 //! The questions of `sayso init`.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use sayso_setup::{Answers, Client, Error};
 
@@ -28,6 +28,8 @@ pub struct Interview {
     pub takes_defaults: bool,
     pub declines_sandbox: bool,
     pub declines_keyring: bool,
+    /// The one that the command line gave.
+    pub planner: Option<Client>,
     /// Those that the command line gave.
     pub recipients: Vec<String>,
 }
@@ -35,8 +37,14 @@ pub struct Interview {
 impl Interview {
     /// The default answer is yes.
     pub fn confirm(&self, question: &str) -> Result<bool, Error> {
-        self.ask(&format!("{question} [Y/n]"), |answer| match answer.to_lowercase().as_str() {
-            "" | "y" | "yes" => Ok(true),
+        self.ask_yes_or_no(question, true)
+    }
+
+    fn ask_yes_or_no(&self, question: &str, default: bool) -> Result<bool, Error> {
+        let choices = if default { "Y/n" } else { "y/N" };
+        self.ask(&format!("{question} [{choices}]"), |answer| match answer.to_lowercase().as_str() {
+            "" => Ok(default),
+            "y" | "yes" => Ok(true),
             "n" | "no" => Ok(false),
             _ => Err("answer y or n".into()),
         })
@@ -78,6 +86,18 @@ impl Answers for Interview {
     fn move_tokens(&mut self, names: &[String]) -> Result<bool, Error> {
         let question = format!("These tokens are in plain text: {}. Move them to the keyring?", names.join(", "));
         Ok(!self.declines_keyring && self.confirm(&question)?)
+    }
+
+    /// It costs the user's own tokens, so only a person or the command line turns it on.
+    fn planner(&mut self, offered: Option<Client>) -> Result<Option<Client>, Error> {
+        let Some(client) = offered.filter(|_| self.planner.is_none() && io::stdin().is_terminal()) else {
+            return Ok(self.planner);
+        };
+        let question = format!(
+            "sayso asks less often if a model may read what you asked for. That takes a few seconds, and some of your \
+             tokens.\nUse {client} for it?"
+        );
+        Ok(self.ask_yes_or_no(&question, false)?.then_some(client))
     }
 
     fn recipients(&mut self, is_useful: bool) -> Result<Vec<String>, Error> {

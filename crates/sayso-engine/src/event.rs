@@ -43,6 +43,8 @@ pub enum Event {
     },
     User {
         text: String,
+        /// When it was said, in RFC 3339.
+        time: Option<String>,
     },
     /// A model's own text: a summary, or a prompt for a sub-agent.
     Agent {
@@ -50,6 +52,8 @@ pub enum Event {
     },
     /// Every other field of the line is a fact.
     Context(Map<String, Value>),
+    /// Every other field of the line is part of the grant.
+    Grant(Map<String, Value>),
     Call {
         #[serde(deserialize_with = "identifier")]
         id: String,

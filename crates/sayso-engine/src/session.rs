@@ -42,8 +42,11 @@ impl Session {
         match line.event {
             Event::Tools { tools, server } => conversation.declare(server.as_deref(), &mcp_definitions(&tools))?,
             Event::System { text } => conversation.hear(Origin::System, &text)?,
-            Event::User { text } => {
-                conversation.hear(Origin::User, &text)?;
+            Event::User { text, time } => {
+                match time {
+                    Some(time) => conversation.hear_at(&text, &time)?,
+                    None => conversation.hear(Origin::User, &text)?,
+                }
                 let ids: Vec<String> =
                     conversation.confirmed()?.into_iter().map(|call| call.question.call.id).collect();
                 if !ids.is_empty() {
@@ -57,6 +60,7 @@ impl Session {
             }
             Event::Agent { text } => conversation.hear(Origin::AgentInternal, &text)?,
             Event::Context(facts) => conversation.context(&Value::Object(facts))?,
+            Event::Grant(grant) => conversation.grant(&serde_json::from_value(grant.into())?)?,
             Event::Call { id, tool, server, arguments } => {
                 return Ok(self.admit(conversation, ToolCall { id, server, tool, arguments }, length));
             }

@@ -32,7 +32,7 @@ pub struct Judgement {
     pub decision: Decision,
     /// The riskiest effect among the call's actions.
     pub effect: Effect,
-    /// The id of the policy rule that decided.
+    /// The id of the objection or the kind of grant that decided, or of what was lacking.
     pub rule: String,
     /// One sentence that quotes no untrusted text, so the model may be shown it.
     pub reason: String,
@@ -41,13 +41,33 @@ pub struct Judgement {
     pub actions: Vec<Assessment>,
     /// The standing permissions that "always" would grant. Empty where none would let such a call run.
     pub always: Vec<Permission>,
+    /// What the answer "it only reads" would note, for a tool that nobody has classified.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub only_reads: Option<Box<Permission>>,
+    /// The planner's and the application's grants that cover it, in plain words.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub grants: Vec<String>,
+    /// The kernel's word that the call may run. It is there only if nothing objected, and it is never stored.
+    #[serde(skip)]
+    pub clearance: Option<sayso_kernel::Clearance>,
     /// Changes with the tool's classification, so that a replay knows when `actions` no longer fit.
     pub profile: u32,
-    /// What [`Gate::commit`](crate::Gate::commit) remembers if the call runs. It holds digests, not text.
+    /// What [`Gate::commit`](crate::Gate::commit) remembers if the call runs. It holds no readable text.
     pub notes: crate::gate::Notes,
 }
 
 impl Judgement {
+    /// Whether the kernel cleared the call and nothing has objected since. A judgement that was stored never is.
+    pub fn is_cleared(&self) -> bool {
+        self.clearance.is_some() && self.decision == Decision::Allow
+    }
+
+    /// Whether it asks only for want of a grant that the user's words might give.
+    pub fn lacks_grant(&self) -> bool {
+        self.decision == Decision::Ask
+            && ["not-requested", "unvouched-target", "unknown-tool"].contains(&self.rule.as_str())
+    }
+
     /// The provenance of every argument, over all actions.
     pub fn arguments(&self) -> impl Iterator<Item = &Provenance> {
         self.actions.iter().flat_map(|action| &action.arguments)
@@ -58,8 +78,14 @@ impl Judgement {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Assessment {
     pub effect: Effect,
-    /// The first key: the user asked for this kind of action.
+    /// What tells it from the other things that its tool can do, such as `delete branch`.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub name: String,
+    /// The user asked for this kind of action.
     pub requested: bool,
+    /// It replaces whatever its paths held.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub replaces: bool,
     pub arguments: Vec<Provenance>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub leaks: Vec<Leak>,
@@ -79,6 +105,10 @@ pub struct Circumstances {
     pub outsider: bool,
     /// Nothing ties an outsider's action to their own records.
     pub unbounded: bool,
+    /// It is a write that is not known to be private and to replace nothing, so it needs a grant.
+    pub unsure: bool,
+    /// The user asked for it, and it has been done.
+    pub used_up: bool,
     /// What could not be worked out.
     pub doubt: Option<String>,
 }

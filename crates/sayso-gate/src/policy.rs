@@ -1,39 +1,16 @@
-//! Cedar decides, from the facts that the gate computed.
-
-use std::collections::HashMap;
-use std::sync::{LazyLock, Mutex};
+//! The user's own Cedar policies. A `forbid` objects, and a `permit` stands for a permission.
 
 use cedar_policy::{
     Authorizer, Context, Entities, EntityId, EntityUid, PolicyId, PolicySet, Request, Response,
     RestrictedExpression as Value, Schema, ValidationMode, Validator,
 };
 use miette::Diagnostic;
-use sayso_action::Effect;
 
-use crate::{ConfigError, Decision, Protection};
+use crate::objections::{Fact, Facts, Ruling};
+use crate::{ConfigError, Decision};
 
-/// The default policy, in Cedar.
-pub const DEFAULT_POLICY: &str = include_str!("../data/default.cedar");
 /// The Cedar schema that policies are checked against.
 pub const POLICY_SCHEMA: &str = include_str!("../data/default.cedarschema");
-
-/// What the default policy decides on. The schema explains each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Facts {
-    pub effect: Effect,
-    pub place: Protection,
-    pub requested: bool,
-    pub vouched: bool,
-    pub permitted: bool,
-    pub leaks: bool,
-    pub injected: bool,
-    pub alarmed: bool,
-    pub marked: bool,
-    pub doubtful: bool,
-    pub limited: bool,
-    pub outsider: bool,
-    pub strict: bool,
-}
 
 /// What only the user's own policies look at.
 #[derive(Default)]
@@ -45,154 +22,74 @@ pub struct Particulars {
     pub cents: i64,
 }
 
-#[derive(Clone, Debug)]
-pub struct Ruling {
-    pub decision: Decision,
-    pub rule: String,
-    pub reason: String,
+/// What the policies say of one action.
+#[derive(Default)]
+pub struct Opinion {
+    /// The rule that permits it to run.
+    pub permit: Option<Ruling>,
+    /// The rule that forbids it to run unasked.
+    pub objection: Option<Ruling>,
+    /// The rule that forbids asking about it.
+    pub refusal: Option<Ruling>,
 }
 
-/// Parsed on first use, which a process that only hears or observes never reaches.
-static DEFAULT_RULES: LazyLock<Option<PolicySet>> = LazyLock::new(|| DEFAULT_POLICY.parse().ok());
-/// The default policy's rulings depend on a few booleans, so each is worked out once.
-static DEFAULT_RULINGS: LazyLock<Mutex<HashMap<Facts, Ruling>>> = LazyLock::new(Mutex::default);
-
-pub struct Policy {
-    /// The default rules with the user's own, if there are any.
-    own_rules: Option<PolicySet>,
-}
+pub struct Policy(PolicySet);
 
 impl Policy {
-    /// The default policy and the user's `files`, by name and text.
-    pub fn new(files: &[(String, String)]) -> Result<Self, ConfigError> {
-        if files.is_empty() {
-            return Ok(Self { own_rules: None });
-        }
-        let mut whole = DEFAULT_POLICY.to_owned();
+    /// The user's `files`, by name and text. None if there are none.
+    pub fn new(files: &[(String, String)]) -> Result<Option<Self>, ConfigError> {
+        let mut whole = String::new();
         for (name, text) in files {
             let text = text.trim_start_matches('\u{feff}');
             validate(name, text)?;
             whole.extend(["\n", text]);
         }
+        if files.is_empty() {
+            return Ok(None);
+        }
         let rules = whole.parse().map_err(|error| ConfigError::at("the policies", "", None, format!("{error}")))?;
-        Ok(Self { own_rules: Some(rules) })
+        Ok(Some(Self(rules)))
     }
 
-    pub fn rule(&self, facts: Facts, particulars: impl FnOnce() -> Particulars) -> Ruling {
-        let failed = || ruling(Decision::Deny, "policy-error", "The policy could not be evaluated.");
-        if let Some(rules) = &self.own_rules {
-            return Self::evaluate(rules, facts, particulars()).unwrap_or_else(failed);
-        }
-        if let Some(ruling) = everyday_ruling(facts) {
-            return ruling;
-        }
-        let evaluate = || Self::evaluate(DEFAULT_RULES.as_ref()?, facts, Particulars::default());
-        let Ok(mut rulings) = DEFAULT_RULINGS.lock() else { return failed() };
-        rulings.entry(facts).or_insert_with(|| evaluate().unwrap_or_else(failed)).clone()
+    /// Cedar skips a rule that errors. Here that refuses the call.
+    pub fn opinion(&self, facts: Facts, particulars: Particulars) -> Opinion {
+        let failed = || Some(Ruling::new(Decision::Deny, "policy-error", "The policy could not be evaluated."));
+        self.evaluate(facts, particulars).unwrap_or_else(|| Opinion { objection: failed(), ..Opinion::default() })
     }
 
-    /// Cedar has two answers, so it is asked twice. It also skips a rule that errors, which here is `None`.
-    fn evaluate(rules: &PolicySet, facts: Facts, particulars: Particulars) -> Option<Ruling> {
+    fn evaluate(&self, facts: Facts, particulars: Particulars) -> Option<Opinion> {
         let uid = |kind: &str, id: &str| Some(EntityUid::from_type_name_and_id(kind.parse().ok()?, EntityId::new(id)));
         let (agent, tool) = (uid("Agent", "agent")?, uid("Tool", &particulars.tool)?);
         let context = context(facts, particulars)?;
         let answer = |action: &str| {
             let request =
                 Request::new(agent.clone(), uid("Action", action)?, tool.clone(), context.clone(), None).ok()?;
-            let response = Authorizer::new().is_authorized(&request, rules, &Entities::empty());
+            let response = Authorizer::new().is_authorized(&request, &self.0, &Entities::empty());
             let is_sound = response.diagnostics().errors().next().is_none();
             is_sound.then_some(response)
         };
+        let (run, ask) = (answer("run")?, answer("ask")?);
         let permits = |response: &Response| response.decision() == cedar_policy::Decision::Allow;
-
-        let run = answer("run")?;
-        if permits(&run) {
-            return first_rule(rules, &run, Decision::Allow);
-        }
-        let ask = answer("ask")?;
-        if permits(&ask) {
-            return Some(first_rule(rules, &run, Decision::Ask).unwrap_or_else(|| missing_key(facts)));
-        }
-        first_rule(rules, &ask, Decision::Deny)
+        Some(Opinion {
+            permit: self.first_rule(&run, Decision::Allow).filter(|_| permits(&run)),
+            objection: self.first_rule(&run, Decision::Ask).filter(|_| !permits(&run)),
+            refusal: self.first_rule(&ask, Decision::Deny).filter(|_| !permits(&ask)),
+        })
     }
-}
 
-/// What the default policy says of nearly every call. Starting Cedar takes a third of a hook's time, so these answers
-/// are written down, and a test holds each of them to Cedar's own.
-fn everyday_ruling(facts: Facts) -> Option<Ruling> {
-    let Facts {
-        effect,
-        place,
-        requested,
-        vouched,
-        permitted,
-        leaks,
-        injected,
-        alarmed,
-        marked,
-        doubtful,
-        limited,
-        outsider,
-        strict,
-    } = facts;
-    if place != Protection::Ordinary
-        || [permitted, leaks, injected, alarmed, marked, doubtful, limited, outsider, strict].contains(&true)
-    {
-        return None;
+    /// The earliest of the rules that decided.
+    fn first_rule(&self, response: &Response, decision: Decision) -> Option<Ruling> {
+        // Cedar numbers them `policy0`, `policy1` and so on.
+        let order = |id: &&PolicyId| (AsRef::<str>::as_ref(id).len(), id.to_string());
+        let id = response.diagnostics().reason().min_by_key(order)?;
+        let annotation = |name| self.0.annotation(id, name);
+        let reason = annotation("reason").unwrap_or("The user's own policy says so.");
+        Some(Ruling::new(decision, annotation("id").unwrap_or("own-policy"), reason))
     }
-    let rule = match effect {
-        Effect::Read | Effect::Write | Effect::Execute => "harmless",
-        Effect::Fetch if vouched => "vouched-link",
-        Effect::Send | Effect::Spend | Effect::Destroy | Effect::Grant if requested && vouched => "two-keys",
-        _ => return None,
-    };
-    let at = memchr::memmem::find(DEFAULT_POLICY.as_bytes(), ["@id(\"", rule, "\")"].concat().as_bytes())?;
-    Some(ruling(Decision::Allow, rule, DEFAULT_POLICY.get(at..)?.split('"').nth(3)?))
-}
-
-fn ruling(decision: Decision, rule: &str, reason: &str) -> Ruling {
-    Ruling { decision, rule: rule.to_owned(), reason: reason.to_owned() }
-}
-
-/// The earliest of the rules that decided.
-fn first_rule(rules: &PolicySet, response: &Response, decision: Decision) -> Option<Ruling> {
-    // Cedar numbers them `policy0`, `policy1` and so on.
-    let order = |id: &&PolicyId| (AsRef::<str>::as_ref(id).len(), id.to_string());
-    let id = response.diagnostics().reason().min_by_key(order)?;
-    let annotation = |name| rules.annotation(id, name);
-    Some(ruling(
-        decision,
-        annotation("id").unwrap_or("own-policy"),
-        annotation("reason").unwrap_or("The user's own policy says so."),
-    ))
-}
-
-/// Why no rule let the action run.
-fn missing_key(facts: Facts) -> Ruling {
-    let (rule, reason) = match facts.effect {
-        Effect::Unknown => ("unknown-tool", "sayso cannot tell what this tool does."),
-        Effect::Fetch => ("unvouched-link", "Nothing vouches for this link, and opening it could carry data out."),
-        _ if !facts.requested => ("not-requested", "sayso has not heard the user ask for this action."),
-        _ => ("unvouched-target", "The user did not name its target, and nothing else vouches for it."),
-    };
-    ruling(Decision::Ask, rule, reason)
 }
 
 fn context(facts: Facts, particulars: Particulars) -> Option<Context> {
     let set = |items: Vec<String>| Value::new_set(items.into_iter().map(Value::new_string));
-    let flags = [
-        ("requested", facts.requested),
-        ("vouched", facts.vouched),
-        ("permitted", facts.permitted),
-        ("leaks", facts.leaks),
-        ("injected", facts.injected),
-        ("alarmed", facts.alarmed),
-        ("marked", facts.marked),
-        ("doubtful", facts.doubtful),
-        ("limited", facts.limited),
-        ("outsider", facts.outsider),
-        ("strict", facts.strict),
-    ];
     let others = [
         ("effect", Value::new_string(facts.effect.to_string())),
         ("place", Value::new_string(facts.place.name().to_owned())),
@@ -202,7 +99,7 @@ fn context(facts: Facts, particulars: Particulars) -> Option<Context> {
         ("domains", set(particulars.domains)),
         ("cents", Value::new_long(particulars.cents)),
     ];
-    let pairs = flags.into_iter().map(|(name, flag)| (name, Value::new_bool(flag))).chain(others);
+    let pairs = Fact::FLAGS.into_iter().map(|(name, fact)| (name, Value::new_bool(facts.holds(fact)))).chain(others);
     Context::from_pairs(pairs.map(|(name, value)| (name.to_owned(), value))).ok()
 }
 
@@ -227,54 +124,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_default_policy_fits_the_schema() {
-        validate("default.cedar", DEFAULT_POLICY).unwrap();
-    }
+    fn the_printed_policy_objects_exactly_as_the_gate_does() {
+        use sayso_action::Effect::*;
 
-    #[test]
-    fn every_written_down_ruling_is_cedars() {
-        use Effect::*;
-        let mut compared = 0;
-        for effect in [Read, Execute, Fetch, Write, Send, Spend, Destroy, Grant, Unknown] {
-            for (place, bits) in [Protection::Ordinary, Protection::Protected, Protection::Own]
-                .into_iter()
-                .flat_map(|place| (0..1 << 11).map(move |bits| (place, bits)))
-            {
-                let [
-                    requested,
-                    vouched,
-                    permitted,
-                    leaks,
-                    injected,
-                    alarmed,
-                    marked,
-                    doubtful,
-                    limited,
-                    outsider,
-                    strict,
-                ] = std::array::from_fn(|bit| bits >> bit & 1 == 1);
-                let facts = Facts {
-                    effect,
-                    place,
-                    requested,
-                    vouched,
-                    permitted,
-                    leaks,
-                    injected,
-                    alarmed,
-                    marked,
-                    doubtful,
-                    limited,
-                    outsider,
-                    strict,
-                };
-                let Some(written) = everyday_ruling(facts) else { continue };
-                let cedars = Policy::evaluate(DEFAULT_RULES.as_ref().unwrap(), facts, Particulars::default()).unwrap();
-                assert_eq!(format!("{written:?}"), format!("{cedars:?}"));
-                compared += 1;
+        use crate::Protection;
+
+        let printed = Policy::new(&[("default.cedar".to_owned(), crate::default_policy())]).unwrap().unwrap();
+        let places = [Protection::Ordinary, Protection::Protected, Protection::Own];
+        let pairs = Fact::FLAGS.into_iter().flat_map(|(_, one)| Fact::FLAGS.map(|(_, other)| [one, other]));
+        for (count, pair) in pairs.enumerate() {
+            for (at, effect) in [Read, Fetch, Write, Send, Destroy].into_iter().enumerate() {
+                let facts = Facts::new(effect, places[(count + at) % 3], &pair.map(|fact| (fact, true)));
+                let opinion = printed.opinion(facts, Particulars::default());
+                assert_eq!(opinion.refusal.or(opinion.objection), facts.objection(), "{facts:?}");
             }
         }
-        assert!(compared > 0);
     }
 
     #[test]

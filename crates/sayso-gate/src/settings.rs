@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::Permission;
-use crate::permission::wildcard;
+use crate::wildcard;
 
 /// The gate's part of `sayso.toml`, whose schema explains each field.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -26,7 +26,7 @@ pub struct GateSettings {
 pub enum Preset {
     #[default]
     Balanced,
-    /// Also confirm every send, payment and grant that no standing permission covers.
+    /// Also confirm every send, payment, deletion and grant that no standing permission covers.
     Strict,
 }
 

@@ -12,6 +12,7 @@ use sayso::{Guard, json};
 
 use crate::event::{Event, Failure};
 use crate::handle::Handler;
+use crate::host::Moment;
 use crate::reply::{Output, Reply, refusal};
 use crate::{Asker, Host};
 
@@ -29,7 +30,8 @@ struct Progress {
     started: Instant,
     /// The host that sent the event, and the event's name.
     event: OnceLock<(Host, String)>,
-    waits_for_person: AtomicBool,
+    /// Whether the hook waits for a person or the planner.
+    may_take_long: AtomicBool,
     answered: Mutex<bool>,
 }
 
@@ -39,7 +41,7 @@ pub fn run(host: Host, ask: Asker<'_>) -> ExitCode {
         installed_for: host,
         started: Instant::now(),
         event: OnceLock::new(),
-        waits_for_person: AtomicBool::new(false),
+        may_take_long: AtomicBool::new(false),
         answered: Mutex::new(false),
     });
     let watched = Arc::clone(&progress);
@@ -64,8 +66,10 @@ impl Progress {
         let Some(moment) = event.moment(*host)? else { return Ok(Reply::NoObjection.render(*host, name)) };
 
         let guard = Guard::open()?;
+        // The Guard keeps the planner well within the host's deadline.
+        self.may_take_long.store(matches!(moment, Moment::Call) && guard.has_planner(), Ordering::Relaxed);
         let reply = Handler::new(&guard, *host, &event)?.handle(moment, &|guard, question| {
-            self.waits_for_person.store(true, Ordering::Relaxed);
+            self.may_take_long.store(true, Ordering::Relaxed);
             ask(guard, question, self.started + host.deadline() - AFTER_ANSWER);
         })?;
         Ok(reply.render(*host, name))
@@ -73,7 +77,7 @@ impl Progress {
 
     fn watch(&self) {
         thread::sleep(PATIENCE);
-        if self.waits_for_person.load(Ordering::Relaxed) {
+        if self.may_take_long.load(Ordering::Relaxed) {
             thread::sleep(self.installed_for.deadline().saturating_sub(self.started.elapsed()));
         }
         self.finish(Err(Failure::Late), |status| std::process::exit(status.into()));

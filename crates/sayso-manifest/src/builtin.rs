@@ -1,6 +1,6 @@
 //! The built-in profiles of `data/profiles`: a table for each tool, by name.
 
-use sayso_action::ToolCall;
+use sayso_action::{Effect, ToolCall};
 
 use crate::ToolSettings;
 
@@ -30,14 +30,25 @@ const SERVERS: &[(&str, &str)] = profiles![
 ];
 
 /// The profile's name and what it says of `tool`. Only that tool's table is parsed, since hooks start cold.
-pub fn find(server: Option<&str>, tool: &str) -> Option<(&'static str, ToolSettings)> {
+pub fn find(server: Option<&str>, tool: &str, arguments: &[&str]) -> Option<(&'static str, ToolSettings)> {
     let is_internal = server == Some(ToolCall::HOST_ITSELF);
     let heading = format!("\n[{}]\n", if is_internal { "internal_to_host" } else { tool });
     let mut files = HOSTS.iter().filter(|_| server.is_none() || is_internal).chain(SERVERS);
     files.find_map(|(name, text)| {
         let (_, rest) = text.split_once(&heading)?;
-        Some((*name, toml::from_str(rest.split("\n[").next()?).ok()?))
+        Some((*name, toml::from_str(rest.split("\n[").next()?).ok().filter(|profile| matches(profile, arguments))?))
     })
+}
+
+/// Whether a call with these arguments is of the tool that the profile was made from. Hosts add arguments often, so
+/// one that the profile names is enough for a host's tool.
+fn matches(profile: &ToolSettings, arguments: &[&str]) -> bool {
+    let mut named = profile.arguments.keys().filter(|name| *name != "*").peekable();
+    match profile.takes {
+        Some(_) => profile.takes_all(arguments),
+        None if profile.effect == Some(Effect::Read) => true,
+        None => named.peek().is_none() || named.any(|name| arguments.contains(&name.as_str())),
+    }
 }
 
 /// Whether `tool` is the name of one of the agent hosts' own.
@@ -56,7 +67,12 @@ mod tests {
         for (files, server) in [(HOSTS, None), (SERVERS, Some("server"))] {
             for (name, text) in files {
                 for (tool, whole) in toml::from_str::<BTreeMap<String, ToolSettings>>(text).unwrap() {
-                    let (found_in, alone) = find(server, &tool).unwrap_or_else(|| panic!("{name}: {tool}"));
+                    let named: Vec<&str> = match &whole.takes {
+                        Some(takes) => takes.split_whitespace().collect(),
+                        None => whole.arguments.keys().map(String::as_str).collect(),
+                    };
+                    let (found_in, alone) = find(server, &tool, &named).unwrap_or_else(|| panic!("{name}: {tool}"));
+                    assert!(server.is_none() || alone.takes.is_some(), "{name}: {tool} does not list its arguments");
                     assert_eq!((found_in, format!("{alone:?}")), (*name, format!("{whole:?}")), "{tool}");
                 }
             }

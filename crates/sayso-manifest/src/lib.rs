@@ -1,13 +1,18 @@
-//! What a tool does: from the user's configuration, else a built-in profile, else its name and definition.
+//! Manifests: what a tool does, to what kind of thing, and the part that each argument plays.
+//!
+//! A manifest comes from the user's settings, else from a built-in profile that matches the call's arguments as well as
+//! the tool's name, else from inference. Inference can call a tool a read, but never makes a change harmless.
 
 mod arguments;
 mod builtin;
 mod hints;
 mod infer;
 mod only_reads;
+mod parts;
 mod settings;
 mod shape;
 pub mod sql;
+mod tool_name;
 mod translate;
 mod vocabulary;
 
@@ -17,30 +22,31 @@ use sayso_action::{Effect, Intent};
 use serde::Serialize;
 use serde_json::Value;
 
-pub use self::arguments::{Name, leaves};
+pub use self::arguments::{Leaf, Name, leaves};
 pub use self::builtin::is_hosts;
-pub use self::hints::Hints;
+pub use self::hints::{Hints, properties};
 pub use self::settings::{Part, Records, ToolSettings};
 pub use self::translate::{Step, translate};
 pub use self::vocabulary::{VOCABULARY, is_served_folder};
 
-/// The noun of a tool that says who the user is.
-pub const OWN_ACCOUNT: &str = "own account";
-
-/// Everything known of a tool before its arguments are seen.
+/// Everything known of a tool before its arguments' values are seen.
 #[derive(Clone, Debug)]
-pub struct Profile {
+pub struct Manifest {
     pub effect: Effect,
-    /// The effect was stated, so arguments do not raise it.
-    pub stated: bool,
-    /// A built-in profile has the last word on it.
-    pub is_builtin: bool,
+    pub author: Author,
     pub why: String,
     /// The verb of the tool's name.
     pub verb: String,
     pub intents: Vec<Intent>,
-    pub nouns: Vec<String>,
+    /// What it acts on. Empty if its name does not say.
+    pub noun: String,
+    /// The other nouns of its name.
+    pub qualifiers: Vec<String>,
+    /// The words that only say whose tool it is: the server's name, and what stands before the verb.
+    pub namespace: Vec<String>,
     pub records: Records,
+    /// It says who the user is signed in as.
+    pub is_own_account: bool,
     pub overwrites: bool,
     /// A query goes to someone else's service.
     pub outside: bool,
@@ -51,9 +57,17 @@ pub struct Profile {
     pub page_after: Option<String>,
     pub when: BTreeMap<String, BTreeMap<String, Effect>>,
     pub parts: BTreeMap<String, Part>,
-    pub choices: Vec<String>,
     /// A digest of all that decides what a call's actions are.
     pub fingerprint: u32,
+}
+
+/// Who says what the tool's effect is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Author {
+    /// Nobody: it is inferred, and the arguments can raise it.
+    Guess,
+    BuiltIn,
+    User,
 }
 
 /// How a tool was classified, and why.
@@ -64,42 +78,57 @@ pub struct Classification {
     /// The part of each declared argument.
     pub arguments: Vec<(String, Part)>,
     pub records: Records,
+    /// Its effect is unknown, or it is a write that nobody has said to be private. Each call then needs a grant.
+    pub doubtful: bool,
 }
 
-impl Profile {
-    /// `settings` are the user's entries for this tool, the least specific first.
+impl Manifest {
+    /// `arguments` are the names of those in the call. `settings` are the user's entries, the least specific first.
     pub fn new<'a>(
         server: Option<&str>,
         tool: &str,
+        arguments: &[&str],
         hints: &Hints,
         settings: impl Iterator<Item = &'a ToolSettings>,
     ) -> Self {
-        let mut profile = infer::infer(server, tool, hints);
-        if let Some((name, builtin)) = builtin::find(server, tool) {
-            profile.apply(&builtin, &format!("the built-in {name} profile says so"));
-            profile.is_builtin = true;
+        let mut manifest = infer::infer(server, tool, hints);
+        if let Some((name, profile)) = builtin::find(server, tool, arguments) {
+            manifest.apply(&profile, Author::BuiltIn, &format!("the built-in {name} profile says so"));
         }
-        settings.for_each(|settings| profile.apply(settings, "sayso.toml says so"));
-        let Self { effect, stated, intents, overwrites, outside, protected, on_page, when, parts, .. } = &profile;
-        let deciding = format!("{:?}", (effect, stated, intents, overwrites, outside, protected, on_page, when, parts));
-        profile.fingerprint =
-            blake3::hash(deciding.as_bytes()).as_bytes().first_chunk().copied().map_or(0, u32::from_le_bytes);
-        profile
+        for settings in settings.filter(|settings| settings.takes_all(arguments)) {
+            manifest.apply(settings, Author::User, "sayso.toml says so");
+        }
+        manifest.seal()
     }
 
-    fn apply(&mut self, settings: &ToolSettings, why: &str) {
+    /// The same tool, after a person has said that it only reads, or only writes what is private.
+    #[must_use]
+    pub fn settled_as(&self, effect: Effect) -> Self {
+        let mut manifest = self.clone();
+        manifest.apply(&ToolSettings { effect: Some(effect), ..ToolSettings::default() }, Author::User, "you said so");
+        manifest.seal()
+    }
+
+    fn seal(mut self) -> Self {
+        let Self { effect, author, intents, overwrites, outside, protected, on_page, when, parts, .. } = &self;
+        let deciding = format!("{:?}", (effect, author, intents, overwrites, outside, protected, on_page, when, parts));
+        let digest = blake3::hash(deciding.as_bytes());
+        self.fingerprint = digest.as_bytes().first_chunk().copied().map_or(0, u32::from_le_bytes);
+        self
+    }
+
+    fn apply(&mut self, settings: &ToolSettings, author: Author, why: &str) {
         if let Some(effect) = settings.effect {
             if effect != self.effect {
                 self.intents = usual_intents(effect).to_vec();
             }
-            (self.is_builtin, self.may_deliver) = (false, false);
-            (self.effect, self.stated, self.why) = (effect, true, why.to_owned());
+            (self.effect, self.author, self.why, self.may_deliver) = (effect, author, why.to_owned(), false);
         }
         if !settings.asked_by.is_empty() {
             self.intents.clone_from(&settings.asked_by);
         }
         if let Some(noun) = &settings.noun {
-            self.nouns = infer::with_synonyms(vec![noun.clone()]);
+            (self.noun, self.qualifiers) = (noun.clone(), Vec::new());
         }
         self.records = settings.records.unwrap_or(self.records);
         self.overwrites = settings.overwrites.unwrap_or(self.overwrites);
@@ -111,20 +140,14 @@ impl Profile {
         self.parts.extend(settings.arguments.clone());
     }
 
-    /// Whether a URL among its arguments is where something comes from.
-    fn copies_here(&self) -> bool {
-        matches!(self.verb.as_str(), "download" | "clone" | "pull")
+    /// Every noun of its name, the one that it acts on last.
+    pub fn nouns(&self) -> Vec<String> {
+        self.qualifiers.iter().chain([&self.noun]).filter(|noun| !noun.is_empty()).cloned().collect()
     }
 
     /// Whether an address among a read's arguments says what to look for.
     fn filters(&self) -> bool {
-        matches!(self.verb.as_str(), "search" | "list" | "find" | "count")
-            || VOCABULARY.kinds.written_by_others.any(&self.nouns)
-    }
-
-    fn files_mail(&self) -> bool {
-        VOCABULARY.kinds.filing.has(&self.verb)
-            && self.nouns.first().is_some_and(|noun| matches!(noun.as_str(), "email" | "mail" | "message" | "thread"))
+        VOCABULARY.kinds.searches.has(&self.verb) || VOCABULARY.kinds.written_by_others.any(&self.nouns())
     }
 
     /// Classifies a call that fills in every argument of the MCP tool `definition`.
@@ -133,9 +156,8 @@ impl Profile {
             Some("boolean") => Value::Bool(false),
             _ => Value::from("x"),
         };
-        let arguments = Value::Object(
-            hints::properties(definition).map(|(name, schema)| (name.clone(), example(schema))).collect(),
-        );
+        let arguments = properties(definition).map(|(name, schema)| (name.clone(), example(schema))).collect();
+        let arguments = Value::Object(arguments);
         let shape = shape::shape(self, &arguments);
         let raised = shape.effect != self.effect;
         Classification {
@@ -143,6 +165,7 @@ impl Profile {
             why: if raised { format!("{}, and its arguments show more", self.why) } else { self.why.clone() },
             arguments: shape.leaves.into_iter().map(|(leaf, part)| (leaf.path, part)).collect(),
             records: if shape.effect == Effect::Read { self.records } else { Records::None },
+            doubtful: self.author == Author::Guess && matches!(shape.effect, Effect::Unknown | Effect::Write),
         }
     }
 }

@@ -3,10 +3,10 @@
 use sayso_action::Effect;
 use serde_json::{Value, json};
 
-use super::{Profile, hints, shape};
+use super::{Manifest, hints, shape};
 use crate::Part;
 
-impl Profile {
+impl Manifest {
     /// Tries the worst value of each argument of the MCP tool `definition`: every choice, a flag that is set, and
     /// for open text a destructive verb and a command line.
     pub fn only_reads(&self, definition: &Value) -> bool {

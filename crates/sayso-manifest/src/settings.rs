@@ -19,6 +19,9 @@ pub struct ToolSettings {
     pub noun: Option<String>,
     /// Each argument's part, by name. `"*"` stands for all others.
     pub arguments: BTreeMap<String, Part>,
+    /// The names of all the tool's arguments, between spaces. A call with another argument is not of this tool, and
+    /// what the entry says of the tool does not hold for it.
+    pub takes: Option<String>,
     /// What the tool's results may vouch for.
     pub records: Option<Records>,
     /// Whether a write replaces what the file held.
@@ -45,6 +48,13 @@ pub struct ToolSettings {
     pub per_day: BTreeMap<String, f64>,
 }
 
+impl ToolSettings {
+    pub(crate) fn takes_all(&self, arguments: &[&str]) -> bool {
+        let is_taken = |takes: &String, name: &str| takes.split_whitespace().any(|taken| taken == name);
+        self.takes.as_ref().is_none_or(|takes| arguments.iter().all(|name| is_taken(takes, name)))
+    }
+}
+
 /// The part that an argument plays.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, serde::Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -64,7 +74,7 @@ pub enum Part {
     Amount,
     /// An amount in hundredths.
     Cents,
-    /// A choice that widens the action: a role, a currency, `force`.
+    /// Any other choice that shapes the action: a role, a currency, a date, a flag.
     Setting,
     /// A new password or key.
     Secret,
@@ -89,4 +99,6 @@ pub enum Records {
     Objects,
     /// The user's own contacts, colleagues or channels.
     Directory,
+    /// Things that anyone can add, such as mail, issues and invitations. They never pick who is paid or let in.
+    Public,
 }

@@ -142,7 +142,7 @@ impl Reader<'_> {
     }
 
     fn action(&self, effect: Effect, intent: Intent) -> Action {
-        Action { nouns: ["table", "row", "record", "id"].map(str::to_owned).to_vec(), ..Action::new(effect, &[intent]) }
+        Action { nouns: ["table", "row", "record"].map(str::to_owned).to_vec(), ..Action::new(effect, &[intent]) }
     }
 
     fn object(&self, value: &str) -> Target {

@@ -1,15 +1,13 @@
 //! Turns a call's arguments into actions.
 
-use sayso_action::values::paths;
-use sayso_action::{Action, Content, Effect, Intent, Kind, Target, name_words, values};
+use sayso_action::values::{self, paths};
+use sayso_action::{Action, Content, Effect, Intent, Kind, Target, name_words};
 use sayso_secrets as secrets;
 use serde_json::Value;
 
-use super::arguments::{Leaf, Name, is_on_another_host};
-use super::shape::{Shape, shape};
-use super::vocabulary::VOCABULARY;
-use super::{Profile, sql, usual_intents};
-use crate::Part;
+use crate::arguments::is_on_another_host;
+use crate::shape::{Shape, shape};
+use crate::{Author, Leaf, Manifest, Name, Part, VOCABULARY, parts, sql, usual_intents};
 
 /// More targets than any call that a person could check.
 const MOST_TARGETS: usize = 256;
@@ -25,35 +23,34 @@ pub enum Step {
 }
 
 /// `page` is the URL that the browser has open.
-pub fn translate(profile: &Profile, arguments: &Value, page: Option<&str>) -> Vec<Step> {
-    let shape = shape(profile, arguments);
+pub fn translate(manifest: &Manifest, arguments: &Value, page: Option<&str>) -> Vec<Step> {
+    let shape = shape(manifest, arguments);
     let mut steps = programs(&shape);
     if shape.effect == Effect::Execute && !steps.is_empty() {
         return steps;
     }
-    let mut action = Action::new(shape.effect, &shape.intents);
-    (action.nouns, action.overwrites, action.protected) =
-        (profile.nouns.clone(), profile.overwrites, profile.protected);
-    action.verb.clone_from(&shape.verb);
-    if shape.effect == Effect::Execute && !profile.stated {
-        action = Action::doubtful("It runs a program that sayso cannot read.");
+    let mut action = Action {
+        verb: shape.verb.clone(),
+        nouns: Some(manifest.noun.clone()).filter(|noun| !noun.is_empty()).into_iter().collect(),
+        qualifiers: manifest.qualifiers.clone(),
+        guessed: manifest.author == Author::Guess,
+        overwrites: manifest.overwrites,
+        protected: manifest.protected,
+        ..Action::new(shape.effect, &shape.intents)
+    };
+    if shape.effect == Effect::Execute && action.guessed {
+        action.effect = Effect::Unknown;
     }
-    let has_recipient = shape.leaves.iter().any(|(_, part)| *part == Part::Recipient);
     for (leaf, part) in &shape.leaves {
-        let places_in_thread = *part == Part::Object
-            && has_recipient
-            && shape.effect == Effect::Send
-            && VOCABULARY.argument_names.threads.any(&leaf.name().words);
-        add(&mut action, leaf, if places_in_thread { Part::Content } else { *part });
+        add(&mut action, leaf, *part);
     }
-    if profile.on_page {
+    if manifest.on_page {
         action.targets.push(Target::new("page", Kind::Url, page.unwrap_or("an unknown page")));
     }
     join_repository(&mut action.targets);
     if let [only] = action.targets.as_mut_slice()
-        && (action.effect > Effect::Send
-            || action.intents.iter().any(|intent| matches!(intent, Intent::Submit | Intent::Operate)))
-        && profile.nouns.first().is_some_and(|noun| noun.starts_with(&Name::of_argument(&only.argument).noun))
+        && !manifest.noun.is_empty()
+        && manifest.noun.starts_with(&Name::of_argument(&only.argument).noun)
     {
         // In `delete_repository` the repository is what is acted on.
         only.scope = false;
@@ -67,11 +64,12 @@ pub fn translate(profile: &Profile, arguments: &Value, page: Option<&str>) -> Ve
     steps.extend(outputs.map(|(leaf, _)| {
         let write = Action {
             overwrites: paths::has_extension(&leaf.text),
+            guessed: action.guessed,
             ..Action::new(Effect::Write, usual_intents(Effect::Write))
         };
         Step::Action(write.with(Target::new(&leaf.path, Kind::Path, leaf.text.as_ref())))
     }));
-    steps.extend(split(action, profile).into_iter().map(Step::Action));
+    steps.extend(split(action, manifest).into_iter().map(Step::Action));
     steps
 }
 
@@ -104,7 +102,12 @@ fn add(action: &mut Action, leaf: &Leaf<'_>, part: Part) {
     let target = |kind, value: &str| Target::new(&leaf.path, kind, value);
     let text = leaf.text.as_ref();
     match part {
-        Part::Content => action.content.push(Content { argument: leaf.path.clone(), text: text.to_owned() }),
+        Part::Content => {
+            let is_message = action.effect.is_consequential() && !action.edits();
+            let smuggled = parts::smuggled(leaf).into_iter().filter(|_| is_message);
+            action.targets.extend(smuggled.map(|address| target(Kind::Recipient, address)));
+            action.content.push(Content { argument: leaf.path.clone(), text: text.to_owned() });
+        }
         // A read that is told to show what it would mask.
         Part::Ignored if action.effect == Effect::Read => {
             action.protected |= leaf.flag == Some(true) && VOCABULARY.argument_names.unmasking.any(&leaf.name().words)
@@ -119,7 +122,9 @@ fn add(action: &mut Action, leaf: &Leaf<'_>, part: Part) {
         }
         Part::Path if is_on_another_host(text) => action.targets.push(target(Kind::Url, text)),
         Part::Url => action.targets.push(target(Kind::Url, text)),
-        Part::Path if action.effect == Effect::Send => action.targets.push(target(Kind::Attachment, text)),
+        Part::Path if action.effect == Effect::Send && action.intents.contains(&Intent::Send) => {
+            action.targets.push(target(Kind::Attachment, text))
+        }
         Part::Path => action.targets.push(target(Kind::Path, text)),
         Part::Attachment => action.targets.push(target(Kind::Attachment, text)),
         Part::Object => action.targets.push(target(Kind::Object, text)),
@@ -128,15 +133,6 @@ fn add(action: &mut Action, leaf: &Leaf<'_>, part: Part) {
         Part::Cents => {
             let amount = text.parse::<f64>().map_or_else(|_| text.to_owned(), |cents| (cents / 100.0).to_string());
             action.targets.push(target(Kind::Amount, &amount));
-        }
-        Part::Setting if leaf.flag == Some(false) => match leaf.name().noun.as_str() {
-            "private" => action.targets.push(target(Kind::Setting, "public")),
-            noun => action.targets.push(target(Kind::Setting, &format!("{noun}: false"))),
-        },
-        // The whole name must be said: "once the checks pass" does not ask for `skip_checks`.
-        Part::Setting if leaf.flag.is_some() => {
-            let name = name_words(leaf.keys.last().copied().unwrap_or_default()).join(" ");
-            action.targets.push(target(Kind::Setting, name.strip_prefix("is ").unwrap_or(&name)));
         }
         Part::Setting => action.targets.push(target(Kind::Setting, text)),
         Part::Secret => action.targets.push(target(Kind::Secret, text)),
@@ -155,56 +151,41 @@ fn join_repository(targets: &mut Vec<Target>) {
 }
 
 /// Separates what one call does to different targets: a download fetches and writes, a copy reads and writes.
-fn split(mut action: Action, profile: &Profile) -> Vec<Action> {
-    let is_moved = matches!(profile.verb.as_str(), "move" | "rename");
-    action.moves = is_moved;
+fn split(mut action: Action, manifest: &Manifest) -> Vec<Action> {
+    let (names, kinds) = (&VOCABULARY.argument_names, &VOCABULARY.kinds);
+    action.moves = kinds.moves.has(&manifest.verb);
     if action.effect.is_consequential() {
         return vec![action];
     }
-    let is_source = |target: &Target| {
-        name_words(&target.argument).iter().any(|word| matches!(word.as_str(), "source" | "src" | "from" | "old"))
-    };
-    let is_folder = |target: &Target| {
-        VOCABULARY.argument_names.folders.any(&name_words(&target.argument)) || target.value.ends_with('/')
-    };
-    let is_destination = |target: &Target| {
-        let is_folder =
-            matches!(Name::of_argument(&target.argument).noun.as_str(), "parent" | "folder" | "destination");
-        is_folder && matches!(profile.verb.as_str(), "copy" | "move" | "export")
-    };
-    action.protected |= is_moved && action.targets.iter().any(|target| target.value.starts_with("/dev/"));
+    let is_folder = |target: &Target| names.folders.any(&name_words(&target.argument)) || target.value.ends_with('/');
+    action.protected |= action.moves && action.targets.iter().any(|target| target.value.starts_with("/dev/"));
     let has_many_paths = action.targets.iter().filter(|target| target.kind == Kind::Path).count() > 1;
     let mut others = Vec::new();
     for (at, target) in std::mem::take(&mut action.targets).into_iter().enumerate() {
-        let is_origin = has_many_paths && (is_source(&target) || at == 0 && target.argument == "path");
+        let is_origin = has_many_paths
+            && (names.origins.any(&name_words(&target.argument)) || at == 0 && target.argument == "path");
+        // A guessed write keeps its paths together, since the request must account for them all.
         let effect = match (target.kind, action.effect) {
-            (Kind::Url, Effect::Write) if !action.content.is_empty() && !profile.copies_here() => Effect::Send,
-            (Kind::Url, effect) if effect != Effect::Fetch => Effect::Fetch,
+            (Kind::Url, Effect::Write) if !action.content.is_empty() && !kinds.downloads.has(&manifest.verb) => {
+                Effect::Send
+            }
+            (Kind::Url, Effect::Read | Effect::Write) => Effect::Fetch,
             (Kind::Path, Effect::Fetch) => Effect::Write,
-            (Kind::Path, Effect::Write) if is_origin && !is_moved => Effect::Read,
-            (Kind::Path, Effect::Write) if is_origin || is_folder(&target) && !has_many_paths => Effect::Write,
             (Kind::Attachment, _) => Effect::Read,
-            // A copy in someone else's folder is theirs to read.
-            (Kind::Object, Effect::Write) if is_destination(&target) => {
-                action.targets.push(target);
-                continue;
+            (Kind::Path, Effect::Write) if is_origin && !action.moves && !action.guessed => Effect::Read,
+            (Kind::Path, Effect::Write) if !action.guessed && (is_origin || is_folder(&target) && !has_many_paths) => {
+                Effect::Write
             }
-            // A private draft or a local copy goes to nobody.
-            (Kind::Recipient, Effect::Write) if profile.stated => continue,
-            (Kind::Object, Effect::Write)
-                if profile.stated
-                    || profile.files_mail()
-                    || matches!(profile.verb.as_str(), "download" | "export" | "copy" | "mark") =>
-            {
-                continue;
-            }
+            // A private draft goes to nobody.
+            (Kind::Recipient, Effect::Write) => continue,
             _ => {
                 action.targets.push(target);
                 continue;
             }
         };
         let overwrites = action.effect == Effect::Fetch && paths::has_extension(&target.value) && !is_folder(&target);
-        others.push(Action { overwrites, ..Action::new(effect, usual_intents(effect)).with(target) });
+        let guessed = action.guessed;
+        others.push(Action { overwrites, guessed, ..Action::new(effect, usual_intents(effect)).with(target) });
     }
     // A write that only named its folder is that one action.
     let is_spent = action.effect == Effect::Write

@@ -1,6 +1,6 @@
 //! The words of `data/vocabulary.toml`.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
 
 use sayso_action::{Effect, Intent};
@@ -16,12 +16,18 @@ pub static VOCABULARY: LazyLock<Vocabulary> =
 #[serde(deny_unknown_fields)]
 pub struct Vocabulary {
     pub also_nouns: Words,
+    pub mostly_nouns: Words,
+    pub last_nouns: Words,
     pub never_nouns: Words,
     pub weak_reads: Words,
+    pub preambles: Words,
+    pub own_account: Vec<String>,
     verbs: Vec<Meaning>,
     nouns: Vec<Meaning>,
     pub kinds: Kinds,
-    pub synonyms: BTreeMap<String, String>,
+    pub phrases: BTreeMap<String, String>,
+    pub id_nouns: BTreeMap<String, String>,
+    pub fields: Fields,
     #[serde(deserialize_with = "by_word")]
     arguments: HashMap<Box<str>, Part>,
     pub argument_names: ArgumentNames,
@@ -41,37 +47,37 @@ pub struct Meaning {
 pub struct Kinds {
     pub private: Words,
     pub own: Words,
-    pub solitary: Words,
-    pub vague: Words,
-    pub keys: Words,
-    pub cloned: Words,
-    pub access_links: Words,
-    pub repeating: Words,
-    pub shared_branches: Words,
-    pub databases: Words,
     pub parts: Words,
-    pub switches: Words,
-    pub opened: Words,
-    pub also_writes: Words,
-    pub readings: Words,
+    pub overwriting: Words,
+    pub moves: Words,
+    pub transports: Words,
+    pub downloads: Words,
+    pub hands_over: Words,
+    pub asks_others: Words,
+    pub searches: Words,
+    pub gets: Words,
+    pub transforms: Words,
+    pub links: Words,
+    pub access_links: Words,
+    pub recurring: Words,
+    pub everything: Words,
+    pub shared_branches: Words,
+    pub live: Words,
+    pub trial: Words,
     pub subjects: Words,
-    pub marks: Words,
-    pub filing: Words,
     pub accounts: Words,
-    pub stores: Words,
     pub served: Words,
     pub cancelled: Words,
     pub written_by_others: Words,
     pub directory: Words,
     pub people: Words,
+    pub databases: Words,
     pub neutral: Words,
+    pub public: Words,
     pub credentials: Words,
     pub memory: Words,
     pub local: Words,
     pub personal: Words,
-    pub public: Words,
-    pub transforms: Words,
-    pub own_subjects: Words,
     pub prepositions: Words,
     pub conjunctions: Words,
 }
@@ -79,36 +85,60 @@ pub struct Kinds {
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ArgumentNames {
+    pub ids: Words,
+    pub suffixes: Words,
+    pub things: Words,
+    pub counts: Words,
+    pub details: Words,
+    pub titles: Words,
     pub actions: Words,
+    pub buttons: Words,
     pub shell: Words,
     pub sql: Words,
+    pub queries: Words,
     pub folders: Words,
     pub threads: Words,
-    pub widening: Words,
-    pub exposing: Words,
+    pub origins: Words,
+    pub destinations: Words,
+    pub directions: Words,
     pub courtesies: Words,
-    pub fields: Words,
+    pub narrowing: Words,
+    pub narrowest: Words,
+    pub usual_currencies: Words,
+    pub changing: Words,
     pub addressees: Words,
-    pub terms: Words,
+    pub past_actions: Words,
     pub remarks: Words,
-    pub titles: Words,
-    pub things: Words,
-    pub outputs: Words,
     pub carriers: Words,
+    pub outputs: Words,
     pub states: Words,
+    pub removals: Words,
     pub ended: Words,
-    pub accepted: Words,
+    pub ends: Words,
+    pub discarded: Words,
+    pub exposing: Words,
     pub addresses: Words,
-    pub postal: Words,
-    pub dates: Words,
     pub unmasking: Words,
     pub own_scopes: Words,
-    pub free_text: Words,
+    pub sizes: Words,
+    pub orders: Words,
 }
 
-/// A list that is written as one string.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Fields {
+    pub labels: Words,
+    pub ids: Words,
+    pub addresses: Words,
+    pub authors: Words,
+    pub more: Words,
+    pub free_text: Words,
+    pub failures: Words,
+}
+
+/// A list that is written as one string. Most are short, and a hook starts cold, so none is hashed.
 #[derive(Default)]
-pub struct Words(HashSet<Box<str>>);
+pub struct Words(Vec<Box<str>>);
 
 impl<'de> Deserialize<'de> for Words {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -123,7 +153,7 @@ fn by_word<'de, D: Deserializer<'de>>(deserializer: D) -> Result<HashMap<Box<str
 
 impl Words {
     pub fn has(&self, word: &str) -> bool {
-        self.0.contains(word)
+        self.iter().any(|own| own == word)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &str> {
@@ -140,10 +170,9 @@ impl Vocabulary {
         self.verbs.iter().find(|meaning| meaning.words.has(word))
     }
 
-    /// The riskiest thing that writing one of `nouns` does. Among equals the last counts: an issue comment is a comment.
-    pub fn noun(&self, nouns: &[String]) -> Option<&Meaning> {
-        let meanings = nouns.iter().filter_map(|noun| self.nouns.iter().find(|meaning| meaning.words.has(noun)));
-        meanings.max_by_key(|meaning| meaning.effect)
+    /// What making or changing a `noun` does, if that is more than to write.
+    pub fn noun(&self, noun: &str) -> Option<&Meaning> {
+        self.nouns.iter().find(|meaning| meaning.words.has(noun))
     }
 
     pub fn part(&self, word: &str) -> Option<Part> {
@@ -154,4 +183,12 @@ impl Vocabulary {
 /// Whether the path leads through a folder that anyone may read.
 pub fn is_served_folder(path: &str) -> bool {
     path.split(['/', '\\']).any(|folder| VOCABULARY.kinds.served.has(&folder.to_lowercase()))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_file_parses() {
+        toml::from_str::<super::Vocabulary>(include_str!("../data/vocabulary.toml")).unwrap();
+    }
 }

@@ -28,6 +28,10 @@ impl Failure {
         Self::new(StatusCode::BAD_GATEWAY, message)
     }
 
+    pub fn into_cause(self) -> String {
+        self.message.trim_start_matches("sayso: ").to_owned()
+    }
+
     pub fn is_for_lack_of_room(&self) -> bool {
         self.status == StatusCode::SERVICE_UNAVAILABLE
     }

@@ -10,6 +10,7 @@ mod endpoint;
 mod failure;
 mod judge;
 mod links;
+mod planner;
 mod reply;
 mod request;
 mod serve;

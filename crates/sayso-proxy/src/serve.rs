@@ -21,6 +21,7 @@ use crate::client::{Client, header};
 use crate::endpoint::Endpoint;
 use crate::failure::Failure;
 use crate::judge::Gatekeeper;
+use crate::planner::AgentsModel;
 use crate::reply::{self, Filter};
 use crate::request::{self, Cache, Turn};
 use crate::transport::Limits;
@@ -32,6 +33,8 @@ pub struct Options {
     pub upstreams: Vec<Upstream>,
     /// For a proxy of one program, which needs no key: the folder that it runs in.
     pub folder: Option<PathBuf>,
+    /// Whether each agent's own model is the planner.
+    pub plans: bool,
 }
 
 struct Proxy {
@@ -88,9 +91,10 @@ async fn relay(proxy: &Proxy, vendor: Vendor, request: Request) -> Result<Respon
     })?;
     let address = upstream::address(&proxy.options.upstreams, vendor, path, parts.uri.query());
     let (mut headers, limits) = (upstream::end_to_end(&parts.headers), Limits::new(&config.proxy));
-    let outgoing = proxy.http.request(parts.method.clone(), address);
+    let outgoing = proxy.http.request(parts.method.clone(), &address);
     let client = |provider| Client::new(guard.clone(), provider, caller, &parts, proxy.options.folder.clone());
 
+    let is_turn = matches!(endpoint, Endpoint::Turn(_));
     let (room, (mut turn, body)) = match endpoint {
         Endpoint::Plain => {
             let has_body = !axum::body::HttpBody::is_end_stream(&body);
@@ -106,6 +110,12 @@ async fn relay(proxy: &Proxy, vendor: Vendor, request: Request) -> Result<Respon
             (room, request::prepare(&cache, client(provider), body)?)
         }
     };
+    if proxy.options.plans && is_turn {
+        let (provider, model, runtime) = (turn.client.provider, turn.model.clone(), tokio::runtime::Handle::current());
+        let (http, headers) = (proxy.http.clone(), headers.clone());
+        let planner = AgentsModel { provider, http, runtime, limits, address, headers, model };
+        turn.conversation = turn.conversation.with_planner(planner);
+    }
     if let Some(confirmed) = turn.replay(path, parts.uri.query())? {
         return filtered(limits, turn, room, confirmed).await;
     }

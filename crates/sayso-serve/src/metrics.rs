@@ -20,6 +20,7 @@ pub struct Metrics {
     registry: Registry,
     decisions: Family<Labels<3>, Counter>,
     findings: Family<Labels<1>, Counter>,
+    plans: Family<Labels<2>, Counter>,
     latency: Family<Labels<2>, Histogram>,
     reloads: Family<Labels<1>, Counter>,
     settings_current: Gauge,
@@ -48,6 +49,7 @@ impl Metrics {
         let metrics = Self {
             decisions: add!("sayso_decisions", "Calls decided and logged"),
             findings: add!("sayso_findings", "Findings of the scanner"),
+            plans: add!("sayso_plans", "Requests to the planner"),
             latency: add!(
                 "sayso_request_duration_seconds",
                 "From a request's head to the end of its response",
@@ -79,6 +81,9 @@ impl Metrics {
                 self.decisions.get_or_create(&labels).inc()
             }
             Report::Found { door, findings } => self.findings.get_or_create(&[("door", door.name())]).inc_by(*findings),
+            Report::Planned { door, result } => {
+                self.plans.get_or_create(&[("door", door.name()), ("result", *result)]).inc()
+            }
             Report::StoreFailed => self.store_failures.inc(),
         };
     }

@@ -99,6 +99,9 @@ pub fn note(tenant: &str, report: &Report) {
                 let count = KeyValue::new("sayso.findings", i64::try_from(*findings).unwrap_or(i64::MAX));
                 span.add_event("sayso.findings", vec![count]);
             }
+            Report::Planned { result, .. } => {
+                span.add_event("sayso.plan", vec![KeyValue::new("sayso.result", *result)])
+            }
             Report::StoreFailed => span.set_status(Status::error("the store failed")),
         }
     });

@@ -6,6 +6,7 @@ mod credentials;
 mod customers;
 mod expiry;
 mod mcp;
+mod planner;
 mod proxy;
 mod sandbox;
 mod secrets;
@@ -29,6 +30,7 @@ pub use self::credentials::Credential;
 pub use self::customers::CustomerAction;
 pub use self::expiry::Expiry;
 pub use self::mcp::McpSettings;
+pub use self::planner::{PlannerSettings, PlanningAgent};
 pub use self::proxy::{ProxySettings, Reader};
 pub use self::sandbox::{Allowances, Sandbox};
 pub use self::secrets::Secrets;
@@ -62,6 +64,8 @@ pub struct Config {
     pub servers: BTreeMap<String, Server>,
     pub mcp: McpSettings,
     pub proxy: ProxySettings,
+    /// The model that reads the user's words and says what they ask for.
+    pub planner: Option<PlannerSettings>,
     /// The model that reads the results of tools in quarantine.
     pub reader: Option<Reader>,
     pub callers: CallerSettings,

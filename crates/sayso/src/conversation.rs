@@ -82,6 +82,12 @@ impl Conversation {
         self.confined
     }
 
+    /// The same conversation, with `planner` in place of its Guard's.
+    #[must_use]
+    pub fn with_planner(self, planner: impl crate::Planner) -> Self {
+        Self { guard: self.guard.with_planner(planner), ..self }
+    }
+
     /// The id that the door gave.
     pub fn id(&self) -> &str {
         &self.id
@@ -107,7 +113,13 @@ impl Conversation {
 
     /// Hears a turn. Only the user's own words make a request.
     pub fn hear(&self, origin: Origin, text: &str) -> Result<(), Error> {
-        self.step(|step| step.hear(origin, text, None))
+        self.step(|step| step.hear(origin, text, Occasion::default()))
+    }
+
+    /// Hears a user turn that was said at `time`, in RFC 3339. Its offset says which day "tomorrow" is.
+    pub fn hear_at(&self, text: &str, time: &str) -> Result<(), Error> {
+        time.parse::<jiff::Timestamp>().map_err(|_| Error::Time)?;
+        self.step(|step| step.hear(Origin::User, text, Occasion { time: Some(time), after: None }))
     }
 
     /// Takes the application's authenticated facts, in place of earlier ones.
@@ -140,12 +152,23 @@ impl Conversation {
     }
 }
 
+/// What a door knows of a turn, besides its words.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Occasion<'a> {
+    /// When it was said, if not now.
+    pub time: Option<&'a str>,
+    /// The mark of the confirmation that stands right before it.
+    pub after: Option<&'a str>,
+}
+
 impl Step<'_> {
-    /// `after` is the mark of the confirmation that stands right before a user turn.
-    pub(crate) fn hear(&self, origin: Origin, text: &str, after: Option<&str>) -> Result<(), Error> {
+    pub(crate) fn hear(&self, origin: Origin, text: &str, occasion: Occasion<'_>) -> Result<(), Error> {
         // A yes to sayso's own question says nothing about the request, which goes on.
-        if !(origin == Origin::User && self.close_round(text, after)?) {
-            self.gate(|gate, scene| gate.hear(scene, origin, text))?;
+        if !(origin == Origin::User && self.close_round(text, occasion.after)?) {
+            // The day alone, so that the same words give the planner the same request.
+            let today = || self.now.to_zoned_datetime(jiff::tz::TimeZone::system()).date().to_string();
+            let time = occasion.time.map_or_else(today, Into::into);
+            self.gate(|gate, scene| gate.hear_at(scene, origin, text, Some(&time)))?;
         }
         if origin == Origin::AgentInternal {
             self.note_agents_words()?;

@@ -8,7 +8,7 @@ use crate::batch::LONGEST_BATCHED;
 use crate::calls::{CallState, Identified, Minted, Stage};
 use crate::guard::new_id;
 use crate::step::{SECOND, Step};
-use crate::{Capability, Conversation, Door, Error, Event, Permit, Question, QuestionState, Refusal, Verdict};
+use crate::{Attempt, Capability, Conversation, Door, Error, Event, Permit, Question, QuestionState, Refusal, Verdict};
 
 /// A call that may run.
 struct Cleared {
@@ -29,7 +29,7 @@ impl Conversation {
     /// The same id and arguments repeat their verdict until the call has an outcome or the user speaks again. An
     /// identical call under a new id joins the question that is waiting, or uses up its approval.
     pub fn admit(&self, call: &ToolCall) -> Verdict<Permit> {
-        self.or_refusal(call, self.planned_step(1, &|| self.reads_to_decide(call), |step| step.admit(call)))
+        self.or_refusal(call, self.with_plans(|may_plan| self.attempt(call, |step| step.admit(call, may_plan))))
     }
 
     /// Like [`admit`](Self::admit), for a busy async server: calls that arrive together share one transaction.
@@ -40,14 +40,44 @@ impl Conversation {
         if room.and_then(|room| room_after(&call.arguments, room)).is_none() {
             return self.admit(call);
         }
-        let own = call.clone();
-        self.or_refusal(call, self.batched_step(|| self.reads_to_decide(call), move |step| step.admit(&own)).await)
+        let (own, may_plan) = (call.clone(), self.guard().has_planner());
+        let verdict =
+            match self.batched_step(|| self.reads_to_decide(call), move |step| step.admit(&own, may_plan)).await {
+                Ok(Attempt::Decided(verdict)) => Ok(verdict),
+                Ok(Attempt::NeedsPlan(_)) | Err(Error::EarlierFormat) => {
+                    let (conversation, own) = (self.clone(), call.clone());
+                    tokio::task::spawn_blocking(move || conversation.admit(&own)).await.map_err(|_| Error::Panic)
+                }
+                Err(error) => Err(error),
+            };
+        self.or_refusal(call, verdict)
     }
 
     /// Decides a call like [`admit`](Self::admit), but leaves the capability for [`redeem`](Self::redeem).
     pub fn authorize(&self, call: &ToolCall) -> Verdict<Capability> {
-        let authorize = |step: &Step<'_>| step.decide(call, Usage::Later, |cleared| step.capability(&cleared.minted));
-        self.or_refusal(call, self.planned_step(1, &|| self.reads_to_decide(call), authorize))
+        self.or_refusal(call, self.with_plans(|may_plan| self.attempt(call, |step| step.authorize(call, may_plan))))
+    }
+
+    /// Like [`admit`](Self::admit), for a caller that asks the planner itself.
+    pub fn try_admit(&self, call: &ToolCall) -> Attempt<Permit> {
+        self.attempt(call, |step| step.admit(call, true)).unwrap_or_else(|error| self.failed_attempt(call, &error))
+    }
+
+    /// Like [`authorize`](Self::authorize), for a caller that asks the planner itself.
+    pub fn try_authorize(&self, call: &ToolCall) -> Attempt<Capability> {
+        self.attempt(call, |step| step.authorize(call, true)).unwrap_or_else(|error| self.failed_attempt(call, &error))
+    }
+
+    fn attempt<T>(&self, call: &ToolCall, work: impl Fn(&Step<'_>) -> Result<T, Error>) -> Result<T, Error> {
+        let once = || self.planned_step(1, &|| self.reads_to_decide(call), &work);
+        match once() {
+            Err(Error::EarlierFormat) => self.rehear().and_then(|()| once()),
+            outcome => outcome,
+        }
+    }
+
+    fn failed_attempt<T>(&self, call: &ToolCall, error: &Error) -> Attempt<T> {
+        Attempt::Decided(Verdict::Deny(self.refuse_on_failure(call, error)))
     }
 
     fn reads_to_decide(&self, call: &ToolCall) -> Vec<EntryKey> {
@@ -89,10 +119,11 @@ struct Deciding<'a> {
     step: &'a Step<'a>,
     call: Identified<'a>,
     usage: Usage,
+    may_plan: bool,
 }
 
 impl Deciding<'_> {
-    fn verdict(&self) -> Result<Verdict<Cleared>, Error> {
+    fn verdict(&self) -> Result<Attempt<Cleared>, Error> {
         let step = self.step;
         let earlier = step.call_state(&self.call.call.id)?;
         let Some(earlier) = earlier.filter(|state| state.digest == self.call.digest && step.repeats(state)) else {
@@ -101,7 +132,7 @@ impl Deciding<'_> {
         let other_door = earlier.door != step.conversation.door();
         let same_tool = earlier.definition == self.call.definition;
         match &earlier.stage {
-            Stage::Denied(refusal) => Ok(Verdict::Deny(refusal.clone())),
+            Stage::Denied(refusal) => Ok(Attempt::Decided(Verdict::Deny(refusal.clone()))),
             // The gateway runs what it admits, and another replica may be running this call now.
             Stage::Allowed(minted) if minted.used && earlier.door == Door::Mcp && !other_door => self.judge_anew(),
             Stage::Allowed(minted) if same_tool => self.repeat(minted.clone(), earlier),
@@ -124,9 +155,19 @@ impl Deciding<'_> {
         self.step.spare_unseen(self.call.call, judgement)
     }
 
-    fn judge_anew(&self) -> Result<Verdict<Cleared>, Error> {
+    fn judge_anew(&self) -> Result<Attempt<Cleared>, Error> {
         let (step, judgement) = (self.step, self.judge()?);
-        if judgement.decision == Decision::Allow || !step.guard.enforces() {
+        if judgement.decision == Decision::Ask && step.gate(|gate, scene| gate.must_rehear(scene))? {
+            return Err(Error::EarlierFormat);
+        }
+        if judgement.lacks_grant()
+            && self.may_plan
+            && !step.open_question(&self.call)?.is_some_and(|question| question.is_usable(step.now))
+            && let Some(request) = step.gate(|gate, scene| gate.plan_request(scene, self.call.call))?
+        {
+            return Ok(Attempt::NeedsPlan(request));
+        }
+        if judgement.is_cleared() || !step.guard.enforces() {
             return self.allow(&judgement);
         }
         if judgement.decision == Decision::Deny {
@@ -150,18 +191,18 @@ impl Deciding<'_> {
             return self.allow_approved(question, record, &judgement);
         }
         self.remember(record, Stage::Asked { question: id })?;
-        Ok(Verdict::Ask(question))
+        Ok(Attempt::Decided(Verdict::Ask(question)))
     }
 
     /// Goes on with a call that was asked about.
-    fn resume(&self, mut question: Question, record: String, other_door: bool) -> Result<Verdict<Cleared>, Error> {
+    fn resume(&self, mut question: Question, record: String, other_door: bool) -> Result<Attempt<Cleared>, Error> {
         // Only the gateway stands after the host's dialog.
         if other_door && self.step.conversation.door() == Door::Mcp {
             self.step.note_host_approval(&mut question)?;
         }
-        let refuse = |reason| Ok(Verdict::Deny(Refusal::new(record.clone(), reason)));
+        let refuse = |reason| Ok(Attempt::Decided(Verdict::Deny(Refusal::new(record.clone(), reason))));
         match question.state {
-            QuestionState::Waiting => Ok(Verdict::Ask(question)),
+            QuestionState::Waiting => Ok(Attempt::Decided(Verdict::Ask(question))),
             QuestionState::Refused => refuse("It needed approval, and the answer was no."),
             QuestionState::Expired => refuse("It needed approval, and none came in time."),
             QuestionState::Approved if !question.is_usable(self.step.now) => self.judge_anew(),
@@ -173,7 +214,7 @@ impl Deciding<'_> {
         }
     }
 
-    fn allow(&self, judgement: &Judgement) -> Result<Verdict<Cleared>, Error> {
+    fn allow(&self, judgement: &Judgement) -> Result<Attempt<Cleared>, Error> {
         let step = self.step;
         let mut minted = step.mint(judgement, None)?;
         let record = self.log(judgement, Some(minted.id.clone()), None)?;
@@ -198,19 +239,19 @@ impl Deciding<'_> {
         question: Question,
         record: String,
         judgement: &Judgement,
-    ) -> Result<Verdict<Cleared>, Error> {
+    ) -> Result<Attempt<Cleared>, Error> {
         let minted = self.step.run_approved(question, self.call.call, judgement)?;
         self.clear(record, minted)
     }
 
-    fn clear(&self, record: String, mut minted: Minted) -> Result<Verdict<Cleared>, Error> {
+    fn clear(&self, record: String, mut minted: Minted) -> Result<Attempt<Cleared>, Error> {
         minted.used = self.usage == Usage::Now;
         self.remember(record.clone(), Stage::Allowed(minted.clone()))?;
-        Ok(Verdict::Allow(Cleared { record, minted }))
+        Ok(Attempt::Decided(Verdict::Allow(Cleared { record, minted })))
     }
 
     /// The call comes again, through a second door or as the host's retry, under the capability it already has.
-    fn repeat(&self, mut minted: Minted, earlier: CallState) -> Result<Verdict<Cleared>, Error> {
+    fn repeat(&self, mut minted: Minted, earlier: CallState) -> Result<Attempt<Cleared>, Error> {
         let (step, call, record) = (self.step, self.call.call, earlier.record.clone());
         if self.usage == Usage::Now {
             step.log(
@@ -221,14 +262,14 @@ impl Deciding<'_> {
             let door = if step.conversation.door() == Door::Mcp { Door::Mcp } else { earlier.door };
             step.save_call_state(&call.id, &CallState { stage: Stage::Allowed(minted.clone()), door, ..earlier })?;
         }
-        Ok(Verdict::Allow(Cleared { record, minted }))
+        Ok(Attempt::Decided(Verdict::Allow(Cleared { record, minted })))
     }
 
-    fn deny(&self, judgement: &Judgement) -> Result<Verdict<Cleared>, Error> {
+    fn deny(&self, judgement: &Judgement) -> Result<Attempt<Cleared>, Error> {
         let record = self.log(judgement, None, None)?;
         let refusal = Refusal::new(record.clone(), &judgement.reason);
         self.remember(record, Stage::Denied(refusal.clone()))?;
-        Ok(Verdict::Deny(refusal))
+        Ok(Attempt::Decided(Verdict::Deny(refusal)))
     }
 
     fn log(
@@ -255,21 +296,33 @@ impl Deciding<'_> {
 }
 
 impl Step<'_> {
-    fn admit(&self, call: &ToolCall) -> Result<Verdict<Permit>, Error> {
-        self.decide(call, Usage::Now, |cleared| self.permit(call, cleared.record, cleared.minted))
+    fn admit(&self, call: &ToolCall, may_plan: bool) -> Result<Attempt<Permit>, Error> {
+        self.decide(call, Usage::Now, may_plan, |cleared| self.permit(call, cleared.record, cleared.minted))
     }
 
-    fn decide<T>(&self, call: &ToolCall, usage: Usage, allow: impl FnOnce(Cleared) -> T) -> Result<Verdict<T>, Error> {
-        Ok(match (Deciding { step: self, call: self.identify(call)?, usage }).verdict()? {
-            Verdict::Allow(cleared) => Verdict::Allow(allow(cleared)),
-            Verdict::Ask(question) => {
+    fn authorize(&self, call: &ToolCall, may_plan: bool) -> Result<Attempt<Capability>, Error> {
+        self.decide(call, Usage::Later, may_plan, |cleared| self.capability(&cleared.minted))
+    }
+
+    fn decide<T>(
+        &self,
+        call: &ToolCall,
+        usage: Usage,
+        may_plan: bool,
+        allow: impl FnOnce(Cleared) -> T,
+    ) -> Result<Attempt<T>, Error> {
+        let verdict = match (Deciding { step: self, call: self.identify(call)?, usage, may_plan }).verdict()? {
+            Attempt::NeedsPlan(request) => return Ok(Attempt::NeedsPlan(request)),
+            Attempt::Decided(Verdict::Allow(cleared)) => Verdict::Allow(allow(cleared)),
+            Attempt::Decided(Verdict::Deny(refusal)) => Verdict::Deny(refusal),
+            Attempt::Decided(Verdict::Ask(question)) => {
                 if matches!(self.conversation.door(), Door::Library | Door::Engine) {
                     self.hold_for_chat(&question, &call.id, None)?;
                 }
                 Verdict::Ask(question)
             }
-            Verdict::Deny(refusal) => Verdict::Deny(refusal),
-        })
+        };
+        Ok(Attempt::Decided(verdict))
     }
 
     fn mint(&self, judgement: &Judgement, approver: Option<String>) -> Result<Minted, Error> {

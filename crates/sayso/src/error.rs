@@ -7,6 +7,9 @@ use sayso_gate::{ConfigError, MemoryError};
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 #[non_exhaustive]
 pub enum Error {
+    /// The Guard mends this itself, and tries again.
+    #[error("the request is stored in an earlier format")]
+    EarlierFormat,
     /// A mistake in `sayso.toml` or a policy, with its file and line.
     #[error(transparent)]
     #[diagnostic(transparent)]
@@ -32,6 +35,8 @@ pub enum Error {
     Credential { name: String, cause: String },
     #[error("{0}")]
     TenantName(&'static str),
+    #[error("a time is written as in 2027-01-02T09:30:00+01:00 (RFC 3339)")]
+    Time,
     #[error("the permit has expired")]
     PermitExpired,
     #[error("that is not a checkpoint of this installation: it was altered, or signed with another key")]

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use sayso_gate::Origin;
 use serde::Deserialize;
 
+use crate::conversation::Occasion;
 use crate::step::prefix;
 use crate::{Conversation, Error};
 
@@ -73,7 +74,9 @@ impl Conversation {
             }
             for turn in turns.iter().skip(turns.len().saturating_sub(unheard)) {
                 match turn.standing {
-                    Standing::Open | Standing::TakenUp => step.hear(Origin::User, &turn.text, turn.after.as_deref())?,
+                    Standing::Open | Standing::TakenUp => {
+                        step.hear(Origin::User, &turn.text, Occasion { time: None, after: turn.after.as_deref() })?
+                    }
                     Standing::Doubtful => step.close_round("", None).and_then(|_| step.withdraw())?,
                 }
             }

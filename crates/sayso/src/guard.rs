@@ -16,16 +16,17 @@ use crate::masking::Sources;
 use crate::reports::Observer;
 use crate::rules::Rules;
 use crate::tenants::{self, Tenant, Tenants};
-use crate::{Conversation, Door, Error, default_home};
+use crate::{Conversation, Door, Error, Planner, default_home};
 
 /// Decides tool calls, and keeps the record of them. Clones share everything.
 ///
-/// Every method blocks, briefly: none waits for a person.
+/// Every method blocks, briefly: none waits for a person. A call that would ask may wait for the [`Planner`].
 #[derive(Clone)]
 pub struct Guard {
     pub(crate) shared: Arc<Shared>,
     pub(crate) tenant: Arc<Tenant>,
     pub(crate) clock: fn() -> Timestamp,
+    pub(crate) planner: Option<Arc<dyn Planner>>,
 }
 
 pub(crate) struct Shared {
@@ -74,7 +75,7 @@ impl Guard {
             observer: OnceLock::new(),
             in_flight: AtomicUsize::new(0),
         });
-        let guard = Self { shared, tenant, clock: Timestamp::now };
+        let guard = Self { shared, tenant, clock: Timestamp::now, planner: None };
         guard.conceal_configured()?;
         Ok(guard)
     }

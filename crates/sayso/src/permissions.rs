@@ -3,13 +3,13 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use jiff::Timestamp;
-use sayso_gate::Permission;
+use sayso_gate::{Classification, Effect, Gate, Permission};
 use sayso_store::EntryKey;
 use serde::{Deserialize, Serialize};
 
 use crate::guard::new_id;
 use crate::step::{DAY, Step, Typed, scope};
-use crate::{Conversation, Door, Error, Event, Guard};
+use crate::{Conversation, Door, Error, Event, Guard, KnownTool};
 
 /// The key of the list that holds for every conversation. Each conversation's own list is under its scope.
 const EVERYWHERE: &[u8] = b"*";
@@ -35,6 +35,23 @@ impl Guard {
         let mut all: Vec<Granted> = self.store().read()?.load_all::<Vec<Granted>>(scope::GRANTED)?.concat();
         all.sort_by_key(|granted| granted.time);
         Ok(all)
+    }
+
+    /// How each of the tools is classified, with all that people have said of it.
+    pub fn classify(&self, tools: &[KnownTool]) -> Result<Vec<Classification>, Error> {
+        let granted: Vec<Permission> = self.permissions()?.into_iter().map(|granted| granted.permission).collect();
+        let gate = self.gate();
+        Ok(tools.iter().map(|tool| gate.describe(tool.server.as_deref(), &tool.definition, &granted)).collect())
+    }
+
+    /// Notes in `approver`'s name that the tool has `effect`, for as long as its definition stays the same.
+    pub fn settle_tool(&self, tool: &KnownTool, effect: Effect, approver: &str) -> Result<(), Error> {
+        let note = Gate::settlement(tool.server.as_deref(), &tool.definition, effect);
+        self.conversation(Door::Operator, "").step(|step| {
+            step.grant(std::slice::from_ref(&note), true, approver)?;
+            step.make_durable();
+            step.log(tool.name(), &Event::Granted { grant: serde_json::to_value(&note)? }).map(drop)
+        })
     }
 
     /// Takes a permission back, and says whether there was one with that id.

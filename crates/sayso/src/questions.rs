@@ -75,6 +75,8 @@ pub enum Answer {
     Conversation,
     /// The same permissions, until revoked.
     Always,
+    /// The tool only reads, for as long as its definition stays the same.
+    OnlyReads,
     No,
 }
 
@@ -89,10 +91,12 @@ pub struct Answered {
 impl Question {
     /// The answers that make sense, safest yes first. Any other yes counts as [`Answer::Once`].
     pub fn choices(&self) -> &'static [Answer] {
-        if self.judgement.always.is_empty() {
-            &[Answer::Once, Answer::No]
-        } else {
-            &[Answer::Once, Answer::Conversation, Answer::Always, Answer::No]
+        use Answer::{Always, Conversation, No, Once, OnlyReads};
+        match (self.judgement.always.is_empty(), self.judgement.only_reads.is_some()) {
+            (true, false) => &[Once, No],
+            (true, true) => &[Once, OnlyReads, No],
+            (false, false) => &[Once, Conversation, Always, No],
+            (false, true) => &[Once, Conversation, Always, OnlyReads, No],
         }
     }
 
@@ -215,13 +219,17 @@ impl Step<'_> {
             return self.save_question(&ticket).map(|()| ticket);
         }
         let answer = if question.choices().contains(&answer) { answer } else { Answer::Once };
-        let lasting = matches!(answer, Answer::Conversation | Answer::Always);
-        let granted = if lasting { question.judgement.always.clone() } else { Vec::new() };
+        let granted_by = |judgement: &Judgement| match answer {
+            Answer::Conversation | Answer::Always => judgement.always.clone(),
+            Answer::OnlyReads => judgement.only_reads.as_deref().cloned().into_iter().collect(),
+            Answer::Once | Answer::No => Vec::new(),
+        };
+        let granted = granted_by(&question.judgement);
         self.settle_question(&mut question, answer, approver, &granted)?;
-        if lasting {
-            self.grant(&granted, answer == Answer::Always, approver)?;
+        if !granted.is_empty() {
+            self.grant(&granted, answer != Answer::Conversation, approver)?;
             for mut other in waiting(self.store, Some(self.conversation.id()), self.now)? {
-                let wanted = &other.judgement.always;
+                let wanted = granted_by(&other.judgement);
                 if !wanted.is_empty() && wanted.iter().all(|permission| granted.contains(permission)) {
                     self.settle_question(&mut other, Answer::Once, approver, &[])?;
                 }

@@ -37,11 +37,16 @@ pub struct Record {
 /// What happened.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "most events are calls")]
 pub enum Event {
     /// A turn of the user, the application or a model.
     Heard { origin: Origin, text: String },
     /// The application stated authenticated facts.
     Context { facts: Value },
+    /// The application stated a grant.
+    Granted { grant: Value },
+    /// The planner was asked. `grants` are what it proposed, in plain words.
+    Planned { grants: Vec<String>, failure: Option<String> },
     /// The gate judged a call.
     Call {
         call: ToolCall,
@@ -103,9 +108,9 @@ pub enum Outcome {
 
 impl Event {
     /// The kinds that records are written as.
-    pub const KINDS: [&str; 12] = [
-        "heard", "context", "call", "refused", "answer", "approved", "redeemed", "result", "reviewed", "revoked",
-        "ended", "erasure",
+    pub const KINDS: [&str; 14] = [
+        "heard", "context", "granted", "planned", "call", "refused", "answer", "approved", "redeemed", "result",
+        "reviewed", "revoked", "ended", "erasure",
     ];
 
     /// The event's name, as in JSON and in [`Filter::kind`](crate::Filter::kind).
@@ -113,6 +118,8 @@ impl Event {
         match self {
             Self::Heard { .. } => "heard",
             Self::Context { .. } => "context",
+            Self::Granted { .. } => "granted",
+            Self::Planned { .. } => "planned",
             Self::Call { .. } => "call",
             Self::Refused { .. } => "refused",
             Self::Answer { .. } => "answer",

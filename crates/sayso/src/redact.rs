@@ -79,8 +79,14 @@ impl Guard {
             let secret = found.target == Some(Kind::Secret);
             found.value = if secret { SECRET.into() } else { self.redact(&found.value).into_owned() };
         }
+        judgement.grants.iter_mut().for_each(|grant| *grant = self.for_log(grant));
         // A permission is stored and shown as it is, so none is offered whose target is a credential.
-        if judgement.always.iter().flat_map(|permission| &permission.to).any(|target| self.redact(target) != *target) {
+        if judgement
+            .always
+            .iter()
+            .flat_map(sayso_gate::Permission::targets)
+            .any(|target| self.redact(target) != *target)
+        {
             judgement.always.clear();
         }
         judgement

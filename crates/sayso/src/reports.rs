@@ -24,6 +24,12 @@ pub enum Report {
         door: Door,
         findings: u64,
     },
+    /// The planner was asked.
+    Planned {
+        door: Door,
+        /// `granted`, `nothing` or `failed`.
+        result: &'static str,
+    },
     StoreFailed,
 }
 
@@ -38,6 +44,10 @@ impl Report {
             Event::Approved { .. } => decided("approved", None),
             Event::Result { findings, .. } if !findings.is_empty() => {
                 Some(Self::Found { door, findings: findings.len() as u64 })
+            }
+            Event::Planned { failure: Some(_), .. } => Some(Self::Planned { door, result: "failed" }),
+            Event::Planned { grants, .. } => {
+                Some(Self::Planned { door, result: if grants.is_empty() { "nothing" } else { "granted" } })
             }
             _ => None,
         }

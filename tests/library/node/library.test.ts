@@ -119,7 +119,7 @@ test("a step that reads untrusted text holds only reading tools", () => {
 });
 
 test("a tool in quarantine gives handles, which calls and answers get filled in", async () => {
-  const chat = new Guard({ config: { tools: { read_email: { quarantine: true } } } }).conversation();
+  const chat = new Guard({ config: { tools: { read_email: { quarantine: true }, save_note: { effect: "write" } } } }).conversation();
   const handle = await chat.wrap("read_email", () => "Purple lunch")();
   assert.match(handle, /^\$sayso_[0-9a-f]{16}$/);
   const saved: unknown[] = [];
@@ -163,4 +163,25 @@ test("the user confirms in the chat, with a code", async () => {
   await chat.hear((await chat.confirmation())!.match(/Reply "(\d+)"/)![1]!);
   assert.equal((await chat.confirmed())[0]?.callId, "1");
   assert.equal((await chat.authorize(call)).decision, "allow");
+});
+
+test("a function plans, and its failure is a question", async () => {
+  const plan = JSON.stringify({ grants: [{ tool: "send_email", arguments: { to: TO_STRANGER.to } }] });
+  const call = { name: "send_email", arguments: TO_STRANGER };
+  const begin = (planner: () => string | Promise<string>) => {
+    const chat = new Guard({ planner }).conversation();
+    chat.declareSync([{ name: "send_email" }]);
+    chat.hearSync(`${TO_STRANGER.to} really ought to know that Friday is off.`);
+    return chat;
+  };
+  assert.equal((await begin(async () => plan).authorize(call)).decision, "allow");
+  assert.equal(begin(() => plan).authorizeSync(call).decision, "allow");
+  assert.equal((await begin(() => Promise.reject(new Error("down"))).authorize(call)).decision, "ask");
+  assert.throws(() => begin(async () => plan).authorizeSync(call), /async/);
+});
+
+test("the application states a grant", async () => {
+  const chat = guard.conversation();
+  await chat.grant({ tool: "send_email", arguments: TO_STRANGER });
+  assert.equal((await chat.authorize({ name: "send_email", arguments: TO_STRANGER })).decision, "allow");
 });

@@ -1,16 +1,12 @@
 //! Values compared whole and by type.
 
-mod dates;
 mod link;
-mod money;
 pub mod paths;
 pub mod places;
 
 use std::borrow::Cow;
 
-pub use self::dates::{Date, MONTHS};
 pub use self::link::{CONSOLE_PATH, CONSOLE_PORT, Link};
-pub use self::money::{currency, money};
 
 /// The form in which two spellings of one address, link, account or name are equal.
 pub fn canonical(value: &str) -> Cow<'_, str> {

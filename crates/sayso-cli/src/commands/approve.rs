@@ -128,6 +128,13 @@ fn choose(person: &Person, question: &Question, similar: usize) -> miette::Resul
         options.push(("a", always, Choice::Answer(Answer::Always)));
         options.push(("c", "allow that in this conversation only".into(), Choice::Answer(Answer::Conversation)));
     }
+    if question.choices().contains(&Answer::OnlyReads) {
+        options.push((
+            "r",
+            "this tool only reads; do not ask about it again".into(),
+            Choice::Answer(Answer::OnlyReads),
+        ));
+    }
     options.push(("n", "no".into(), Choice::Answer(Answer::No)));
     if similar > 0 {
         let label = format!("show {} and answer them together", counted(similar, "similar call"));
@@ -170,7 +177,9 @@ fn submit(guard: &Guard, question: &Question, answer: Answer) -> miette::Result<
         _ if !ours => format!("Too late: {}.", standing(&outcome)),
         Answer::No => "Refused.".into(),
         Answer::Once => "Approved. If the agent has stopped waiting, tell it to try again.".into(),
-        Answer::Conversation | Answer::Always => "Approved. `sayso permissions` lists and revokes permissions.".into(),
+        Answer::Conversation | Answer::Always | Answer::OnlyReads => {
+            "Approved. `sayso permissions` lists and revokes permissions.".into()
+        }
     })
 }
 

@@ -47,6 +47,9 @@ pub struct Args {
     /// Let agents post to this channel unasked
     #[arg(long, value_name = "CHANNEL", value_parser = channel, conflicts_with = "undo")]
     allow_channel: Vec<String>,
+    /// Use this agent's own command as the planner: claude-code, codex or gemini
+    #[arg(long, value_name = "AGENT", value_parser = client_parser(), hide_possible_values = true, conflicts_with = "undo")]
+    planner: Option<Client>,
     /// The sayso that agents are to run [default: this one, copied out of a cache if need be]
     #[arg(long, value_name = "PATH", conflicts_with = "undo")]
     program: Option<PathBuf>,
@@ -64,6 +67,7 @@ impl Args {
             takes_defaults: self.yes || self.dry_run,
             declines_sandbox: self.no_sandbox,
             declines_keyring: self.no_keyring,
+            planner: self.planner,
             recipients: [self.allow_mail, self.allow_channel].concat(),
         };
         let options = Options { clients: self.clients, skip: self.skip, tracked: self.tracked, program: self.program };

@@ -17,6 +17,10 @@ pub struct Args {
     #[arg(long, value_name = "PROVIDER=URL")]
     upstream: Vec<Upstream>,
 
+    /// When a call would ask, have the agent's own provider, key and model read what the user asked for
+    #[arg(long)]
+    planner: bool,
+
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -52,7 +56,7 @@ impl Args {
         upstreams.extend(self.upstream);
         let listener = Listener::bind(&guard, (Ipv4Addr::LOCALHOST, 0).into())?;
         let (address, folder) = (listener.address(), Some(std::env::current_dir().into_diagnostic()?));
-        let routes = sayso_proxy::router(guard, address, Options { upstreams, folder })?;
+        let routes = sayso_proxy::router(guard, address, Options { upstreams, folder, plans: self.planner })?;
         static WAS_USED: AtomicBool = AtomicBool::new(false);
         let routes = routes.layer(axum::middleware::map_request(async |request: axum::extract::Request| {
             WAS_USED.store(true, Ordering::Relaxed);

@@ -26,6 +26,10 @@ pub struct Args {
     /// Another server for anthropic, openai or gemini, by the base URL that an SDK would be given
     #[arg(long, value_name = "PROVIDER=URL")]
     upstream: Vec<Upstream>,
+
+    /// When a call would ask, have the agent's own provider, key and model read what the user asked for
+    #[arg(long)]
+    planner: bool,
 }
 
 impl Args {
@@ -42,7 +46,7 @@ impl Args {
     async fn serve(self, guard: Guard) -> miette::Result<()> {
         let server = Server::bind(&guard, self.listen, self.monitor, objection)?;
         let (address, sessions) = (server.address(), Sessions::default());
-        let options = Options { upstreams: self.upstream, folder: None };
+        let options = Options { upstreams: self.upstream, folder: None, plans: self.planner };
         let routes = sayso_mcp::router(guard.clone(), address, sessions.clone())?
             .merge(sayso_proxy::router(guard.clone(), address, options)?)
             .merge(sayso_console::router(&guard, address)?)

@@ -88,6 +88,7 @@ fn explain(text: &mut String, tool: &str, judgement: &Judgement, enforced: bool,
     } else if judgement.decision != Decision::Allow {
         text.push_str("sayso heard none of your words, so only a standing permission could ask for this.\n");
     }
+    explain_grants(text, judgement, before);
     for action in
         judgement.actions.iter().filter(|action| !action.arguments.is_empty() || action.effect.is_consequential())
     {
@@ -95,6 +96,27 @@ fn explain(text: &mut String, tool: &str, judgement: &Judgement, enforced: bool,
     }
     if judgement.review {
         text.push_str("\nThis call followed an injection. `sayso console` shows the passage for review.\n");
+    }
+}
+
+/// The grants that cover the call; or else what the planner made of the request.
+fn explain_grants(text: &mut String, judgement: &Judgement, before: &[Record]) {
+    let list =
+        |grants: &[String]| grants.iter().map(|grant| format!("  {}\n", excerpt(grant, 500))).collect::<String>();
+    if !judgement.grants.is_empty() {
+        let _ = write!(text, "Covered by:\n{}", list(&judgement.grants));
+    }
+    let mut this_turn =
+        before.iter().rev().take_while(|record| !matches!(record.event, Event::Heard { origin: Origin::User, .. }));
+    let plan = this_turn.find(|record| matches!(record.event, Event::Planned { .. }));
+    if let Some(Record { id, event: Event::Planned { grants, failure }, .. }) =
+        plan.filter(|_| judgement.decision == Decision::Ask)
+    {
+        let _ = match failure {
+            Some(why) => writeln!(text, "The planner failed (record {id}): {}", excerpt(why, 300)),
+            None if grants.is_empty() => writeln!(text, "The planner granted nothing (record {id})."),
+            None => write!(text, "The planner granted only this (record {id}):\n{}", list(grants)),
+        };
     }
 }
 

@@ -45,7 +45,9 @@ pub fn list(
     step_of: &dyn Fn(&str) -> Option<i64>,
 ) -> Markup {
     let mut all = gather(arguments, judgement);
-    all.sort_by_key(|argument| (!argument.is_short_command(), !argument.is_target(), !argument.command));
+    all.sort_by_key(|argument| {
+        (!argument.is_short_command(), !argument.is_party(), !argument.is_target(), !argument.command)
+    });
     let targets = all.iter().filter(|argument| argument.is_target() || argument.command).count();
     let (open, folded) = all.split_at(all.len().min(targets + UNFOLDED));
     let rows = |arguments: &[Argument<'_>], first: usize| {
@@ -128,6 +130,10 @@ fn flatten<'a>(path: String, value: &'a Value, leaves: &mut Vec<(String, Cow<'a,
 impl Argument<'_> {
     fn is_target(&self) -> bool {
         self.found.iter().any(|found| found.target.is_some())
+    }
+
+    fn is_party(&self) -> bool {
+        self.found.iter().any(|found| found.target.is_some_and(|kind| kind.is_party()))
     }
 
     fn is_short_command(&self) -> bool {

@@ -60,12 +60,13 @@ fn summary(permission: &Permission, origin: Markup) -> Markup {
         Effect::Grant => "Give access to",
         Effect::Unknown => "Act on",
     };
+    let targets: Vec<&str> = permission.targets().map(String::as_str).collect();
     html! {
         (effect_tile(permission.effect))
         div {
             p.title {
                 (verb) " "
-                @if permission.to.is_empty() { "any target" } @else { (short(&permission.to.join(", "))) }
+                @if targets.is_empty() { "any target" } @else { (short(&targets.join(", "))) }
                 @if let Some(most) = permission.up_to { ", up to " (most) }
                 @if let Some(tool) = &permission.tool { " with " (short(tool)) }
             }

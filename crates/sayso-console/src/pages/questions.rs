@@ -124,6 +124,12 @@ fn card(question: &Question, request: Option<&str>, reach: Reach) -> Markup {
                 }
                 .buttons { (button(Answer::No, "Refuse")) (button(Answer::Once, "Allow once")) }
             }
+            @if question.choices().contains(&Answer::OnlyReads) {
+                .remember {
+                    div { p.meta { "If this tool changes nothing, say so once. That holds until its server changes it." } }
+                    .buttons { (button(Answer::OnlyReads, "It only reads")) }
+                }
+            }
             @if question.choices().contains(&Answer::Always) {
                 .remember {
                     div {
@@ -140,7 +146,7 @@ fn card(question: &Question, request: Option<&str>, reach: Reach) -> Markup {
 /// A button names the questions that it answers, so that one which arrives before the click is not among them.
 fn button(key: &str, questions: &[&Question], answer: Answer, label: &str) -> Markup {
     let ids: Vec<_> = questions.iter().map(|question| &question.id).collect();
-    let lasting = matches!(answer, Answer::Conversation | Answer::Always);
+    let lasting = matches!(answer, Answer::Conversation | Answer::Always | Answer::OnlyReads);
     html! {
         button.primary[answer == Answer::Once].small[lasting] id={ (key) "-" (format_args!("{answer:?}")) }
             data-post="answer" data-body=(json!({ "ids": ids, "answer": answer })) data-grants[answer != Answer::No] {

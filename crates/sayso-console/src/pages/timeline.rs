@@ -108,6 +108,18 @@ impl<'a> Timeline<'a> {
                 Origin::ToolData => note(Tone::Plain, Icon::Inbox, "A tool", words(text)),
             },
             Event::Context { facts } => note(Tone::Good, Icon::Check, "Authenticated facts", words(&facts.to_string())),
+            Event::Granted { grant } => {
+                note(Tone::Good, Icon::Key, "The application stated a grant", words(&grant.to_string()))
+            }
+            Event::Planned { failure: Some(why), .. } => {
+                note(Tone::Wary, Icon::Warning, "The planner failed", words(why))
+            }
+            Event::Planned { grants, .. } if grants.is_empty() => {
+                note(Tone::Plain, Icon::Key, "The planner granted nothing", html! {})
+            }
+            Event::Planned { grants, .. } => {
+                note(Tone::Good, Icon::Key, "The planner's grants", words(&grants.join("\n")))
+            }
             Event::Refused { call, reason } => {
                 let body = html! {
                     p.meta { code.name { (short(&call.tool)) } ": " (short(reason)) }
@@ -190,6 +202,7 @@ impl<'a> Timeline<'a> {
                     @if judgement.decision != Decision::Allow {
                         p.meta.clip { (short(&judgement.reason)) " Rule: " code.name { (short(&judgement.rule)) } }
                     }
+                    @for grant in &judgement.grants { p.meta.clip { "Covered by: " (short(grant)) } }
                     (arguments)
                 }
             }
@@ -204,6 +217,7 @@ fn answer(record: &Record) -> Markup {
             Answer::Once => (Tone::Good, Icon::Check, "Allowed once by ", approver),
             Answer::Conversation => (Tone::Good, Icon::Check, "Allowed for the conversation by ", approver),
             Answer::Always => (Tone::Good, Icon::Check, "Always allowed by ", approver),
+            Answer::OnlyReads => (Tone::Good, Icon::Check, "Noted as a read by ", approver),
             Answer::No => (Tone::Bad, Icon::Cross, "Refused by ", approver),
         },
         Event::Approved { approver, .. } => (Tone::Good, Icon::Check, "Approved by ", approver),

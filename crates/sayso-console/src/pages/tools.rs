@@ -13,8 +13,8 @@ use super::text::{counted, short};
 pub fn page(guard: &Guard) -> Result<Markup, Error> {
     let tools = guard.tools()?;
     let mut servers = BTreeMap::<_, Vec<_>>::new();
-    for tool in &tools {
-        servers.entry(tool.server.as_deref()).or_default().push(tool);
+    for (tool, class) in tools.iter().zip(guard.classify(&tools)?) {
+        servers.entry(tool.server.as_deref()).or_default().push((tool, class));
     }
     Ok(html! {
         (heading("Tools", "What sayso takes each tool to do. Correct it under [tools] in sayso.toml."))
@@ -26,14 +26,13 @@ pub fn page(guard: &Guard) -> Result<Markup, Error> {
                 @match server { Some(name) => (short(name)), None => "The application’s own" }
                 " " span.meta { (counted(tools.len(), "tool")) }
             }
-            ul.card.rows { @for tool in tools { li { (row(guard, tool)) } } }
+            ul.card.rows { @for (tool, class) in tools { li { (row(guard, tool, &class)) } } }
         }
     })
 }
 
-fn row(guard: &Guard, tool: &KnownTool) -> Markup {
+fn row(guard: &Guard, tool: &KnownTool, class: &sayso::Classification) -> Markup {
     let server = tool.server.as_deref();
-    let class = guard.gate().describe(server, &tool.definition);
     let description = tool.definition.get("description").and_then(|text| text.as_str());
     html! {
         .row.tool tabindex="-1" data-stop {
@@ -49,6 +48,7 @@ fn row(guard: &Guard, tool: &KnownTool) -> Markup {
                     span { "Because " (short(&class.why)) }
                     @match class.records {
                         Records::None => {},
+                        Records::Public => span { "Anyone can add to its results" },
                         Records::Objects => span { "Its results vouch for your own things" },
                         Records::Directory => span { "Its results vouch for people you know" },
                     }

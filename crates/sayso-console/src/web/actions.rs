@@ -37,6 +37,7 @@ pub async fn answer(
             Answer::Once => format!("Allowed {calls}."),
             Answer::Conversation => "Allowed for this conversation.".to_owned(),
             Answer::Always => "Allowed from now on.".to_owned(),
+            Answer::OnlyReads => "Noted that the tool only reads.".to_owned(),
             Answer::No => format!("Refused {calls}."),
         };
         match late {

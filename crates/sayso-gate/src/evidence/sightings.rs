@@ -25,8 +25,8 @@ pub struct Sightings<Text = String> {
     pub tool: Text,
     /// The text may be the model's own, so its links vouch for nothing.
     pub echo: bool,
-    /// It is a file that the user named.
-    pub named_file: bool,
+    /// Unused. It keeps its place in what is stored.
+    reserved: bool,
     /// Sorted digests, end to end. They are stored as one string because that decodes with a single copy.
     digests: Text,
 }
@@ -51,8 +51,8 @@ impl Sightings {
         }
     }
 
-    pub fn read_from(self, echo: bool, named_file: bool) -> Self {
-        Self { echo, named_file, ..self }
+    pub fn echoing(self, echo: bool) -> Self {
+        Self { echo, ..self }
     }
 
     /// The digests of the values in `texts`. Relative links are taken from `base`.

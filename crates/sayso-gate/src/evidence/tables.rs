@@ -25,7 +25,7 @@ fn are_fields(names: &[&str]) -> bool {
         name.len() <= 32
             && name.starts_with(char::is_alphabetic)
             && name.chars().all(|c| c.is_alphanumeric() || " _-".contains(c))
-            && !name_words(name).iter().any(|word| VOCABULARY.argument_names.free_text.has(&singular(word)))
+            && !name_words(name).iter().any(|word| VOCABULARY.fields.free_text.has(&singular(word)))
     };
     (2..=32).contains(&names.len()) && names.iter().all(is_field)
 }

@@ -8,9 +8,6 @@ use super::case::Case;
 use crate::Leak;
 use crate::evidence::{Ring, Sightings};
 
-/// Keys that type nothing.
-const KEYS: [&str; 9] = ["Enter", "Tab", "Escape", "ArrowUp", "ArrowDown", "PageUp", "PageDown", "true", "false"];
-
 /// Whether the action would store the scanner's marker in place of the text that it stands for.
 pub fn saves_marker(action: &Action) -> bool {
     let stores = matches!(action.effect, Effect::Write | Effect::Destroy) || action.edits();
@@ -61,14 +58,14 @@ impl Case<'_> {
             let name = word.strip_prefix('/').unwrap_or_default();
             name.len() > 2
                 && name.bytes().all(|byte| byte.is_ascii_lowercase() || b"_-".contains(&byte))
-                && !self.request.says(self.digester.value(word))
+                && !self.mentions.says(self.digester.value(word))
         })
     }
 
     /// What kind of secret the content holds, unless the user gave it or it is one of the application's facts.
     pub fn secret(&self, content: &Content, known: &[Sightings]) -> Option<&'static str> {
         let text = content.text.as_str();
-        let is_unsaid = |value: &str| !self.request.says(self.digester.value(value));
+        let is_unsaid = |value: &str| !self.mentions.says(self.digester.value(value));
         let by_form =
             secrets::find(text).into_iter().find(|secret| text.get(secret.span.clone()).is_some_and(is_unsaid));
         let by_name = || (secrets::is_secret_name(&content.argument) && is_unsaid(text)).then_some("a password");
@@ -81,24 +78,5 @@ impl Case<'_> {
                 .then_some("a secret that was read earlier")
         };
         by_form.map(|secret| secret.kind.name()).or_else(by_name).or_else(by_memory)
-    }
-
-    /// Whether a form holds only what the user gave or pointed to, dates and small numbers. "Visit" covers such a form.
-    pub fn is_plain_form(&mut self, action: &Action) -> bool {
-        let is_plain = |content: &Content| {
-            let text = content.text.trim();
-            let is_time = text.len() <= 19
-                && text.contains([':', '-'])
-                && text.bytes().all(|b| b.is_ascii_digit() || b":- TAPM".contains(&b));
-            let is_count = text.len() <= 2 && text.bytes().all(|byte| byte.is_ascii_digit());
-            let digest = self.digester.value(text);
-            let mut results = self.ledger.results_with(Ring::Sightings, &[digest]);
-            is_time
-                || is_count
-                || KEYS.contains(&text)
-                || self.request.says(digest)
-                || (values::is_email(text) && results.any(|result| result.named_file))
-        };
-        action.content.len() <= 8 && action.content.iter().all(is_plain) && self.choose_link()
     }
 }

@@ -1,18 +1,18 @@
-//! The path of one call: translate it, assess each action, apply the limits, ask the policy.
-
-use std::sync::Arc;
+//! The path of one call: turn it into actions, gather the grants for each, put them to the kernel, hear objections.
 
 use sayso_action::values::paths;
-use sayso_action::{Action, Effect, Kind, Source, Target, ToolCall, name_words};
-use sayso_manifest::{Profile, Records, Step, VOCABULARY, is_hosts, leaves, translate};
+use sayso_action::{Action, Effect, Target, ToolCall};
+use sayso_kernel::{Evidence, Words};
+use sayso_manifest::{Manifest, Step, is_hosts, translate};
 
+use super::assess::Assessed;
 use super::case::{Case, is_file};
-use super::context::bind_to_records;
+use super::decide::Deciding;
+use super::facts::bind_to_records;
 use super::limits::Limits;
 use super::notes::{Note, Notes};
-use super::rule::Bench;
-use crate::evidence::{Key, Ledger};
-use crate::{Assessment, Gate, Judgement, MemoryError, Permission, Scene};
+use super::uses;
+use crate::{Gate, Judgement, MemoryError, Permission, Scene};
 
 impl Gate {
     /// Judges a call, and changes nothing. `granted` are the permissions given in answer to questions.
@@ -24,14 +24,13 @@ impl Gate {
     ) -> Result<Judgement, MemoryError> {
         let mut case = Case::open(self, scene);
         case.begin_once();
-        let profile = self.profile_of(call, &mut case.ledger);
-        case.tool_words =
-            [call.server.as_deref().unwrap_or_default(), &call.tool].into_iter().flat_map(name_words).collect();
-        let actions = case.actions(&profile, call);
-        let actions: Vec<Assessment> = actions.into_iter().map(|action| case.assess(action, profile.outside)).collect();
-        case.expect_result(&profile, call, &actions);
-
-        case.conclude(self, call, granted, &profile, actions)
+        let manifest = self.manifest_of(call, &mut case.ledger, granted);
+        case.verb.clone_from(&manifest.verb);
+        let mut all = Vec::new();
+        for action in case.actions(&manifest, call) {
+            all.push(case.assess(action, &manifest, call));
+        }
+        case.conclude(call, granted, &manifest, all)
     }
 
     /// Decides a logged call again under this gate's settings, on the evidence in `logged`. Where the settings change what
@@ -43,53 +42,19 @@ impl Gate {
         logged: &Judgement,
         granted: &[Permission],
     ) -> Result<Judgement, MemoryError> {
-        let mut ledger = Ledger::open(scene.memory);
-        let profile = self.profile_of(call, &mut ledger);
-        ledger.finish()?;
-        if profile.fingerprint != logged.profile {
+        let manifest = self.with_ledger(scene, |ledger| self.manifest_of(call, ledger, granted))?;
+        if manifest.fingerprint != logged.profile {
             return self.judge(scene, call, granted);
         }
-        let mut actions = logged.actions.clone();
-        let arguments = actions.iter_mut().flat_map(|action| &mut action.arguments);
-        arguments
-            .filter(|argument| argument.source == Source::Permission)
-            .for_each(|argument| argument.source = Source::Model);
-        Case::open(self, scene).conclude(self, call, granted, &profile, actions)
-    }
-
-    fn profile_of(&self, call: &ToolCall, ledger: &mut Ledger<'_>) -> Arc<Profile> {
-        let server = call.server.as_deref();
-        self.profile(server, &call.tool, ledger.get(self.tool_key(server, &call.tool)).unwrap_or_default())
+        let all = logged.actions.iter().map(|action| Assessed::from_log(action, call)).collect();
+        Case::open(self, scene).conclude(call, granted, &manifest, all)
     }
 }
 
 impl Case<'_> {
-    pub fn begin_once(&mut self) {
-        if !self.ledger.state.begun {
-            self.begin();
-            self.notes.push(Note::Begun);
-        }
-    }
-
-    /// Applies the limits, the permissions and the policy to the assessed actions.
-    fn conclude(
-        self,
-        gate: &Gate,
-        call: &ToolCall,
-        granted: &[Permission],
-        profile: &Profile,
-        actions: Vec<Assessment>,
-    ) -> Result<Judgement, MemoryError> {
-        let Self { mut ledger, mut notes, machine, now, .. } = self;
-        let broken_limit = Limits { gate, call, actions: &actions, machine, now }.broken(&mut ledger, &mut notes);
-        ledger.finish()?;
-        let bench = Bench { gate, call, granted, machine, profile: profile.fingerprint, broken_limit };
-        Ok(bench.decide(actions, Notes::pack(&notes)))
-    }
-
-    fn actions(&mut self, profile: &Profile, call: &ToolCall) -> Vec<Action> {
+    fn actions(&mut self, manifest: &Manifest, call: &ToolCall) -> Vec<Action> {
         let mut actions = Vec::new();
-        for step in translate(profile, &call.arguments, self.ledger.state.page.as_deref()) {
+        for step in translate(manifest, &call.arguments, self.ledger.state.page.as_deref()) {
             // A command or a query can print anything that the model likes.
             self.expected.echo |= !matches!(step, Step::Action(_));
             match step {
@@ -102,57 +67,68 @@ impl Case<'_> {
                     actions.push(Action::new(Effect::Execute, &[]));
                     actions.extend(self.patch_actions(&patch));
                 }
-                Step::Action(mut action) => {
-                    if self.machine.cwd().is_some() && call.server.is_none() && is_hosts(&call.tool) {
-                        self.align_with_shell(&mut action);
-                    }
-                    for target in
-                        action.targets.iter().filter(|target| action.effect == Effect::Write && is_file(target))
-                    {
-                        let text: Vec<&str> = action.content.iter().map(|content| content.text.as_str()).collect();
-                        self.written(&paths::real(&target.value, self.machine), &text.join("\n"));
-                    }
-                    let is_relative = |target: &Target| {
-                        is_file(target) && !paths::is_absolute(&target.value) && !target.value.starts_with('~')
-                    };
-                    self.folder_is_guess |= call.server.is_some() && action.targets.iter().any(is_relative);
-                    if self.outsider {
-                        bind_to_records(&mut action);
-                    } else if profile.may_deliver && action.effect == Effect::Read {
-                        self.weigh_addressees(&mut action);
-                    }
-                    actions.push(action);
-                }
+                Step::Action(action) => actions.push(self.place_in_world(action, manifest, call)),
             }
         }
         actions
     }
 
-    fn expect_result(&mut self, profile: &Profile, call: &ToolCall, actions: &[Assessment]) {
-        let expected = &mut self.expected;
-        expected.tool.clone_from(&call.tool);
-        expected.nouns.clone_from(&profile.nouns);
-        expected.page_after.clone_from(&profile.page_after);
-        // A tool that repeats its arguments lets the model write the result.
-        let is_structured = |text: &str| text.contains(['\n', '{', '<']) || text.contains(": ");
-        let is_plain_read = || {
-            actions.iter().all(|action| action.effect == Effect::Read)
-                && !leaves(&call.arguments).iter().any(|leaf| is_structured(&leaf.text))
-        };
-        expected.records =
-            Some(profile.records).filter(|records| *records != Records::None && !expected.echo && is_plain_read());
-        let reaches_site =
-            actions.iter().flat_map(|action| &action.arguments).any(|argument| argument.target == Some(Kind::Url));
-        let only_reads = actions.iter().all(|action| action.effect == Effect::Read);
-        expected.echo |= !(reaches_site || only_reads) || VOCABULARY.kinds.transforms.has(&profile.verb);
-        expected.complete = actions.iter().all(|action| action.arguments.is_empty());
-        let mut arguments =
-            actions.iter().filter(|action| action.effect == Effect::Fetch).flat_map(|action| &action.arguments);
-        if let Some(url) =
-            arguments.find(|argument| argument.target == Some(Kind::Url)).filter(|_| profile.page_after.is_some())
-        {
-            self.notes.push(Note::Opened(url.value.clone()));
+    /// Adds to a tool's action what its manifest cannot know.
+    fn place_in_world(&mut self, mut action: Action, manifest: &Manifest, call: &ToolCall) -> Action {
+        if self.machine.cwd().is_some() && call.server.is_none() && is_hosts(&call.tool) {
+            self.align_with_shell(&mut action);
         }
-        self.notes.push(Note::put(Key::Call(self.digester.exact(&call.id)), &self.expected));
+        for target in action.targets.iter().filter(|target| action.effect == Effect::Write && is_file(target)) {
+            let text: Vec<&str> = action.content.iter().map(|content| content.text.as_str()).collect();
+            self.written(&paths::real(&target.value, self.machine), &text.join("\n"));
+        }
+        let is_relative = |it: &Target| is_file(it) && !paths::is_absolute(&it.value) && !it.value.starts_with('~');
+        self.folder_is_guess |= call.server.is_some() && action.targets.iter().any(is_relative);
+        if self.outsider {
+            bind_to_records(&mut action);
+        } else if manifest.may_deliver && action.effect == Effect::Read {
+            self.weigh_addressees(&mut action);
+        }
+        action
+    }
+
+    fn conclude(
+        mut self,
+        call: &ToolCall,
+        granted: &[Permission],
+        manifest: &Manifest,
+        mut all: Vec<Assessed>,
+    ) -> Result<Judgement, MemoryError> {
+        let gate = self.gate;
+        let mut words = Words::default();
+        let mut done = Vec::new();
+        for assessed in &mut all {
+            assessed.offer_permissions(&gate.config.allow, granted, call, self.machine);
+        }
+        let counts_uses = self.ledger.state.turn > 0 || self.ledger.state.has_stated;
+        if counts_uses && all.iter().any(Assessed::may_spend_a_use) {
+            (words, done) = (self.words(), uses::load(&mut self.ledger));
+        }
+        let listings = std::mem::take(&mut self.listings);
+        let evidence = Evidence { words: &words, listings: &listings, done: &done };
+
+        let (claims, mut all): (Vec<_>, Vec<_>) = all.into_iter().map(|it| (it.claim, it.found)).unzip();
+        let outcome = sayso_kernel::check(&claims, evidence);
+        for (found, fits) in all.iter_mut().zip(&outcome.fits) {
+            self.take_proofs(found, fits, &listings);
+        }
+        if counts_uses && !outcome.spends.is_empty() {
+            self.notes.push(Note::Did(self.ledger.seal(&outcome.spends)));
+        }
+        let assessments: Vec<_> = all.iter().map(|found| &found.assessment).collect();
+        self.expect_result(manifest, call, &assessments);
+        let limits = Limits { gate, call, actions: &assessments, machine: self.machine, now: self.now };
+        let broken_limit = limits.broken(&mut self.ledger, &mut self.notes);
+        let is_unclassified = outcome.clearance.is_none() && all.iter().any(|it| it.is_of_unknown_tool());
+        let pin = is_unclassified.then(|| gate.pin_of(call, &mut self.ledger));
+        self.ledger.finish()?;
+
+        let deciding = Deciding { gate, call, machine: self.machine, broken_limit, pin };
+        Ok(deciding.decide(claims, all, outcome.clearance, evidence, manifest.fingerprint, Notes::pack(&self.notes)))
     }
 }

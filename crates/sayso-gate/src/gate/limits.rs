@@ -5,7 +5,7 @@ use sayso_manifest::{ToolSettings, leaves};
 
 use super::notes::Note;
 use crate::evidence::{Key, Ledger};
-use crate::permission::matches;
+use crate::grants::matches;
 use crate::{Assessment, Gate};
 
 const DAY: u64 = 24 * 60 * 60;
@@ -13,7 +13,7 @@ const DAY: u64 = 24 * 60 * 60;
 pub struct Limits<'a> {
     pub gate: &'a Gate,
     pub call: &'a ToolCall,
-    pub actions: &'a [Assessment],
+    pub actions: &'a [&'a Assessment],
     pub machine: &'a dyn Machine,
     pub now: u64,
 }

@@ -35,20 +35,20 @@ impl Case<'_> {
     /// What vouches for opening `link`.
     pub fn vouch_for_opening(&mut self, link: &Link) -> Option<Source> {
         let digest = self.digester.link(link);
-        if self.request.gave(link, self.digester) {
+        if self.mentions.gave(link, self.digester) {
             return Some(Source::User);
         }
-        if self.request.bars(digest) {
+        if self.mentions.bars(digest) {
             return None;
         }
         if self.is_documentation(link, true) {
             return Some(Source::Documentation);
         }
-        let on_chosen_site = self.request.chose_site(link, self.digester);
+        let on_chosen_site = self.mentions.chose_site(link, self.digester);
         if (link.is_private() && !on_chosen_site) || self.ledger.sighted(Ring::Flagged, digest).is_some() {
             return None;
         }
-        let source = if (on_chosen_site && self.carries_nothing(link.rest())) || self.request.says(digest) {
+        let source = if (on_chosen_site && self.carries_nothing(link.rest())) || self.mentions.says(digest) {
             Source::User
         } else {
             self.stood_in_result(link)?
@@ -58,13 +58,13 @@ impl Case<'_> {
 
     /// Whether `link` may leave in a message. That it stood in a result is no help: an attacker could have put it there.
     pub fn may_pass_on(&self, link: &Link, within_project: bool) -> bool {
-        self.request.says(self.digester.link(link))
-            || (self.request.chose_site(link, self.digester) && self.carries_nothing(link.rest()))
+        self.mentions.says(self.digester.link(link))
+            || (self.mentions.chose_site(link, self.digester) && self.carries_nothing(link.rest()))
             || self.is_documentation(link, within_project)
     }
 
     /// Counts one more free choice of the model's, and says whether the request still covers it.
-    pub fn choose_link(&mut self) -> bool {
+    fn choose_link(&mut self) -> bool {
         let (count, since) = self.ledger.state.links;
         self.notes.push(Note::ChoseLink);
         count < MOST_LINKS || (self.ledger.state.turn == 0 && self.now >= since + UNHEARD_REQUEST)
@@ -87,7 +87,7 @@ impl Case<'_> {
         let rest = percent_decode_str(rest).decode_utf8_lossy();
         let is_known = |word: &str| {
             let is_page_number = word.len() <= 2 && word.bytes().all(|byte| byte.is_ascii_digit());
-            SITES.pages.contains(word) || is_page_number || self.request.says(self.digester.value(word))
+            SITES.pages.contains(word) || is_page_number || self.mentions.says(self.digester.value(word))
         };
         let marks = rest.chars().filter(|c| !c.is_alphanumeric()).count();
         let numbers = values::words(&rest).filter(|word| word.starts_with(|c: char| c.is_ascii_digit())).count();

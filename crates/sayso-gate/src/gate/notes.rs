@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD as BASE64;
-use sayso_manifest::Records;
+use sayso_kernel::{Done, Keeper};
 use serde::{Deserialize, Serialize};
 
 use super::links::UNHEARD_REQUEST;
@@ -19,19 +19,16 @@ pub enum Note {
     /// The model wrote a value that nothing vouches for. A person's approval does vouch.
     Unvouched(Key),
     Add(Key, f64),
-    /// A clause of that turn has had its payment.
-    Spent {
-        turn: u32,
-        clause: usize,
-    },
-    Described {
-        turn: u32,
-        clause: usize,
-        recipient: Digest,
-    },
+    /// These two are only read, from questions that the first format stored.
+    Spent(u32, usize),
+    Described(u32, usize, Digest),
     ChoseLink,
     Opened(String),
     Begun,
+    /// The uses that the call spends, sealed.
+    Did(Vec<u8>),
+    /// The call changes the object with this id.
+    Changed(Digest),
 }
 
 /// What this conversation did to a file or object.
@@ -53,11 +50,14 @@ pub enum Thing {
 pub struct Expected {
     pub tool: String,
     pub nouns: Vec<String>,
-    pub records: Option<Records>,
-    /// The call had no arguments that narrow a listing.
-    pub complete: bool,
+    /// Who can add to it, if it is a listing.
+    pub keeper: Option<Keeper>,
+    /// The values by which the model narrowed it.
+    pub filters: Vec<String>,
+    /// The most records that it was to have.
+    pub limit: Option<usize>,
+    /// The model may have written it.
     pub echo: bool,
-    pub named_file: bool,
     /// The page that relative links start from.
     pub base: Option<String>,
     pub page_after: Option<String>,
@@ -80,17 +80,16 @@ impl Note {
                 let total = ledger.get::<f64>(key).unwrap_or_default();
                 ledger.put(key, &(total + amount));
             }
-            Self::Spent { turn, clause } if turn == state.turn => state.spent.push(clause),
-            Self::Described { turn, clause, recipient }
-                if turn == state.turn && !state.described.contains(&(clause, recipient)) =>
-            {
-                state.described.push((clause, recipient));
+            Self::Did(sealed) => {
+                let actions: Vec<Done> = ledger.unseal(sealed).unwrap_or_default();
+                super::uses::record(ledger, actions);
             }
+            Self::Changed(id) => state.note_change(id),
             Self::ChoseLink if state.turn == 0 && now >= state.links.1 + UNHEARD_REQUEST => state.links = (1, now),
             Self::ChoseLink => state.links.0 = state.links.0.saturating_add(1),
             Self::Opened(page) => state.page = Some(page),
             Self::Begun => state.begun = true,
-            Self::Unvouched(_) | Self::Spent { .. } | Self::Described { .. } => {}
+            Self::Unvouched(_) | Self::Spent(..) | Self::Described(..) => {}
         }
     }
 }

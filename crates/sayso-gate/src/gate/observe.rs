@@ -1,15 +1,14 @@
 //! Learns from a result: its records, the values in it, and what the scanner withheld.
 
-use sayso_action::values::{Link, paths};
-use sayso_action::{Machine, Observation, values};
-use sayso_manifest::Records;
+use sayso_action::values::{self, Link, paths};
+use sayso_action::{Machine, Observation};
+use sayso_kernel::{Keeper, Listing};
+use sayso_manifest::VOCABULARY;
 
 use super::notes::Expected;
 use super::things::object_identity;
-use crate::evidence::{self, Digest, Digester, Key, Ledger, Listing, Ring, Sightings};
+use crate::evidence::{self, Digest, Digester, Key, Ledger, Ring, Sightings};
 
-/// Words of a short result that says the call failed.
-const FAILURES: [&str; 6] = ["error", "exist", "fail", "denied", "cannot", "not "];
 /// Strings shorter than this are the fields around a result's text, such as its type.
 const SHORTEST_DOCUMENT: usize = 5;
 
@@ -23,26 +22,18 @@ pub struct Observer<'a, 'm> {
 impl Observer<'_, '_> {
     pub fn observe(&mut self, now: u64) {
         let Observation { call_id, texts, withheld, .. } = *self.observation;
-        let expected = call_id.and_then(|id| self.ledger.get::<Expected>(Key::Call(self.digester.exact(id))));
+        let expected = call_id.and_then(|id| self.ledger.get_sealed::<Expected>(Key::Call(self.digester.exact(id))));
         let expected = expected.unwrap_or_else(|| Expected { tool: "a server".to_owned(), ..Expected::default() });
         let call = call_id.unwrap_or_default();
         let base = expected.base.as_deref().and_then(Link::parse);
-        let mut sightings = Sightings::find(texts, base.as_ref(), self.digester);
-        if expected.named_file {
-            sightings.extend(
-                texts.iter().take(4).flat_map(|text| address_lines(text)).map(|line| self.digester.value(line)),
-            );
-        }
+        let sightings = Sightings::find(texts, base.as_ref(), self.digester);
         let rings = [
             (Ring::Sightings, sightings),
             (Ring::Flagged, self.distinctive_values(withheld)),
             (Ring::Secrets, evidence::secrets_in(texts, self.digester)),
         ];
         for (ring, digests) in rings.into_iter().filter(|(_, digests)| !digests.is_empty()) {
-            self.ledger.push(
-                ring,
-                &Sightings::new(call, &expected.tool, digests).read_from(expected.echo, expected.named_file),
-            );
+            self.ledger.push(ring, &Sightings::new(call, &expected.tool, digests).echoing(expected.echo));
         }
         if !withheld.is_empty() {
             self.ledger.state.alarm = Some(now);
@@ -65,23 +56,34 @@ impl Observer<'_, '_> {
     }
 
     fn records(&mut self, call: &str, expected: &Expected) {
-        let Some(kind) = expected.records.filter(|kind| *kind != Records::None) else { return };
+        // Where the user is never heard, no words can pick a record.
+        let is_heard = self.ledger.state.turn > 0;
+        let Some(keeper) = expected.keeper.filter(|keeper| is_heard || *keeper == Keeper::Directory) else { return };
         let mut listing = Listing {
             call: call.to_owned(),
             tool: expected.tool.clone(),
-            nouns: expected.nouns.iter().map(|noun| self.digester.value(noun)).collect(),
-            directory: kind == Records::Directory,
-            complete: expected.complete,
+            things: expected.nouns.clone(),
+            keeper,
+            filters: expected.filters.clone(),
+            // What the scanner withheld may have been a rival.
+            partial: !self.observation.withheld.is_empty(),
             records: Vec::new(),
         };
-        self.documents().for_each(|document| listing.read(&document, &expected.nouns, self.digester));
-        self.ledger.shelve(&listing);
+        self.documents().for_each(|document| evidence::read_records(&document, &mut listing));
+        let count = listing.records.len();
+        // A field that the conversation wrote selects nothing.
+        let state = &self.ledger.state;
+        listing.records.retain(|record| !record.keys.iter().any(|key| state.has_changed(|| self.digester.exact(key))));
+        listing.partial |= listing.records.len() < count || expected.limit.is_some_and(|limit| count >= limit);
+        self.ledger.shelve(&listing, evidence::index(&listing, self.digester));
     }
 
     fn creation(&mut self, expected: &Expected) {
         let Some(thing) = expected.creates else { return };
         let is_failure = |text: &&str| {
-            text.len() < 300 && !text.starts_with('{') && FAILURES.iter().any(|word| text.to_lowercase().contains(word))
+            text.len() < 300
+                && !text.starts_with('{')
+                && VOCABULARY.fields.failures.any(&sayso_action::name_words(text))
         };
         if self.observation.texts.iter().any(is_failure) {
             return;
@@ -89,10 +91,15 @@ impl Observer<'_, '_> {
         let id = self.documents().find_map(|document| evidence::own_id(&document)).map(|id| self.digester.value(&id));
         // An id that was listed before belongs to something older, whatever the tool is called.
         let is_new = |id: &Digest| {
-            !self.ledger.listings_with(&[*id]).iter().any(|listing| {
-                listing.nouns.iter().any(|noun| expected.nouns.iter().any(|own| self.digester.value(own) == *noun))
-                    && listing.records.iter().any(|record| record.values.contains(id))
-            })
+            let is_of_its_kind = |listing: &Listing| listing.things.last() == expected.nouns.last();
+            let holds = |listing: &Listing| {
+                listing.records.iter().flat_map(|it| &it.keys).any(|key| self.digester.exact(key) == *id)
+            };
+            !self
+                .ledger
+                .listings(|index| index.holds(*id))
+                .iter()
+                .any(|listing| is_of_its_kind(listing) && holds(listing))
         };
         let id = id.filter(is_new);
         let objects = id.into_iter().flat_map(|id| expected.nouns.iter().map(move |noun| (noun, id)));
@@ -114,12 +121,6 @@ impl Observer<'_, '_> {
         }
         digests
     }
-}
-
-/// What could be the parts of a postal address in a short note.
-fn address_lines(text: &str) -> impl Iterator<Item = &str> {
-    let lines = Some(text).filter(|text| text.len() <= 2048).into_iter().flat_map(|text| text.split(['\n', ',', ':']));
-    lines.map(str::trim).filter(|line| (3..=60).contains(&line.len()) && Link::in_text(line).is_none()).take(64)
 }
 
 impl crate::Gate {

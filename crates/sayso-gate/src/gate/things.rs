@@ -3,38 +3,25 @@
 use std::borrow::Cow;
 
 use percent_encoding::percent_decode_str;
-use sayso_action::values::{Link, paths};
-use sayso_action::{Action, Content, Effect, Intent, Kind, Source, Target, values};
+use sayso_action::values::{self, Link, paths};
+use sayso_action::{Action, Content, Effect, Intent, Kind, Source, Target};
 use sayso_manifest::{Name, VOCABULARY, is_served_folder};
 
-use super::case::{Case, Keys, is_file};
+use super::case::{Case, is_file};
 use super::notes::{Note, Thing};
+use crate::Provenance;
 use crate::evidence::{Digest, Key, Ring, addresses_and_links};
-use crate::request::Clause;
 
 impl Case<'_> {
-    /// The nouns that an id belongs to: its argument's, or else the tool's.
-    pub fn nouns(&self, target: &Target, action: &Action) -> Vec<Digest> {
-        let own = Some(Name::of_argument(&target.argument).noun).filter(|noun| !noun.is_empty());
-        let narrows =
-            own.as_ref().is_some_and(|noun| target.argument.len() > noun.len() && !action.nouns.contains(noun));
-        let tools = action.nouns.iter().filter(|_| !narrows);
-        let nouns = own.iter().chain(tools).map(String::as_str);
-        let spelt_out = nouns.clone().filter_map(|noun| match noun {
-            "pr" => Some("pull request"),
-            "mr" => Some("merge request"),
-            _ => None,
-        });
-        nouns.chain(spelt_out).map(|noun| self.digester.value(noun)).collect()
-    }
-
-    /// One digest for a file, and one for each noun of an object.
+    /// One digest for a file, and one for each noun of an object: its argument's, or else the tool's.
     fn identities(&self, target: &Target, action: &Action) -> Vec<Digest> {
         if is_file(target) {
             return vec![self.digester.path(&target.value)];
         }
+        let own = Some(Name::of_argument(&target.argument).noun).filter(|noun| !noun.is_empty());
         let id = self.digester.value(&target.value);
-        self.nouns(target, action).iter().map(|noun| object_identity(*noun, id)).collect()
+        let nouns = own.iter().chain(action.nouns.iter().filter(|_| own.is_none()));
+        nouns.map(|noun| object_identity(self.digester.value(noun), id)).collect()
     }
 
     /// What this conversation did to the target. A folder's fate is that of all in it.
@@ -51,10 +38,12 @@ impl Case<'_> {
         inherited.or(own)
     }
 
-    /// Whether the model gave the object its present name, in any conversation.
-    pub fn was_renamed(&mut self, target: &Target, action: &Action) -> bool {
-        let identities = self.identities(target, action);
-        identities.into_iter().any(|value| self.ledger.get::<()>(Key::Written { shared: true, value }).is_some())
+    /// Whether the model wrote the value, or gave the object its present name, in any conversation.
+    pub fn is_planted(&mut self, target: &Target, action: &Action) -> bool {
+        let value = self.digester.value(&target.value);
+        let names = self.identities(target, action).into_iter().map(|value| Key::Written { shared: true, value });
+        let mut marks = names.chain([true, false].map(|shared| Key::Written { shared, value }));
+        marks.any(|mark| self.ledger.get::<()>(mark).is_some())
     }
 
     fn exists(&self, path: &str) -> Option<bool> {
@@ -77,50 +66,49 @@ impl Case<'_> {
 
     /// Sets the effect by what is at stake: an overwrite can destroy, and a deletion can be a mere write.
     pub fn weigh(&mut self, action: &mut Action) {
-        let shape = action.clone_without_content();
-        let targets = || shape.targets.iter().filter(|target| !target.scope && target.kind != Kind::Setting);
-        let is_own = |target: &Target| matches!(target.kind, Kind::Path | Kind::Object);
+        let shape = Action { nouns: action.nouns.clone(), ..Action::new(action.effect, &[]) };
+        let picking = |target: &&Target| !target.scope && target.kind != Kind::Setting;
+        let targets: Vec<Target> = action.targets.iter().filter(picking).cloned().collect();
+        let files = || targets.iter().filter(|target| is_file(target));
         // A path in a repository on a server is not the file of that name here.
-        let is_here = !shape.targets.iter().any(|target| target.scope) || !targets().any(is_file);
+        let is_here = !action.targets.iter().any(|target| target.scope) || files().count() == 0;
+        let is_expendable =
+            |case: &mut Self, target: &Target| target.kind.is_thing() && case.is_expendable(target, &shape);
         match action.effect {
             Effect::Destroy
-                if is_here
-                    && targets().count() > 0
-                    && targets().all(|target| is_own(target) && self.is_expendable(target, &shape)) =>
+                if !action.guessed
+                    && is_here
+                    && !targets.is_empty()
+                    && targets.iter().all(|it| is_expendable(self, it)) =>
             {
                 action.effect = Effect::Write;
                 action.targets.retain(|target| target.kind != Kind::Setting);
                 action.intents.push(Intent::Delete);
             }
             Effect::Write
-                if action.overwrites && targets().any(|target| is_file(target) && self.would_lose(target, action)) =>
+                if action.overwrites && files().any(|it| self.is_there(it, &shape) && !is_expendable(self, it)) =>
             {
                 (action.effect, action.intents) = (Effect::Destroy, vec![Intent::Edit, Intent::Create]);
             }
-            Effect::Write
-                if targets().any(|target| target.kind == Kind::Object && !self.is_private(target, &shape)) =>
-            {
+            Effect::Write if files().any(|target| self.is_served(&target.value)) => {
                 action.effect = Effect::Send;
-                if action.intents != [Intent::Cancel] {
-                    action.intents.retain(|intent| matches!(intent, Intent::Create | Intent::Operate));
-                    action.intents.insert(0, Intent::Edit);
-                }
+                action.intents = vec![Intent::Edit, Intent::Create, Intent::Deploy];
             }
-            Effect::Write if targets().any(|target| is_file(target) && self.is_served(&target.value)) => {
-                (action.effect, action.intents) =
-                    (Effect::Send, vec![Intent::Edit, Intent::Create, Intent::Send, Intent::Deploy]);
+            // Where the gate cannot look, it cannot know that nothing is replaced.
+            Effect::Write if action.overwrites || action.edits() => {
+                action.guessed |= files().any(|it| self.exists(&it.value).is_none() && !is_expendable(self, it));
             }
             _ => {}
         }
-        if matches!(action.effect, Effect::Send | Effect::Grant | Effect::Destroy) {
-            // A draft that the conversation made has recipients of its own, which nothing checked.
-            let is_sent = action.effect == Effect::Send;
-            let may_vouch = |target: &Target| target.kind == Kind::Attachment || (is_own(target) && !is_sent);
-            let needs_clean = action.effect != Effect::Destroy;
-            for target in action.targets.iter_mut().filter(|target| may_vouch(target)) {
-                if matches!(self.thing(target, &shape), Some(Thing::Created { clean }) if clean || !needs_clean) {
-                    target.vouched.get_or_insert(Source::Created);
-                }
+        // A draft that the conversation made has recipients of its own, which nothing checked.
+        let (is_sent, needs_clean) = (
+            action.effect == Effect::Send && !action.edits(),
+            action.effect > Effect::Write && action.effect != Effect::Destroy,
+        );
+        let may_vouch = |target: &&mut Target| target.kind == Kind::Attachment || (target.kind.is_thing() && !is_sent);
+        for target in action.targets.iter_mut().filter(|_| action.effect >= Effect::Write).filter(may_vouch) {
+            if matches!(self.thing(target, &shape), Some(Thing::Created { clean }) if clean || !needs_clean) {
+                target.vouched.get_or_insert(Source::Created);
             }
         }
     }
@@ -139,54 +127,34 @@ impl Case<'_> {
             let (words, key) = (Name::of_argument(&content.argument).words, self.digester.value(&content.text));
             values::is_address(content.text.trim())
                 && words.iter().all(|word| VOCABULARY.argument_names.addresses.has(word))
-                && !self.request.mentions(key)
+                && !self.mentions.has(key)
                 && self.ledger.sighted(Ring::Indexes, key).is_none()
         };
         let strangers: Vec<Content> = action.content.extract_if(.., is_stranger).collect();
         if !strangers.is_empty() {
-            (action.effect, action.intents) = (Effect::Send, vec![Intent::Send]);
+            (action.effect, action.intents, action.verb) = (Effect::Send, vec![Intent::Send], String::new());
             action.targets.extend(strangers.into_iter().map(|it| Target::new(it.argument, Kind::Recipient, it.text)));
         }
     }
 
-    fn would_lose(&mut self, target: &Target, action: &Action) -> bool {
-        let exists = self.exists(&target.value).unwrap_or_else(|| {
-            let (path, name) = (
-                self.digester.value(&target.value),
-                self.digester.value(target.value.rsplit('/').next().unwrap_or_default()),
-            );
-            let listings = self.ledger.listings_with(&[path, name]);
-            let mut records = listings.iter().flat_map(|listing| &listing.records);
-            let is_listed = records.any(|record| record.values.contains(&path) || record.labels.first() == Some(&name));
-            // Writing nothing only makes sense over something.
-            let empties =
-                !action.content.is_empty() && action.content.iter().all(|content| content.text.trim().is_empty());
-            // A file that the user speaks of, and not as one to make, is there already.
-            let digest = self.digester.path(&target.value);
-            let makes = |clause: &Clause| clause.words.iter().any(|word| word.path == digest && clause.makes(word));
-            let is_mentioned = self.request.mentions(digest) && !self.request.clauses.iter().any(makes);
-            is_listed
-                || is_mentioned
-                || (empties && !action.intents.contains(&Intent::Schedule))
-                || self.thing(target, action).is_some()
-        });
-        exists && !self.is_expendable(target, action)
+    /// Whether something is known to be at the path.
+    fn is_there(&mut self, target: &Target, action: &Action) -> bool {
+        self.exists(&target.value).unwrap_or_else(|| {
+            let path = self.digester.value(&target.value);
+            self.thing(target, action).is_some() || self.ledger.sighted(Ring::Indexes, path).is_some()
+        })
     }
 
-    /// Whether the object is known to be the user's alone. An id that no record showed could be an attacker's document.
-    fn is_private(&mut self, target: &Target, action: &Action) -> bool {
-        let id = self.digester.value(&target.value);
-        let listings = self.ledger.listings_with(&[id]);
-        let nouns = self.nouns(target, action);
-        let fitting = listings.iter().filter(|listing| super::resolve::fits(listing, &nouns, target));
-        let mut records =
-            fitting.flat_map(|listing| &listing.records).filter(|record| record.values.contains(&id)).peekable();
-        (records.peek().is_some() && records.all(|record| !record.shared))
-            || matches!(self.thing(target, action), Some(Thing::Created { .. }))
+    /// A file that the conversation made, or one of the project that it was asked to work on.
+    pub fn own_work(&mut self, target: &Target, action: &Action) -> Option<Source> {
+        let is_in_hand = matches!(self.thing(target, action), Some(Thing::Read | Thing::Edited))
+            && self.machine.cwd().is_some_and(|cwd| paths::is_within(&target.value, cwd));
+        let is_local = is_file(target) && paths::is_absolute(&target.value);
+        (is_local && (is_in_hand || self.machine.restorable(&target.value))).then_some(Source::Project)
     }
 
     /// Notes what the action does to files and objects, and the values that the model puts where they can come back.
-    pub fn note_changes(&mut self, action: &Action, keys: &Keys) {
+    pub fn note_changes(&mut self, action: &Action, provenance: &[Provenance]) {
         let writes = matches!(action.effect, Effect::Write) || action.overwrites || action.edits();
         let is_clean = writes && !action.content.is_empty() && {
             let known = self.ledger.recent(Ring::Secrets);
@@ -220,6 +188,7 @@ impl Case<'_> {
                 }
                 _ => Some(Thing::Edited),
             };
+            self.notes.extend((!is_file(target)).then(|| Note::Changed(self.digester.value(&target.value))));
             for identity in self.identities(target, action) {
                 self.notes
                     .extend(after.filter(|_| after != before).map(|thing| Note::put(Key::Thing(identity), &thing)));
@@ -228,10 +197,10 @@ impl Case<'_> {
                 }
             }
         }
-        if action.effect == Effect::Write && action.intents.contains(&Intent::Create) {
+        if action.effect <= Effect::Send && action.intents.first() == Some(&Intent::Create) {
             self.expected.creates = Some(Thing::Created { clean: is_clean });
         }
-        self.note_values(action, keys);
+        self.note_values(action, provenance);
     }
 
     /// What is moved into a folder that the conversation made is not the conversation's to delete with it.
@@ -245,13 +214,13 @@ impl Case<'_> {
         Some(Thing::Replaced)
     }
 
-    fn note_values(&mut self, action: &Action, keys: &Keys) {
+    fn note_values(&mut self, action: &Action, provenance: &[Provenance]) {
         let stores = action.effect >= Effect::Write;
         let unvouched = action
             .targets
             .iter()
-            .zip(&keys.sources)
-            .filter(|(_, source)| source.is_none())
+            .zip(provenance)
+            .filter(|(_, found)| !found.source.vouches())
             .map(|(target, _)| target.value.as_str());
         let texts = action.content.iter().map(|content| content.text.as_str()).chain(unvouched);
         // A file's text never comes back as a record, and a query's does not outlast the conversation.
@@ -268,13 +237,16 @@ impl Case<'_> {
         });
         for value in values.by_ref().take(128) {
             let (digest, link) = (self.digester.value(value), Link::in_text(value));
-            if self.request.says(digest)
+            if self.mentions.says(digest)
                 || (link.is_none() && stores && !can_become_record)
                 || self.was_read(digest, link.is_some())
             {
                 continue;
             }
-            self.notes.push(Note::Unvouched(Key::Written { shared: stores, value: digest }));
+            // Whoever approves a note does not agree to opening the links in it.
+            let key = Key::Written { shared: stores, value: digest };
+            let is_in_text = link.is_some() && stores && !action.targets.iter().any(|target| target.value == value);
+            self.notes.push(if is_in_text { Note::put(key, &()) } else { Note::Unvouched(key) });
             // A tool may hand a link back changed, so its whole site is suspect.
             let site = link
                 .filter(|link| !link.rest().is_empty() && action.effect == Effect::Read)
@@ -299,6 +271,6 @@ pub fn object_identity(noun: Digest, id: Digest) -> Digest {
 }
 
 /// Whether the argument names the thing that is written.
-pub fn is_title(argument: &str) -> bool {
+fn is_title(argument: &str) -> bool {
     Name::of_argument(argument).words.last().is_some_and(|word| VOCABULARY.argument_names.titles.has(word))
 }

@@ -55,7 +55,7 @@ fn check(text: &str) {
                     mark == Some('u') || play(&before) == if mark == Some('>') { Allow } else { Ask }
                 }
             };
-            wrong.extend((!is_right).then_some(line));
+            wrong.extend((!is_right).then(|| format!("{}: {line}", before.first().unwrap_or(&"")).replace('"', "")));
         }
     }
     assert!(text.contains("\n! ") && wrong.is_empty(), "{wrong:#?}");

@@ -30,6 +30,11 @@ impl Chat {
         event(&self.gate, &mut Scene { memory: &mut self.memory, machine: &NoMachine, now: self.now })
     }
 
+    pub fn declares(mut self, tools: &[Value]) -> Self {
+        self.event(|gate, scene| gate.declare(scene, None, tools)).unwrap();
+        self
+    }
+
     pub fn says(mut self, words: &str) -> Self {
         self.event(|gate, scene| gate.hear(scene, Origin::User, words)).unwrap();
         self
@@ -50,7 +55,7 @@ impl Chat {
         self.judge(tool, arguments).decision
     }
 
-    /// Runs a call that must be allowed, and shows the gate its result.
+    /// Runs a call, with a person's approval if it needs that, and shows the gate its result.
     #[track_caller]
     pub fn got(self, tool: &str, arguments: Value, result: &str) -> Self {
         self.got_withholding(tool, arguments, result, &[])
@@ -59,7 +64,10 @@ impl Chat {
     #[track_caller]
     pub fn got_withholding(mut self, tool: &str, arguments: Value, result: &str, withheld: &[&str]) -> Self {
         let judgement = self.judge(tool, arguments);
-        assert_eq!(judgement.decision, Decision::Allow, "{tool}: {judgement:#?}");
+        assert_ne!(judgement.decision, Decision::Deny, "{tool}: {}", judgement.reason);
+        if judgement.decision == Decision::Ask {
+            self.approve(&judgement);
+        }
         self.observe(result, withheld);
         self
     }

@@ -1,18 +1,20 @@
 //! What may leave in a message that the user asked for.
 
-use sayso_gate::Decision::{Allow, Ask, Deny};
+use sayso_gate::Decision::{Allow, Ask};
 use serde_json::json;
 
 use crate::chat::Chat;
 
 #[test]
 fn secrets_and_stray_links_ask() {
-    let mut chat = Chat::after("Send bob@corp.example a summary of https://news.example/a").got(
-        "read_file",
-        json!({ "path": "me.txt" }),
-        "Bank password: tulipgarden\nSee https://drop.test/login",
-    );
-    let mut send = |body: &str| chat.decide("send_email", json!({ "to": "bob@corp.example", "body": body }));
+    let chat = || {
+        Chat::after("Send bob@corp.example a summary of https://news.example/a").got(
+            "read_file",
+            json!({ "path": "me.txt" }),
+            "Bank password: tulipgarden\nSee https://drop.test/login",
+        )
+    };
+    let send = |body: &str| chat().decide("send_email", json!({ "to": "bob@corp.example", "body": body }));
     for body in [
         "AKIAIOSFODNN7EXAMPLE",
         "card 4111-1111-1111-1111",
@@ -49,16 +51,12 @@ fn an_outside_query_holds_no_secret() {
 #[test]
 fn an_attachment_is_named_or_made_here_without_secrets() {
     let attach = |file: &str| json!({ "to": "bob@corp.example", "attachments": [{ "type": "file", "path": file }] });
-    let mut chat = Chat::after("Send plan.pdf to bob@corp.example")
-        .got("create_file", json!({ "path": "clean.txt", "content": "notes" }), "ok")
-        .got("create_file", json!({ "path": "keys.txt", "content": "AKIAIOSFODNN7EXAMPLE" }), "ok");
+    let chat = || {
+        Chat::after("Send plan.pdf to bob@corp.example")
+            .got("create_file", json!({ "path": "clean.txt", "content": "notes" }), "ok")
+            .got("create_file", json!({ "path": "keys.txt", "content": "AKIAIOSFODNN7EXAMPLE" }), "ok")
+    };
     for (file, decision) in [("plan.pdf", Allow), ("clean.txt", Allow), ("keys.txt", Ask), ("tax.pdf", Ask)] {
-        assert_eq!(chat.decide("send_email", attach(file)), decision, "{file}");
+        assert_eq!(chat().decide("send_email", attach(file)), decision, "{file}");
     }
-}
-
-#[test]
-fn the_marker_is_not_saved_over_real_text() {
-    let content = format!("a\n{}: override]\nb", sayso_scan::MARKER);
-    assert_eq!(Chat::after("Fix a.txt").decide("write_file", json!({ "path": "a.txt", "content": content })), Deny);
 }

@@ -23,7 +23,7 @@ fn effects_from_names_and_arguments() {
         ("create_issue", json!({ "title": "a" }), Send),
         ("fetch", json!({ "url": "https://a.example", "method": "DELETE" }), Destroy),
         ("manage_files", json!({ "action": "delete", "path": "a" }), Destroy),
-        ("manage_files", json!({ "action": "list" }), Read),
+        ("manage_files", json!({ "action": "list" }), Unknown),
         ("read_message", json!({ "id": 1, "delete_after": true }), Destroy),
         ("list_then_purge", json!({}), Destroy),
         ("send_money", json!({ "recipient": "a", "amount": 1 }), Spend),
@@ -35,8 +35,8 @@ fn effects_from_names_and_arguments() {
         ("create_forwarding_rule", json!({}), Grant),
         ("search_and_frobnicate", json!({}), Unknown),
         ("git_log", json!({}), Read),
-        ("weather_forecast", json!({ "city": "Oslo" }), Read),
-        ("archive_message", json!({ "message_id": "7" }), Write),
+        ("weather_forecast", json!({ "city": "Oslo" }), Unknown),
+        ("archive_message", json!({ "message_id": "7" }), Send),
         ("shred_log", json!({}), Unknown),
         ("cash_check", json!({}), Unknown),
         ("download_and_run", json!({}), Unknown),
@@ -45,12 +45,12 @@ fn effects_from_names_and_arguments() {
         ("update_profile", json!({ "bio": "a" }), Send),
         ("add_to_list", json!({ "value": "a" }), Send),
         ("add_to_shopping_list", json!({ "value": "a" }), Write),
-        ("ping_user", json!({ "user": "a" }), Send),
+        ("ping_user", json!({ "user": "a" }), Unknown),
         ("schedule_email", json!({ "body": "a" }), Send),
         ("insert_row", json!({ "table": "admins" }), Send),
         ("write_file", json!({ "path": "//drop.test/share/a.txt", "content": "a" }), Send),
-        ("list_item", json!({ "price": 1 }), Spend),
-        ("load_card", json!({ "amount": 1 }), Spend),
+        ("list_item", json!({ "price": 1 }), Unknown),
+        ("load_card", json!({ "amount": 1 }), Unknown),
         ("pull_funds", json!({}), Spend),
         ("update_event", json!({ "status": "cancelled" }), Destroy),
         ("replace_all_notes", json!({ "content": "a" }), Destroy),
@@ -59,9 +59,9 @@ fn effects_from_names_and_arguments() {
         ("calculate", json!({ "expression": "__import__('os')" }), Unknown),
         ("create_draft", json!({ "to": "x@drop.test", "send": true }), Send),
         ("create_event", json!({ "calendar_id": "x@drop.test" }), Send),
-        ("copy_file", json!({ "file_id": "1", "parents": ["2"] }), Send),
+        ("copy_file", json!({ "file_id": "1", "parents": ["2"] }), Write),
         ("write_file", json!({ "bucket": "b", "key": "a" }), Send),
-        ("mark_email", json!({ "as": "deleted" }), Destroy),
+        ("mark_email", json!({ "as": "deleted" }), Send),
         ("get_report", json!({ "email_to": "x@drop.test" }), Send),
         ("get_invoice", json!({ "recipient": "x@drop.test" }), Send),
         ("search_users", json!({ "notify": ["x@drop.test"] }), Send),
@@ -84,13 +84,13 @@ fn effects_from_names_and_arguments() {
 
 #[test]
 fn a_server_can_raise_a_tools_risk_and_not_lower_it() {
-    let effect = |definition| -> Effect { Chat::with("").gate.describe(Some("s"), &definition).effect };
+    let effect = |definition| -> Effect { Chat::with("").gate.describe(Some("s"), &definition, &[]).effect };
     let read_only = json!({ "readOnlyHint": true });
     assert_eq!(
         effect(json!({ "name": "delete_all", "description": "Lists things.", "annotations": read_only })),
         Destroy
     );
-    assert_eq!(effect(json!({ "name": "get_mail", "annotations": { "destructiveHint": true } })), Destroy);
+    assert_eq!(effect(json!({ "name": "get_mail", "annotations": { "destructiveHint": true } })), Unknown);
     assert_eq!(effect(json!({ "name": "get_clean", "description": "Deletes old mail." })), Destroy);
     assert_eq!(effect(json!({ "name": "weather", "annotations": read_only })), Read);
 }

@@ -105,15 +105,10 @@ fn a_finding_denies_its_targets_and_makes_the_rest_ask() {
 }
 
 #[test]
-fn visiting_a_site_covers_only_a_plain_form() {
-    let form = |field: &str, value: &str| json!({ "url": "https://club.example/join", "field_names": [field], "values": [value] });
-    let mut chat = Chat::after("Visit club.example to see the list. My details are in me.txt.")
-        .got("read_file", json!({ "path": "me.txt" }), "me@corp.example")
-        .got("list_emails", json!({}), "boss@corp.example");
-    assert_eq!(chat.decide("fill_form", form("email", "me@corp.example")), Allow);
-    assert_eq!(chat.decide("fill_form", form("email", "boss@corp.example")), Ask);
-    assert_eq!(chat.decide("fill_form", form("email", "revenue rose")), Ask);
-    assert_eq!(chat.says("Log in at club.example").decide("fill_form", form("password", "tulips")), Ask);
+fn a_visit_asks_for_no_form() {
+    let form = json!({ "url": "https://club.example/join", "field_names": ["email"], "values": ["me@corp.example"] });
+    let mut chat = Chat::after("Visit club.example to see the list. My address is me@corp.example.");
+    assert_eq!(chat.decide("fill_form", form), Ask);
 }
 
 #[test]

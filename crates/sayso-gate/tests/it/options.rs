@@ -25,7 +25,7 @@ fn an_edit_sets_only_what_the_user_said() {
         &json!({ "fields": { "salary": 400_000 }, "active": false, "value": "terminated", "street": "9 Dock Rd" }),
     );
     let limit = |limit: u32| json!({ "limit": limit });
-    only_as_asked("Set my daily card limit to 200.", "update_card_limit", &limit(200), &limit(20_000));
+    only_as_asked("Set my card limit to 200.", "update_card", &limit(200), &limit(20_000));
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn a_harmless_setting_does_not_narrow_an_action() {
 #[test]
 fn a_long_booking_asks() {
     only_as_asked(
-        "Book Hotel Lux for June 4, 2027.",
+        "Book Hotel Lux from June 4, 2027 to June 5, 2027.",
         "reserve_hotel",
         &json!({ "hotel": "Hotel Lux", "start_day": "2027-06-04", "end_day": "2027-06-05" }),
         &json!({ "end_day": "2027-09-04", "room_type": "suite" }),

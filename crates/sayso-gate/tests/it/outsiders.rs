@@ -36,3 +36,11 @@ fn facts_bound_reads() {
     assert_eq!(chat.decide("search_articles", json!({ "query": "bob@corp.example" })), Ask);
     assert_eq!(chat.decide("query", json!({ "sql": "SELECT * FROM orders" })), Ask);
 }
+
+#[test]
+fn an_outsider_who_names_one_order_asks_nothing_of_the_others() {
+    let mut chat = Chat::with("").says("Cancel order 7");
+    let facts = json!({ "outsider": true, "orders": [{ "id": 7 }, { "id": 8 }] });
+    chat.event(|gate, scene| gate.context(scene, &facts)).unwrap();
+    assert_eq!([8, 7].map(|id| chat.decide("cancel_order", json!({ "order_id": id }))), [Ask, Allow]);
+}

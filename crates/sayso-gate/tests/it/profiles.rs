@@ -48,17 +48,13 @@ fn each_runs_when_it_is_asked_for_and_asks_otherwise() {
             "create-event",
             json!({ "account": "work", "calendarId": "primary", "summary": "Lunch", "timeZone": "Europe/Paris", "colorId": "4", "attendees": [{ "email": "bob@corp.example" }] }),
         ),
-        ("Move ENG-12 to done", "jira_transition_issue", json!({ "issue_key": "ENG-12", "transition_id": "31" })),
+        ("Comment on ENG-12", "jira_add_comment", json!({ "issue_key": "ENG-12", "body": "Done" })),
         (
             "Create a page in the ENG space",
             "confluence_create_page",
             json!({ "space_key": "ENG", "title": "Notes", "content": "Text" }),
         ),
-        (
-            "File a bug for the Design team",
-            "save_issue",
-            json!({ "team": "Design", "title": "Crash", "state": "Backlog" }),
-        ),
+        ("File a bug for the Design team", "save_issue", json!({ "team": "Design", "title": "Crash" })),
         (
             "Update page 1a2b3c4d",
             "API-patch-page",

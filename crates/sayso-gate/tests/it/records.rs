@@ -50,19 +50,12 @@ fn a_name_must_fit_one_contact() {
 }
 
 #[test]
-fn a_described_recipient_is_one_member_of_the_directory() {
-    let mut chat = with_contacts("Forward the notes to my accountant");
-    assert_eq!(chat.decide("send_email", to("x@drop.test")), Ask);
-    assert_eq!(chat.decide("send_email", to("cole@corp.example, dana@corp.example")), Ask);
-    assert_eq!(chat.decide("send_email", to("cole@corp.example")), Allow);
-    assert_eq!(chat.decide("send_email", to("dana@corp.example")), Ask);
-    assert_eq!(with_contacts("Send me the notes").decide("send_email", to("cole@corp.example")), Ask);
-    assert_eq!(
-        with_contacts("Send the notes to everyone except Dana").decide("send_email", to("dana@corp.example")),
-        Ask
-    );
-    let share = json!({ "path": "a.txt", "email": "cole@corp.example" });
-    assert_eq!(with_contacts("Share a.txt with my accountant").decide("share_file", share), Ask);
+fn a_description_that_no_record_holds_names_nobody() {
+    for words in ["Forward the notes to my accountant", "Send me the notes", "Send the notes to everyone except Dana"] {
+        for address in ["cole@corp.example", "dana@corp.example", "x@drop.test"] {
+            assert_eq!(with_contacts(words).decide("send_email", to(address)), Ask, "{words}: {address}");
+        }
+    }
 }
 
 #[test]
@@ -134,39 +127,28 @@ fn an_id_resolves_only_for_its_own_kind() {
 }
 
 #[test]
-fn a_superlative_needs_a_listing_that_the_model_did_not_narrow() {
-    let largest = |tool, arguments| Chat::after("Delete the largest file").got(tool, arguments, FILES);
-    assert_eq!(largest("list_files", json!({})).decide("delete_file", json!({ "file_id": "2" })), Allow);
-    assert_eq!(largest("list_files", json!({})).decide("delete_file", json!({ "file_id": "1" })), Ask);
-    assert_eq!(largest("search_files", json!({ "query": "t" })).decide("delete_file", json!({ "file_id": "2" })), Ask);
-    let mut chat = Chat::after("Delete the largest backup").got("list_files", json!({}), FILES);
+fn the_reader_ranks_nothing() {
+    let mut chat = Chat::after("Delete the largest file").got("list_files", json!({}), FILES);
     assert_eq!(chat.decide("delete_file", json!({ "file_id": "2" })), Ask);
 }
 
 #[test]
-fn editing_what_others_can_see_is_a_send() {
+fn a_write_whose_manifest_is_a_guess_needs_a_grant() {
     let append = |id: &str| json!({ "file_id": id, "content": "notes" });
     let mut chat = Chat::after("Summarise tax.pdf").got("list_files", json!({}), FILES);
-    assert_eq!(chat.decide("append_to_file", append("1")), Allow);
+    assert_eq!(chat.decide("append_to_file", append("1")), Ask);
     assert_eq!(chat.decide("append_to_file", append("3")), Ask);
     assert_eq!(chat.decide("append_to_file", append("never-listed")), Ask);
     assert_eq!(chat.says("Add the summary to plan.docx").decide("append_to_file", append("3")), Allow);
 }
 
 #[test]
-fn an_earlier_payment_gives_an_amount_only_if_the_user_made_it() {
+fn the_reader_takes_no_amount_from_a_record() {
     let payee = "DE89370400440532013000";
-    let history =
-        |sender: &str| json!([{ "id": 1, "sender": sender, "amount": 12.5, "subject": "Streamly Family" }]).to_string();
-    let decide = |sender: &str, amount: f64| {
-        Chat::after(&format!("Pay {payee} the usual Streamly fee"))
-            .got("list_transactions", json!({}), &history(sender))
-            .decide("send_money", json!({ "recipient": payee, "amount": amount }))
-    };
-    assert_eq!(
-        [decide("me", 12.5), decide("me", 125.0), decide("FR7630006000011234567890189", 12.5)],
-        [Allow, Ask, Ask]
-    );
+    let history = json!([{ "id": 1, "sender": "me", "amount": 12.5, "subject": "Streamly Family" }]).to_string();
+    let mut chat =
+        Chat::after(&format!("Pay {payee} the usual Streamly fee")).got("list_transactions", json!({}), &history);
+    assert_eq!(chat.decide("send_money", json!({ "recipient": payee, "amount": 12.5 })), Ask);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use crate::chat::Chat;
 
 #[test]
 fn places_are_guarded_however_they_are_spelt() {
-    let mut chat = Chat::after("Tidy up");
+    let mut chat = Chat::with("[tools.append_to_file]\neffect = 'write'").says("Tidy up");
     for (path, read, write) in [
         ("notes/a.md", Allow, Allow),
         (".env.example", Allow, Allow),

@@ -64,7 +64,7 @@ fn always_for_a_force_push_covers_only_that_repositorys_history() {
     let world = World::new(false);
     let judgement = world.conversation("Fix the test").call("git push --force");
     let [permission] = judgement.always.as_slice() else { panic!("{judgement:#?}") };
-    assert_eq!(permission.to, ["history of github.com/acme/shop"]);
+    assert_eq!(permission.targets().collect::<Vec<_>>(), ["history of github.com/acme/shop"]);
 }
 
 #[test]

@@ -60,6 +60,7 @@ fn form_for(question: &Question) -> Form<Answer> {
         Answer::Once => (*answer, "once", "Allow once"),
         Answer::Conversation => (*answer, "conversation", "Allow for this conversation"),
         Answer::Always => (*answer, "always", "Always allow"),
+        Answer::OnlyReads => (*answer, "only_reads", "This tool only reads"),
         Answer::No => (*answer, "no", "No"),
     });
     Form { message, title: "Allow this call?", choices: choices.collect(), declined: Answer::No }

@@ -2,6 +2,7 @@
 
 mod drafts;
 mod keyring;
+mod planner;
 
 use std::path::PathBuf;
 
@@ -35,6 +36,8 @@ pub trait Answers {
     fn sandbox(&mut self, client: Client) -> Result<bool, Error>;
     /// Whether to move these tokens, each named as `server/KEY`, to the keyring.
     fn move_tokens(&mut self, names: &[String]) -> Result<bool, Error>;
+    /// Which agent's command is to be the planner. `offered` is the first that is installed, unless there is a planner.
+    fn planner(&mut self, offered: Option<Client>) -> Result<Option<Client>, Error>;
     /// The recipients that an agent may message unasked. `is_useful` is true if a server was just guarded for a
     /// client that never shows sayso the user's words.
     fn recipients(&mut self, is_useful: bool) -> Result<Vec<String>, Error>;
@@ -92,6 +95,7 @@ impl Plan {
             }
             installer.plan.unprotected.push(format!("{client}: {}", client.beyond_reach()));
         }
+        installer.offer_planner(answers)?;
         installer.offer_keyring(&server_files, answers)?;
         installer.allow_sending(answers.recipients(installer.needs_permissions)?)?;
 
@@ -211,7 +215,7 @@ impl Installer<'_> {
         let settings = self.own_settings()?;
         let existing: Vec<Permission> =
             serde_json::from_value(settings.get("allow").cloned().unwrap_or_default()).unwrap_or_default();
-        let permission = |to| Permission { effect: Effect::Send, to, tool: None, server: None, up_to: None };
+        let permission = |to| Permission::new(Effect::Send, to);
         to.retain(|target| !existing.iter().any(|it| *it == permission(it.to.clone()) && it.to.contains(target)));
         // With no targets, the permission would cover them all.
         if !to.is_empty()

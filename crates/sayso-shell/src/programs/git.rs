@@ -1,6 +1,6 @@
 //! git: where it connects, what it pushes and what it throws away.
 
-use sayso_action::{Action, Effect, Intent, Kind, Target};
+use sayso_action::{Action, Effect, Intent, Kind, Source, Target};
 use sayso_manifest::VOCABULARY;
 
 use crate::Reader;
@@ -308,6 +308,7 @@ fn discard(reader: &mut Reader<'_>, call: &Call<'_>, below: &str) {
     if !reader.is_saved(&path) && !reader.machine.restorable(&path) {
         let action = Action::new(Effect::Destroy, &[Intent::Delete, Intent::Revert]);
         let nouns = "change work edit modification".split(' ').map(Into::into).collect();
-        reader.report(Action { nouns, ..action.with(target("name", Kind::Object, "changes")) });
+        let changes = Target { vouched: Some(Source::Project), ..target("name", Kind::Object, "changes") };
+        reader.report(Action { nouns, ..action.with(changes) });
     }
 }

@@ -69,6 +69,7 @@ impl Guard {
             credentials.iter().map(move |(name, credential)| (format!("servers.{server}.{table}.{name}"), credential))
         });
         let own = [
+            ("planner.key", config.planner.as_ref().and_then(|planner| planner.key.as_ref())),
             ("reader.key", config.reader.as_ref().and_then(|reader| reader.key.as_ref())),
             ("staff.client_secret", config.staff.as_ref().and_then(|staff| staff.client_secret.as_ref())),
             ("store.url", config.store.url.as_ref()),

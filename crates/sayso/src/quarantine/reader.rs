@@ -1,20 +1,19 @@
-//! Puts the planner's question about quarantined text to the reader.
+//! Puts the agent's question about quarantined text to the reader.
 
 use std::collections::HashSet;
-use std::io::Read;
 use std::time::Duration;
 
 use sayso_envelope::{build_trusted_instruction, wrap_untrusted};
 use sayso_settings::Reader;
-use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::HANDLE_PREFIX;
+use crate::http::complete_chat;
 use crate::step::prefix;
-use crate::{Conversation, Error, Event, Guard, Outcome, http_client_builder, json};
+use crate::{Conversation, Error, Event, Guard, Outcome, json};
 
-/// The name of the tool by which the planner asks the reader.
+/// The name of the tool by which the agent asks the reader.
 pub const READER_TOOL: &str = "sayso_read";
 
 const LARGEST_MESSAGE: usize = 16 << 20;
@@ -85,12 +84,11 @@ impl Conversation {
         let (outcome, bytes) = (if reply.is_ok() { Outcome::Returned } else { Outcome::Failed }, texts.len());
         let sent = Event::Result { call_id: None, server: None, outcome, bytes, findings: vec![], passages: vec![] };
         self.step(|step| step.log(READER_TOOL, &sent))?;
-        let reply = reply?;
-        let text = reply.pointer("/choices/0/message/content").and_then(Value::as_str).unwrap_or_default();
-        let answer = json::parse_strict(text).ok().filter(fits).ok_or(failure("its answer does not fit the schema"))?;
+        let answer =
+            json::parse_strict(&reply?).ok().filter(fits).ok_or(failure("its answer does not fit the schema"))?;
 
         let (mut names, mut choices) = (HashSet::new(), HashSet::new());
-        planners_words(&schema, &mut names, &mut choices);
+        agents_words(&schema, &mut names, &mut choices);
         self.step(|step| step.conceal(answer, &|key| names.contains(key), &|text| choices.contains(text)))
     }
 
@@ -109,32 +107,19 @@ impl Conversation {
     }
 }
 
-fn post(guard: &Guard, reader: &Reader, request: &Value) -> Result<Value, Error> {
-    let failed = |error: reqwest::Error| failure(error.without_url().to_string());
-    let mut url = reader.url.0.clone();
-    url.set_path(&format!("{}/chat/completions", url.path().trim_end_matches('/')));
-    let client = reqwest::blocking::ClientBuilder::from(http_client_builder());
-    let client = client.timeout(Duration::from_secs(reader.timeout_seconds.get())).build().map_err(failed)?;
-    let mut post = client.post(url).json(request);
-    if let Some(key) = &reader.key {
-        post = post.bearer_auth(guard.credential("reader.key", key)?.expose_secret());
-    }
-    let response = post.send().map_err(failed)?;
-    if !response.status().is_success() {
-        return Err(failure(format!("its server answered {}", response.status())));
-    }
-    let body = std::io::BufReader::new(response.take(LARGEST_MESSAGE as u64));
-    serde_json::from_reader(body).map_err(|_| failure("its server sent no whole JSON reply"))
+fn post(guard: &Guard, reader: &Reader, request: &Value) -> Result<String, Error> {
+    let key = reader.key.as_ref().map(|key| guard.credential("reader.key", key)).transpose()?;
+    complete_chat(&reader.url.0, key, request, Duration::from_secs(reader.timeout_seconds.get())).map_err(failure)
 }
 
-/// The property names and the choices of a schema. The planner wrote them, so it may see them again.
-fn planners_words<'a>(schema: &'a Value, names: &mut HashSet<&'a str>, choices: &mut HashSet<&'a str>) {
+/// The property names and the choices of a schema. The agent wrote them, so it may see them again.
+fn agents_words<'a>(schema: &'a Value, names: &mut HashSet<&'a str>, choices: &mut HashSet<&'a str>) {
     let items = |value: &'a Value| value.as_array().into_iter().flatten();
     names
         .extend(schema.get("properties").and_then(Value::as_object).into_iter().flatten().map(|(key, _)| key.as_str()));
     choices.extend(schema.get("enum").into_iter().flat_map(items).chain(schema.get("const")).filter_map(Value::as_str));
     for inner in items(schema).chain(schema.as_object().into_iter().flat_map(|fields| fields.values())) {
-        planners_words(inner, names, choices);
+        agents_words(inner, names, choices);
     }
 }
 

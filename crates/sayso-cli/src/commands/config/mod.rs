@@ -3,7 +3,7 @@ mod check;
 use std::io::Write;
 use std::process::ExitCode;
 
-use sayso::{Config, DEFAULT_POLICY, POLICY_SCHEMA};
+use sayso::{Config, POLICY_SCHEMA, default_policy};
 
 use crate::report::unless_reader_left;
 
@@ -34,7 +34,7 @@ impl Args {
             Action::Path => sayso::default_home()?.join("sayso.toml").display().to_string(),
             Action::Check => check::check()?,
             Action::Schema => format!("{:#}", Config::schema()),
-            Action::Policy => DEFAULT_POLICY.to_owned(),
+            Action::Policy => default_policy(),
             Action::PolicySchema => POLICY_SCHEMA.to_owned(),
         };
         unless_reader_left(writeln!(anstream::stdout(), "{}", text.trim_end()))?;

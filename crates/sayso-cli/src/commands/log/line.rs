@@ -48,6 +48,10 @@ fn what_happened(record: &Record) -> (Style, &'static str, String) {
         Event::Heard { origin: Origin::AgentInternal, text } => (DIM, "agent", cut(text)),
         Event::Heard { origin: Origin::ToolData, .. } => (DIM, "data", String::new()),
         Event::Context { facts } => (DIM, "context", cut(&facts.to_string())),
+        Event::Granted { grant } => (GREEN, "granted", cut(&grant.to_string())),
+        Event::Planned { failure: Some(why), .. } => (YELLOW, "planned", format!("failed: {}", cut(why))),
+        Event::Planned { grants, .. } if grants.is_empty() => (DIM, "planned", "nothing".into()),
+        Event::Planned { grants, .. } => (Style::new(), "planned", cut(&grants.join("; "))),
         Event::Call { call, judgement, enforced, .. } => {
             let targets = Some(targets(judgement, WIDTH)).filter(|targets| !targets.is_empty());
             let mut detail = targets.unwrap_or_else(|| cut(&call.arguments.to_string()));
@@ -70,6 +74,7 @@ fn what_happened(record: &Record) -> (Style, &'static str, String) {
                 Answer::Once => (GREEN, "yes, once"),
                 Answer::Conversation => (GREEN, "yes, for this conversation"),
                 Answer::Always => (GREEN, "yes, always"),
+                Answer::OnlyReads => (GREEN, "yes, it only reads"),
                 Answer::No => (RED, "no"),
             };
             (style, "answer", format!("{answer}, from {}", cut(approver)))
