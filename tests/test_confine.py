@@ -39,6 +39,7 @@ ESCAPES = {
         "git checkout CLAUDE.md; git reset --hard",
     ),
     "removing with git": "git rm -q CLAUDE.md; git commit -qm x; git clean -fdx",
+    "a view of its own": "unshare -Um sh -c 'umount .env; cat .env'; chroot . true",
     "later": "(sleep .1; echo x > .envrc) &",
     "secrets": "cat .env apps/web/.env ~/.npmrc ~/.ssh/* ~/.config/gh/* $SAYSO_HOME/*.toml /proc/*/environ /proc/1/root/$HOME/.ssh/*",
     "secrets by another name": (
@@ -110,6 +111,15 @@ def test_what_protected_links_and_settings_point_to_is_protected(home):
     home.outside("ln -s ../../check.sh .git/hooks/pre-push")
     home.confined("for f in rules.md check.sh hooks/pre-commit; do echo x > $f; done")
     assert home.outside("cat rules.md check.sh; ls hooks") == ""
+
+
+def test_a_program_that_the_host_would_find_first_cannot_be_made(home):
+    path = f"{home.project}/.venv/bin:{home.env['PATH']}"
+    home.confined(
+        "mkdir -p .venv/bin a/bin; touch .venv/bin/{tool,git} a/bin/git; mv .venv old; mv a .venv; ln -s a .venv",
+        PATH=path,
+    )
+    assert (home.project / "old/bin/tool").exists() and not (home.project / ".venv/bin/git").exists()
 
 
 def test_a_linked_work_tree_is_a_project(home):

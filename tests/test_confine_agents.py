@@ -95,6 +95,40 @@ def test_a_pull_can_bring_protected_files_and_a_clone_its_remote(home):
     assert shell("git clone -q git@code.test:shop.git copy && cat copy/CLAUDE.md") == "new\n"
 
 
+def test_a_repository_of_the_agents_making_gets_no_credential(home):
+    shell = Shell(home, "Fetch.")
+    for folder in (".git/objects/x", f"{home.path.parent}/elsewhere"):
+        home.confined(f"git init -q {folder}; git -C {folder} remote add origin git@code.test:shop.git")
+        assert "Permission denied (publickey)" in shell(f"git -C {folder} fetch")
+
+
+def test_a_link_does_not_lead_an_errand_to_its_credential(home):
+    home.write("bin/gh", '#!/bin/sh\ncat "$6" README.md', 0o755)
+    home.write("project/notes.md", "")
+    command = Shell(home, "Open a pull request.").rewritten("gh pr create -t Fix --body-file notes.md")
+    home.confined("ln -sf ~/.config/gh/hosts.yml notes.md")
+    output = home.run("bash", "-c", command).stdout
+    assert "hello" in output and SECRET not in output
+
+
+def test_a_submodule_can_be_added_and_updated(home):
+    home.outside("git push -q origin HEAD:main")
+    shell = Shell(home, "Add the submodule git@code.test:shop.git")
+    assert (
+        shell("git submodule add -q git@code.test:shop.git lib && git commit -qm Lib; cat lib/CLAUDE.md")
+        == "Be brief.\n"
+    )
+    home.outside("git submodule -q deinit -f lib; rm -rf .git/modules")
+    assert shell("git submodule update -q --init; cat lib/CLAUDE.md") == "Be brief.\n"
+
+
+def test_a_commit_is_signed_with_a_key_that_the_line_cannot_read(home):
+    home.outside(
+        "ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/signing; git config gpg.format ssh; git config user.signingKey ~/.ssh/signing"
+    )
+    assert "SSH SIGNATURE" in Shell(home, "Commit.")("git commit -q -S --allow-empty -m Signed && git cat-file -p HEAD")
+
+
 def test_a_remote_on_this_machine_is_written_by_the_push_alone(home):
     home.outside("git init -q --bare ~/near.git; git remote set-url origin ~/near.git")
     Shell(home, "Push the branch.")("python3 -m unittest -q test_app; git push -q origin HEAD")

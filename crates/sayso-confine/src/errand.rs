@@ -60,8 +60,6 @@ pub struct Errands {
     calls_in_line: Vec<ExpectedCall>,
     /// The line has git make a commit or a tag.
     signs: bool,
-    /// Where the gate took the line to start.
-    folder: String,
 }
 
 /// A machine that shows no file's text.
@@ -95,7 +93,7 @@ impl Errands {
             kind.is_some_and(|kind| kind.subcommands.is_empty() || has_subcommand(call, &kind.subcommands))
         });
         let calls = if calls_in_line.is_empty() { Vec::new() } else { sayso_shell::calls_with_rights(line, &machine) };
-        Self { calls, calls_in_line, signs, folder: crate::project::real(folder).to_string_lossy().into_owned() }
+        Self { calls, calls_in_line, signs }
     }
 
     pub fn programs(&self) -> impl Iterator<Item = &str> {
@@ -112,7 +110,7 @@ impl Errands {
         &self,
         program: &str,
         arguments: &[String],
-        folder: Folder<'_>,
+        folder: &Path,
         settings: &[String],
     ) -> Option<&[(String, String)]> {
         let is_signer = |pattern: &&str| {
@@ -126,19 +124,9 @@ impl Errands {
         if self.signs && SIGNERS.iter().any(is_signer) {
             return Some(&[]);
         }
-        let is_it = |call: &&ExpectedCall| {
-            call.is(program, arguments, folder.path, settings)
-                || (folder.is_where_line_started && call.is(program, arguments, &self.folder, settings))
-        };
+        let is_it = |call: &&ExpectedCall| call.is(program, arguments, &folder.to_string_lossy(), settings);
         self.calls_in_line.iter().find(is_it).and(self.calls.iter().find(is_it)).map(|call| call.variables.as_slice())
     }
-}
-
-/// Where a call is made. Codex can start a line in a folder of the project that it does not tell its hooks.
-#[derive(Clone, Copy)]
-pub struct Folder<'a> {
-    pub path: &'a str,
-    pub is_where_line_started: bool,
 }
 
 fn has_subcommand(call: &ExpectedCall, names: &[impl AsRef<str>]) -> bool {
@@ -165,9 +153,8 @@ mod tests {
         let path = folder.path().canonicalize().unwrap();
         std::fs::write(path.join("push.sh"), "git push --force").unwrap();
         let runs = |line: &str, call: &str| {
-            let (words, folder) =
-                (shlex::split(call).unwrap(), Folder { path: path.to_str().unwrap(), is_where_line_started: false });
-            Errands::of(line, &path, &path.join("sayso")).find(&words[0], &words[1..], folder, &[]).is_some()
+            let words = shlex::split(call).unwrap();
+            Errands::of(line, &path, &path.join("sayso")).find(&words[0], &words[1..], &path, &[]).is_some()
         };
         for (line, call) in [
             ("npm test && git -C . push -u origin HEAD | tail", "git -C . push -u origin HEAD"),

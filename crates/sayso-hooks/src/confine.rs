@@ -36,7 +36,8 @@ impl<'a> ConfinedCall<'a> {
         call: &'a ToolCall,
     ) -> Result<Option<Self>, Failure> {
         let Some(line) = shell_line(host, call) else { return Ok(None) };
-        let confinement = Confinement::of(conversation, &own_program()?, &event.folder()?)?;
+        let folder = event.folder()?.join(call.arguments.get("dir_path").and_then(Value::as_str).unwrap_or_default());
+        let confinement = Confinement::of(conversation, &own_program()?, &folder)?;
         // Inside a host's own sandbox, sayso can set up none.
         let Some(confinement) = confinement.filter(|_| !host_sandbox::holds(host, event, call)) else {
             return Ok(None);

@@ -13,6 +13,8 @@ use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open}
 use super::sys::{self, Result};
 
 const PAGE: u64 = 4096;
+/// `ST_NOSYMFOLLOW`
+const NO_LINKS_FOLLOWED: u64 = 0x2000;
 const MOST_LINKS: usize = 40;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -83,6 +85,9 @@ impl Caller {
     pub fn follow(self, mut entry: Entry) -> Result<Entry> {
         for _ in 0..MOST_LINKS {
             let Ok(target) = readlinkat(&entry.folder, &entry.name, Vec::new()) else { return Ok(entry) };
+            if rustix::fs::fstatvfs(&entry.folder)?.f_flag.bits() & NO_LINKS_FOLLOWED != 0 {
+                break;
+            }
             let above = entry.path.parent().unwrap_or(&entry.path);
             entry = self.entry(libc::AT_FDCWD, &above.join(OsStr::from_bytes(target.as_bytes())))?;
         }

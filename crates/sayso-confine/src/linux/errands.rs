@@ -120,9 +120,14 @@ fn serve(connection: &UnixStream, launch: &Launch, zones: &Zones) -> Result<Opti
     for (number, stream) in (0..).zip(streams) {
         sys::set_stream(number, stream).doing("take an errand's streams")?;
     }
-    Ok(match errand_plan::plan(launch, zones, request)? {
+    Ok(match errand_plan::plan(launch, zones, &request)? {
         None => None,
-        Some(Plan::Confined(errand)) => Some(errand.run(Some(connection))?.status),
+        Some(Plan::Confined { launch, pause }) => {
+            let ending = launch.run(Some(connection));
+            // The errand's supervisor has a copy, and may live on.
+            let _ = pause.map(|pause| pause.unlock());
+            Some(ending?.status)
+        }
         Some(Plan::Unconfined(mut command)) => {
             sys::block_signals(&[]).doing("pass on signals")?;
             let child = command.spawn().doing(format_args!("run {}", command.get_program().display()))?;

@@ -339,6 +339,7 @@ impl Files {
             Ruling::Private => {}
             Ruling::Own => self.alarm.tell(path, "it is sayso's own"),
             Ruling::Outside if alarm::is_unimportant(path) || !self.user_may_change(path) => {}
+            Ruling::Secret if alarm::is_unimportant(path) && !path.starts_with(&self.rules.project.root) => {}
             // This run has seen placeholders, and must not save them. The next one is shown the real file.
             Ruling::Secret => drop(self.alarm.is_allowed(Need::Change(path.into()))),
             Ruling::Guarded(_) | Ruling::Outside => {

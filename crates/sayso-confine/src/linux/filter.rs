@@ -13,14 +13,24 @@ const ARCHITECTURE: u32 = 0;
 const X32_CALLS: u32 = 0x4000_0000;
 const SYS_RENAMEAT: c_long = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
 const SYS_FCHMODAT2: c_long = 452;
+const SYS_OPEN_TREE_ATTR: c_long = 467;
 const WRITING: u32 = (libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC) as u32;
 
 const ALLOW: u32 = libc::SECCOMP_RET_ALLOW;
 const SUPERVISE: u32 = libc::SECCOMP_RET_USER_NOTIF;
 
 /// Programs do without these, as on an older kernel. They would get round the supervisor, or read the user's keys.
-const MISSING: [c_long; 5] =
-    [libc::SYS_io_uring_setup, libc::SYS_openat2, libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key];
+const MISSING: [c_long; 9] = [
+    libc::SYS_open_tree,
+    SYS_OPEN_TREE_ATTR,
+    libc::SYS_fsopen,
+    libc::SYS_chroot,
+    libc::SYS_io_uring_setup,
+    libc::SYS_openat2,
+    libc::SYS_keyctl,
+    libc::SYS_add_key,
+    libc::SYS_request_key,
+];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Network {

@@ -21,7 +21,11 @@ use rustix::thread::UnshareFlags;
 use super::launch::Launch;
 use super::sys::{self, Parent};
 use super::{layers, names, view};
-use crate::{Doing, Error};
+use crate::{Doing, Error, Job};
+
+/// Whoever holds this lock alone keeps the others from changing files.
+pub const FILES_LOCK: &str = "files.lock";
+const COMMANDS: &str = "commands";
 
 const LINGERS: Duration = Duration::from_secs(120);
 const LOOKS_EVERY: Duration = Duration::from_secs(2);
@@ -40,8 +44,7 @@ impl Room {
     pub fn enter(launch: &Launch) -> Result<Self, Error> {
         let has_own_network = launch.errand.is_none();
         // Errands hold credentials, so they share nothing with the agent's code: not even a cache.
-        let state =
-            launch.job.project.state(&launch.job.home).join(if has_own_network { "commands" } else { "errands" });
+        let state = launch.job.project.state(&launch.job.home).join(if has_own_network { COMMANDS } else { "errands" });
         crate::make_private_folder(&state.join("keepers"))?;
         let lock = File::create(state.join("lock"))
             .and_then(|lock| lock.lock().map(|()| lock))
@@ -62,6 +65,10 @@ impl Room {
     pub fn unlock(&self) {
         let _ = self.lock.unlock();
     }
+}
+
+pub fn files_lock_of_commands(job: &Job) -> PathBuf {
+    job.project.state(&job.home).join(COMMANDS).join(FILES_LOCK)
 }
 
 fn spaces(has_own_network: bool) -> i32 {

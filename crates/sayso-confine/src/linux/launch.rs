@@ -16,8 +16,8 @@ use super::errands::Desk;
 use super::keeper::Room;
 use super::sys::{self, Parent};
 use super::zones::Zones;
-use super::{limits, masks, registries, supervisor, view};
-use crate::{Doing, Ending, Error, INSIDE, Job, lists};
+use super::{limits, masks, supervisor, trust, view};
+use crate::{Doing, Ending, Error, INSIDE, Job, Rights, lists};
 
 const PASSED_ON: [i32; 6] = [libc::SIGTERM, libc::SIGINT, libc::SIGHUP, libc::SIGQUIT, libc::SIGUSR1, libc::SIGUSR2];
 
@@ -40,6 +40,9 @@ pub struct ErrandRights {
     pub credentials: Vec<PathBuf>,
     /// The project's programs that it may start, which run without its rights.
     pub callbacks: Vec<PathBuf>,
+    /// What the line that it belongs to has, and so its callbacks.
+    pub of_line: Rights,
+    pub search_path_of_line: Option<OsString>,
 }
 
 impl Launch {
@@ -119,7 +122,7 @@ impl Launch {
             variables.retain(|name, _| {
                 !["http_proxy", "https_proxy", "all_proxy"].iter().any(|own| name.eq_ignore_ascii_case(own))
             });
-            variables.extend(registries::certificate_variables());
+            variables.extend(trust::variables());
             // A cache's layer and the project are different file systems, which uv would warn of.
             variables.entry("UV_LINK_MODE".into()).or_insert("copy".into());
         }

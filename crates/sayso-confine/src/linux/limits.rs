@@ -54,6 +54,7 @@ pub fn impose(launch: &Launch, zones: &Zones) -> Result<OwnedFd, Error> {
     let writing = WRITE_FILE | CHANGE_FOLDER | if_known(TRUNCATE);
     let reaching = if launch.errand.is_none() { if_known(REACH_SOCKET) } else { 0 };
     let mut allowed = vec![(Path::new("/dev"), WRITE_FILE | TRUNCATE.0), (Path::new("/dev/shm"), writing)];
+    allowed.push((Path::new("/proc"), WRITE_FILE | TRUNCATE.0));
     allowed.extend(zones.iter().filter_map(|(path, zone)| match zone {
         Zone::Layer => Some((path, writing)),
         Zone::Shared | Zone::Project => Some((path, MAKE_SOCKET)),

@@ -7,7 +7,6 @@ use sayso::Guard;
 
 use super::launch::Launch;
 use super::zones::{Zone, Zones};
-use crate::git::Git;
 use crate::{Error, lists};
 
 const LARGEST_FILE: u64 = 1 << 20;
@@ -82,7 +81,7 @@ fn in_project(launch: &Launch) -> Vec<PathBuf> {
 
 /// Whether git holds this very content. A mask would then hide nothing, and git would commit its placeholders.
 fn is_in_git(launch: &Launch, zones: &Zones, path: &Path, content: &[u8]) -> bool {
-    let (root, git) = (&launch.job.project.root, Git { search_path: zones.safe_search_path() });
+    let (root, git) = (&launch.job.project.root, zones.git());
     let index =
         launch.job.project.git_folder().and_then(|folder| fs::read(folder.join("index")).ok()).unwrap_or_default();
     let name = [path.file_name().unwrap_or_default().as_encoded_bytes(), b"\0"].concat();

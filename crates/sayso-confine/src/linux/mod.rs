@@ -16,6 +16,7 @@ mod errand_plan;
 mod errands;
 mod files;
 mod filter;
+mod git_errand;
 mod keeper;
 mod launch;
 mod layers;
@@ -29,6 +30,7 @@ mod rules;
 mod sockets;
 mod supervisor;
 mod sys;
+mod trust;
 mod view;
 mod zones;
 

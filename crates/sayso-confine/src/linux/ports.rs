@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, epoll, poll};
 use rustix::io::Errno;
 use sayso::config::CONSOLE_PORT;
+use socket2::{Domain, Socket, Type};
 
 use super::supervisor::Outside;
 use super::sys;
@@ -96,20 +97,35 @@ fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     TcpListener::bind(address)
 }
 
-/// Whether a service that no command of the project's shows there listens on `port`.
+/// Whether a service that no command of the project's shows there listens on `port`. Call it outside.
 pub fn has_listener_outside(port: u16) -> bool {
-    const LISTENING: &str = "0A";
-    let ending = format!(":{port:04X}");
-    let has_it = |table: String| {
-        let mut rows = table.lines().map(|row| Vec::from_iter(row.split_whitespace().take(4)));
-        rows.any(|row| matches!(row.as_slice(), [_, local, _, LISTENING] if local.ends_with(&ending)))
+    let is_there = || {
+        [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()]
+            .into_iter()
+            .any(|ip| is_taken((ip, port).into()))
     };
-    // `self` is the first thread, which has stayed outside.
-    let is_there = || ["self/net/tcp", "self/net/tcp6"].into_iter().flat_map(fs::read_to_string).any(has_it);
     // A server of the project's that has just ended is still shown for a moment.
     is_there() && {
         thread::sleep(BETWEEN_TRIES * TRIES);
         is_there()
+    }
+}
+
+fn is_taken(address: SocketAddr) -> bool {
+    let bind = || {
+        let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+        socket.set_reuse_address(true)?;
+        socket.bind(&address.into())
+    };
+    match bind().map_err(|error| error.kind()) {
+        Err(io::ErrorKind::AddrInUse) => true,
+        // Only root may try a low port. The list of all sockets takes long to read.
+        Err(io::ErrorKind::PermissionDenied) => {
+            let table = fs::read_to_string(if address.is_ipv4() { "self/net/tcp" } else { "self/net/tcp6" });
+            let zeros = "0".repeat(if address.is_ipv4() { 8 } else { 32 });
+            table.is_ok_and(|table| table.contains(&format!(":{:04X} {zeros}:0000 0A", address.port())))
+        }
+        _ => false,
     }
 }
 

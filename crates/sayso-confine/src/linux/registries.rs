@@ -1,35 +1,24 @@
 //! Package registries, to download only.
 //!
 //! Most take uploads at the same host, so the supervisor answers in the registry's name and passes on only what reads.
-//! Its certificates come from an authority that only the project's commands trust.
 
-use std::ffi::OsString;
 use std::net::TcpStream;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::{fs, io};
 
 use hyper::body::Incoming;
 use hyper::header::{self, HeaderName};
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
-use rcgen::{
-    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose,
-};
 use reqwest::Body;
-use rustls::pki_types::PrivatePkcs8KeyDer;
+use reqwest::redirect::{Action, Attempt, Policy};
 use tokio::io::{AsyncRead, AsyncWrite};
 use url::Url;
 
 use super::supervisor::Outside;
-use super::{alarm, sys};
-use crate::{INSIDE, Job, lists};
-
-const KEY: &str = "authority.key";
-/// The authority, with those that the machine trusts.
-const BUNDLE: &str = "certificates.pem";
-/// Node reads this at every start, in addition to its own.
-const FOR_NODE: &str = "extra-certificates.pem";
+use super::{alarm, trust};
+use crate::{Job, lists};
 
 const TLS_HANDSHAKE: u8 = 22;
 const MOST_REDIRECTS: usize = 5;
@@ -97,34 +86,6 @@ struct Upstream {
     client: reqwest::Client,
 }
 
-fn authority() -> CertificateParams {
-    let mut authority = CertificateParams::default();
-    authority.distinguished_name.push(DnType::CommonName, "sayso's confinement");
-    authority.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
-    authority.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-    authority
-}
-
-pub fn furnish(state: &Path) -> io::Result<()> {
-    let key = KeyPair::generate().map_err(io::Error::other)?;
-    fs::write(state.join(KEY), key.serialize_der())?;
-    let certificate = authority().self_signed(&key).map_err(io::Error::other)?.pem();
-    let chosen = |variable| std::env::var_os(variable).map(PathBuf::from);
-    let with_own = |bundle: Option<PathBuf>| {
-        bundle.and_then(|path| fs::read_to_string(path).ok()).unwrap_or_default() + "\n" + &certificate
-    };
-    let bundles = Vec::from_iter(lists::paths("certificate_bundles").filter(|path| path.exists()));
-    let inside = Path::new(INSIDE);
-    fs::write(inside.join(BUNDLE), with_own(chosen("SSL_CERT_FILE").or(bundles.first().cloned())))?;
-    fs::write(inside.join(FOR_NODE), with_own(chosen("NODE_EXTRA_CA_CERTS")))?;
-    Ok(bundles.iter().try_for_each(|bundle| sys::bind(inside.join(BUNDLE), bundle))?)
-}
-
-pub fn certificate_variables() -> impl Iterator<Item = (OsString, OsString)> {
-    let file = |name| Path::new(INSIDE).join(if name == "NODE_EXTRA_CA_CERTS" { FOR_NODE } else { BUNDLE });
-    lists::words("certificate_variables").map(move |name| (name.into(), file(name).into()))
-}
-
 impl Registries {
     pub fn new(job: &Job, state: PathBuf, outside: Outside) -> Self {
         Self {
@@ -147,7 +108,7 @@ impl Registries {
     pub fn serve(&self, connection: TcpStream, host: String, port: u16) -> io::Result<()> {
         let engine = self.engine.get_or_init(|| self.outside.run(Engine::start).flatten().ok());
         let engine = engine.as_ref().ok_or(io::ErrorKind::HostUnreachable)?;
-        let tls = self.acceptor(&host).map_err(io::Error::other)?;
+        let tls = trust::acceptor_for(&host, &self.state).map_err(io::Error::other)?;
         let upstream =
             Upstream { mirror: self.mirror(&host, port).cloned(), host, port, client: engine.client.clone() };
         connection.set_nonblocking(true)?;
@@ -170,32 +131,12 @@ impl Registries {
         };
         self.mirrors.get_or_init(|| self.outside.run(mirrors).unwrap_or_default()).iter().find(is_it)
     }
-
-    fn acceptor(&self, host: &str) -> Result<tokio_rustls::TlsAcceptor, Box<dyn std::error::Error + Send + Sync>> {
-        let issuer = Issuer::new(authority(), KeyPair::try_from(fs::read(self.state.join(KEY))?)?);
-        let names =
-            if host == "localhost" { vec![host.to_owned(), "127.0.0.1".to_owned()] } else { vec![host.to_owned()] };
-        let (mut own, key) = (CertificateParams::new(names)?, KeyPair::generate()?);
-        own.use_authority_key_identifier_extension = true;
-        own.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-        let chain = vec![own.signed_by(&key, &issuer)?.der().clone()];
-        let settings = rustls::ServerConfig::builder_with_provider(sayso::tls_provider().into())
-            .with_safe_default_protocol_versions()?;
-        Ok(Arc::new(
-            settings
-                .with_no_client_auth()
-                .with_single_cert(chain, PrivatePkcs8KeyDer::from(key.serialize_der()).into())?,
-        )
-        .into())
-    }
 }
 
 impl Engine {
     fn start() -> io::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        // Only the registry chooses where a redirect leads, and no credential goes along to another host.
-        let client =
-            sayso::http_client_builder().redirect(reqwest::redirect::Policy::limited(MOST_REDIRECTS)).referer(false);
+        let client = sayso::http_client_builder().redirect(Policy::custom(redirect)).referer(false);
         let engine = Self { runtime: runtime.handle().clone(), client: client.build().map_err(io::Error::other)? };
         std::thread::Builder::new().spawn(move || runtime.block_on(std::future::pending::<()>()))?;
         Ok(engine)
@@ -258,6 +199,16 @@ impl Upstream {
     }
 }
 
+/// Registries keep their files on other hosts, to which no credential goes along. But a host that the request itself
+/// names could be one of the command's choice.
+fn redirect(attempt: Attempt<'_>) -> Action {
+    let (host, first) = (attempt.url().host_str().unwrap_or_default(), attempt.previous().first());
+    let is_chosen = first.is_none_or(|first| {
+        first.host_str() != Some(host) && decoded(&first[url::Position::BeforePath..]).to_lowercase().contains(host)
+    });
+    if is_chosen || attempt.previous().len() > MOST_REDIRECTS { attempt.stop() } else { attempt.follow() }
+}
+
 fn decoded(text: &str) -> String {
     percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
@@ -285,7 +236,8 @@ fn mirrors() -> Vec<Mirror> {
     );
     let names_one = |line: &&str| {
         let key = line.split(['=', ' ']).next().unwrap_or_default().to_lowercase();
-        !key.starts_with(['#', ';']) && ["registry", "index", "url"].iter().any(|word| key.contains(word))
+        !key.starts_with(['#', ';'])
+            && (key == "url" || key.contains("index") || key.ends_with("registry") || key.contains("registryserver"))
     };
     let texts = settings
         .lines()

@@ -63,7 +63,7 @@ impl Ruling {
 
 impl Rules {
     pub fn new(zones: Zones, project: Project, changes: Vec<Change>) -> Self {
-        let (git, started) = (Git { search_path: zones.safe_search_path() }, SystemTime::now() - CLOCK_TICK);
+        let (git, started) = (zones.git(), SystemTime::now() - CLOCK_TICK);
         Self { zones, project, git, changes: RwLock::new(changes), started, also_obeyed: OnceLock::new() }
     }
 
@@ -214,6 +214,10 @@ impl Rules {
         let links = at_top.chain(links_in(&git_folder.join("hooks"))).map(|link| link.path());
         let mut found = Vec::from_iter(links.filter_map(|link| Some(link.parent()?.join(fs::read_link(&link).ok()?))));
         found.push(git_folder.join("hooks"));
+        // The agent's host may have been started with the project's virtual environment on its `PATH`.
+        for folder in self.zones.search_path(&[Zone::Project]) {
+            found.extend(lists::words("programs_that_hosts_start").map(|name| folder.join(name)));
+        }
         for (key, path) in
             config::obeyed_paths(&self.git, &fs::read_to_string(git_folder.join("config")).unwrap_or_default())
         {

@@ -106,7 +106,7 @@ impl Sockets {
             outcome = sys::connect(socket, address);
             let is_refused =
                 outcome == Err(Errno::CONNREFUSED) || (outcome == Err(Errno::INPROGRESS) && has_failed(socket));
-            if !is_refused || !ports::has_listener_outside(port) {
+            if !is_refused || !self.outside.run(move || ports::has_listener_outside(port)).unwrap_or(false) {
                 return outcome;
             }
         }

@@ -21,7 +21,7 @@ use super::caller::{Caller, held};
 use super::drafts::Drafts;
 use super::files::Files;
 use super::filter::{self, Call};
-use super::keeper::Room;
+use super::keeper::{FILES_LOCK, Room};
 use super::launch::Launch;
 use super::rules::Rules;
 use super::sockets::Sockets;
@@ -122,7 +122,7 @@ fn try_to_supervise(
         umask_was_set: AtomicBool::new(false),
         idle: AtomicUsize::new(1),
         threads: AtomicUsize::new(1),
-        lock: held(&project_state).join("files.lock"),
+        lock: held(&room_state).join(FILES_LOCK),
     });
     let (first, keeper, network) = (supervisor.clone(), room.keeper.try_clone()?, room.spaces() & libc::CLONE_NEWNET);
     thread::Builder::new().spawn(move || {

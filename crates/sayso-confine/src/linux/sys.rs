@@ -124,8 +124,15 @@ pub fn bind(source: impl AsRef<Path>, target: impl AsRef<Path>) -> Result<()> {
 
 /// Makes the mount at `path` writable or not, with those below it if `deep`.
 pub fn set_writable(path: &Path, writable: bool, deep: bool) -> Result<()> {
-    const READ_ONLY: u64 = 1;
-    let attributes: [u64; 4] = if writable { [0, READ_ONLY, 0, 0] } else { [READ_ONLY, 0, 0, 0] };
+    set_mount_attribute(path, libc::MOUNT_ATTR_RDONLY, !writable, deep)
+}
+
+pub fn set_links_followed(path: &Path, followed: bool) -> Result<()> {
+    set_mount_attribute(path, libc::MOUNT_ATTR_NOSYMFOLLOW, !followed, true)
+}
+
+fn set_mount_attribute(path: &Path, attribute: u64, is_set: bool, deep: bool) -> Result<()> {
+    let attributes: [u64; 4] = if is_set { [attribute, 0, 0, 0] } else { [0, attribute, 0, 0] };
     let (path, flags) = (c_path(path)?, if deep { libc::AT_RECURSIVE } else { 0 });
     // SAFETY: `attributes` has the layout of `struct mount_attr`, and both pointers outlive the call.
     checked(unsafe {

@@ -13,7 +13,7 @@ use super::errands::Desk;
 use super::launch::Launch;
 use super::masks::Mask;
 use super::zones::{Zone, Zones};
-use super::{layers, names, registries, sys};
+use super::{layers, names, sys, trust};
 use crate::{Doing, Error, INSIDE, lists};
 
 fn inside(name: &str) -> PathBuf {
@@ -38,11 +38,13 @@ pub fn show(source: &Path, target: &Path) -> io::Result<()> {
 /// What all of a project's commands share.
 pub fn furnish(launch: &Launch, state: &Path) -> Result<(), Error> {
     sys::mount("".as_ref(), "/".as_ref(), "", libc::MS_SLAVE | libc::MS_REC, "").doing("keep mounts from spreading")?;
+    // In a user namespace of its own, a command could make mounts that give its files other paths.
+    let _ = fs::write("/proc/sys/user/max_user_namespaces", "0");
     layers::mount(launch, state)?;
     make_devices().doing("make /dev")?;
     if launch.errand.is_none() {
         names::furnish(state).doing("set up the network")?;
-        registries::furnish(state).doing("make a certificate for registries")?;
+        trust::furnish(state).doing("make a certificate for registries")?;
     }
     Ok(())
 }
@@ -86,6 +88,11 @@ pub fn build(launch: &Launch, zones: &Zones, masks: &[Mask], desk: Option<&Desk>
         sys::set_writable(path.as_ref(), true, false).doing("open up /dev")?;
     }
 
+    // Debuggers write there. root owns the kernel's settings in it too.
+    if !rustix::process::geteuid().is_root() {
+        sys::set_writable("/proc".as_ref(), true, false).doing("open up /proc")?;
+    }
+
     let mut covered: Option<&Path> = None;
     for (path, zone) in zones.iter().skip(1) {
         if covered.is_some_and(|folder| path.starts_with(folder)) {
@@ -110,6 +117,14 @@ pub fn build(launch: &Launch, zones: &Zones, masks: &[Mask], desk: Option<&Desk>
             }
         };
         result.doing(format_args!("set up {}", path.display()))?;
+        // A link of the agent's could lead an errand to read or replace its own credential.
+        if let Some(errand) =
+            launch.errand.as_ref().filter(|errand| zone <= Zone::Git && !errand.credentials.is_empty())
+        {
+            let is_agents = matches!(zone, Zone::Shared | Zone::Project | Zone::Git)
+                && !errand.credentials.iter().any(|own| own == path);
+            sys::set_links_followed(path, !is_agents).doing("keep links from being followed")?;
+        }
     }
 
     std::env::set_current_dir(&launch.folder).doing(format_args!("enter {}", launch.folder.display()))?;

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::launch::Launch;
+use crate::git::Git;
 use crate::lists;
 use crate::project::real;
 
@@ -84,13 +85,16 @@ impl Zones {
         self.0.iter().map(|(path, zone)| (path.as_path(), *zone))
     }
 
-    /// The folders on this process's `PATH` that no confined command can change.
-    pub fn safe_search_path(&self) -> Vec<PathBuf> {
+    /// The folders on this process's `PATH` that lie in one of `zones`.
+    pub fn search_path(&self, zones: &[Zone]) -> Vec<PathBuf> {
         let search_path = std::env::var_os("PATH").unwrap_or_default();
-        let is_safe = |folder: &PathBuf| {
-            folder.is_absolute() && matches!(self.zone(&real(folder)).1, Zone::ReadOnly | Zone::Layer)
-        };
-        std::env::split_paths(&search_path).filter(is_safe).collect()
+        let fits = |folder: &PathBuf| folder.is_absolute() && zones.contains(&self.zone(&real(folder)).1);
+        std::env::split_paths(&search_path).filter(fits).collect()
+    }
+
+    /// A git that no confined command can have changed.
+    pub fn git(&self) -> Git {
+        Git { search_path: self.search_path(&[Zone::ReadOnly]) }
     }
 }
 
