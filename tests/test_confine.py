@@ -223,6 +223,16 @@ except KeyboardInterrupt: time.sleep(.1); exit(5)"""
     assert b"refused /dev/console typed" in shown
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
+def test_files_belong_to_the_user_that_a_command_has_become(home):
+    assert (
+        home.output(
+            "mkdir -m 777 a; cd a; setpriv --reuid 7 --regid 8 --clear-groups mkdir b; touch c; stat -c %u:%g b c"
+        )
+        == "7:8\n0:0"
+    )
+
+
 def test_the_home_folder_is_no_project(home):
     home.project = home.path
     assert "may not change" in home.confined("touch .profile").stdout

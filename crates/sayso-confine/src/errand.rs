@@ -10,6 +10,8 @@ use sayso::{LocalMachine, Machine};
 use sayso_shell::ExpectedCall;
 use serde::{Deserialize, Serialize};
 
+use crate::Project;
+
 /// The commands of git that can make a signature.
 const SIGNING: [&str; 7] = ["commit", "tag", "merge", "rebase", "cherry-pick", "revert", "am"];
 
@@ -124,7 +126,14 @@ impl Errands {
         if self.signs && SIGNERS.iter().any(is_signer) {
             return Some(&[]);
         }
-        let is_it = |call: &&ExpectedCall| call.is(program, arguments, &folder.to_string_lossy(), settings);
+        // Where the reader cannot tell which branch `$(git branch --show-current)` gives, it says `HEAD`.
+        let branch = folder.ancestors().find_map(|root| Project { root: root.into() }.branch());
+        let by_head = Vec::from_iter(
+            arguments.iter().map(|word| if Some(word) == branch.as_ref() { "HEAD".into() } else { word.clone() }),
+        );
+        let is_it = |call: &&ExpectedCall| {
+            [arguments, &by_head].iter().any(|words| call.is(program, words, &folder.to_string_lossy(), settings))
+        };
         self.calls_in_line.iter().find(is_it).and(self.calls.iter().find(is_it)).map(|call| call.variables.as_slice())
     }
 }
@@ -152,6 +161,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().canonicalize().unwrap();
         std::fs::write(path.join("push.sh"), "git push --force").unwrap();
+        std::fs::create_dir(path.join(".git")).unwrap();
+        std::fs::write(path.join(".git/HEAD"), "ref: refs/heads/fix/a\n").unwrap();
         let runs = |line: &str, call: &str| {
             let words = shlex::split(call).unwrap();
             Errands::of(line, &path, &path.join("sayso")).find(&words[0], &words[1..], &path, &[]).is_some()

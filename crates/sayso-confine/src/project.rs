@@ -37,6 +37,11 @@ impl Project {
         folder.canonicalize().ok().filter(|folder| folder.join("HEAD").exists())
     }
 
+    pub(crate) fn branch(&self) -> Option<String> {
+        let head = fs::read_to_string(self.git_folder()?.join("HEAD")).ok()?;
+        head.trim().strip_prefix("ref: refs/heads/").map(str::to_owned)
+    }
+
     /// Where git keeps the objects and settings, which a linked work tree shares with the main one.
     pub(crate) fn shared_git_folder(&self) -> Option<PathBuf> {
         let own = self.git_folder()?;

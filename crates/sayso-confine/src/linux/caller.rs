@@ -97,12 +97,15 @@ impl Caller {
     /// A copy of one of the caller's descriptors.
     pub fn descriptor(self, number: i32) -> Result<OwnedFd> {
         let open = |id: Option<i32>| pidfd_open(id.and_then(Pid::from_raw).ok_or(Errno::SRCH)?, PidfdFlags::empty());
-        let process = open(Some(self.0)).or_else(|_| open(self.status("Tgid").and_then(|id| id.parse().ok())))?;
+        let process = open(Some(self.0)).or_else(|_| open(self.status(["Tgid"]).and_then(|[id]| id.parse().ok())))?;
         pidfd_getfd(process, number, PidfdGetfdFlags::empty())
     }
 
-    pub fn umask(self) -> Option<Mode> {
-        u32::from_str_radix(&self.status("Umask")?, 8).ok().map(Mode::from_raw_mode)
+    /// The mask, owner and group of the files that it makes.
+    pub fn manner(self) -> Option<(Mode, u32, u32)> {
+        let [mask, users, groups] = self.status(["Umask", "Uid", "Gid"])?;
+        let last = |ids: &str| ids.split_whitespace().last()?.parse().ok();
+        Some((Mode::from_raw_mode(u32::from_str_radix(&mask, 8).ok()?), last(&users)?, last(&groups)?))
     }
 
     /// Any program can claim to be git. It only decides whether a write is refused at once, or judged by its content.
@@ -110,11 +113,11 @@ impl Caller {
         fs::read_link(format!("{}/exe", self.0)).is_ok_and(|program| program.ends_with("git"))
     }
 
-    fn status(self, field: &str) -> Option<String> {
+    fn status<const COUNT: usize>(self, fields: [&str; COUNT]) -> Option<[String; COUNT]> {
         let status = fs::read(format!("{}/status", self.0)).ok()?;
-        String::from_utf8_lossy(&status)
-            .lines()
-            .find_map(|line| Some(line.strip_prefix(field)?.strip_prefix(':')?.trim().to_owned()))
+        let status = String::from_utf8_lossy(&status);
+        let value = |field: &str| status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+        Some(fields.map(|field| value(field).unwrap_or_default().trim().to_owned()))
     }
 }
 

@@ -86,7 +86,8 @@ pub enum Call {
         mode: u32,
         flags: i32,
     },
-    Umask,
+    /// It changes the mask or the owner of the files that the caller makes.
+    ChangeManner,
     SignalGroup {
         signal: i32,
     },
@@ -136,7 +137,9 @@ pub fn decode(number: c_long, [a, b, c, d, e, _]: [u64; 6]) -> Option<Call> {
         libc::SYS_fchmod => Call::SetMode { at: at(a, 0), mode: b as u32, flags: 0 },
         libc::SYS_fchmodat => Call::SetMode { at: at(a, b), mode: c as u32, flags: 0 },
         SYS_FCHMODAT2 => Call::SetMode { at: at(a, b), mode: c as u32, flags: d as i32 },
-        libc::SYS_umask => Call::Umask,
+        libc::SYS_umask | libc::SYS_setuid | libc::SYS_setreuid | libc::SYS_setresuid | libc::SYS_setfsuid => {
+            Call::ChangeManner
+        }
         libc::SYS_kill => Call::SignalGroup { signal: b as i32 },
         libc::SYS_connect => Call::Connect { socket: a as i32, address: b, length: c as u32 as usize },
         libc::SYS_listen => Call::Listen { socket: a as i32, backlog: b as i32 },

@@ -151,14 +151,16 @@ impl Start<'_> {
 /// root keeps its power over every user's files. Others can only map themselves.
 fn map_users(process: Pid) -> std::io::Result<()> {
     let path = |name: &str| format!("/proc/{}/{name}", process.as_raw_nonzero());
-    fs::write(path("setgroups"), "deny")?;
     for (name, own) in [("uid_map", geteuid().as_raw()), ("gid_map", getegid().as_raw())] {
         let identity = |line: &str| match Vec::from_iter(line.split_whitespace()).as_slice() {
             [first, _, count] => format!("{first} {first} {count}\n"),
             _ => String::new(),
         };
         let everyone = String::from_iter(fs::read_to_string(format!("/proc/self/{name}"))?.lines().map(identity));
-        fs::write(path(name), everyone).or_else(|_| fs::write(path(name), format!("{own} {own} 1")))?;
+        if fs::write(path(name), everyone).is_err() {
+            fs::write(path("setgroups"), "deny")?;
+            fs::write(path(name), format!("{own} {own} 1"))?;
+        }
     }
     Ok(())
 }

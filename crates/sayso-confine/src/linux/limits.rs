@@ -22,10 +22,15 @@ const TRUNCATE: (u64, i64) = (1 << 14, 3);
 const REACH_SOCKET: (u64, i64) = (1 << 16, 9);
 const OLDEST_LANDLOCK: i64 = 2;
 
-/// root keeps what it needs to work on other users' files in the project.
+/// root keeps what it needs to work on other users' files in the project, and to run a server as one of them.
 pub fn capabilities() -> CapabilitySet {
-    let of_root =
-        CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER | CapabilitySet::CHOWN | CapabilitySet::NET_BIND_SERVICE;
+    let of_root = CapabilitySet::SETUID
+        | CapabilitySet::SETGID
+        | CapabilitySet::KILL
+        | CapabilitySet::DAC_OVERRIDE
+        | CapabilitySet::FOWNER
+        | CapabilitySet::CHOWN
+        | CapabilitySet::NET_BIND_SERVICE;
     if rustix::process::geteuid().is_root() { of_root } else { CapabilitySet::empty() }
 }
 

@@ -67,8 +67,8 @@ struct Supervisor {
     sockets: Sockets,
     /// The process group of `sayso exec`, which may hold the agent itself.
     outer_group: i32,
-    /// Until a process sets one, all have the mask that the supervisor has.
-    umask_was_set: AtomicBool,
+    /// Until a process changes its mask or user, all make files as the supervisor does.
+    manner_has_changed: AtomicBool,
     idle: AtomicUsize,
     threads: AtomicUsize,
     lock: PathBuf,
@@ -119,7 +119,7 @@ fn try_to_supervise(
         files: Files { rules, drafts, alarm: alarm.clone(), outside_root: root.into() },
         sockets: Sockets::new(job, held(&room_state), alarm, outside),
         outer_group,
-        umask_was_set: AtomicBool::new(false),
+        manner_has_changed: AtomicBool::new(false),
         idle: AtomicUsize::new(1),
         threads: AtomicUsize::new(1),
         lock: held(&room_state).join(FILES_LOCK),
@@ -133,8 +133,7 @@ fn try_to_supervise(
             }
             sys::join(&view, libc::CLONE_NEWNS)?;
             rustix::process::fchdir(&processes)?;
-            // It changes files with the command's own powers.
-            limits::keep_only(limits::capabilities() | CapabilitySet::SYS_PTRACE | CapabilitySet::NET_ADMIN)
+            limits::keep_only(capabilities())
         };
         if let Err(cause) = enter().map_err(io::Error::from).and_then(|()| first.take_calls()) {
             alarm::say(&format!("sayso: the command can change nothing, since its supervisor failed: {cause}"));
@@ -152,6 +151,11 @@ fn try_to_supervise(
         supervisor.files.settle();
     }
     sys::exit(0)
+}
+
+/// It changes files with the command's own powers.
+fn capabilities() -> CapabilitySet {
+    limits::capabilities() | CapabilitySet::SYS_PTRACE | CapabilitySet::NET_ADMIN
 }
 
 impl Supervisor {
@@ -200,8 +204,8 @@ impl Supervisor {
 
     fn handle(&self, caller: Caller, call: Call, lock: &File) -> sys::Result<Reply> {
         match call {
-            Call::Umask => {
-                self.umask_was_set.store(true, Ordering::Relaxed);
+            Call::ChangeManner => {
+                self.manner_has_changed.store(true, Ordering::Relaxed);
                 Ok(Reply::LeftToKernel)
             }
             Call::SignalGroup { signal } => self.signal_group(caller, signal),
@@ -209,8 +213,15 @@ impl Supervisor {
             Call::Listen { socket, backlog } => self.sockets.listen(&caller.descriptor(socket)?, backlog),
             _ => {
                 let makes = matches!(call, Call::Open { .. } | Call::MakeFolder { .. } | Call::MakeNode { .. });
-                if makes && self.umask_was_set.load(Ordering::Relaxed) {
-                    caller.umask().map(rustix::process::umask);
+                if makes
+                    && self.manner_has_changed.load(Ordering::Relaxed)
+                    && let Some((mask, user, group)) = caller.manner()
+                {
+                    rustix::process::umask(mask);
+                    if rustix::process::geteuid().is_root() {
+                        sys::make_files_as(user, group);
+                        limits::keep_only(capabilities())?;
+                    }
                 }
                 self.files.handle(caller, call, lock)
             }

@@ -250,6 +250,15 @@ pub fn group_of(process: i32) -> i32 {
     unsafe { libc::getpgid(process) }
 }
 
+/// Has the files that this thread makes belong to `user` and `group`. That switches its capabilities off.
+pub fn make_files_as(user: u32, group: u32) {
+    // SAFETY: they take no pointer.
+    unsafe {
+        libc::syscall(libc::SYS_setfsgid, group);
+        libc::syscall(libc::SYS_setfsuid, user);
+    }
+}
+
 pub fn kill(process: i32, signal: c_int) -> Result<()> {
     // SAFETY: it takes no pointer.
     checked(unsafe { libc::kill(process, signal) }).map(drop)
