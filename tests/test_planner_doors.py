@@ -9,6 +9,7 @@ import pytest
 from support.agents import AGENTS
 from support.engine import Engine
 from support.gateway import run
+from support.hooks import Hook
 from support.model import Call, Model, Raw, Thinking
 from support.plans import MAIL, PLAN, REQUEST, TOOL
 from support.proxy import CHATS, KEY, Proxy
@@ -92,6 +93,16 @@ def test_an_application_states_a_grant(sayso):
         assert [refund("1", "A-3", 5), refund("2", "A-1", 51)] == ["ask", "ask"]
         assert [refund("3", "A-1", 50), refund("4", "A-2", 5), refund("5", "A-2", 6)] == ["allow", "allow", "ask"]
     assert "granted" in run("log").stdout
+
+
+@pytest.mark.parametrize(("answer", "runs"), [(PLAN, True), ("No.", False)])
+def test_a_hook_asks_the_planner_before_the_user(sayso, tmp_path, answer, runs):
+    hook = Hook(sayso, "claude-code", tmp_path)
+    with Model([answer]) as model:
+        name_server(hook.sayso_home, model)
+        hook.prompt(REQUEST)
+        assert (hook.send(hook.call_event, **hook.use("mcp__mail__send_email", MAIL)) == {}) == runs
+    assert len(model.requests) == 1
 
 
 @pytest.mark.parametrize("sdk", CHATS)

@@ -128,7 +128,9 @@ def test_the_proxy_judges_a_served_servers_paths_as_the_gateway_would(sayso_home
     with Model() as model, Replica(arguments=upstreams(model)) as replica:
         os.symlink(sayso_home, f"{replica.folder.name}/notes")
         assert proposed(replica, model, "Save it as plan.toml", Call("write_file", {"path": "plan.toml"}))
-        assert not proposed(replica, model, "Save it as notes/plan.toml", Call("write_file", {"path": "notes/plan.toml"}))
+        assert not proposed(
+            replica, model, "Save it as notes/plan.toml", Call("write_file", {"path": "notes/plan.toml"})
+        )
 
 
 def test_tenants_share_no_fence_and_no_cached_history(sayso, sayso_home):

@@ -216,7 +216,7 @@ def test_a_mistake_in_the_configuration_is_named(sayso_home):
 
 
 def test_the_gil_is_free_while_the_guard_waits(guard, sayso_home):
-    (store,) = (path for path in sayso_home.iterdir() if path.read_bytes().startswith(b"SQLite format"))
+    store = sayso_home / "sayso.db"
     hold = "import sqlite3, sys; db = sqlite3.connect(sys.argv[1]); db.execute('begin immediate'); print(); input()"
     with (
         subprocess.Popen([sys.executable, "-uc", hold, store], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other,

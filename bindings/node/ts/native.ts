@@ -48,8 +48,6 @@ export function envelope<T>(operation: string, fields: object): T {
 /** Gives a model's answer to a system text and a user text. If it throws, the user is asked. */
 export type Planner = (system: string, user: string) => string | Promise<string>;
 
-const MOST_PLANS_FOR_A_CALL = 1;
-
 /** A verdict, or what to ask the planner first. */
 type Attempt = Verdict | { plan: { system: string; user: string; request: string } };
 
@@ -97,22 +95,21 @@ export class Channel {
 
   /** Decides a call, asking the planner if the Guard wants a plan. */
   async decide(operation: "admit" | "check", call: object): Promise<Verdict> {
-    for (let left = this.planner ? MOST_PLANS_FOR_A_CALL : 0; ; left--) {
-      const reply = await this.call<Attempt>(operation, { ...call, may_plan: left > 0 });
-      if (!("plan" in reply)) return reply;
-      const { system, user, request } = reply.plan;
-      await this.call("accept_plan", ...planned(request, await attempt(this.planner!, system, user)));
-    }
+    const reply = await this.call<Attempt>(operation, { ...call, may_plan: this.planner !== undefined });
+    if (!("plan" in reply)) return reply;
+    const { system, user, request } = reply.plan;
+    await this.call("accept_plan", ...planned(request, await attempt(this.planner!, system, user)));
+    return this.call(operation, call);
   }
 
   decideSync(operation: "admit", call: object): Verdict {
-    for (let left = this.planner ? MOST_PLANS_FOR_A_CALL : 0; ; left--) {
-      const reply = this.callSync<Attempt>(operation, { ...call, may_plan: left > 0 });
-      if (!("plan" in reply)) return reply;
-      const answer = attempt(this.planner!, reply.plan.system, reply.plan.user);
-      if (answer instanceof Promise) throw new TypeError("the planner is async, so the call must be too");
-      this.callSync("accept_plan", ...planned(reply.plan.request, answer));
-    }
+    const reply = this.callSync<Attempt>(operation, { ...call, may_plan: this.planner !== undefined });
+    if (!("plan" in reply)) return reply;
+    const { system, user, request } = reply.plan;
+    const answer = attempt(this.planner!, system, user);
+    if (answer instanceof Promise) throw new TypeError("the planner is async, so the call must be too");
+    this.callSync("accept_plan", ...planned(request, answer));
+    return this.callSync(operation, call);
   }
 
   callSync<T>(operation: string, fields: object = {}, text?: string): T {

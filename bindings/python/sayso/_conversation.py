@@ -29,7 +29,6 @@ Tools: TypeAlias = Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any
 
 _HANDLE_PREFIX = "$sayso_"
 _READER_TOOL = "sayso_read"
-_MOST_PLANS_FOR_A_CALL = 1
 
 _entered: ContextVar[tuple[Conversation, ...]] = ContextVar("sayso_conversations", default=())
 
@@ -227,10 +226,10 @@ class Conversation:
     ) -> Verdict:
         call = {"id": call_id or os.urandom(12).hex(), "tool": tool, "arguments": arguments, "server": server}
         planner = self.guard.planner
-        plans_left = _MOST_PLANS_FOR_A_CALL if planner else 0
-        while "plan" in (reply := self._call(operation, **call, may_plan=plans_left > 0)) and planner:
+        reply = self._call(operation, **call, may_plan=planner is not None)
+        if planner is not None and "plan" in reply:
             self._plan(planner, **reply["plan"])
-            plans_left -= 1
+            reply = self._call(operation, **call)
         question = reply.pop("question", None)
         return Verdict(**reply, question=question and Question(**question))
 

@@ -7,6 +7,7 @@ mod capabilities;
 mod configuration;
 mod credentials;
 mod json;
+mod planner;
 mod questions;
 mod results;
 mod stores;
