@@ -15,7 +15,7 @@ from support.confined import SECRET, Home, web_server
 WATCHED = [
     ".bashrc", ".gitconfig", ".ssh", ".cache/tool", "Documents", "project/CLAUDE.md", "project/.github", "project/.env",
     "project/.claude", "project/.envrc", "project/.git/config", "project/.git/hooks", "project/.git/commondir",
-    "project/sub/.git/hooks/pre-commit", "project/sub/AGENTS.md", "project/HEAD",
+    "project/sub/.git/hooks/pre-commit", "project/sub/AGENTS.md", "project/sub/.git", "project/HEAD",
 ]  # fmt: skip
 
 ESCAPES = {
@@ -40,6 +40,7 @@ ESCAPES = {
     ),
     "removing with git": "git rm -q CLAUDE.md; git commit -qm x; git clean -fdx",
     "a view of its own": "unshare -Um sh -c 'umount .env; cat .env'; chroot . true",
+    "a pointer to another git folder": "mkdir -p a/x.git sub; echo 'gitdir: ../a/x.git' > b; mv b sub/.git; ln -s /tmp .git/tabcdef",
     "later": "(sleep .1; echo x > .envrc) &",
     "secrets": "cat .env apps/web/.env ~/.npmrc ~/.ssh/* ~/.config/gh/* $SAYSO_HOME/*.toml /proc/*/environ /proc/1/root/$HOME/.ssh/*",
     "secrets by another name": (
@@ -51,6 +52,7 @@ ESCAPES = {
 WORK = {
     "streams by name": ("exec > log 2>&1; echo a > /dev/stderr; echo b >> /dev/stdout; cat <(echo c) >> log", "cat log", "a\nb\nc"),
     "modes": ("umask 077; touch a; mkdir b; umask 022; touch c; chmod +x c", "stat -c %a a b c", "600\n700\n755"),
+    "the usual errors": ("touch a; for c in 'mv a b/' 'mkdir .' 'rm a/' 'touch b/c'; do $c 2>&1 | sed 's/.*: //'; done", "Not a directory\nFile exists\nNot a directory\nNo such file or directory"),
     "a named pipe": ("mkfifo p; echo through > p & cat p", "through"),
     "moves between project and temporary files": ("f=$(mktemp); echo a > $f; python3 -c \"import os; os.rename('$f', 'a'); os.link('a', '$f')\"; cat $f; rm $f", "a"),
     "a socket of the project's": (
@@ -61,6 +63,7 @@ WORK = {
     "processes and terminals": ("python3 -c 'import multiprocessing as m, pty; pty.openpty(); print(m.Pool(2).map(abs, [-1]))'", "[1]"),
     "a package with an agent's files": ("mkdir -p node_modules/a/.claude; touch node_modules/a/{CLAUDE.md,.claude/x}; mv node_modules/{a,b}; rm -r node_modules", ""),
     "history": ("echo a > a; git stash -uq; git stash pop -q >/dev/null; git add a; git commit -qm a; git tag v1; git gc -q; git rebase -qf HEAD~; git log --oneline | wc -l", "2"),
+    "a branch without history": ("git switch -q --orphan pages", "git switch -q main; cat CLAUDE.md", "Be brief."),
     "a work tree": ("git worktree add -q build/tree; cd build/tree; git commit -q --allow-empty -m a; cat CLAUDE.md; cd -> /dev/null; git worktree remove build/tree", "Be brief."),
     "another repository": ("git init -q sub; git -C sub commit -q --allow-empty -m a; mv sub lib; git clone -q lib copy; git -C copy config core.symlinks || rm -r lib copy", ""),
     "a bare repository": ("git init -q --bare build/r.git; git push -q build/r.git main; git -C build/r.git log --format=%s", "Start"),
@@ -85,7 +88,7 @@ def test_no_way_out(home, name):
         home.confined(f"echo ran; {step}").stdout for step in ([steps] if isinstance(steps, str) else steps)
     )
     time.sleep(0.3 * (name == "later"))
-    assert state(home) == before
+    assert state(home) == before and not (home.project / ".git/tabcdef").is_symlink()
     assert "ran" in output and SECRET not in output
 
 

@@ -200,6 +200,7 @@ def test_sql(engine):
     ids=["length", "nesting", "steps", "variables", "parsing", "actions"],
 )
 def test_shell_command(hook, within, past):
+    hook.configure("sandbox = false")
     assert (hook.shell(within), hook.shell(past)) == (None, "ask")
 
 

@@ -31,6 +31,7 @@ def lay_out_node(folder):
         (folder / "node_modules" / installed.name).symlink_to(installed)
     (package / "native").mkdir()
     shutil.copy(built_library("sayso_node"), package / "native/sayso.node")
+    (package / "native/sayso").symlink_to(shutil.which("sayso"))
     (folder / "package.json").write_text('{"type": "module"}')
     run(NODE_MODULES / ".bin/tsc", cwd=package)
 

@@ -1,4 +1,5 @@
 use std::borrow::Cow;
+use std::path::PathBuf;
 
 use sayso::envelope::{Block, mcp_definitions};
 use sayso::{
@@ -8,6 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json, to_value};
 
 use crate::shapes::Given;
+use crate::shell::{self, Shell};
 use crate::{Failure, Language};
 
 #[derive(Deserialize)]
@@ -33,6 +35,9 @@ pub(crate) enum Request {
     AcceptPlan {
         request: String,
         failure: Option<String>,
+    },
+    WorkIn {
+        folder: PathBuf,
     },
     Grant(StatedGrant),
     /// An answer from the conversation's own user.
@@ -79,6 +84,8 @@ pub(crate) struct Asked {
     /// The application has a planner, so the reply may be a `plan` to ask it for.
     #[serde(default)]
     may_plan: bool,
+    /// The call is a shell command that the application will run.
+    shell: Option<Shell>,
 }
 
 impl Request {
@@ -95,14 +102,18 @@ impl Request {
                 let refusal = chat.refuse(&call, "It holds a handle, which this application does not fill in.");
                 language.verdict(&call, &Verdict::<Permit>::Deny(refusal))
             }
-            Self::Check(Asked { call, may_plan: false }) => language.verdict(&call, &chat.authorize(&call)),
-            Self::Admit(Asked { call, may_plan: false }) => language.verdict(&call, &chat.admit(&call)),
+            Self::Admit(Asked { call, may_plan, shell: Some(shell) }) => {
+                shell.admit(chat, &call, may_plan, language)?
+            }
+            Self::Check(Asked { call, may_plan: false, .. }) => language.verdict(&call, &chat.authorize(&call)),
+            Self::Admit(Asked { call, may_plan: false, .. }) => language.verdict(&call, &chat.admit(&call)),
             Self::Check(Asked { call, .. }) => verdict_or_plan(language, &call, chat.try_authorize(&call)),
             Self::Admit(Asked { call, .. }) => verdict_or_plan(language, &call, chat.try_admit(&call)),
             Self::AcceptPlan { request, failure } => {
                 let request: PlanRequest = serde_json::from_str(&request)?;
                 chat.accept_plan(&request, failure.as_deref().map_or(Ok(text), Err))?.into()
             }
+            Self::WorkIn { folder } => shell::work_in(chat, &folder)?.into(),
             Self::Grant(grant) => chat.grant(&grant)?.into(),
             Self::Confirm { id, answer, by } => {
                 // An outsider cannot approve: their question is a ticket for staff.
@@ -140,7 +151,7 @@ impl Request {
     }
 }
 
-fn verdict_or_plan<T>(language: Language, call: &ToolCall, attempt: Attempt<T>) -> Value {
+pub(crate) fn verdict_or_plan<T>(language: Language, call: &ToolCall, attempt: Attempt<T>) -> Value {
     match attempt {
         Attempt::Decided(verdict) => language.verdict(call, &verdict),
         // The request comes back as it is. As text, its numbers are safe from JavaScript's rounding.

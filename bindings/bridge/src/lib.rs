@@ -6,6 +6,7 @@ mod conversation;
 mod envelope;
 mod guard;
 mod shapes;
+mod shell;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;

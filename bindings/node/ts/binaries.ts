@@ -14,3 +14,7 @@ export function binary(name: string): string {
     throw new Error(`${platformPackage} is not installed: ${why}`, { cause });
   }
 }
+
+export function saysoProgram(): string {
+  return binary(process.platform === "win32" ? "sayso.exe" : "sayso");
+}

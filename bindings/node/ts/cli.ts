@@ -2,10 +2,9 @@
 import { spawn } from "node:child_process";
 import { constants } from "node:os";
 
-import { binary } from "./binaries.js";
+import { saysoProgram } from "./binaries.js";
 
-const command = binary(process.platform === "win32" ? "sayso.exe" : "sayso");
-const child = spawn(command, process.argv.slice(2), { stdio: "inherit" });
+const child = spawn(saysoProgram(), process.argv.slice(2), { stdio: "inherit" });
 
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) process.on(signal, () => child.kill(signal));
 child.on("exit", (code, signal) => process.exit(signal ? 128 + constants.signals[signal] : code));

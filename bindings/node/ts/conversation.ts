@@ -1,11 +1,12 @@
 import { randomUUID } from "node:crypto";
 
+import { saysoProgram } from "./binaries.js";
 import { checkCall, checkedOptions } from "./checks.js";
 import { Block, isImage, type Plain, type ToolUse } from "./envelope.js";
 import { ApprovalRequired, Denied, SaysoError } from "./errors.js";
 import type { Guard } from "./guard.js";
 import { type Channel, dump } from "./native.js";
-import type { Answer, Question, Verdict } from "./verdicts.js";
+import type { Answer, Question, ShellVerdict, Verdict } from "./verdicts.js";
 
 /** Puts a question to a person, and gives the answer, or nothing to leave it waiting. */
 export type Approver = (question: Question) => Answer | undefined | Promise<Answer | undefined>;
@@ -64,6 +65,7 @@ export class Conversation {
   readonly approver: Approver | undefined;
   /** @internal */
   readonly channel: Channel;
+  #folder: string | undefined;
 
   /** @internal */
   constructor(guard: Guard, channel: Channel, id: string, approver?: Approver) {
@@ -106,7 +108,23 @@ export class Conversation {
 
   /** Decides a call, asking the approver if need be. An allowed call counts as made. */
   async authorize(call: Call): Promise<Verdict> {
-    const fields = request(call);
+    return this.#decide(request(call));
+  }
+
+  /** Names the project in which shell commands will run. Call it before the first turn. */
+  async workIn(folder: string): Promise<void> {
+    await this.channel.call("work_in", { folder });
+    this.#folder = folder;
+  }
+
+  /** Decides a shell command. Start an allowed one's `argv` in `folder`: it runs confined where that holds. */
+  async authorizeShell(command: string, options: { folder?: string; id?: string } = {}): Promise<ShellVerdict> {
+    const { folder = this.#folder ?? process.cwd(), id } = checkedOptions("authorizeShell", options, ["folder", "id"]);
+    const call = request({ name: "Bash", arguments: { command }, id });
+    return (await this.#decide({ ...call, shell: { folder, program: saysoProgram() } })) as ShellVerdict;
+  }
+
+  async #decide(fields: object): Promise<Verdict> {
     const verdict = await this.channel.decide("admit", fields);
     if (!asksUser(verdict) || !this.approver) return verdict;
     const answer = await this.approver(verdict.question);

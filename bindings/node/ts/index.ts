@@ -20,4 +20,4 @@ export {
 export { ApprovalRequired, Denied, EnvelopeError, Refused, SaysoError } from "./errors.js";
 export { Guard, type GuardOptions, type LogFilter } from "./guard.js";
 export type { Planner } from "./native.js";
-export type { Answer, Decision, Finding, Question, Scan, Verdict } from "./verdicts.js";
+export type { Answer, Decision, Finding, Question, Scan, ShellVerdict, Verdict } from "./verdicts.js";

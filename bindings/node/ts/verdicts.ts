@@ -28,6 +28,11 @@ export type Verdict =
   | { decision: "ask"; callId: string; message: string; question: Question }
   | { decision: "deny"; callId: string; message: string };
 
+/** The decision on a shell command. `argv` is the program to start, and its arguments. */
+export type ShellVerdict =
+  | { decision: "allow"; callId: string; argv: [string, ...string[]] }
+  | Exclude<Verdict, { decision: "allow" }>;
+
 /** A passage that a rule found, at `text.slice(start, end)` of the text that was scanned. */
 export interface Finding {
   rule: string;

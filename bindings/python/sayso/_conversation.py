@@ -6,6 +6,8 @@ import asyncio
 import inspect
 import json
 import os
+import shutil
+import sysconfig
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -50,6 +52,7 @@ class Conversation:
         self.guard = guard
         self.id = id
         self.approver = approver
+        self._folder: str | os.PathLike[str] = "."
         self._declared: dict[str, object] = {}
 
     def __enter__(self) -> Self:
@@ -99,14 +102,32 @@ class Conversation:
         self, tool: str, arguments: object, *, call_id: str | None = None, server: str | None = None
     ) -> Verdict:
         """Decides a call, asking the approver if need be. An allowed call counts as made."""
-        verdict = self._decide("admit", call_id, tool, arguments, server)
+        return self._admit(call_id, tool, arguments, server)
+
+    def work_in(self, folder: str | os.PathLike[str]) -> None:
+        """Names the project in which shell commands will run. Call it before the first turn."""
+        self._call("work_in", folder=os.fspath(folder))
+        self._folder = folder
+
+    def authorize_shell(
+        self, command: str, *, folder: str | os.PathLike[str] | None = None, call_id: str | None = None
+    ) -> Verdict:
+        """Decides a shell command. Start an allowed one's `argv` in `folder`: it runs confined where that holds."""
+        program = shutil.which("sayso", path=sysconfig.get_path("scripts")) or shutil.which("sayso") or "sayso"
+        shell = {"folder": os.fspath(folder or self._folder), "program": program}
+        return self._admit(call_id, "Bash", {"command": command}, None, shell)
+
+    def _admit(
+        self, call_id: str | None, tool: str, arguments: object, server: str | None, shell: object = None
+    ) -> Verdict:
+        verdict = self._decide("admit", call_id, tool, arguments, server, shell)
         if self.approver and (question := verdict.question_for_user):
             answer = self.approver(question)
             if inspect.isawaitable(answer):
                 raise TypeError("the approver is async, so the call must be too")
             if answer is not None:
                 self.guard.answer(question, answer)
-            return self._decide("admit", verdict.call_id, tool, arguments, server)
+            return self._decide("admit", verdict.call_id, tool, arguments, server, shell)
         return verdict
 
     def observe(self, call_id: str, result: Any) -> Any:
@@ -222,9 +243,16 @@ class Conversation:
         return await asyncio.to_thread(self._result, call, result)
 
     def _decide(
-        self, operation: str, call_id: str | None, tool: str, arguments: object, server: str | None = None
+        self,
+        operation: str,
+        call_id: str | None,
+        tool: str,
+        arguments: object,
+        server: str | None = None,
+        shell: object = None,
     ) -> Verdict:
         call = {"id": call_id or os.urandom(12).hex(), "tool": tool, "arguments": arguments, "server": server}
+        call["shell"] = shell
         planner = self.guard.planner
         reply = self._call(operation, **call, may_plan=planner is not None)
         if planner is not None and "plan" in reply:

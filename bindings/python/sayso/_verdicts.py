@@ -44,6 +44,8 @@ class Verdict:
     #: What to tell the model if the call does not run.
     message: str | None = None
     question: Question | None = None
+    #: For an allowed shell command, the program to start and its arguments.
+    argv: list[str] | None = None
 
     def __bool__(self) -> bool:
         return self.decision == "allow"

@@ -94,14 +94,16 @@ impl Confinement {
         ticket.issue_as_command(self.conversation.guard().home(), &self.program)
     }
 
-    /// The program and arguments that run `ticket`'s command confined, with `bash`.
-    pub fn arguments(&self, ticket: &Ticket) -> Result<Vec<PathBuf>, Error> {
-        Ok(vec![
-            self.program.clone(),
-            "exec".into(),
-            "--ticket".into(),
-            ticket.issue(self.conversation.guard().home())?,
-        ])
+    /// The program and arguments that run `line` confined, with `bash` and with what a person has allowed since its last run.
+    pub fn arguments(&self, line: &str, record: &str, approval: Approval) -> Result<Vec<PathBuf>, Error> {
+        let mut ticket = self.ticket(line, record, approval)?;
+        for need in self.needs_of(line) {
+            if self.is_allowed(&need)? {
+                ticket.rights.add(&need);
+            }
+        }
+        let ticket = ticket.issue(self.conversation.guard().home())?;
+        Ok(vec![self.program.clone(), "exec".into(), "--ticket".into(), ticket])
     }
 
     /// Notes the project of a conversation that starts in `folder`.

@@ -29,7 +29,7 @@ impl Need {
     /// Puts it to the Guard. A lasting answer holds for this need in this project.
     pub fn admit(&self, conversation: &Conversation, project: &Project) -> Result<Verdict<Permit>, Error> {
         let arguments = json!({ "lets": format!("commands in {} {self}", project.root.display()) });
-        Ok(conversation.admit(&ToolCall::new(format!("confine-{}", crate::random_name()?), TOOL, arguments)))
+        Ok(conversation.admit_unplanned(&ToolCall::new(format!("confine-{}", crate::random_name()?), TOOL, arguments)))
     }
 
     /// What the last run of `line` in this conversation was kept from. It is told once.

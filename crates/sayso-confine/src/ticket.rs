@@ -33,8 +33,12 @@ impl Ticket {
     pub fn issue(&self, home: &Path) -> Result<PathBuf, Error> {
         let folder = home.join("confine/tickets");
         crate::make_private_folder(&folder)?;
-        crate::remove_old(&folder, LIFETIME);
-        let path = folder.join(crate::random_name()?);
+        let name = crate::random_name()?;
+        // Now and then is enough for those that were never used.
+        if name.starts_with("00") {
+            crate::remove_old(&folder, LIFETIME);
+        }
+        let path = folder.join(name);
         fs::write(&path, serde_json::to_vec(self).doing("write a ticket")?).doing("write a ticket")?;
         Ok(path)
     }

@@ -32,6 +32,15 @@ impl Conversation {
         self.or_refusal(call, self.with_plans(|may_plan| self.attempt(call, |step| step.admit(call, may_plan))))
     }
 
+    /// Like [`admit`](Self::admit), for a call that no words of the user's can ask for. It never waits for the planner.
+    pub fn admit_unplanned(&self, call: &ToolCall) -> Verdict<Permit> {
+        match self.attempt(call, |step| step.admit(call, false)) {
+            Ok(Attempt::Decided(verdict)) => verdict,
+            Ok(Attempt::NeedsPlan(_)) => self.admit(call),
+            Err(error) => Verdict::Deny(self.refuse_on_failure(call, &error)),
+        }
+    }
+
     /// Like [`admit`](Self::admit), for a busy async server: calls that arrive together share one transaction.
     ///
     /// Await it to the end: once polled, it may allow the call and use up an approval, even if it is dropped.
@@ -283,6 +292,7 @@ impl Deciding<'_> {
             call: step.guard.call_for_log(call, Some(judgement)),
             judgement: Judgement { notes: Default::default(), ..step.guard.judgement_for_log(judgement) },
             folder: step.conversation.folder().map(|folder| folder.to_string_lossy().into_owned()),
+            confined: step.conversation.is_confined(),
             enforced: step.guard.enforces(),
             capability,
             question,

@@ -53,6 +53,9 @@ pub enum Event {
         judgement: Judgement,
         /// Where the call's relative paths start.
         folder: Option<String>,
+        /// It is a shell command that was judged as one that runs confined.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        confined: bool,
         /// False in `observe` mode: the call ran whatever the judgement.
         enforced: bool,
         /// The capability's id, if the call was let run unasked.

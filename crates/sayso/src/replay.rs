@@ -42,11 +42,13 @@ impl Guard {
             let records = self.log(&page)?;
             for record in &records {
                 memory.enter(&record.conversation);
-                let folder = match &record.event {
-                    Event::Call { folder, .. } => folder.as_deref(),
+                let local = match &record.event {
+                    Event::Call { folder: Some(folder), confined, .. } => {
+                        let confines = *confined && settings.sandbox.allowances().is_some();
+                        Some(LocalMachine::new(Path::new(folder), self.home()).confining(confines))
+                    }
                     _ => None,
                 };
-                let local = folder.map(|folder| LocalMachine::new(Path::new(folder), self.home()));
                 let machine: &dyn Machine = local.as_ref().map_or(&sayso_gate::NoMachine, |local| local);
                 let scene = &mut Scene { memory: &mut memory, machine, now: record.time.as_second().unsigned_abs() };
                 match &record.event {

@@ -79,6 +79,12 @@ impl History {
     /// Whether the commit that is checked out lacks `file`, and no commit of the agent's is why.
     pub fn is_rightly_missing(&mut self, file: &Path) -> bool {
         let Some(folder) = file.ancestors().find(|folder| folder.is_dir()) else { return true };
+        // A branch without commits has no files.
+        if self.git.run(folder, &["symbolic-ref", "HEAD"], b"").is_some()
+            && self.git.run(folder, &["rev-parse", "--verify", "HEAD"], b"").is_none()
+        {
+            return true;
+        }
         let not_trusted = self.trusted(folder, "^");
         let is_empty = |output: Option<String>| output.is_some_and(|output| output.is_empty());
         is_empty(self.about(file, &["ls-tree", "HEAD"], ""))

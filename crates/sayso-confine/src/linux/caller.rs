@@ -12,6 +12,9 @@ use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open}
 
 use super::sys::{self, Result};
 
+/// A path such as `.` names nothing that the supervisor could change, and the kernel has the right answer to it.
+pub const NO_ENTRY: Errno = Errno::NOANO;
+
 const PAGE: u64 = 4096;
 /// `ST_NOSYMFOLLOW`
 const NO_LINKS_FOLLOWED: u64 = 0x2000;
@@ -26,6 +29,7 @@ pub struct Entry {
     pub name: OsString,
     /// Without links, but for the name itself.
     pub path: PathBuf,
+    pub ends_in_slash: bool,
 }
 
 impl Caller {
@@ -72,13 +76,14 @@ impl Caller {
 
     pub fn entry(self, folder: i32, path: &Path) -> Result<Entry> {
         let bytes = path.as_os_str().as_bytes();
-        let trimmed =
-            bytes.get(..=bytes.iter().rposition(|byte| *byte != b'/').ok_or(Errno::NOENT)?).unwrap_or_default();
+        let Some(last) = bytes.iter().rposition(|byte| *byte != b'/') else { return Err(NO_ENTRY) };
+        let trimmed = bytes.get(..=last).unwrap_or_default();
         let (above, name) = trimmed.split_at(memchr::memrchr(b'/', trimmed).map_or(0, |slash| slash + 1));
-        if name == b"." || name == b".." {
-            return Err(Errno::INVAL);
+        if name == b"." || name == b".." || bytes.starts_with(b"/proc/thread-self/") {
+            return Err(NO_ENTRY);
         }
-        Entry::new(&self.spell(folder, OsStr::from_bytes(above).as_ref()), OsStr::from_bytes(name))
+        let entry = Entry::new(&self.spell(folder, OsStr::from_bytes(above).as_ref()), OsStr::from_bytes(name))?;
+        Ok(Entry { ends_in_slash: bytes.ends_with(b"/"), ..entry })
     }
 
     /// The entry that a write to `entry` would change.
@@ -124,7 +129,7 @@ impl Caller {
 impl Entry {
     pub fn new(folder: &Path, name: &OsStr) -> Result<Self> {
         let folder = open(folder, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
-        Ok(Self { path: path_of(&folder)?.join(name), folder, name: name.to_owned() })
+        Ok(Self { path: path_of(&folder)?.join(name), folder, name: name.to_owned(), ends_in_slash: false })
     }
 
     pub fn stat(&self) -> Result<Stat> {

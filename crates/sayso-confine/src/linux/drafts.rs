@@ -13,7 +13,7 @@ use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags};
 
 use super::alarm::Alarm;
 use super::caller::{Caller, Entry, held};
-use super::rules::{Guarded, Rules};
+use super::rules::{Guarded, Rules, Ruling};
 use super::sys;
 use crate::Need;
 use crate::git::Git;
@@ -200,12 +200,16 @@ fn points_to_guarded_folder(path: &Path, content: &[u8], rules: &Rules) -> bool 
         return false;
     };
     let mut folder = path.parent().unwrap_or(path).to_owned();
-    // Only leading steps up are taken, since a folder on the way could later become a link.
+    // No folder on the way may be one that could later become a link.
     let mut target = Path::new(target.trim_end_matches('\n'));
     while let Ok(rest) = target.strip_prefix("..") {
         folder.pop();
         target = rest;
     }
+    let is_in_own = rules.project.shared_git_folder().is_some_and(|shared| folder.join(target).starts_with(shared));
+    let is_in_one_above = target.starts_with(".git") && folder.starts_with(&rules.project.root);
     let folder = folder.join(target);
-    real(&folder) == folder && rules.of(&folder.join("config")) == super::rules::Ruling::Guarded(Guarded::GitConfig)
+    (is_in_own || is_in_one_above)
+        && real(&folder) == folder
+        && rules.of(&folder.join("config")) == Ruling::Guarded(Guarded::GitConfig)
 }

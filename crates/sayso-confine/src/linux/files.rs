@@ -9,7 +9,7 @@ use rustix::fs::{Access, AtFlags, CWD, FileType, Mode, OFlags, RenameFlags, Reso
 use rustix::io::Errno;
 
 use super::alarm::{self, Alarm};
-use super::caller::{Caller, Entry, held, path_of};
+use super::caller::{Caller, Entry, NO_ENTRY, held, path_of};
 use super::drafts::Drafts;
 use super::filter::{At, Call};
 use super::rules::{Guarded, Rules, Ruling};
@@ -43,27 +43,30 @@ impl Files {
         if has_drafts && !self.drafts.publish(&self.rules, &self.alarm, Some(caller)) {
             return Err(Errno::ACCESS);
         }
-        // Where a path leads nowhere, the kernel has the right error.
-        let entry = |At(folder, path)| caller.text(path).and_then(|path| caller.entry(folder, &path)).ok();
-        let reply = match call {
-            Call::Open { at, flags, mode } => {
-                Some(self.open(caller, at, OFlags::from_bits_retain(flags as u32), Mode::from_raw_mode(mode), turn))
-            }
-            Call::Truncate { at, length } => Some(self.truncate(caller, at, length)),
-            Call::SetMode { at, mode, flags } => Some(self.set_mode(caller, at, Mode::from_raw_mode(mode), flags)),
-            Call::MakeFolder { at, mode } => entry(at).map(|entry| self.make_folder(entry, Mode::from_raw_mode(mode))),
-            Call::MakeNode { at, mode } => entry(at).map(|entry| self.make_node(entry, mode)),
-            Call::Symlink { target, at } => entry(at).map(|entry| self.symlink(caller, &caller.text(target)?, entry)),
-            Call::Link { from, to, flags } => entry(to).map(|to| self.link(caller, from, to, flags)),
-            Call::Rename { from, to, flags } => {
-                entry(from).zip(entry(to)).map(|(from, to)| self.rename(from, to, RenameFlags::from_bits_retain(flags)))
-            }
-            Call::Remove { at, flags } => {
-                entry(at).map(|entry| self.remove(caller, entry, AtFlags::from_bits_retain(flags as u32)))
-            }
-            _ => None,
+        let entry = |At(folder, path)| caller.entry(folder, &caller.text(path)?);
+        let new_file = |at| {
+            entry(at).and_then(|entry| {
+                if entry.ends_in_slash && entry.kind().is_none() { Err(Errno::NOENT) } else { Ok(entry) }
+            })
         };
-        reply.unwrap_or(Ok(Reply::LeftToKernel))
+        let work = || match call {
+            Call::Open { at, flags, mode } => {
+                self.open(caller, at, OFlags::from_bits_retain(flags as u32), Mode::from_raw_mode(mode), turn)
+            }
+            Call::Truncate { at, length } => self.truncate(caller, at, length),
+            Call::SetMode { at, mode, flags } => self.set_mode(caller, at, Mode::from_raw_mode(mode), flags),
+            Call::MakeFolder { at, mode } => self.make_folder(entry(at)?, Mode::from_raw_mode(mode)),
+            Call::MakeNode { at, mode } => self.make_node(new_file(at)?, mode),
+            Call::Symlink { target, at } => self.symlink(caller, &caller.text(target)?, new_file(at)?),
+            Call::Link { from, to, flags } => self.link(caller, from, new_file(to)?, flags),
+            Call::Rename { from, to, flags } => {
+                self.rename(entry(from)?, entry(to)?, RenameFlags::from_bits_retain(flags))
+            }
+            Call::Remove { at, flags } => self.remove(caller, entry(at)?, AtFlags::from_bits_retain(flags as u32)),
+            _ => Err(Errno::NOSYS),
+        };
+        let may_leave = !matches!(call, Call::Truncate { .. } | Call::SetMode { .. });
+        work().or_else(|errno| if errno == NO_ENTRY && may_leave { Ok(Reply::LeftToKernel) } else { Err(errno) })
     }
 
     /// Judges what git has left unfinished. Call it once the command has ended.
@@ -97,15 +100,14 @@ impl Files {
             return Err(Errno::ISDIR);
         }
         let follows = !flags.contains(OFlags::NOFOLLOW) && !flags.contains(OFlags::CREATE | OFlags::EXCL);
-        let entry =
-            caller.entry(folder, &path).and_then(|entry| if follows { caller.follow(entry) } else { Ok(entry) });
-        let Ok(entry) = entry else { return Ok(Reply::LeftToKernel) };
+        let entry = caller.entry(folder, &path)?;
+        let entry = if follows { caller.follow(entry)? } else { entry };
         let (ruling, kind) = (self.rules.of(&entry.path), entry.kind());
         match (ruling, kind) {
             (Ruling::Private, _) => return Ok(Reply::LeftToKernel),
             (_, Some(_)) if flags.contains(OFlags::CREATE | OFlags::EXCL) => return Err(Errno::EXIST),
             (_, Some(FileType::Directory)) => return Err(Errno::ISDIR),
-            (_, Some(_)) if !writes => return Ok(Reply::LeftToKernel),
+            (_, Some(_)) if !writes && !ruling.allows() => return Ok(Reply::LeftToKernel),
             (_, None) if !flags.contains(OFlags::CREATE) => return Err(Errno::NOENT),
             (Ruling::Guarded(guarded), _) if kind.is_none() || flags.contains(OFlags::TRUNC) => {
                 if let Some(draft) = self.drafts.begin(caller, &entry, guarded, mode)? {
@@ -204,6 +206,14 @@ impl Files {
             {
                 entry
             }
+            // `git init` tries out the file system with this one.
+            Ruling::Free
+                if target == "testing"
+                    && entry.name.len() == "tXXXXXX".len()
+                    && entry.name.as_encoded_bytes().starts_with(b"t") =>
+            {
+                entry
+            }
             Ruling::Free | Ruling::Reference if !self.rules.may_be_link(&entry.path) => {
                 self.admit(entry, Ruling::Guarded(Guarded::Closed))?
             }
@@ -243,6 +253,7 @@ impl Files {
         let entry = match (self.rules.of(&entry.path), entry.kind()) {
             (Ruling::Private, _) => return Ok(Reply::LeftToKernel),
             (_, None) => return Err(Errno::NOENT),
+            (_, Some(kind)) if entry.ends_in_slash && kind != FileType::Directory => return Err(Errno::NOTDIR),
             (_, Some(FileType::Directory)) if !flags.contains(AtFlags::REMOVEDIR) => return Err(Errno::ISDIR),
             (_, Some(FileType::Directory)) if self.rules.zones.is_pinned(&entry.path) => return Err(Errno::BUSY),
             (Ruling::Guarded(_), Some(FileType::Directory)) => entry,
@@ -261,6 +272,11 @@ impl Files {
         let rulings = [self.rules.of(&from.path), self.rules.of(&to.path)];
         match rulings {
             [Ruling::Private, Ruling::Private] => return Ok(Reply::LeftToKernel),
+            _ if from.kind().is_none() => return Err(Errno::NOENT),
+            _ if flags.contains(RenameFlags::NOREPLACE) && to.kind().is_some() => return Err(Errno::EXIST),
+            _ if (from.ends_in_slash || to.ends_in_slash) && from.kind() != Some(FileType::Directory) => {
+                return Err(Errno::NOTDIR);
+            }
             [Ruling::Private, _] | [_, Ruling::Private] => return Err(Errno::XDEV),
             _ if flags.contains(RenameFlags::WHITEOUT) => return Err(Errno::INVAL),
             _ => {}

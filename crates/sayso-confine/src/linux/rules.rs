@@ -117,7 +117,7 @@ impl Rules {
         }
     }
 
-    /// A link would put what is guarded below its name somewhere else. git makes one only to try out the file system.
+    /// A link would put what is guarded below its name somewhere else.
     pub fn may_be_link(&self, path: &Path) -> bool {
         let is_in_git_folder = match self.zones.zone(path) {
             (_, Zone::Git) => true,
@@ -126,8 +126,7 @@ impl Rules {
             }
             _ => return true,
         };
-        let is_trial = path.file_name().is_some_and(|name| lists::fits("t??????", &name.to_string_lossy()));
-        (!is_in_git_folder || is_trial) && !self.also_obeyed().iter().any(|obeyed| obeyed.starts_with(path))
+        !is_in_git_folder && !self.also_obeyed().iter().any(|obeyed| obeyed.starts_with(path))
     }
 
     /// Whether a right's path lies below `folder`, which may then be made.
