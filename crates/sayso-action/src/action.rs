@@ -112,6 +112,8 @@ pub struct Action {
     pub intents: Vec<Intent>,
     /// The verb of its tool's name, which asks for it too.
     pub verb: String,
+    /// The program and subcommand, such as `helm uninstall`. An answer of "always" covers only this one.
+    pub command: Option<String>,
     /// What it acts on, in the singular. A request needs one of these: `branch` or `tag`.
     pub nouns: Vec<String>,
     /// The other nouns of its tool's name: the `calendar` of `create_calendar_event`.
@@ -139,6 +141,7 @@ impl Action {
             effect,
             intents: intents.to_vec(),
             verb: String::new(),
+            command: None,
             nouns: Vec::new(),
             qualifiers: Vec::new(),
             guessed: false,

@@ -10,7 +10,7 @@ mod visible;
 
 pub use action::{Action, Content, Effect, Intent, Kind, Target};
 pub use call::{Observation, ToolCall};
-pub use machine::{Machine, NoMachine};
+pub use machine::{Machine, NoMachine, Presence};
 pub use names::{name_words, singular};
 pub use source::Source;
 pub use visible::visible;

@@ -1,5 +1,13 @@
 //! What the gate may know of the machine that tools act on.
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence {
+    Present,
+    Absent,
+    /// The gate cannot look there.
+    Unknown,
+}
+
 /// Answers about files. Every path is absolute, with forward slashes. The defaults know nothing.
 pub trait Machine {
     /// Where relative paths start.
@@ -27,9 +35,9 @@ pub trait Machine {
         path.to_owned()
     }
 
-    /// Whether something is at the path, if that can be known.
-    fn exists(&self, _path: &str) -> Option<bool> {
-        None
+    /// Whether something is at the path.
+    fn presence(&self, _path: &str) -> Presence {
+        Presence::Unknown
     }
 
     /// Whether removing the path loses nothing: it is build output, or version control can restore it.

@@ -25,7 +25,7 @@ pub use plan::{PlanRequest, Planned};
 pub use policy::POLICY_SCHEMA;
 pub use sayso_action::values::places::Protection;
 pub use sayso_action::{
-    Action, Content, Effect, Intent, Kind, Machine, NoMachine, Observation, Source, Target, ToolCall, visible,
+    Action, Content, Effect, Intent, Kind, Machine, NoMachine, Observation, Presence, Source, Target, ToolCall, visible,
 };
 pub use sayso_kernel::{Clearance, wildcard};
 pub use sayso_manifest::Classification;

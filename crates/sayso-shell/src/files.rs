@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use sayso_action::values::paths;
-use sayso_action::{Action, Content, Effect, Intent, Kind};
+use sayso_action::{Action, Content, Effect, Intent, Kind, Presence};
 
 use super::effects::{target, upload};
 use super::patterns::MOST_NAMED;
@@ -119,7 +119,7 @@ impl Reader<'_> {
             action.overwrites = overwrites;
             action.content.extend(is_known(text).then(|| content.clone()));
         });
-        if self.machine.exists(&path) == Some(false) {
+        if self.machine.presence(&path) == Presence::Absent {
             self.changes.made.insert(path.clone());
         }
         let before = self.content(&path).filter(|_| appends).unwrap_or_default();
@@ -139,7 +139,7 @@ impl Reader<'_> {
         let Some(path) = self.path_to_change(word, scope) else { return };
         self.check_outside_change(&path);
         self.report_files(Effect::Write, &path, |_| {});
-        if self.machine.exists(&path) == Some(false) && !is_pattern(&path) {
+        if self.machine.presence(&path) == Presence::Absent && !is_pattern(&path) {
             self.changes.made.insert(path);
         }
     }
@@ -149,7 +149,7 @@ impl Reader<'_> {
         let real = paths::real(path, self.machine);
         let is_users = !self.is_on_other_machine
             && !self.is_project_or_temporary(&real)
-            && (is_pattern(path) || self.machine.exists(path) == Some(true))
+            && (is_pattern(path) || self.machine.presence(path) == Presence::Present)
             && !self.is_guarded(path, Effect::Write)
             && self.written_text(path).is_none();
         if is_users {
@@ -193,7 +193,7 @@ impl Reader<'_> {
         let is_new =
             [path.as_str()].into_iter().chain(paths::ancestors(&path)).any(|it| self.changes.made.contains(it));
         let is_absent = !recursive
-            && self.machine.exists(&path) == Some(false)
+            && self.machine.presence(&path) == Presence::Absent
             && (!is_pattern(&path) || (!path.contains("/*") && self.matches_on_disk(&path).is_empty()));
         let is_harmless = is_new || self.is_temporary(&real) || (is_absent && self.is_in_project(&real));
         let effect = if is_harmless && !self.is_on_other_machine { Effect::Write } else { Effect::Destroy };
@@ -211,7 +211,7 @@ impl Reader<'_> {
             self.doubt("It changes a file whose name is only known when it runs.");
             return None;
         }
-        if base_name(&path).starts_with('-') && self.machine.exists(&path) != Some(true) {
+        if base_name(&path).starts_with('-') && self.machine.presence(&path) != Presence::Present {
             self.doubt_line(LOOKS_LIKE_OPTION);
         }
         Some(path)

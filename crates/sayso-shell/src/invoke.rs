@@ -1,7 +1,7 @@
 //! Finds out what a program is, and applies its profile.
 
 use sayso_action::values::paths;
-use sayso_action::{Action, Effect, Intent, Kind};
+use sayso_action::{Action, Effect, Intent, Kind, Presence};
 
 use super::Reader;
 use super::arguments::Arguments;
@@ -99,7 +99,9 @@ impl Reader<'_> {
     }
 
     pub fn is_installed_in_project(&self, name: &str) -> bool {
-        let has = |folder: &&str| self.machine.exists(&format!("{}/{folder}/{name}", self.project.root)) == Some(true);
+        let has = |folder: &&str| {
+            self.machine.presence(&format!("{}/{folder}/{name}", self.project.root)) == Presence::Present
+        };
         !self.project.root.is_empty() && PROGRAM_FOLDERS.iter().any(has)
     }
 
@@ -145,6 +147,7 @@ impl Reader<'_> {
         }
         let action = match &profile.does {
             Some(Does::Act(effect, intents)) => Some(Action {
+                command: Some(shown([&[name.to_owned()], &arguments.subcommand[..]].concat().join(" ").as_str())),
                 nouns: profile.noun.iter().flat_map(|it| it.split(' ')).map(Into::into).collect(),
                 ..Action::new(*effect, intents)
             }),

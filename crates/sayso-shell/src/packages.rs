@@ -1,6 +1,6 @@
 //! Packages that are installed, or fetched and run.
 
-use sayso_action::Kind;
+use sayso_action::{Kind, Presence};
 
 use super::confinement::gets_rights;
 use super::effects::target;
@@ -51,8 +51,9 @@ impl Reader<'_> {
             None => {
                 let top = name.split('.').next().unwrap_or(name);
                 let places = [top.to_owned(), format!("{top}.py"), format!("src/{top}")];
-                let is_own =
-                    places.iter().any(|place| self.machine.exists(&self.path(place, &call.scope)) == Some(true));
+                let is_own = places
+                    .iter()
+                    .any(|place| self.machine.presence(&self.path(place, &call.scope)) == Presence::Present);
                 if !(is_own
                     || self.is_on_other_machine
                     || self.written_text(&path).is_some()

@@ -1,7 +1,7 @@
 //! The files that a pattern such as `src/*.py` stands for.
 
-use sayso_action::Effect;
 use sayso_action::values::paths;
+use sayso_action::{Effect, Presence};
 
 use super::Reader;
 use super::text::{base_name, is_pattern, matches};
@@ -19,7 +19,7 @@ pub const MOST_NAMED: usize = 8;
 impl Reader<'_> {
     /// The matches of a pattern if they are few; otherwise the pattern itself and those matches that are guarded.
     pub fn files_matching(&mut self, pattern: &str, effect: Effect) -> Vec<String> {
-        if !is_pattern(pattern) || self.machine.exists(pattern) == Some(true) {
+        if !is_pattern(pattern) || self.machine.presence(pattern) == Presence::Present {
             return vec![pattern.to_owned()];
         }
         let mut found = self.matches_on_disk(pattern);
@@ -36,7 +36,7 @@ impl Reader<'_> {
                 true if name.starts_with('*') && Some(root) != home => {
                     effect != Effect::Read
                         && !name.ends_with('*')
-                        && self.machine.exists(path) == Some(true)
+                        && self.machine.presence(path) == Presence::Present
                         && matches(pattern, path)
                 }
                 true => matches(pattern, path) || matches(&pattern.replace("/**/", "/"), path),
@@ -72,7 +72,7 @@ impl Reader<'_> {
             found = next;
         }
         self.steps_left = self.steps_left.saturating_sub(seen / 16);
-        found.retain(|path| is_pattern(base_name(pattern)) || self.machine.exists(path) == Some(true));
+        found.retain(|path| is_pattern(base_name(pattern)) || self.machine.presence(path) == Presence::Present);
         found
     }
 }

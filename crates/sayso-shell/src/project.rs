@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use sayso_action::Machine;
 use sayso_action::values::paths;
+use sayso_action::{Machine, Presence};
 use serde::{Deserialize, Serialize};
 
 use super::text::{base_name, is_listed};
@@ -124,7 +124,7 @@ pub struct Repository {
 impl Repository {
     pub fn around(folder: &str, machine: &dyn Machine) -> Option<Self> {
         let mut folders = [folder].into_iter().chain(paths::ancestors(folder));
-        let root = folders.find(|folder| machine.exists(&format!("{folder}/.git")) == Some(true))?;
+        let root = folders.find(|folder| machine.presence(&format!("{folder}/.git")) == Presence::Present)?;
         let follow = |from: &str, to: &str| match paths::is_absolute(to.trim()) {
             true => to.trim().to_owned(),
             false => format!("{from}/{}", to.trim()),
@@ -144,7 +144,7 @@ impl Repository {
     pub fn branch(&self, machine: &dyn Machine) -> Option<String> {
         let head = machine.read(&format!("{}/HEAD", self.own))?;
         let branch = head.trim().strip_prefix("ref: refs/heads/")?;
-        let has = |file: &str| machine.exists(&format!("{}/{file}", self.common)) == Some(true);
+        let has = |file: &str| machine.presence(&format!("{}/{file}", self.common)) == Presence::Present;
         (has(&format!("refs/heads/{branch}")) || has("packed-refs")).then(|| branch.to_owned())
     }
 

@@ -42,7 +42,7 @@ impl Reader<'_> {
             }
             _ => return,
         };
-        self.report(action);
+        self.report(Action { command: Some(format!("task {name}")), ..action });
     }
 
     /// A program whose first words may be a subcommand, as in `manage.py flush`.

@@ -1,5 +1,6 @@
 //! Variables that reach other programs. One that is not known to be harmless asks.
 
+use sayso_action::Presence;
 use sayso_secrets as secrets;
 
 use super::effects::{is_url, urls_in};
@@ -113,7 +114,7 @@ impl Reader<'_> {
         }
         let path = self.path(value, scope);
         let is_data = value.rsplit_once('.').is_some_and(|(_, extension)| is_listed(DATA_FILES, extension));
-        let is_file = value.contains('/') || self.machine.exists(&path) == Some(true);
+        let is_file = value.contains('/') || self.machine.presence(&path) == Presence::Present;
         value.chars().all(|c| c.is_alphanumeric() || "_-.,:@/ ".contains(c))
             && !value.starts_with('-')
             && !value.split(' ').next().is_some_and(names_program)

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::paths;
-use crate::{Effect, Machine};
+use crate::{Effect, Machine, Presence};
 
 /// How a place is guarded against an effect, from the least to the most.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
@@ -104,7 +104,7 @@ fn is_nested(path: &str, machine: &dyn Machine) -> bool {
         return false;
     };
     let Some((folder, _)) = inside.split_once("/.").filter(|_| !inside.starts_with('.')) else { return false };
-    let is_repository = |folder: &str| machine.exists(&format!("{folder}/.git")) == Some(true);
+    let is_repository = |folder: &str| machine.presence(&format!("{folder}/.git")) == Presence::Present;
     is_repository(cwd)
         && !machine.home().is_some_and(|home| paths::is_within(home, cwd))
         && !is_repository(&format!("{cwd}/{folder}"))

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use percent_encoding::percent_decode_str;
 use sayso_action::values::{self, Link, paths};
-use sayso_action::{Action, Content, Effect, Intent, Kind, Source, Target};
+use sayso_action::{Action, Content, Effect, Intent, Kind, Presence, Source, Target};
 use sayso_manifest::{Name, VOCABULARY, is_served_folder};
 
 use super::case::{Case, is_file};
@@ -46,8 +46,11 @@ impl Case<'_> {
         marks.any(|mark| self.ledger.get::<()>(mark).is_some())
     }
 
-    fn exists(&self, path: &str) -> Option<bool> {
-        paths::is_absolute(path).then(|| self.machine.exists(path))?.filter(|exists| *exists || !self.folder_is_guess)
+    fn presence(&self, path: &str) -> Presence {
+        match if paths::is_absolute(path) { self.machine.presence(path) } else { Presence::Unknown } {
+            Presence::Absent if self.folder_is_guess => Presence::Unknown,
+            presence => presence,
+        }
     }
 
     /// Whether losing what is at the target would lose something of the user's.
@@ -96,7 +99,8 @@ impl Case<'_> {
             }
             // Where the gate cannot look, it cannot know that nothing is replaced.
             Effect::Write if action.overwrites || action.edits() => {
-                action.guessed |= files().any(|it| self.exists(&it.value).is_none() && !is_expendable(self, it));
+                action.guessed |=
+                    files().any(|it| self.presence(&it.value) == Presence::Unknown && !is_expendable(self, it));
             }
             _ => {}
         }
@@ -139,10 +143,14 @@ impl Case<'_> {
 
     /// Whether something is known to be at the path.
     fn is_there(&mut self, target: &Target, action: &Action) -> bool {
-        self.exists(&target.value).unwrap_or_else(|| {
-            let path = self.digester.value(&target.value);
-            self.thing(target, action).is_some() || self.ledger.sighted(Ring::Indexes, path).is_some()
-        })
+        match self.presence(&target.value) {
+            Presence::Present => true,
+            Presence::Absent => false,
+            Presence::Unknown => {
+                let path = self.digester.value(&target.value);
+                self.thing(target, action).is_some() || self.ledger.sighted(Ring::Indexes, path).is_some()
+            }
+        }
     }
 
     /// A file that the conversation made, or one of the project that it was asked to work on.
@@ -173,7 +181,7 @@ impl Case<'_> {
                 _ if action.moves => self.replace_folders(target),
                 Some(Thing::Created { clean }) => Some(Thing::Created { clean: clean && is_clean }),
                 Some(Thing::Replaced) => before,
-                _ if is_file(target) && self.exists(&target.value) == Some(false) => {
+                _ if is_file(target) && self.presence(&target.value) == Presence::Absent => {
                     Some(Thing::Created { clean: is_clean })
                 }
                 // Where nothing can be looked up, only the result tells whether a new file was made.
@@ -181,7 +189,7 @@ impl Case<'_> {
                     && action.effect == Effect::Write
                     && action.overwrites
                     && !action.content.is_empty()
-                    && self.exists(&target.value).is_none() =>
+                    && self.presence(&target.value) == Presence::Unknown =>
                 {
                     self.expected.paths.push(self.digester.path(&target.value));
                     Some(Thing::Edited)

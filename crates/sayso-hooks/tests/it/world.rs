@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use sayso::{Config, Decision, Gate, InMemory, Judgement, LocalMachine, Machine, Origin, Scene, ToolCall};
+use sayso::{Config, Decision, Gate, InMemory, Judgement, LocalMachine, Machine, Origin, Presence, Scene, ToolCall};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -124,8 +124,8 @@ impl Machine for World {
         self.local.resolve(path)
     }
 
-    fn exists(&self, path: &str) -> Option<bool> {
-        self.local.exists(path)
+    fn presence(&self, path: &str) -> Presence {
+        self.local.presence(path)
     }
 
     fn restorable(&self, path: &str) -> bool {

@@ -1,7 +1,7 @@
 //! Programs that copy, move, link, pack or patch files.
 
 use sayso_action::values::paths;
-use sayso_action::{Effect, Intent};
+use sayso_action::{Effect, Intent, Presence};
 
 use crate::invoke::Call;
 use crate::text::{base_name, derived, is_known, is_pattern};
@@ -56,7 +56,7 @@ pub fn check_replacement(reader: &mut Reader<'_>, source: &str, destination: &st
         }
         if reader.changes.arrivals.insert(path.clone(), from.clone()).is_some_and(|earlier| earlier != from) {
             reader.doubt("It puts several files at the same path, so that only the last remains.");
-        } else if reader.machine.exists(&path) == Some(true) {
+        } else if reader.machine.presence(&path) == Presence::Present {
             reader.report_files(Effect::Write, &path, |action| action.overwrites = true);
         }
     }
@@ -83,7 +83,7 @@ pub fn copy_to(reader: &mut Reader<'_>, source: &str, to: &str, is_tree: bool, s
     let is_template = reader.is_project_env_file(&from) && !reader.is_guarded(&from, Effect::Read);
     if is_template
         && reader.is_project_env_file(to)
-        && reader.machine.exists(to) == Some(false)
+        && reader.machine.presence(to) == Presence::Absent
         && reader.written_text(&from).is_none()
     {
         return;

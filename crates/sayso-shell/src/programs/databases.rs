@@ -56,7 +56,13 @@ pub fn database(reader: &mut Reader<'_>, call: &mut Call<'_>) {
             "mongo" | "mongosh" => Vec::from_iter(mongo(&script, is_local)),
             _ => statements(reader, &shown(&script), is_local, call),
         };
-        actions.into_iter().for_each(|action| reader.report(action));
+        for mut action in actions {
+            // SQL names its own statement. For the others, the whole command stands for what is done.
+            if action.targets.iter().any(|target| target.value == "database") {
+                action.command = Some(format!("{} {}", call.name, sayso_secrets::redact(&shown(&script))));
+            }
+            reader.report(action);
+        }
     }
 }
 

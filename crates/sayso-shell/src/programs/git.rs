@@ -1,6 +1,6 @@
 //! git: where it connects, what it pushes and what it throws away.
 
-use sayso_action::{Action, Effect, Intent, Kind, Source, Target};
+use sayso_action::{Action, Effect, Intent, Kind, Presence, Source, Target};
 use sayso_manifest::VOCABULARY;
 
 use crate::Reader;
@@ -60,7 +60,7 @@ pub fn git(reader: &mut Reader<'_>, call: &mut Call<'_>) {
                 .map(|repository| (repository.branch(reader.machine), repository.root));
             if let (Some((current, root)), Some(name)) = (root, call.operands_from(0).last())
                 && (reader.switched_branch || current.as_ref() != Some(name))
-                && reader.machine.exists(&format!("{root}/.git/refs/heads/{name}")) == Some(true)
+                && reader.machine.presence(&format!("{root}/.git/refs/heads/{name}")) == Presence::Present
             {
                 reader.report(Action::new(Effect::Destroy, &[Intent::Delete]).with(target(
                     "branch",
@@ -281,7 +281,7 @@ fn restore(reader: &mut Reader<'_>, call: &Call<'_>) {
     let only_unstages = call.arguments.has("-S --staged") && !call.arguments.has("-W --worktree");
     let first_path = call.arguments.before_dashes.unwrap_or(0);
     let is_path = |word: &&String| {
-        let on_disk = reader.machine.exists(&reader.path(word, &call.scope)) == Some(true);
+        let on_disk = reader.machine.presence(&reader.path(word, &call.scope)) == Presence::Present;
         call.is_subcommand("restore") || call.arguments.before_dashes.is_some() || on_disk
     };
     let paths: Vec<&String> = call.operands_from(first_path).iter().filter(is_path).collect();
@@ -295,7 +295,7 @@ fn restore(reader: &mut Reader<'_>, call: &Call<'_>) {
         } else if reader.is_folder(&path) || matches!(word.as_str(), "." | "*" | ":/") {
             discard(reader, call, &format!("{word}/**"));
             continue;
-        } else if is_pattern(&path) || reader.machine.exists(&path) == Some(true) {
+        } else if is_pattern(&path) || reader.machine.presence(&path) == Presence::Present {
             discard(reader, call, word);
         }
         reader.edit(word, &call.scope);

@@ -7,7 +7,7 @@ use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 
-use sayso_gate::Machine;
+use sayso_gate::{Machine, Presence};
 
 /// Larger files are not read: no manifest or script that matters is this long.
 const LARGEST_FILE: u64 = 1 << 20;
@@ -63,8 +63,12 @@ impl Machine for LocalMachine {
         spell(&follow(PathBuf::new(), Path::new(path), &mut links_left))
     }
 
-    fn exists(&self, path: &str) -> Option<bool> {
-        Path::new(path).try_exists().ok()
+    fn presence(&self, path: &str) -> Presence {
+        match Path::new(path).try_exists() {
+            Ok(true) => Presence::Present,
+            Ok(false) => Presence::Absent,
+            Err(_) => Presence::Unknown,
+        }
     }
 
     fn restorable(&self, path: &str) -> bool {
