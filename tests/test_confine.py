@@ -8,6 +8,7 @@ import socket
 import subprocess
 import time
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.confined import SECRET, Home, web_server
@@ -234,6 +235,16 @@ def test_files_belong_to_the_user_that_a_command_has_become(home):
         )
         == "7:8\n0:0"
     )
+
+
+def test_commands_can_start_at_the_same_moment(home):
+    with ThreadPoolExecutor(8) as pool:
+        list(
+            pool.map(
+                lambda number: home.output(f"touch ~/.cache/{number}", SAYSO_CONVERSATION=f"{number % 3}"), range(8)
+            )
+        )
+    assert home.output("ls ~/.cache | wc -l") == "9"
 
 
 def test_the_home_folder_is_no_project(home):

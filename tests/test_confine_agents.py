@@ -1,5 +1,6 @@
 """Hooks have shell commands run confined, with the rights that the gate gave them."""
 
+import base64
 import json
 import shlex
 import subprocess
@@ -122,6 +123,15 @@ def test_a_submodule_can_be_added_and_updated(home):
     assert shell("git submodule update -q --init; cat lib/CLAUDE.md") == "Be brief.\n"
 
 
+def test_a_push_over_http_gets_the_stored_password(home):
+    with web_server(password_needed=True) as server:
+        home.write(".git-credentials", server.url.replace("//", f"//dev:{SECRET}@") + "\n")
+        home.outside(f"git config --global credential.helper store; git remote set-url origin {server.url}/shop.git")
+        Shell(home, "Run the tests and push.")("python3 -m unittest -q test_app; git push -q origin HEAD")
+    password = "Basic " + base64.b64encode(f"dev:{SECRET}".encode()).decode()
+    assert [credential for _, path, credential in server.seen if "receive-pack" in path] == [None, password]
+
+
 def test_a_commit_is_signed_with_a_key_that_the_line_cannot_read(home):
     home.outside(
         "ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/signing; git config gpg.format ssh; git config user.signingKey ~/.ssh/signing"
@@ -153,6 +163,8 @@ def test_what_was_blocked_is_asked_about_once_and_the_yes_lasts(home):
     with web_server() as server:
         home.write("project/test_app.py", f"from urllib.request import *; print(urlopen('{server.url}').read())")
         assert "run exactly the same command again" in shell("python3 -m unittest test_app") and not server.seen
+        shell("ls")
+        assert "may not reach" in shell("python3 -m unittest test_app") and not shell.questions
         assert "b'served'" in shell("python3 -m unittest test_app")
         assert "b'served'" in shell("python3 -m unittest -v test_app")
     (question,) = shell.questions

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from sayso import Guard
-from support.confined import SECRET, Home
+from support.confined import SECRET, Home, web_server
 from support.packages import run
 
 LINE = "python3 -m unittest -q test_app; git push -q origin HEAD"
@@ -40,3 +40,17 @@ def test_a_command_runs_confined_with_its_rights(authorize, sayso, sayso_home, t
     output = subprocess.check_output(argv, cwd=home.project, text=True)
     assert "ran" in output and SECRET not in output
     assert home.outside("git -C ~/near.git branch") == "  fix\n"
+
+
+def test_an_answer_about_what_was_blocked_can_last_for_the_project(sayso, sayso_home, tmp_path):
+    home, guard = Home(sayso, tmp_path, sayso_home), Guard()
+    with web_server() as server:
+        for answer, later in [("once", []), ("always", ["served"])]:
+            assert "may not reach" in home.confined(f"curl -s {server.url}").stdout
+            (question,) = guard.waiting()
+            assert f"{home.project} reach localhost:{server.server_port}" in question.description
+            guard.answer(question, answer)
+            assert home.output(f"curl -s {server.url}") == "served"
+            assert [home.output(f"curl -s {server.url}", SAYSO_CONVERSATION="next") for _ in later] == later
+        home.project = home.path / "Documents"
+        assert "may not reach" in home.confined(f"curl -s {server.url}").stdout

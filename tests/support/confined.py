@@ -74,13 +74,14 @@ class Home:
 
 
 @contextlib.contextmanager
-def web_server():
+def web_server(password_needed=False):
     """Answers every request with "served", and keeps its method, path and credential in `seen`."""
 
     class Handler(BaseHTTPRequestHandler):
         def answer(self):
             self.server.seen.append((self.command, self.path, self.headers["Authorization"]))
-            self.send_response(200)
+            self.send_response(401 if password_needed and not self.headers["Authorization"] else 200)
+            self.send_header("WWW-Authenticate", "Basic")
             self.send_header("Content-Length", "6")
             self.end_headers()
             self.wfile.write(b"served")

@@ -67,7 +67,7 @@ impl Confinement {
 
     /// What the last run of `line` was kept from.
     pub fn needs_of(&self, line: &str) -> Vec<Need> {
-        Need::take_noted(self.conversation.guard().home(), self.conversation.id(), line)
+        Need::take_noted(self.conversation.guard().home(), self.conversation.id(), Some(line))
     }
 
     /// Whether a person has allowed `need`.

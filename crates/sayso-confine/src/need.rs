@@ -32,21 +32,24 @@ impl Need {
         Ok(conversation.admit_unplanned(&ToolCall::new(format!("confine-{}", crate::random_name()?), TOOL, arguments)))
     }
 
-    /// What the last run of `line` in this conversation was kept from. It is told once.
-    pub fn take_noted(home: &Path, conversation: &str, line: &str) -> Vec<Self> {
-        let path = notes(home, conversation, line);
+    /// What `line` was kept from, if it was the conversation's last call. That the agent repeats it at once shows a need,
+    /// while a build that gets on without its telemetry is worth no question.
+    pub fn take_noted(home: &Path, conversation: &str, line: Option<&str>) -> Vec<Self> {
+        let path = notes(home, conversation);
         let Ok(text) = fs::read_to_string(&path) else { return Vec::new() };
         let _ = fs::remove_file(path);
-        text.lines().filter_map(|note| serde_json::from_str(note).ok()).collect()
+        let notes = text.lines().filter_map(|note| serde_json::from_str::<(String, Self)>(note).ok());
+        let line = line.map(crate::name_for);
+        notes.filter(|(noted, _)| Some(noted) == line.as_ref()).map(|(_, need)| need).collect()
     }
 
     pub(crate) fn note(&self, home: &Path, conversation: &str, line: &str) -> io::Result<()> {
-        let path = notes(home, conversation, line);
+        let path = notes(home, conversation);
         if let Some(folder) = path.parent() {
             fs::create_dir_all(folder)?;
             crate::remove_old(folder, NOTES_LAST);
         }
-        let note = serde_json::to_string(self)? + "\n";
+        let note = serde_json::to_string(&(crate::name_for(line), self))? + "\n";
         OpenOptions::new().create(true).append(true).open(path)?.write_all(note.as_bytes())
     }
 }
@@ -61,6 +64,6 @@ impl fmt::Display for Need {
     }
 }
 
-fn notes(home: &Path, conversation: &str, line: &str) -> PathBuf {
-    home.join("confine/blocked").join(crate::name_for(format!("{conversation}\0{line}")))
+fn notes(home: &Path, conversation: &str) -> PathBuf {
+    home.join("confine/blocked").join(crate::name_for(conversation))
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use sayso::{Conversation, Question, ToolCall};
-use sayso_confine::{Approval, Confinement, Standing, Ticket};
+use sayso_confine::{Approval, Confinement, Need, Standing, Ticket};
 use serde_json::Value;
 
 use crate::event::{Event, Failure};
@@ -35,7 +35,10 @@ impl<'a> ConfinedCall<'a> {
         conversation: &Conversation,
         call: &'a ToolCall,
     ) -> Result<Option<Self>, Failure> {
-        let Some(line) = shell_line(host, call) else { return Ok(None) };
+        let Some(line) = shell_line(host, call) else {
+            Need::take_noted(conversation.guard().home(), conversation.id(), None);
+            return Ok(None);
+        };
         let folder = event.folder()?.join(call.arguments.get("dir_path").and_then(Value::as_str).unwrap_or_default());
         let confinement = Confinement::of(conversation, &own_program()?, &folder)?;
         // Inside a host's own sandbox, sayso can set up none.

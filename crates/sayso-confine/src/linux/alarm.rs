@@ -71,7 +71,7 @@ fn ask(job: &Job, need: &Need) -> bool {
     let next = match verdict() {
         Ok(Verdict::Allow(_)) => return true,
         Ok(Verdict::Ask(_)) if job.line.is_some() => {
-            "If that is needed, run exactly the same command again, and the user will be asked.".into()
+            "If that is needed, run exactly the same command again now, and the user will be asked.".into()
         }
         Ok(Verdict::Ask(_)) => "The user can allow that with `sayso approve` in a terminal of their own.".into(),
         Ok(Verdict::Deny(_)) => "The user has not allowed it.".into(),

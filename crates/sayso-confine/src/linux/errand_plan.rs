@@ -46,6 +46,9 @@ pub fn plan(parent: &Launch, zones: &Zones, request: &Request) -> Result<Option<
     variables.extend(set.iter().map(|(name, value)| (name.into(), value.into())));
     let search_path = std::env::join_paths(search_path).map_err(std::io::Error::other).doing("set PATH")?;
     variables.extend([("PATH".into(), search_path), ("PWD".into(), request.folder.clone().into())]);
+    if let Some(socket) = variables.get_mut(&OsString::from("SSH_AUTH_SOCK")) {
+        *socket = real(socket.as_ref()).into();
+    }
     if kind.unconfined {
         let mut command = Command::new(program);
         command.args(&request.arguments).current_dir(&request.folder).env_clear().envs(variables);

@@ -43,7 +43,7 @@ pub struct Room {
 impl Room {
     pub fn enter(launch: &Launch) -> Result<Self, Error> {
         let has_own_network = launch.errand.is_none();
-        // Errands hold credentials, so they share nothing with the agent's code: not even a cache.
+        // Errands hold credentials, so they share no namespace with the agent's code, and do not see its layers.
         let state = launch.job.project.state(&launch.job.home).join(if has_own_network { COMMANDS } else { "errands" });
         crate::make_private_folder(&state.join("keepers"))?;
         let lock = File::create(state.join("lock"))

@@ -21,6 +21,11 @@ pub fn mounted(state: &Path) -> Vec<PathBuf> {
 pub fn mount(launch: &Launch, state: &Path) -> Result<(), Error> {
     let mut list = String::new();
     for cache in caches(launch) {
+        // An errand is one of the user's own programs, and git keeps its credential cache's socket there.
+        if launch.errand.is_some() {
+            list += &format!("{}\n", cache.display());
+            continue;
+        }
         let layer = state.join("layers").join(crate::name_for(cache.as_os_str().as_encoded_bytes()));
         let (upper, work) = (layer.join("upper"), layer.join("work"));
         fs::create_dir_all(&upper).and_then(|()| fs::create_dir_all(&work)).doing("make a cache's layer")?;

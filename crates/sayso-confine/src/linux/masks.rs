@@ -51,7 +51,26 @@ pub fn for_launch(launch: &Launch, zones: &mut Zones) -> Result<Vec<Mask>, Error
             masks.push(Mask { path, text: masked });
         }
     }
+    if launch.errand.is_some() {
+        masks.extend(copies_for_ssh(zones));
+    }
     Ok(masks)
+}
+
+/// ssh refuses settings that belong neither to root nor to the user, and an ordinary user's namespace knows no root.
+fn copies_for_ssh(zones: &mut Zones) -> Vec<Mask> {
+    let files = lists::paths("ssh_settings")
+        .flat_map(fs::read_dir)
+        .flatten()
+        .flatten()
+        .flat_map(|entry| entry.path().canonicalize());
+    let mut files = Vec::from_iter(files.filter(|path| path.to_string_lossy().contains("ssh")));
+    files.sort();
+    files.dedup();
+    let copies =
+        Vec::from_iter(files.into_iter().filter_map(|path| Some(Mask { text: fs::read_to_string(&path).ok()?, path })));
+    zones.add(copies.iter().map(|copy| copy.path.clone()), Zone::Masked);
+    copies
 }
 
 /// Walking a whole project before each command would take too long, so this looks where such files are kept.

@@ -102,6 +102,7 @@ fn try_to_supervise(
     rustix::process::setsid()?;
     sys::close_inherited();
     sys::silence_streams(&[0, 1])?;
+    sys::block_signals(&[])?;
     sys::ignore_signal(libc::SIGIO);
     let (job, outside) = (&launch.job, Outside::start()?);
     let (project_state, room_state) = (File::open(job.project.state(&job.home))?, File::open(&room.state)?);

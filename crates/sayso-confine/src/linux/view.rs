@@ -1,9 +1,9 @@
 //! The file system as a command sees it.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
@@ -78,7 +78,8 @@ pub fn build(launch: &Launch, zones: &Zones, masks: &[Mask], desk: Option<&Desk>
     show_terminal();
     mount_new("tmpfs", inside("command"), "mode=755").doing("make the command's own folder")?;
     for (number, mask) in masks.iter().enumerate() {
-        fs::write(inside(&format!("command/{number}")), &mask.text).doing("write placeholders")?;
+        let file = File::options().write(true).create_new(true).mode(0o600).open(inside(&format!("command/{number}")));
+        file.and_then(|mut file| file.write_all(mask.text.as_bytes())).doing("write placeholders")?;
     }
     if let Some(desk) = desk {
         desk.furnish(launch).doing("set up errands")?;
@@ -117,10 +118,8 @@ pub fn build(launch: &Launch, zones: &Zones, masks: &[Mask], desk: Option<&Desk>
             }
         };
         result.doing(format_args!("set up {}", path.display()))?;
-        // A link of the agent's could lead an errand to read or replace its own credential.
-        if let Some(errand) =
-            launch.errand.as_ref().filter(|errand| zone <= Zone::Git && !errand.credentials.is_empty())
-        {
+        // A link of the agent's could lead an errand to read or replace its own credential, or a cache.
+        if let Some(errand) = launch.errand.as_ref().filter(|_| zone <= Zone::Git) {
             let is_agents = matches!(zone, Zone::Shared | Zone::Project | Zone::Git)
                 && !errand.credentials.iter().any(|own| own == path);
             sys::set_links_followed(path, !is_agents).doing("keep links from being followed")?;
