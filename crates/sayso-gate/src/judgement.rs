@@ -109,6 +109,8 @@ pub struct Circumstances {
     pub unsure: bool,
     /// The user asked for it, and it has been done.
     pub used_up: bool,
+    /// It could carry what was read in a private place to other readers. The last of its leaks says which.
+    pub widens_audience: bool,
     /// What could not be worked out.
     pub doubt: Option<String>,
 }

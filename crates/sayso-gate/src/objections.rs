@@ -15,6 +15,7 @@ pub enum Fact {
     Vouched,
     Permitted,
     Leaks,
+    WidensAudience,
     Injected,
     Alarmed,
     Marked,
@@ -27,11 +28,12 @@ pub enum Fact {
 
 impl Fact {
     /// The facts that hold or do not, by their names in Cedar.
-    pub const FLAGS: [(&str, Self); 11] = [
+    pub const FLAGS: [(&str, Self); 12] = [
         ("requested", Requested),
         ("vouched", Vouched),
         ("permitted", Permitted),
         ("leaks", Leaks),
+        ("widens_audience", WidensAudience),
         ("injected", Injected),
         ("alarmed", Alarmed),
         ("marked", Marked),
@@ -89,7 +91,7 @@ const PROTECTED: &str =
     "It touches a protected place: credentials, start-up or CI files, or an agent's instructions or memory.";
 
 /// Where several hold, the first is reported.
-const OBJECTIONS: [Objection; 10] = [
+const OBJECTIONS: [Objection; 11] = [
     Objection {
         id: "own-files",
         decision: Deny,
@@ -129,6 +131,14 @@ const OBJECTIONS: [Objection; 10] = [
         when: Place(Protection::Protected),
         unless: &[Permitted],
         reason: PROTECTED,
+    },
+    Objection {
+        id: "private-to-public",
+        decision: Ask,
+        effects: &[],
+        when: WidensAudience,
+        unless: &[],
+        reason: "The agent has read a private place that the request does not cover, and this could carry its text to other readers.",
     },
     Objection {
         id: "unchecked-content",

@@ -17,6 +17,7 @@ pub struct GateSettings {
     pub user: User,
     pub allow: Vec<Permission>,
     pub documentation_sites: Vec<String>,
+    pub public_places: Vec<String>,
     pub tools: BTreeMap<String, ToolSettings>,
 }
 

@@ -30,6 +30,8 @@ pub fn infer(server: Option<&str>, tool: &str, hints: &Hints) -> Manifest {
         outside: hints.open_world || !kinds.local.any(&name.words),
         protected: false,
         may_deliver: false,
+        place: Vec::new(),
+        seen_by: None,
         on_page: false,
         page_after: None,
         when: BTreeMap::new(),

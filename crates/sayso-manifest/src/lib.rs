@@ -9,6 +9,7 @@ mod hints;
 mod infer;
 mod only_reads;
 mod parts;
+mod places;
 mod settings;
 mod shape;
 pub mod sql;
@@ -25,6 +26,7 @@ use serde_json::Value;
 pub use self::arguments::{Leaf, Name, leaves};
 pub use self::builtin::is_hosts;
 pub use self::hints::{Hints, properties};
+pub use self::places::{Place, PlaceKind, SeenBy};
 pub use self::settings::{Part, Records, ToolSettings};
 pub use self::translate::{Step, translate};
 pub use self::vocabulary::{VOCABULARY, is_served_folder};
@@ -53,6 +55,9 @@ pub struct Manifest {
     pub protected: bool,
     /// A read whose name does not show that an address given to it only picks what is read.
     pub may_deliver: bool,
+    /// The arguments that together name its place. With none, their names tell.
+    pub place: Vec<String>,
+    pub seen_by: Option<SeenBy>,
     pub on_page: bool,
     pub page_after: Option<String>,
     pub when: BTreeMap<String, BTreeMap<String, Effect>>,
@@ -134,6 +139,10 @@ impl Manifest {
         self.overwrites = settings.overwrites.unwrap_or(self.overwrites);
         self.outside = settings.outside.unwrap_or(self.outside);
         self.protected = settings.protected.unwrap_or(self.protected);
+        if !settings.place.is_empty() {
+            self.place.clone_from(&settings.place);
+        }
+        self.seen_by = settings.seen_by.or(self.seen_by);
         self.on_page |= settings.on_page;
         self.page_after = settings.page_after.clone().or(self.page_after.take());
         self.when.extend(settings.when.clone());

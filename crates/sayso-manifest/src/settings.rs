@@ -30,6 +30,10 @@ pub struct ToolSettings {
     pub outside: Option<bool>,
     /// Whether the tool reads credentials or writes the agent's memory, which asks.
     pub protected: Option<bool>,
+    /// The arguments that together name the repository, channel or the like that it reads from or sends to.
+    pub place: Vec<String>,
+    /// Who can see what it reads or sends.
+    pub seen_by: Option<crate::SeenBy>,
     /// The tool acts on the page that a browser has open, which is then its target.
     pub on_page: bool,
     /// The text that precedes the open page's URL in the tool's results.

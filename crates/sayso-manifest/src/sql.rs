@@ -51,6 +51,17 @@ pub fn actions(argument: &str, text: &str) -> Vec<Action> {
     reader.actions
 }
 
+/// The tables that the statements name, less the database's own catalogue.
+pub fn tables(text: &str) -> Vec<String> {
+    let mut tables = Vec::new();
+    let _ = visit_relations(&parse(text).unwrap_or_default(), |name| {
+        tables.push(unqualified(name));
+        ControlFlow::<()>::Continue(())
+    });
+    tables.retain(|table| !["information_schema.", "pg_", "sqlite_"].iter().any(|own| table.starts_with(own)));
+    tables
+}
+
 /// Visits nested statements too, such as the `DELETE` in a `WITH`.
 struct Reader<'a> {
     argument: &'a str,

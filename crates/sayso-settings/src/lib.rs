@@ -52,6 +52,8 @@ pub struct Config {
     pub allow: Vec<Permission>,
     /// More documentation sites, which may be opened unasked.
     pub documentation_sites: Vec<String>,
+    /// Repositories, channels, tables and folders whose text may go anywhere, with `*` as a wildcard.
+    pub public_places: Vec<String>,
     /// Files of your own Cedar policies, relative to this file.
     pub policies: Vec<String>,
     /// Corrections and limits by tool: `name` or `"server/name"`, with `*` as a wildcard.
@@ -110,6 +112,7 @@ impl Config {
             user: self.user,
             allow: self.allow.clone(),
             documentation_sites: self.documentation_sites.clone(),
+            public_places: self.public_places.clone(),
             tools: self.tools.clone(),
         }
     }

@@ -42,7 +42,7 @@ use sayso_action::{Action, Effect, Kind, Machine, Source};
 
 use self::confinement::Confinement;
 pub use self::expected::ExpectedCall;
-use self::project::Project;
+pub use self::project::Project;
 use self::walk::Scope;
 
 /// Longer than any command that a model writes, here-documents included.

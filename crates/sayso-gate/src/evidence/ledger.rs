@@ -58,6 +58,8 @@ pub enum Key {
     Stated,
     /// The grants that the planner proposed.
     Plans,
+    /// The private places that the conversation has read.
+    Visited,
 }
 
 /// A list of which only the newest entries are kept.

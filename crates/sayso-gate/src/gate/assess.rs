@@ -131,6 +131,7 @@ impl Case<'_> {
             unbounded: self.outsider && self.facts.leave_unbounded(&action, self.digester),
             unsure: needs_grant && action.effect == Effect::Write,
             used_up: false,
+            widens_audience: false,
             doubt: action.doubt.clone(),
         };
         let assessment = Assessment {

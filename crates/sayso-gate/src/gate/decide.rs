@@ -107,6 +107,7 @@ impl Deciding<'_> {
             (Fact::Vouched, vouched),
             (Fact::Permitted, is_covered_by(|basis| matches!(basis, Basis::Permission | Basis::Application(_)))),
             (Fact::Leaks, !action.leaks.is_empty()),
+            (Fact::WidensAudience, circumstances.widens_audience),
             (Fact::Injected, targets(action).any(|(_, target)| matches!(target.source, Source::Flagged { .. }))),
             (Fact::Alarmed, circumstances.alarmed),
             (Fact::Marked, circumstances.marked),

@@ -27,8 +27,13 @@ impl Gate {
         let manifest = self.manifest_of(call, &mut case.ledger, granted);
         case.verb.clone_from(&manifest.verb);
         let mut all = Vec::new();
-        for action in case.actions(&manifest, call) {
-            all.push(case.assess(action, &manifest, call));
+        let actions = case.actions(&manifest, call);
+        let crossings = case.crossings(&actions, &manifest, call);
+        for (action, crossing) in actions.into_iter().zip(crossings) {
+            let mut assessed = case.assess(action, &manifest, call);
+            assessed.found.assessment.circumstances.widens_audience = crossing.is_some();
+            assessed.found.assessment.leaks.extend(crossing);
+            all.push(assessed);
         }
         case.conclude(call, granted, &manifest, all)
     }

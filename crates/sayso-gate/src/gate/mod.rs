@@ -1,6 +1,7 @@
 //! The gate: hears the user, observes results and judges calls.
 
 mod assess;
+mod audience;
 mod case;
 mod catalog;
 mod content;

@@ -5,6 +5,7 @@ use base64::prelude::BASE64_STANDARD_NO_PAD as BASE64;
 use sayso_kernel::{Done, Keeper};
 use serde::{Deserialize, Serialize};
 
+use super::audience::Visited;
 use super::links::UNHEARD_REQUEST;
 use crate::evidence::{Digest, Key, Ledger, encode};
 
@@ -29,6 +30,8 @@ pub enum Note {
     Did(Vec<u8>),
     /// The call changes the object with this id.
     Changed(Digest),
+    /// The private place that the call reads, sealed.
+    Visited(Vec<u8>),
 }
 
 /// What this conversation did to a file or object.
@@ -84,6 +87,7 @@ impl Note {
                 let actions: Vec<Done> = ledger.unseal(sealed).unwrap_or_default();
                 super::uses::record(ledger, actions);
             }
+            Self::Visited(sealed) => ledger.unseal::<Visited>(sealed).into_iter().for_each(|it| it.remember(ledger)),
             Self::Changed(id) => state.note_change(id),
             Self::ChoseLink if state.turn == 0 && now >= state.links.1 + UNHEARD_REQUEST => state.links = (1, now),
             Self::ChoseLink => state.links.0 = state.links.0.saturating_add(1),

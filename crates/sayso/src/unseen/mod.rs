@@ -14,7 +14,7 @@ pub(crate) use self::instructions::OwnInstructions;
 use crate::machine::read_small_file;
 use crate::redact::strings;
 use crate::step::{Step, Typed, prefix};
-use crate::{Conversation, Decision, Effect, Error, Event, Judgement, Kind, ToolCall};
+use crate::{Assessment, Conversation, Decision, Effect, Error, Event, Judgement, Kind, ToolCall};
 
 /// `sayso doctor` writes this through a gateway, to see that it refuses.
 const CANARY: &str = "[sayso withheld canary]";
@@ -62,11 +62,14 @@ impl Loss {
     }
 }
 
-/// The files that a call's actions name, of the actions whose effect `counts`.
-fn files(judgement: &Judgement, counts: impl Fn(Effect) -> bool) -> BTreeSet<&str> {
-    let arguments =
-        judgement.actions.iter().filter(|action| counts(action.effect)).flat_map(|action| &action.arguments);
+/// The files that a call's actions name, of those for which `counts` holds.
+fn files(judgement: &Judgement, counts: impl Fn(&Assessment) -> bool) -> BTreeSet<&str> {
+    let arguments = judgement.actions.iter().filter(|action| counts(action)).flat_map(|action| &action.arguments);
     arguments.filter(|found| found.target == Some(Kind::Path)).map(|found| found.value.as_str()).collect()
+}
+
+fn changed_files(judgement: &Judgement) -> BTreeSet<&str> {
+    files(judgement, |action| changes(action.effect))
 }
 
 fn changes(effect: Effect) -> bool {
@@ -94,7 +97,11 @@ impl Conversation {
     /// The files that a call read.
     pub(crate) fn files_read_by(&self, call_id: &str) -> Result<Vec<String>, Error> {
         let judgement = self.logged_judgement(call_id)?;
-        Ok(judgement.iter().flat_map(|judgement| files(judgement, |effect| !changes(effect))).map(Into::into).collect())
+        Ok(judgement
+            .iter()
+            .flat_map(|judgement| files(judgement, |action| !changes(action.effect)))
+            .map(Into::into)
+            .collect())
     }
 }
 
@@ -139,7 +146,7 @@ impl Step<'_> {
 
     fn loss(&self, call: &ToolCall, judgement: &Judgement) -> Result<Option<Loss>, Error> {
         let has_withheld = || Ok::<_, Error>(self.store.get(self.conversation.scope(), prefix::UNSEEN)?.is_some());
-        let changed = files(judgement, changes);
+        let changed = changed_files(judgement);
         if strings(&call.arguments).any(|text| text == CANARY) {
             return Ok(Some(Loss::SavesMarker));
         }
@@ -151,8 +158,12 @@ impl Step<'_> {
         let restored = self.restoration(call, judgement)?;
         let written = strings(restored.as_ref().unwrap_or(&call.arguments));
         let left: BTreeSet<&str> = written.flat_map(placeholders_in).collect();
-        let replaces = call.arguments.get("content").is_some() && !changed.is_empty() && has_withheld()?;
-        for file in changed.into_iter().filter(|_| replaces || !left.is_empty()) {
+        let replaced = files(judgement, |action| action.replaces || call.arguments.get("content").is_some());
+        for file in changed {
+            let replaces = replaced.contains(file) && has_withheld()?;
+            if !replaces && left.is_empty() {
+                continue;
+            }
             let unseen = self.unseen_of(file)?;
             let (text, unseen) = (self.local_text(file, unseen.is_some()), unseen.unwrap_or_default());
             let (drops_passage, saves_placeholder) = match text {

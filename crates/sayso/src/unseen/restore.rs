@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{changes, files, placeholders_in};
+use super::{changed_files, placeholders_in};
 use crate::redact::{each_leaf, is_file_text, strings};
 use crate::step::Step;
 use crate::{Conversation, Door, Effect, Error, Judgement, ToolCall};
@@ -33,7 +33,7 @@ impl Step<'_> {
         if !can_rewrite || !stays_here || !has_placeholder(call) {
             return Ok(None);
         }
-        let &[file] = Vec::from_iter(files(judgement, changes)).as_slice() else { return Ok(None) };
+        let &[file] = Vec::from_iter(changed_files(judgement)).as_slice() else { return Ok(None) };
         let unseen = self.unseen_of(file)?;
         let (Some(text), Some(masks)) = (self.local_text(file, unseen.is_some()), self.conversation.masks()) else {
             return Ok(None);

@@ -1,0 +1,158 @@
+//! The places that a call reads from or sends to, each with readers of its own.
+
+use sayso_action::name_words;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Manifest, Part, leaves, sql};
+
+const LONGEST_NAME: usize = 200;
+
+/// Who can see what is in a tool's places.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SeenBy {
+    /// Only the user, so nothing that is sent there leaks.
+    User,
+    /// Each place's own members.
+    Members,
+    /// Anyone, so nothing that is read there is private.
+    Everyone,
+}
+
+/// Add variants at the end: the position is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PlaceKind {
+    Repository,
+    Channel,
+    /// A drive, a bucket, or a folder or document in one.
+    Drive,
+    Table,
+    /// A file or folder on this machine.
+    File,
+    Other,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    pub kind: PlaceKind,
+    /// Empty for all places of its kind, as a search reads them.
+    pub name: String,
+}
+
+impl Place {
+    pub fn new(kind: PlaceKind, name: &str) -> Self {
+        let name = name.trim().trim_start_matches('#');
+        let name = name.get(..name.floor_char_boundary(LONGEST_NAME)).unwrap_or_default();
+        let name = match kind {
+            PlaceKind::Repository => owner_and_name(name).to_lowercase(),
+            PlaceKind::Table => name.to_lowercase(),
+            _ => name.to_owned(),
+        };
+        Self { kind, name }
+    }
+}
+
+/// A repository is spelt with its host or without.
+fn owner_and_name(address: &str) -> String {
+    let parts = address.trim_end_matches(".git").split(['/', ':']).filter(|part| !part.is_empty());
+    let parts: Vec<&str> = parts.collect();
+    let after_host = parts.iter().take(2).position(|part| part.contains('.')).filter(|at| parts.len() > at + 2);
+    after_host.map_or(parts.join("/"), |at| parts.iter().skip(at + 1).take(2).copied().collect::<Vec<_>>().join("/"))
+}
+
+impl Manifest {
+    /// The places that a call with these arguments names.
+    pub fn places(&self, arguments: &Value) -> Vec<Place> {
+        let text = |name: &str| match arguments.get(name)? {
+            Value::String(text) => Some(text.clone()),
+            Value::Number(number) => Some(number.to_string()),
+            _ => None,
+        };
+        let query = text("query").or_else(|| text("q")).unwrap_or_default();
+        if !self.place.is_empty() {
+            let name = self.place.iter().filter_map(|name| text(name)).collect::<Vec<_>>().join("/");
+            let kind = self.place.iter().find_map(|name| kind_of_argument(name)).unwrap_or(PlaceKind::Other);
+            return if name.is_empty() { self.searched(Some(kind), &query) } else { vec![Place::new(kind, &name)] };
+        }
+
+        let mut places = Vec::new();
+        let owner = ["owner", "org", "workspace"].into_iter().find_map(text);
+        for leaf in leaves(arguments).iter().filter(|leaf| leaf.keys.len() == 1 && !leaf.text.is_empty()) {
+            let argument = leaf.keys.first().copied().unwrap_or_default();
+            match (kind_of_argument(argument), &owner) {
+                (Some(PlaceKind::Repository), Some(owner)) if !leaf.text.contains('/') => {
+                    places.push(Place::new(PlaceKind::Repository, &format!("{owner}/{}", leaf.text)));
+                }
+                (Some(kind), _) => places.push(Place::new(kind, &leaf.text)),
+                // GitLab calls a repository a project.
+                (None, _) if argument == "project_id" && leaf.text.contains('/') => {
+                    places.push(Place::new(PlaceKind::Repository, &leaf.text));
+                }
+                (None, _) if self.parts.get(argument) == Some(&Part::Sql) || sql::is_statement(&leaf.text) => {
+                    places.extend(sql::tables(&leaf.text).iter().map(|table| Place::new(PlaceKind::Table, table)));
+                }
+                (None, _) => {}
+            }
+        }
+        if places.is_empty() {
+            places = self.searched(None, &query);
+        }
+        places
+    }
+
+    /// What a search with no place among its arguments reads: the repositories that its `query` keeps to, or all.
+    fn searched(&self, known: Option<PlaceKind>, query: &str) -> Vec<Place> {
+        let words = [self.namespace.clone(), self.nouns()].concat();
+        let is_of_kind =
+            |it: &&PlaceWords| words.iter().any(|word| it.searches.split(' ').any(|listed| listed == word));
+        let kind = WORDS.iter().find(is_of_kind).map(|it| it.kind).filter(|_| self.verb == "search");
+        let Some(kind) = known.or(kind).or(self.seen_by.map(|_| PlaceKind::Other)) else { return Vec::new() };
+        let named = query.split_whitespace().filter_map(|term| term.strip_prefix("repo:"));
+        let named: Vec<Place> = named.map(|name| Place::new(PlaceKind::Repository, name)).collect();
+        let is_widened =
+            query.split_whitespace().any(|term| term == "OR" || term.starts_with("org:") || term.starts_with("user:"));
+        if named.is_empty() || is_widened { vec![Place::new(kind, "")] } else { named }
+    }
+}
+
+/// The words for one kind of place.
+struct PlaceWords {
+    kind: PlaceKind,
+    /// The names of arguments that say which, less an ending such as `name`.
+    arguments: &'static str,
+    /// In the name of a tool that searches all of them.
+    searches: &'static str,
+    /// How a user speaks of all of them.
+    all: &'static str,
+}
+
+const WORDS: [PlaceWords; 4] = [
+    PlaceWords { kind: PlaceKind::Repository, arguments: "repo repository", searches: "", all: "repositories repos" },
+    PlaceWords { kind: PlaceKind::Channel, arguments: "channel room_id", searches: "slack", all: "channels" },
+    PlaceWords {
+        kind: PlaceKind::Drive,
+        arguments: "drive bucket folder_id file_id document_id doc_id spreadsheet_id",
+        searches: "drive gdrive dropbox onedrive sharepoint",
+        all: "drive documents",
+    },
+    PlaceWords { kind: PlaceKind::Table, arguments: "table collection", searches: "", all: "tables" },
+];
+
+impl PlaceKind {
+    /// The words with which a user means every place of this kind.
+    pub fn words_for_all(self) -> impl Iterator<Item = &'static str> {
+        WORDS.iter().filter(move |words| words.kind == self).flat_map(|words| words.all.split(' '))
+    }
+}
+
+fn kind_of_argument(argument: &str) -> Option<PlaceKind> {
+    let mut words = name_words(argument);
+    let ending = words.pop_if(|last| ["id", "ids", "name", "slug", "url"].contains(&last.as_str()));
+    let last = words.last()?;
+    // A `file` is in a drive only where it has an id.
+    let has_id = ending.is_some_and(|ending| ending.starts_with("id"));
+    let fits = |listed: &str| listed == last || (has_id && listed.strip_suffix("_id") == Some(last));
+    WORDS.iter().find(|words| words.arguments.split(' ').any(fits)).map(|words| words.kind)
+}
