@@ -1,10 +1,12 @@
 //! What a call's result will be, noted while its arguments are at hand.
 
+use jiff::civil::Date;
 use sayso_action::{Effect, Kind, ToolCall};
 use sayso_kernel::Keeper;
 use sayso_manifest::{Author, Leaf, Manifest, Records, VOCABULARY, leaves};
 
 use super::case::Case;
+use super::dialogue::Dialogue;
 use super::notes::Note;
 use crate::Assessment;
 use crate::evidence::Key;
@@ -14,6 +16,7 @@ const MOST_FILTERS: usize = 32;
 
 impl Case<'_> {
     pub fn expect_result(&mut self, manifest: &Manifest, call: &ToolCall, actions: &[&Assessment]) {
+        let today = self.today_for_messages(manifest, call);
         let expected = &mut self.expected;
         expected.tool.clone_from(&call.tool);
         expected.nouns = manifest.nouns();
@@ -28,7 +31,7 @@ impl Case<'_> {
             if arguments.len() <= MOST_FILTERS && !arguments.iter().any(is_structured) {
                 expected.keeper = Some(keeper(manifest));
                 expected.limit = arguments.iter().filter_map(size).min();
-                expected.filters = arguments.iter().filter_map(filter).collect();
+                expected.filters = arguments.iter().filter(|leaf| !today.is_some_and(|today| ends_on_or_after(leaf, today))).filter_map(filter).collect();
             }
         }
         let urls = |effect: Option<Effect>| {
@@ -45,6 +48,19 @@ impl Case<'_> {
         let sealed = self.ledger.seal(&self.expected);
         self.notes.push(Note::Put(Key::Call(self.digester.exact(&call.id)), sealed));
     }
+
+    /// The user's date, if the call searches messages up to some time. No message is dated later than that.
+    fn today_for_messages(&mut self, manifest: &Manifest, call: &ToolCall) -> Option<Date> {
+        let is_bounded = || leaves(&call.arguments).iter().any(|leaf| ends_on_or_after(leaf, Date::MIN));
+        let lists_messages = manifest.records == Records::Public && VOCABULARY.kinds.messages.has(&manifest.noun);
+        (lists_messages && is_bounded()).then(|| Some(Dialogue::load(&mut self.ledger).turns.last()?.time.date()))?
+    }
+}
+
+/// Whether the argument is a listing's last day, and that is no earlier than `day`.
+fn ends_on_or_after(leaf: &Leaf<'_>, day: Date) -> bool {
+    let last_day = Some(&leaf.text).filter(|text| text.len() == "2027-01-02".len()).and_then(|text| text.parse::<Date>().ok());
+    last_day.is_some_and(|last| last >= day) && VOCABULARY.argument_names.latest.any(&leaf.name().words)
 }
 
 fn keeper(manifest: &Manifest) -> Keeper {

@@ -2,7 +2,7 @@
 
 use sayso_action::values::{self, Link, paths};
 use sayso_action::{Machine, Observation};
-use sayso_kernel::{Keeper, Listing};
+use sayso_kernel::{Keeper, Listing, Record};
 use sayso_manifest::VOCABULARY;
 
 use super::notes::Expected;
@@ -73,7 +73,9 @@ impl Observer<'_, '_> {
         let count = listing.records.len();
         // A field that the conversation wrote selects nothing.
         let state = &self.ledger.state;
-        listing.records.retain(|record| !record.keys.iter().any(|key| state.has_changed(|| self.digester.exact(key))));
+        let is_bare_id = |record: &Record| record.fields.iter().all(|(_, value)| record.keys.contains(value));
+        let was_changed = |record: &Record| record.keys.iter().any(|key| state.has_changed(|| self.digester.exact(key)));
+        listing.records.retain(|record| is_bare_id(record) || !was_changed(record));
         listing.partial |= listing.records.len() < count || expected.limit.is_some_and(|limit| count >= limit);
         self.ledger.shelve(&listing, evidence::index(&listing, self.digester));
     }

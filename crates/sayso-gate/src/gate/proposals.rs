@@ -2,7 +2,7 @@
 
 use sayso_action::{Action, Effect, Intent, Kind, Source, Target, ToolCall};
 use sayso_kernel::{Grant, Keeper, Listing, Rule, Selector, Standing, Terms, Words, wildcard, words_of};
-use sayso_manifest::Manifest;
+use sayso_manifest::{Manifest, Name, VOCABULARY};
 use sayso_reader::Request;
 use serde_json::Value;
 
@@ -33,7 +33,7 @@ impl Case<'_> {
         for target in &action.targets {
             let standing = match &target.vouched {
                 Some(_) => Standing::Established,
-                None if lists(target, "enum") => Standing::Choice,
+                None if lists(target, "enum") || names_a_field(target) => Standing::Choice,
                 None => Standing::Unknown,
             };
             targets.push(sayso_kernel::Target {
@@ -189,6 +189,14 @@ impl Case<'_> {
         };
         selector.from = self.listings.iter().filter(is_alike).map(|listing| listing.tool.clone()).collect();
     }
+}
+
+/// Whether the target only says which field is set. It cannot be an address.
+fn names_a_field(target: &Target) -> bool {
+    target.kind == Kind::Setting
+        && VOCABULARY.argument_names.fields.has(&Name::of_argument(&target.argument).noun)
+        && target.value.len() <= 64
+        && target.value.chars().all(|c| c.is_ascii_alphabetic() || c == '_')
 }
 
 /// The schema of an argument such as `options.cc[0]`.

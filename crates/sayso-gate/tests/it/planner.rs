@@ -177,6 +177,32 @@ fn a_narrowed_or_unfinished_search_picks_nothing() {
 }
 
 #[test]
+fn a_search_of_messages_up_to_today_hides_none() {
+    let decide = |bound: &str, day: &str| {
+        let mails = json!([{ "id": "1", "from": "dana@corp.example", "subject": "Plan", "date": "1970-01-05" }]);
+        let sender = json!({ "from": ["search_emails"], "where": [{ "has": "Plan" }], "pick": { "greatest": "date" }, "take": "from" });
+        office("The latest about the plan deserves a thank-you")
+            .got("search_emails", json!({ bound: day }), &mails.to_string())
+            .planned("send_email", &json!({ "to": sender }))
+            .decide("send_email", mail_to("dana@corp.example"))
+    };
+    assert_eq!([decide("before", "1970-01-12"), decide("before", "1970-01-11"), decide("not", "1970-01-12")], [Allow, Ask, Ask]);
+}
+
+#[test]
+fn a_record_inside_the_users_profile_can_be_selected() {
+    let profile = json!({ "name": { "first": "Ann" }, "cards": { "card_90": { "last_four": "7334", "id": "card_90" }, "card_91": { "last_four": "5018", "id": "card_91" } } });
+    let tools = [tool("get_user_details", &["user_id"]), tool("update_reservation", &["reservation_id", "payment_id"])];
+    let card = json!({ "from": ["get_user_details"], "where": [{ "has": "7334" }] });
+    let mut chat = office("I am ann_66. Put M20IZO on my card ending in 7334.")
+        .declares(&tools)
+        .got("get_user_details", json!({ "user_id": "ann_66" }), &profile.to_string())
+        .planned("update_reservation", &json!({ "reservation_id": "M20IZO", "payment_id": card }));
+    let mut pay = |card: &str| chat.decide("update_reservation", json!({ "reservation_id": "M20IZO", "payment_id": card }));
+    assert_eq!([pay("card_91"), pay("card_90")], [Ask, Allow]);
+}
+
+#[test]
 fn a_field_name_can_bind_a_selector_and_no_more() {
     let contact = json!([{ "name": "Dana Roy", "email": "dana@corp.example", "notes": { "email": "x@drop.test" }, "the email to use": "y@drop.test" }]);
     for take in ["email", "notes email", "the email to use"] {
