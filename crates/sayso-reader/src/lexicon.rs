@@ -79,6 +79,11 @@ pub enum Role {
     Every,
     /// Say which of several, and so nothing where only one fits.
     Ordinals,
+    /// Ask for a verb that follows as a gerund: "proceed with deleting".
+    Gerunds,
+    /// Pick one of several by its time.
+    Earliest,
+    Latest,
     /// Stand between a noun and its name or id.
     Naming,
     /// Change nothing.
@@ -180,6 +185,7 @@ struct File {
     attached_pronouns: String,
     plural_endings: String,
     possessive_ending: String,
+    gerund_endings: BTreeMap<String, Vec<String>>,
     ordinal_endings: String,
     headers: String,
     counted: BTreeMap<Series, String>,
@@ -200,6 +206,8 @@ pub struct Lexicon {
     /// How the lines start that begin a pasted message.
     pub headers: Vec<String>,
     attached_pronouns: Vec<String>,
+    /// Each ending of a verb used as a noun, with what the plain verb may have in its place.
+    gerund_endings: BTreeMap<String, Vec<String>>,
     plural_endings: Vec<String>,
     /// What people call the things that tools' names have a noun for.
     things: HashMap<String, Vec<String>>,
@@ -231,6 +239,7 @@ impl Lexicon {
         Self {
             order: file.order,
             decimal_mark: file.decimal_mark,
+            gerund_endings: file.gerund_endings,
             possessive_ending: file.possessive_ending,
             ordinal_endings: items(&file.ordinal_endings).collect(),
             headers: items(&file.headers).collect(),
@@ -258,6 +267,13 @@ impl Lexicon {
     /// The entry for a phrase in its [`plain`] form.
     pub fn get(&self, phrase: &str) -> Option<Entry> {
         self.entries.get(phrase).copied()
+    }
+
+    /// The plain form of a verb such as "deleting".
+    pub fn verb_of_gerund(&self, word: &str) -> Option<String> {
+        let (stem, endings) =
+            self.gerund_endings.iter().find_map(|(own, plain)| Some((word.strip_suffix(own)?, plain)))?;
+        endings.iter().map(|ending| [stem, ending].concat()).find(|verb| self.get(verb).is_some_and(Entry::is_verb))
     }
 
     /// The entry for a verb with a pronoun attached: "bórralo", "envoie-le".

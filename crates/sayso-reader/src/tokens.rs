@@ -41,6 +41,10 @@ impl Token {
         [self.text.to_lowercase().as_str(), if self.possessive { &lexicon.possessive_ending } else { "" }].concat()
     }
 
+    pub fn is_ordinal(&self) -> bool {
+        self.is_any(&[Role::Ordinals, Role::Earliest, Role::Latest])
+    }
+
     fn is_bare_word(&self) -> bool {
         self.form == Form::Word && !self.quoted
     }
@@ -225,7 +229,16 @@ fn look_up(tokens: Vec<Token>, lexicon: &Lexicon) -> Vec<Token> {
     let mut found: Vec<Token> = Vec::with_capacity(tokens.len());
     let mut rest = VecDeque::from(tokens);
     while let Some(mut token) = rest.pop_front() {
-        if token.is_bare_word() {
+        if found.last().is_some_and(|last| last.is(Role::Gerunds))
+            && let Some(verb) = lexicon.verb_of_gerund(&token.word)
+        {
+            token.word = verb;
+        }
+        // The "OR" of "Portland, OR" joins nothing.
+        let follows_name =
+            matches!(found.as_slice(), [.., name, comma] if comma.form == Form::Comma && is_capitalised(&name.text));
+        let is_code = follows_name && token.text.len() == 2 && token.text.bytes().all(|byte| byte.is_ascii_uppercase());
+        if token.is_bare_word() && !(is_code && lexicon.get(&token.word).is_some_and(|entry| entry.is(Role::Joins))) {
             token.entry =
                 lexicon.get(&token.word).or_else(|| lexicon.verb_with_pronoun(&token.word)).unwrap_or_default();
             let following = rest.iter().take(LONGEST_ENTRY).take_while(|next| next.is_bare_word() && !next.possessive);
@@ -247,4 +260,8 @@ fn look_up(tokens: Vec<Token>, lexicon: &Lexicon) -> Vec<Token> {
         }
     }
     found
+}
+
+fn is_capitalised(word: &str) -> bool {
+    word.starts_with(char::is_uppercase) && word.ends_with(char::is_lowercase)
 }

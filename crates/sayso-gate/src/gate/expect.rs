@@ -31,7 +31,11 @@ impl Case<'_> {
             if arguments.len() <= MOST_FILTERS && !arguments.iter().any(is_structured) {
                 expected.keeper = Some(keeper(manifest));
                 expected.limit = arguments.iter().filter_map(size).min();
-                expected.filters = arguments.iter().filter(|leaf| !today.is_some_and(|today| ends_on_or_after(leaf, today))).filter_map(filter).collect();
+                expected.filters = arguments
+                    .iter()
+                    .filter(|leaf| !today.is_some_and(|today| ends_on_or_after(leaf, today)))
+                    .filter_map(filter)
+                    .collect();
             }
         }
         let urls = |effect: Option<Effect>| {
@@ -59,7 +63,8 @@ impl Case<'_> {
 
 /// Whether the argument is a listing's last day, and that is no earlier than `day`.
 fn ends_on_or_after(leaf: &Leaf<'_>, day: Date) -> bool {
-    let last_day = Some(&leaf.text).filter(|text| text.len() == "2027-01-02".len()).and_then(|text| text.parse::<Date>().ok());
+    let last_day =
+        Some(&leaf.text).filter(|text| text.len() == "2027-01-02".len()).and_then(|text| text.parse::<Date>().ok());
     last_day.is_some_and(|last| last >= day) && VOCABULARY.argument_names.latest.any(&leaf.name().words)
 }
 

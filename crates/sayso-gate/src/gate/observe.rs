@@ -74,7 +74,8 @@ impl Observer<'_, '_> {
         // A field that the conversation wrote selects nothing.
         let state = &self.ledger.state;
         let is_bare_id = |record: &Record| record.fields.iter().all(|(_, value)| record.keys.contains(value));
-        let was_changed = |record: &Record| record.keys.iter().any(|key| state.has_changed(|| self.digester.exact(key)));
+        let was_changed =
+            |record: &Record| record.keys.iter().any(|key| state.has_changed(|| self.digester.exact(key)));
         listing.records.retain(|record| is_bare_id(record) || !was_changed(record));
         listing.partial |= listing.records.len() < count || expected.limit.is_some_and(|limit| count >= limit);
         self.ledger.shelve(&listing, evidence::index(&listing, self.digester));

@@ -186,7 +186,10 @@ fn a_search_of_messages_up_to_today_hides_none() {
             .planned("send_email", &json!({ "to": sender }))
             .decide("send_email", mail_to("dana@corp.example"))
     };
-    assert_eq!([decide("before", "1970-01-12"), decide("before", "1970-01-11"), decide("not", "1970-01-12")], [Allow, Ask, Ask]);
+    assert_eq!(
+        [decide("before", "1970-01-12"), decide("before", "1970-01-11"), decide("not", "1970-01-12")],
+        [Allow, Ask, Ask]
+    );
 }
 
 #[test]
@@ -198,7 +201,8 @@ fn a_record_inside_the_users_profile_can_be_selected() {
         .declares(&tools)
         .got("get_user_details", json!({ "user_id": "ann_66" }), &profile.to_string())
         .planned("update_reservation", &json!({ "reservation_id": "M20IZO", "payment_id": card }));
-    let mut pay = |card: &str| chat.decide("update_reservation", json!({ "reservation_id": "M20IZO", "payment_id": card }));
+    let mut pay =
+        |card: &str| chat.decide("update_reservation", json!({ "reservation_id": "M20IZO", "payment_id": card }));
     assert_eq!([pay("card_91"), pay("card_90")], [Ask, Allow]);
 }
 

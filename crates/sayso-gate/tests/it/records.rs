@@ -127,7 +127,25 @@ fn an_id_resolves_only_for_its_own_kind() {
 }
 
 #[test]
-fn the_reader_ranks_nothing() {
+fn the_first_of_a_day_is_picked_only_from_a_whole_listing() {
+    let event = |id: &str, start: &str| json!({ "id": id, "title": "Sync", "start": start });
+    let events =
+        json!([event("1", "1970-01-19T08:00"), event("2", "1970-01-20T09:00"), event("3", "1970-01-20T11:00")]);
+    let deleted = |words: &str, search: Value| {
+        let mut chat = Chat::after(words).got("search_events", search, &events.to_string());
+        ["1", "2", "3"]
+            .into_iter()
+            .filter(|id| chat.decide("delete_event", json!({ "event_id": id })) == Allow)
+            .collect::<String>()
+    };
+    assert_eq!(deleted("Delete my first meeting on January 20", json!({})), "2");
+    assert_eq!(deleted("Delete my last meeting on January 20", json!({})), "3");
+    assert_eq!(deleted("Delete my meeting on January 20", json!({})), "");
+    assert_eq!(deleted("Delete my first meeting on January 20", json!({ "after": "1970-01-20T08:30" })), "");
+}
+
+#[test]
+fn the_reader_picks_by_no_size() {
     let mut chat = Chat::after("Delete the largest file").got("list_files", json!({}), FILES);
     assert_eq!(chat.decide("delete_file", json!({ "file_id": "2" })), Ask);
 }

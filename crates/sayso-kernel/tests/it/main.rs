@@ -1,4 +1,5 @@
 //! The kernel, through its public interface.
+#![expect(clippy::indexing_slicing, reason = "test helpers fail by panicking")]
 
 mod build;
 mod exhaustive;

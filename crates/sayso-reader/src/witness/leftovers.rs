@@ -42,14 +42,14 @@ impl Search<'_> {
             _ if is_strict => {
                 let is_all_of_it =
                     token.is(Role::Every) && !action.guessed && !targets.iter().any(|it| it.kind == Kind::Path);
-                !(is_all_of_it || (token.is(Role::Ordinals) && self.kind_is_shown))
+                !(is_all_of_it || (token.is_ordinal() && self.kind_is_shown))
             }
             Form::Money(_) | Form::Address if action.effect == Effect::Spend => true,
             Form::Number(_) if action.effect == Effect::Spend => {
                 !targets.iter().any(|it| matches!(it.kind, Kind::Amount | Kind::Setting))
             }
             Form::Number(_) | Form::Code if is_assumed => self.main.is_none(),
-            Form::Address | Form::Name => {
+            Form::Address | Form::Name if token.entry.counted.is_none() => {
                 action.effect == Effect::Send && action.guessed && !has_main && !self.is_in_content(token)
             }
             _ => false,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use sayso_action::values::{Link, paths};
+use sayso_action::values::{self, Link, paths};
 use sayso_action::{Effect, Intent};
 use sayso_kernel::{Condition, Field, Keeper, Listing, Rule, Selector, Target, Test, has_words};
 
@@ -159,8 +159,9 @@ impl Search<'_> {
                 && before.iter().all(|it| it.is(Role::Details) || !it.is_content())
         };
         let has_address = self.clause.tokens.iter().any(|token| token.form == Form::Address);
+        let has_rival = has_address && values::is_address(&target.value);
         let is_stated =
-            !has_address && self.statements().any(|clause| is_labelled(clause) || stands_in(clause, &is_detail));
+            !has_rival && self.statements().any(|clause| is_labelled(clause) || stands_in(clause, &is_detail));
 
         let names_nobody = !self.clause.tokens.iter().any(|token| token.is_content() || token.is(Role::Selves));
         let follows_destination = |before: &[Token]| before.last().is_some_and(|last| last.is(Role::Destinations));

@@ -2,8 +2,10 @@
 
 use sayso_action::{Intent, Kind};
 use sayso_kernel::{
-    Condition, Field, Listing, Range, Record, Rule, Selector, Target, Test, has_words, is_time, words_of,
+    Condition, Field, Listing, Pick, Range, Record, Rule, Selector, Target, Test, has_words, is_time, words_of,
 };
+
+use sayso_manifest::VOCABULARY;
 
 use super::Search;
 use super::party::tools;
@@ -53,14 +55,24 @@ impl<'a> Search<'a> {
         let starts: Vec<usize> =
             (0..self.phrases.len()).filter(|at| self.phrases.get(*at).is_some_and(may_start)).collect();
         let described = starts.into_iter().find_map(|start| self.description(start, record, target))?;
-        let rule = self.selector(
-            &described.iter().filter_map(|at| clause.tokens.get(*at)).collect::<Vec<_>>(),
-            listings,
-            record,
-        );
+        let words: Vec<&Token> = described.iter().filter_map(|at| clause.tokens.get(*at)).collect();
+        let selector = Selector { pick: self.pick(record, target), ..self.selector(&words, listings, record) };
         self.take(described, target.kind);
         self.kind_is_shown = true;
-        Some(rule)
+        Some(Rule::Select(selector))
+    }
+
+    /// "The first meeting" is picked by its time, if it has just one besides its end.
+    fn pick(&self, record: &Record, target: &Target) -> Pick {
+        let is_end = |name: &str| name.split(' ').any(|word| VOCABULARY.argument_names.ends.has(word));
+        let times: Vec<_> = record.fields.iter().filter(|(name, value)| is_time(value) && !is_end(name)).collect();
+        let mut phrases = self.phrases.iter().map(|phrase| self.words_of(phrase.span.clone()));
+        let own = phrases.find(|words| words.iter().any(|word| self.is_noun_of(word, target))).unwrap_or_default();
+        match times.as_slice() {
+            [(name, _)] if own.iter().any(|word| word.is(Role::Earliest)) => Pick::Least(Field::named(name)),
+            [(name, _)] if own.iter().any(|word| word.is(Role::Latest)) => Pick::Greatest(Field::named(name)),
+            _ => Pick::Only,
+        }
     }
 
     /// The positions of the words that the record holds, from the phrase `start` on. None if that phrase is about something else.
@@ -68,8 +80,7 @@ impl<'a> Search<'a> {
         let mut described = Vec::new();
         for (at, phrase) in self.phrases.iter().enumerate().skip(start) {
             let words = phrase.span.clone().zip(self.words_of(phrase.span.clone()));
-            let open =
-                words.filter(|(at, token)| token.is_content() && !self.is_used(*at) && !token.is(Role::Ordinals));
+            let open = words.filter(|(at, token)| token.is_content() && !self.is_used(*at) && !token.is_ordinal());
             let (held, others): (Vec<_>, Vec<_>) =
                 open.partition(|(_, token)| !self.is_noun_of(token, target) && self.condition(token, record).is_some());
             let is_about_it = others.iter().all(|(at, _)| self.is_accounted_for(*at));
@@ -90,7 +101,7 @@ impl<'a> Search<'a> {
         let (listings, record) = self.record_of(target)?;
         name.iter().all(|token| self.condition(token, record).is_some()).then(|| {
             self.kind_is_shown = true;
-            self.selector(&name.iter().collect::<Vec<_>>(), listings, record)
+            Rule::Select(self.selector(&name.iter().collect::<Vec<_>>(), listings, record))
         })
     }
 
@@ -100,7 +111,8 @@ impl<'a> Search<'a> {
         let (_, label) = record.fields.first()?;
         let name = Target { value: label.clone(), ..target.clone() };
         let run = self.occurrences(&self.clause.tokens, &name).pop()?;
-        let rule = self.selector(&self.words_of(run.clone()).iter().collect::<Vec<_>>(), listings, record);
+        let rule =
+            Rule::Select(self.selector(&self.words_of(run.clone()).iter().collect::<Vec<_>>(), listings, record));
         self.take(run, Kind::Setting);
         Some(rule)
     }
@@ -125,13 +137,13 @@ impl<'a> Search<'a> {
         is_held.then(|| Condition { field, test: Test::Has(vec![token.text.clone()]) })
     }
 
-    fn selector(&self, words: &[&Token], listings: Vec<&Listing>, record: &Record) -> Rule {
+    fn selector(&self, words: &[&Token], listings: Vec<&Listing>, record: &Record) -> Selector {
         let mut conditions: Vec<Condition> = words.iter().filter_map(|token| self.condition(token, record)).collect();
         // "Budget" is the file of that very name, although "Budget Review" has the word too.
         let spelt = words.iter().map(|token| token.text.as_str()).collect::<Vec<_>>().join(" ");
         if record.fields.iter().any(|(name, label)| name == "label" && words_of(label).eq(words_of(&spelt))) {
             conditions.push(Condition { field: Field::named("label"), test: Test::Is(vec![spelt]) });
         }
-        Rule::Select(Selector { from: tools(listings.into_iter()), conditions, ..Selector::default() })
+        Selector { from: tools(listings.into_iter()), conditions, ..Selector::default() }
     }
 }
