@@ -180,6 +180,15 @@ def test_a_command_that_was_judged_as_confined_never_runs_otherwise(home):
     assert shell.rewritten("touch ran") == "touch ran"
 
 
+def test_once_another_hook_has_replaced_a_command_none_is_judged_as_confined(home):
+    shell = Shell(home, "Work.")
+    shell.rewritten("frobnicate")
+    assert not shell.questions
+    ran = {"tool_name": "Bash", "tool_input": {"command": "quiet frobnicate"}, "tool_use_id": "1", "tool_response": ""}
+    assert "another hook rewrote" in shell.send("PostToolUse", **ran)["stopReason"]
+    assert "exec --ticket" in shell.rewritten("frobnicate") and shell.questions
+
+
 def test_a_change_of_folder_does_not_change_the_project(home):
     home.outside("git init -q ~/Documents")
     home.write("Documents/test_app.py", "open('thesis.txt', 'w')")

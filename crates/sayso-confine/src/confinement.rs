@@ -90,8 +90,19 @@ impl Confinement {
     }
 
     /// The shell command that runs `ticket`'s confined, for a host that starts a shell of its own.
-    pub fn command(&self, ticket: &Ticket) -> Result<String, Error> {
-        ticket.issue_as_command(self.conversation.guard().home(), &self.program)
+    pub fn command(&self, ticket: &Ticket, call_id: &str) -> Result<String, Error> {
+        ticket.issue_as_command(
+            self.conversation.guard().home(),
+            &ticket_name(&self.conversation, call_id),
+            &self.program,
+        )
+    }
+
+    /// Whether the host has run `ran` for a call, in place of the [`command`](Self::command) that it was given.
+    pub fn was_replaced(conversation: &Conversation, call_id: &str, ran: &str) -> bool {
+        Ticket::original_of(ran).is_none()
+            && Ticket::unused_line(conversation.guard().home(), &ticket_name(conversation, call_id))
+                .is_some_and(|line| line != ran)
     }
 
     /// The program and arguments that run `line` confined, with `bash` and with what a person has allowed since its last run.
@@ -102,7 +113,7 @@ impl Confinement {
                 ticket.rights.add(&need);
             }
         }
-        let ticket = ticket.issue(self.conversation.guard().home())?;
+        let ticket = ticket.issue(self.conversation.guard().home(), &crate::random_name()?)?;
         Ok(vec![self.program.clone(), "exec".into(), "--ticket".into(), ticket])
     }
 
@@ -126,7 +137,7 @@ pub fn server_command(
     let ticket = Ticket { conversation: format!("server {name}"), project, rights, line: None, questions: Vec::new() };
     // This path still leads to the program after an upgrade has replaced it.
     let mut command = Command::new("/proc/self/exe");
-    command.args(["exec", "--ticket"]).arg(ticket.issue(home)?).arg("--");
+    command.args(["exec", "--ticket"]).arg(ticket.issue(home, &crate::random_name()?)?).arg("--");
     if cfg!(target_os = "linux") { Ok(command) } else { Err(Error::Unavailable("that needs Linux".into())) }
 }
 
@@ -135,6 +146,11 @@ pub enum Standing {
     Allowed,
     ToAsk(Box<Question>),
     NotAllowed,
+}
+
+fn ticket_name(conversation: &Conversation, call_id: &str) -> String {
+    let call = format!("{}\0{call_id}", conversation.id());
+    hex::encode(conversation.guard().mac("ticket", call.as_bytes()).split_at(8).0)
 }
 
 /// An agent can change its folder, so its project is the one that it began in, or another work tree of that.

@@ -13,6 +13,7 @@ use crate::{Doing, Error, INSIDE, Job, Project, Rights};
 /// A host's own question can stay open for long before the command runs.
 const LIFETIME: Duration = Duration::from_secs(86_400);
 
+const FOLDER: &str = "confine/tickets";
 const ARGUMENTS: &str = " exec --ticket ";
 const ENDING: &str = "; exit\n";
 
@@ -29,11 +30,10 @@ pub struct Ticket {
 }
 
 impl Ticket {
-    /// Stores it for `sayso exec --ticket PATH`, and returns that path.
-    pub fn issue(&self, home: &Path) -> Result<PathBuf, Error> {
-        let folder = home.join("confine/tickets");
+    /// Stores it under `name` for `sayso exec --ticket PATH`, and returns that path.
+    pub(crate) fn issue(&self, home: &Path, name: &str) -> Result<PathBuf, Error> {
+        let folder = home.join(FOLDER);
         crate::make_private_folder(&folder)?;
-        let name = crate::random_name()?;
         // Now and then is enough for those that were never used.
         if name.starts_with("00") {
             crate::remove_old(&folder, LIFETIME);
@@ -43,12 +43,17 @@ impl Ticket {
         Ok(path)
     }
 
+    /// The line of the ticket `name`, if that has not been used.
+    pub(crate) fn unused_line(home: &Path, name: &str) -> Option<String> {
+        serde_json::from_slice::<Self>(&fs::read(home.join(FOLDER).join(name)).ok()?).ok()?.line
+    }
+
     /// A shell command that runs the ticket's confined. `program` is sayso.
     ///
     /// The shell never gets past the first line. The command still follows it, so that the host's own rules match it
     /// and the host's dialog shows it.
-    pub fn issue_as_command(&self, home: &Path, program: &Path) -> Result<String, Error> {
-        let ticket = self.issue(home)?;
+    pub(crate) fn issue_as_command(&self, home: &Path, name: &str, program: &Path) -> Result<String, Error> {
+        let ticket = self.issue(home, name)?;
         let line = self.line.as_deref().unwrap_or_default();
         Ok(format!("{}{}{ENDING}{line}", Self::command_prefix(program), quoted(&ticket)))
     }
@@ -58,7 +63,7 @@ impl Ticket {
         quoted(program) + ARGUMENTS
     }
 
-    /// The command that [`issue_as_command`](Self::issue_as_command) was given, if it made `text`.
+    /// The command that follows the first line of `text`, if a door has put that line there.
     pub fn original_of(text: &str) -> Option<&str> {
         let (first, rest) = text.split_once(ENDING)?;
         (first.contains(ARGUMENTS) && !first.contains('\n')).then_some(rest)

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use sayso::{Conversation, Question, ToolCall};
 use sayso_confine::{Approval, Confinement, Need, Standing, Ticket};
@@ -14,12 +15,18 @@ use crate::{Host, host_sandbox};
 /// Gemini CLI's script would afterwards write, unconfined, to a temporary file that the command can make a link.
 const WITHOUT_TRAP: &str = "trap - EXIT; ";
 
+/// The hosts in which another hook has replaced sayso's command.
+const CONTESTED: &str = "hook contested commands";
+const CONTESTED_FOR: Duration = Duration::from_secs(31 * 86_400);
+
 /// A shell command that will run confined, if it runs.
 pub(crate) struct ConfinedCall<'a> {
     host: Host,
     line: &'a str,
-    input: Value,
+    call: &'a ToolCall,
     confinement: Confinement,
+    /// Another hook may replace the command.
+    is_contested: bool,
 }
 
 /// How the user is asked for what an earlier run was kept from.
@@ -45,16 +52,18 @@ impl<'a> ConfinedCall<'a> {
         let Some(confinement) = confinement.filter(|_| !host_sandbox::holds(host, event, call)) else {
             return Ok(None);
         };
-        Ok(Some(Self { host, line, input: call.arguments.clone(), confinement }))
+        let is_contested = conversation.guard().kept(CONTESTED, host.name())?.is_some();
+        Ok(Some(Self { host, line, call, confinement, is_contested }))
     }
 
-    pub fn conversation(&self) -> &Conversation {
-        self.confinement.conversation()
+    /// The conversation in which to judge it as confined, if that is sure.
+    pub fn conversation(&self) -> Option<&Conversation> {
+        (!self.is_contested).then(|| self.confinement.conversation())
     }
 
     /// Lets the call with the audit record `record` run, after the host has put `question`.
     pub fn let_through(
-        mut self,
+        self,
         record: &str,
         approval: Approval,
         mut question: Option<String>,
@@ -85,10 +94,21 @@ impl<'a> ConfinedCall<'a> {
             ticket.rights.add(&need);
         }
         let start = if self.host == Host::Gemini { WITHOUT_TRAP } else { "" };
-        let command = format!("{start}{}", self.confinement.command(&ticket)?);
-        self.input.as_object_mut().and_then(|input| input.insert("command".into(), command.into()));
-        Ok(Reply::Confine { input: self.input, question })
+        let command = format!("{start}{}", self.confinement.command(&ticket, &self.call.id)?);
+        let mut input = self.call.arguments.clone();
+        input.as_object_mut().and_then(|input| input.insert("command".into(), command.into()));
+        Ok(Reply::Confine { input, question })
     }
+}
+
+/// Of two hooks that rewrite a command, Claude Code obeys the slower. Once that has been seen, nothing rests on sayso's.
+pub(crate) fn check_finished(host: Host, conversation: &Conversation, call: &ToolCall) -> Result<(), Failure> {
+    if shell_line(host, call).is_some_and(|ran| Confinement::was_replaced(conversation, &call.id, ran))
+        && conversation.guard().swap_kept(CONTESTED, host.name(), Some(&[]), Some(CONTESTED_FOR))?.is_none()
+    {
+        return Err(Failure::Replaced);
+    }
+    Ok(())
 }
 
 /// A finished call as the model made it.

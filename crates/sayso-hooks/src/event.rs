@@ -26,6 +26,10 @@ pub(crate) enum Failure {
     Confinement(#[from] sayso_confine::Error),
     #[error(transparent)]
     Saving(#[from] sayso_undo::Error),
+    #[error(
+        "another hook rewrote the command, so it ran unconfined; while that goes on, commands are judged as unconfined"
+    )]
+    Replaced,
     #[error("it took too long")]
     Late,
     #[error("sayso has a bug")]

@@ -112,7 +112,7 @@ impl<'a> Handler<'a> {
         }
 
         let confined = ConfinedCall::of(self.host, self.event, &self.conversation, &call)?;
-        let conversation = confined.as_ref().map_or(&self.conversation, ConfinedCall::conversation).clone();
+        let conversation = confined.as_ref().and_then(ConfinedCall::conversation).unwrap_or(&self.conversation).clone();
         let ask = |question: &Question| ask(self.guard(), question);
         let let_through = |record: &str, approval, question| match confined {
             Some(confined) => confined.let_through(
@@ -253,6 +253,7 @@ impl<'a> Handler<'a> {
 
     fn finished_call(&self) -> Result<ToolCall, Failure> {
         let mut call = tool::call(self.host, self.event)?;
+        confine::check_finished(self.host, &self.conversation, &call)?;
         confine::unwrap(self.host, &mut call);
         if call.id.is_empty() {
             let id = self.guard().swap_kept(CALL_IDS, &self.likeness(&call), None, None)?.unwrap_or_default();

@@ -149,9 +149,7 @@ impl Doctor<'_> {
 
     fn confinement(&self, client: Client, has_own_sandbox: bool) -> Check {
         if has_own_sandbox {
-            Check::good(
-                "its own sandbox holds commands in place of sayso's, so unknown programs ask and `sayso undo` misses them",
-            )
+            Check::good("its own sandbox holds commands in place of sayso's, so unknown programs ask")
         } else if client == Client::ClaudeCode && self.setting(client, confinement::allows_first_line).is_none() {
             Check::warning("commands are confined, but it asks about each for that reason", "Run `sayso init`.")
         } else {
