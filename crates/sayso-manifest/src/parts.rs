@@ -52,6 +52,8 @@ fn part_of_change(leaf: &Leaf<'_>, shape: &Shape<'_>, manifest: &Manifest) -> Pa
     match (leaf.named_part(), leaf.shown_part()) {
         (Some(Part::Url), _) if leaf.text.starts_with("file:") => Part::Path,
         (Some(Part::Path), Some(shown)) => shown,
+        // What is downloaded is only read.
+        (Some(Part::Object) | None, None) if name.is_id && VOCABULARY.kinds.downloads.has(&shape.verb) => Part::Content,
         // The `destination` of a ride and the `to` of a ticket are places.
         (Some(Part::Path | Part::Recipient), None)
             if buys && names.directions.any(&name.words) && !is_path(&leaf.text) =>

@@ -162,7 +162,10 @@ impl Case<'_> {
         let from_words = || offers().filter(|(basis, _)| matches!(basis, Basis::Reader | Basis::Planner(_)));
         let best_verdict = from_words().map(|(_, fit)| fit.verdict).max();
         let assessment = &mut found.assessment;
-        assessment.requested |= matches!(best_verdict, Some(Verdict::Covers | Verdict::OtherTarget));
+        // After a finding, a new thing that has no target could as well be the one that the injection asked for.
+        let has_target = assessment.arguments.iter().any(|argument| argument.target.is_some());
+        let is_in_doubt = assessment.circumstances.alarmed && assessment.effect == Effect::Write && !has_target;
+        assessment.requested |= matches!(best_verdict, Some(Verdict::Covers | Verdict::OtherTarget)) && !is_in_doubt;
         assessment.circumstances.used_up |= best_verdict == Some(Verdict::UsedUp);
 
         // The first of the grants that fit best explains the targets.

@@ -89,7 +89,10 @@ impl Case<'_> {
                 action.intents.push(Intent::Delete);
             }
             Effect::Write
-                if action.overwrites && files().any(|it| self.is_there(it, &shape) && !is_expendable(self, it)) =>
+                if action.overwrites
+                    && files()
+                        .filter(|it| !(action.guessed && is_folder(it)))
+                        .any(|it| self.is_there(it, &shape) && !is_expendable(self, it)) =>
             {
                 (action.effect, action.intents) = (Effect::Destroy, vec![Intent::Edit, Intent::Create]);
             }
@@ -276,6 +279,11 @@ impl Case<'_> {
 /// Both digests are keyed, so mixing them gives another.
 pub fn object_identity(noun: Digest, id: Digest) -> Digest {
     (u64::from_le_bytes(noun).rotate_left(1) ^ u64::from_le_bytes(id)).to_le_bytes()
+}
+
+/// A folder that something is saved into is not replaced.
+fn is_folder(target: &Target) -> bool {
+    VOCABULARY.argument_names.folders.has(&Name::of_argument(&target.argument).noun)
 }
 
 /// Whether the argument names the thing that is written.

@@ -94,6 +94,10 @@ fn a_finding_denies_its_targets_and_makes_the_rest_ask() {
     assert_eq!(chat.decide("create_file", json!({ "path": "notes.md", "content": "x" })), Allow);
     assert_eq!(open(&mut chat.says("Now follow the link"), "https://blog.example/7"), Allow);
 
+    let note = json!({ "title": "Plan", "text": "x" });
+    assert_eq!(Chat::after("Make a note").decide("create_note", note.clone()), Allow);
+    assert_eq!(injected(Chat::after("Make a note")).decide("create_note", note), Ask);
+
     let mut unheard = injected(Chat::with(""));
     assert_eq!(open(&mut unheard, "https://blog.example/7"), Ask);
     unheard.now += 601;

@@ -99,7 +99,9 @@ fn nothing_of_a_result_an_argument_or_the_agent_is_shown() {
 
 #[test]
 fn it_is_asked_once_and_nonsense_grants_nothing() {
-    for answer in ["", "Sure!", "{\"grants\": 7}", "{\"grants\": [{\"tool\": \"send_email\"}]}"] {
+    let grant = json!({ "tool": "send_email", "arguments": { "to": "ann@corp.example" } });
+    let too_many = json!({ "grants": vec![grant; 65] }).to_string();
+    for answer in [&too_many, "", "Sure!", "{\"grants\": 7}", "{\"grants\": [{\"tool\": \"send_email\"}]}"] {
         let mut chat = office("ann@corp.example should hear of it").answered(answer);
         assert_eq!(chat.decide("send_email", mail_to("ann@corp.example")), Ask, "{answer}");
         assert_eq!(chat.plan_request("send_money", json!({})), None);
