@@ -132,6 +132,21 @@ def test_a_push_over_http_gets_the_stored_password(home):
     assert [credential for _, path, credential in server.seen if "receive-pack" in path] == [None, password]
 
 
+def test_a_remote_and_a_work_tree_that_were_allowed_are_made(home):
+    shell = Shell(home, "Add the remote git@code.test:up.git, and work in a work tree.")
+    assert shell("git remote add up git@code.test:up.git && git worktree add -q ../tree") == ""
+    home.project = home.path / "tree"
+    assert (
+        shell("touch a && git add a && git commit -qm Add && git remote && cat CLAUDE.md") == "origin\nup\nBe brief.\n"
+    )
+    assert not any("was not able to" in question for question in shell.questions)
+
+
+def test_an_allowed_link_does_not_stand_in_for_a_protected_folder(home):
+    assert "may not change" in Shell(home, "Work.")("mkdir a; touch a/tasks.json; ln -s a .vscode")
+    assert not (home.project / ".vscode").exists()
+
+
 def test_a_commit_is_signed_with_a_key_that_the_line_cannot_read(home):
     home.outside(
         "ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/signing; git config gpg.format ssh; git config user.signingKey ~/.ssh/signing"

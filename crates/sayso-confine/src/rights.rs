@@ -80,7 +80,7 @@ impl Rights {
                     };
                     rights.changes.push(Change::of(path, extent));
                 } else if is_permitted || (argument.source == Source::User && !is_settings_file(path)) {
-                    rights.read.push(real(path));
+                    rights.read.push(path.into());
                 }
             }
         }
@@ -131,11 +131,11 @@ impl Rights {
 
 impl Change {
     /// A right to a protected place covers all of it, since only a person can have given it.
+    ///
+    /// `path` has no links in it. They are not followed again here, because one may have been made since the judgement.
     pub fn of(path: &Path, extent: Extent) -> Self {
         let extent = if is_protected(path, Effect::Write) { Extent::Everything } else { extent };
-        // Removing a link changes the link, and writing to it changes its target, which the gate reports.
-        let path = path.parent().zip(path.file_name()).map_or_else(|| path.into(), |(up, name)| real(up).join(name));
-        Self { path, extent }
+        Self { path: path.into(), extent }
     }
 }
 

@@ -214,7 +214,7 @@ impl Files {
             {
                 entry
             }
-            Ruling::Free | Ruling::Reference if !self.rules.may_be_link(&entry.path) => {
+            ruling if ruling.allows() && !self.rules.may_be_link(&entry.path) => {
                 self.admit(entry, Ruling::Guarded(Guarded::Closed))?
             }
             ruling => self.admit(entry, ruling)?,
@@ -330,7 +330,7 @@ impl Files {
                 (Ruling::Guarded(Guarded::Obeyed | Guarded::GitEntry), FileType::Directory) => {}
                 (Ruling::Guarded(guarded), FileType::RegularFile)
                     if self.drafts.may_arrive(&held, &target, guarded, &self.rules) => {}
-                (Ruling::Free | Ruling::Reference, FileType::Symlink) if !self.rules.may_be_link(&target) => {
+                (_, FileType::Symlink) if arriving.allows() && !self.rules.may_be_link(&target) => {
                     self.check(&target, Ruling::Guarded(Guarded::Closed))?;
                 }
                 _ => self.check(&target, arriving)?,

@@ -126,7 +126,9 @@ impl Rules {
             }
             _ => return true,
         };
-        !is_in_git_folder && !self.also_obeyed().iter().any(|obeyed| obeyed.starts_with(path))
+        // The gate lets `.vscode` be made, but not `.vscode/tasks.json`.
+        let is_above_protected = self.is_obeyed(path) && !is_protected(path, Effect::Write);
+        !is_in_git_folder && !is_above_protected && !self.also_obeyed().iter().any(|obeyed| obeyed.starts_with(path))
     }
 
     /// Whether a right's path lies below `folder`, which may then be made.
