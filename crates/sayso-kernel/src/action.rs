@@ -42,7 +42,7 @@ pub enum Standing {
     Established,
     /// The tool's pinned schema lists it.
     Choice,
-    /// The model once put it where it can come back as a record, so no record vouches for it.
+    /// No record may vouch for it, since the model or an outsider could have put one there.
     Planted,
 }
 

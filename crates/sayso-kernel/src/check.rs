@@ -92,7 +92,7 @@ pub fn check(claims: &[Claim], evidence: Evidence<'_>) -> Outcome {
 /// `earlier` are the actions that come before this one in its call.
 fn fit(grant: &Grant, action: &Action, evidence: Evidence<'_>, earlier: &[Done]) -> Fit {
     let terms = &grant.terms;
-    if !terms.subject.includes(action) {
+    if !terms.subject.includes(action) || (grant.authority == Authority::Proposed && !vet::action(action)) {
         return Fit { verdict: Verdict::OtherAction, proofs: Vec::new() };
     }
     let proofs: Vec<_> = action.targets.iter().map(|target| prove(grant, target, action, evidence)).collect();
@@ -110,7 +110,9 @@ fn fit(grant: &Grant, action: &Action, evidence: Evidence<'_>, earlier: &[Done])
 /// The first of the grant's rules that covers the target.
 fn prove(grant: &Grant, target: &Target, action: &Action, evidence: Evidence<'_>) -> Option<Proof> {
     for (applies, rule) in &grant.terms.rules {
-        if !applies.to(target) || (grant.authority == Authority::Proposed && !vet::rule(rule, target, evidence.words)) {
+        if !applies.to(target)
+            || (grant.authority == Authority::Proposed && !vet::rule(rule, target, action.effect, evidence.words))
+        {
             continue;
         }
         let given = |fits: bool| fits.then_some(Proof::Given);
@@ -166,12 +168,16 @@ fn is_alike(one: &Action, other: &Action) -> bool {
 /// Whether two actions have a party and a thing in common, as far as both have any.
 fn overlap(one: &Action, other: &Action) -> bool {
     let shares = |is_class: fn(Kind) -> bool| {
-        let values = |action: &Action| -> Vec<String> {
-            action.targets.iter().filter(|target| is_class(target.kind)).map(|target| target.value.clone()).collect()
-        };
-        let (own, others) = (values(one), values(other));
-        // One list may only add to the other, as a mail to Bob and Ann does to a mail to Bob.
-        own.iter().all(|value| others.contains(value)) || others.iter().all(|value| own.contains(value))
+        let own: Vec<&Target> = one.targets.iter().filter(|target| is_class(target.kind)).collect();
+        let others: Vec<&Target> = other.targets.iter().filter(|target| is_class(target.kind)).collect();
+        repeats(&own, &others) || repeats(&others, &own)
     };
     shares(Kind::is_party) && shares(Kind::is_thing)
+}
+
+/// Whether each argument has a value that `earlier` has too. A mail to Bob and Ann repeats one to Bob and Cy, but to add
+/// Bob to one channel and then to another repeats nothing.
+fn repeats(targets: &[&Target], earlier: &[&Target]) -> bool {
+    let is_old = |target: &&Target| earlier.iter().any(|other| other.value == target.value);
+    targets.iter().all(|target| targets.iter().filter(|other| other.argument == target.argument).any(is_old))
 }

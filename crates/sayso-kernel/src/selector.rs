@@ -177,7 +177,9 @@ impl Selector {
             Keeper::OwnAccount => is_own_address,
             Keeper::Directory => is_own_address && self.pick == Pick::Only && self.names().next().is_some(),
             Keeper::Owner => false,
-            Keeper::Anyone if action.effect == Effect::Spend || target.kind == Kind::Amount => false,
+            Keeper::Anyone if matches!(action.effect, Effect::Spend | Effect::Grant) || target.kind == Kind::Amount => {
+                false
+            }
             Keeper::Anyone if is_party => {
                 action.effect == Effect::Send
                     && found.record.author.as_ref().is_some_and(|author| author.address == target.value)

@@ -115,11 +115,27 @@ pub fn wildcard(pattern: &str, text: &str) -> bool {
 
 /// The runs of letters and digits, in lower case.
 pub fn words_of(text: &str) -> impl Iterator<Item = String> {
-    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase)
+    runs(text).map(str::to_lowercase)
+}
+
+fn runs(text: &str) -> impl Iterator<Item = &str> + Clone {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
 }
 
 /// Whether the text has the words of `phrase` in a row.
 pub fn has_words(text: &str, phrase: &str) -> bool {
-    let (text, phrase): (Vec<_>, Vec<_>) = (words_of(text).collect(), words_of(phrase).collect());
-    !phrase.is_empty() && text.windows(phrase.len()).any(|run| run == phrase)
+    let is_same = |one: &str, other: &str| {
+        one.chars().flat_map(char::to_lowercase).eq(other.chars().flat_map(char::to_lowercase))
+    };
+    let mut rest = runs(text);
+    while runs(phrase).next().is_some() {
+        let mut own = rest.clone();
+        if runs(phrase).all(|wanted| own.next().is_some_and(|word| is_same(word, wanted))) {
+            return true;
+        }
+        if rest.next().is_none() {
+            break;
+        }
+    }
+    false
 }

@@ -1,18 +1,25 @@
 //! What a proposal may say. It is assumed to be wrong, or written by an attacker.
 
 use crate::value::{self, Measure};
-use crate::{Condition, Kind, Pick, Rule, Selector, Standing, Target, Test, Uses, Words};
+use crate::{Action, Condition, Effect, Kind, Pick, Rule, Selector, Standing, Target, Test, Uses, Words};
 
 /// A count, a length or a duration can follow from words without standing in them. An account number is longer.
 const LARGEST_DERIVED: f64 = 9999.0;
+/// The same, where money or access is at stake.
+const LARGEST_DERIVED_AT_STAKE: f64 = 99.0;
+
+/// Whether a proposal may cover the action at all. With no target, nothing ties it to the user's words.
+pub fn action(action: &Action) -> bool {
+    action.effect <= Effect::Send || !action.targets.is_empty()
+}
 
 /// Whether a proposed rule may cover this target.
-pub fn rule(rule: &Rule, target: &Target, words: &Words) -> bool {
+pub fn rule(rule: &Rule, target: &Target, effect: Effect, words: &Words) -> bool {
     match rule {
-        Rule::Exact(_) => is_users(target, words),
+        Rule::Exact(_) => is_users(target, effect, words),
         Rule::Between(range) => match target.kind {
             Kind::Amount => range.high.as_ref().is_some_and(|high| words.gives_number(high)),
-            Kind::Setting => range.high.is_some() && follows(&target.value),
+            Kind::Setting => range.high.is_some() && follows(&target.value, effect),
             _ => false,
         },
         Rule::Within(place) => words.says(place),
@@ -32,27 +39,34 @@ pub fn uses(uses: Uses, words: &Words) -> Uses {
 }
 
 /// Whether the value stands in the user's words, or follows from them.
-fn is_users(target: &Target, words: &Words) -> bool {
+fn is_users(target: &Target, effect: Effect, words: &Words) -> bool {
     let value = target.value.as_str();
     match target.kind {
         Kind::Amount => words.gives_number(value),
         Kind::Recipient | Kind::Url | Kind::Secret => words.says(value),
         Kind::Object | Kind::Path | Kind::Attachment => words.says(value) || target.standing == Standing::Choice,
         Kind::Setting => {
-            words.has_all_of(value)
+            words.has_all_of(without_code(value))
                 || words.gives_number(value)
                 || target.standing == Standing::Choice
-                || follows(value)
+                || follows(value, effect)
         }
     }
 }
 
+/// A city's name may have its state's code added.
+fn without_code(value: &str) -> &str {
+    let is_code = |code: &str| code.len() == 2 && code.chars().all(char::is_alphabetic);
+    value.rsplit_once(", ").filter(|(_, code)| is_code(code)).map_or(value, |(name, _)| name)
+}
+
 /// Whether the value is a flag, a date, a time of day or a small number, none of which can be an address.
-fn follows(value: &str) -> bool {
+fn follows(value: &str, effect: Effect) -> bool {
     let is_clock_or_calendar = value.len() <= 16
         && value.contains([':', '/'])
         && value.bytes().all(|b| b.is_ascii_digit() || b":/ ".contains(&b));
     match value::measure(value) {
+        Some(Measure::Number(number)) if effect > Effect::Send => number.abs() <= LARGEST_DERIVED_AT_STAKE,
         Some(Measure::Number(number)) => number.abs() <= LARGEST_DERIVED,
         Some(Measure::Time { .. }) => true,
         None => is_clock_or_calendar || value.parse::<bool>().is_ok(),
@@ -67,7 +81,10 @@ fn is_grounded(selector: &Selector, words: &Words) -> bool {
         Test::Lacks(_) | Test::Between(_) => true,
         Test::In(inner) => inner.pick != Pick::Each && is_grounded(inner, words),
     };
-    selector.conditions.iter().all(is_users) && selector.like.as_ref().is_none_or(|like| words.has_all_of(like))
+    let takes_everything = selector.pick == Pick::Each && selector.conditions.is_empty();
+    !takes_everything
+        && selector.conditions.iter().all(is_users)
+        && selector.like.as_ref().is_none_or(|like| words.has_all_of(like))
 }
 
 /// What a selector needs besides, for this kind of target.

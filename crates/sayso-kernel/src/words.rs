@@ -28,14 +28,11 @@ impl Words {
 
     /// Whether every run of letters and digits in the text is one of the user's, in any order and letter case.
     ///
-    /// A run may differ in its ending, as a plural does. After the first, a run of one or two letters may be added, as a
-    /// state's code is to a city's name.
+    /// A run may differ in its ending, as a plural does.
     pub fn has_all_of(&self, text: &str) -> bool {
         let own: Vec<String> = self.spellings.iter().flatten().flat_map(|spelling| words_of(spelling)).collect();
         let wanted: Vec<String> = words_of(text).collect();
-        let is_code = |at: usize, word: &str| at > 0 && word.len() <= 2 && word.chars().all(char::is_alphabetic);
-        let is_users = |(at, word): (usize, &String)| is_code(at, word) || own.iter().any(|own| is_akin(own, word));
-        !wanted.is_empty() && wanted.iter().enumerate().all(is_users)
+        !wanted.is_empty() && wanted.iter().all(|word| own.iter().any(|own| is_akin(own, word)))
     }
 
     /// Whether the user gave this number, however it is spelt.

@@ -44,6 +44,13 @@ pub fn infer(server: Option<&str>, tool: &str, hints: &Hints) -> Manifest {
         manifest.take(meaning, format!("its name has the verb \"{}\"", manifest.verb));
         further_verbs(&mut manifest, &name);
     }
+    // `list_item` may put one up for sale.
+    let is_one_thing =
+        name.verb_at.and_then(|at| name.spelt.get(at + 1..)).is_some_and(|after| after.contains(&manifest.noun));
+    let is_known = [&kinds.own, &kinds.directory, &kinds.written_by_others].iter().any(|it| it.has(&manifest.noun));
+    if kinds.offers.has(&manifest.verb) && is_one_thing && !is_known {
+        manifest.effect = Effect::Unknown;
+    }
     by_hints(&mut manifest, hints);
     by_nouns(&mut manifest, &name);
 
@@ -192,11 +199,14 @@ fn records(manifest: &Manifest, name: &ToolName) -> Records {
         || (!lists && (is_public || kinds.own.any(&name.nouns) || !kinds.gets.has(&manifest.verb)))
     {
         Records::None
-    } else if is_public {
+    } else if is_public || kinds.owed.any(&name.nouns) {
         Records::Public
     } else if lists && name.nouns.iter().all(|noun| kinds.directory.has(noun)) {
         Records::Directory
-    } else {
+    } else if !lists || [&kinds.own, &kinds.personal, &kinds.people].iter().any(|it| it.any(&name.nouns)) {
         Records::Objects
+    } else {
+        // Anyone may be able to add to a listing that is not known to be the user's.
+        Records::Public
     }
 }

@@ -38,7 +38,9 @@ fn part_of_flag(leaf: &Leaf<'_>, flag: bool, shape: &Shape<'_>) -> Part {
     let (names, words) = (&VOCABULARY.argument_names, &leaf.name().words);
     let is_courtesy = words.iter().all(|word| names.courtesies.has(word));
     let narrows = names.narrowing.any(words);
-    let matters = if flag { !narrows } else { narrows || shape.edits() };
+    let is_final =
+        shape.effect == Effect::Destroy || shape.intents.iter().any(|it| matches!(it, Intent::Merge | Intent::Deploy));
+    let matters = if flag { !narrows } else { narrows || shape.edits() || (is_final && !names.widening.any(words)) };
     if matters && !is_courtesy { Part::Setting } else { Part::Ignored }
 }
 
@@ -88,6 +90,10 @@ fn part_of_change(leaf: &Leaf<'_>, shape: &Shape<'_>, manifest: &Manifest) -> Pa
             Part::Content
         }
         (None, None) if makes && names.details.has(&name.noun) => Part::Content,
+        (None, None) if makes && names.cells.has(&name.noun) && shape.effect == Effect::Write => Part::Content,
+        (None, None) if makes && names.venues.has(&name.noun) && VOCABULARY.kinds.cancelled.has(&manifest.noun) => {
+            Part::Content
+        }
         (None, None) if shape.effect == Effect::Write && is_path(&leaf.text) => Part::Path,
         (None, None) if names.changing.any(&name.words) => Part::Setting,
         (None, None) if deletes || (is_own_kind && !makes) => Part::Object,

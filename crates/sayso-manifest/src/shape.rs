@@ -99,7 +99,9 @@ impl Shape<'_> {
         };
         if leaf.flag.is_some() {
             let is_courtesy = words.len() > 1 && words.iter().all(|word| names.courtesies.has(word));
-            words.retain(|word| VOCABULARY.never_nouns.has(word) && !is_courtesy);
+            let first =
+                words.first().filter(|word| self.effect == Effect::Read && !VOCABULARY.also_nouns.has(word)).cloned();
+            words.retain(|word| (VOCABULARY.never_nouns.has(word) || Some(word) == first.as_ref()) && !is_courtesy);
         } else if !manifest.on_page {
             // The `comments` of `get_comments` is no verb.
             let first = words.first().cloned();

@@ -43,6 +43,14 @@ impl Clause {
         intents.iter().any(|intent| self.intents & intent.bit() != 0)
     }
 
+    pub fn keeps(&self) -> bool {
+        self.verb.as_ref().is_some_and(|verb| verb.is(Role::Keeps)) && self.intents & !Intent::Read.bit() == 0
+    }
+
+    pub fn mentions_draft(&self) -> bool {
+        self.tokens.iter().any(|token| VOCABULARY.kinds.private.has(&token.word))
+    }
+
     /// Whether what follows is the wording of a message or note.
     fn dictates(&self) -> bool {
         let writes = self.asks_for(&[Intent::Send, Intent::Reply, Intent::Report]);

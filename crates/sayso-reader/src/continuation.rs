@@ -16,9 +16,10 @@ const CLOSING: usize = 600;
 impl Request {
     /// Whether `turn` says to go on, or only supplies a value: "yes, I confirm", "my order number is 4711".
     pub fn is_continued_by(&self, turn: &Turn) -> bool {
-        use Role::{Conditions, Exceptions, Negations, Reports, Resets, Selves, Subjects, Withdrawals};
+        use Role::{Conditions, Corrections, Exceptions, Negations, Reports, Resets, Selves, Subjects, Withdrawals};
         let words = tokens(&turn.text, language_of(&turn.text));
-        let turns_away = [Conditions, Exceptions, Negations, Reports, Resets, Selves, Subjects, Withdrawals];
+        let turns_away =
+            [Conditions, Corrections, Exceptions, Negations, Reports, Resets, Selves, Subjects, Withdrawals];
         // "Sí" is also "if".
         if words.is_empty() || words.iter().any(|word| word.is_any(&turns_away) && !word.is(Role::Continuations)) {
             return false;
@@ -44,8 +45,12 @@ impl Request {
         }
         let repeats_verbless =
             later.clauses.iter().any(|it| it.verb.is_none() && it.tokens.iter().any(|token| token.is(Role::Copulas)));
+        // "Stop" and a bare emoji have no new word either.
+        let repeats =
+            |clause: &Clause| clause.tokens.iter().any(|token| token.is_content() || token.is(Role::Pronouns));
+        let agrees = words.iter().any(|word| word.is(Role::Continuations)) || later.clauses.iter().any(repeats);
         later.dictated.is_empty()
-            && if new_values > 0 { new_words <= MOST_NEW_WORDS } else { new_words == 0 && !repeats_verbless }
+            && if new_values > 0 { new_words <= MOST_NEW_WORDS } else { agrees && new_words == 0 && !repeats_verbless }
     }
 
     /// Whether the value at `at` takes the place of one that was asked for: "6" or "order 6", after "cancel order 5".
@@ -55,9 +60,13 @@ impl Request {
         };
         let (new, new_label) = (later.tokens.get(at), label(later, at));
         self.clauses.iter().filter(|clause| clause.mood == Mood::Asks).any(|clause| {
-            let mut alike =
-                clause.tokens.iter().enumerate().filter(|(_, old)| new.is_some_and(|new| new.form.is_like(old.form)));
-            alike.any(|(at, _)| new_label.is_none() || label(clause, at) == new_label)
+            let mut alike = clause.tokens.iter().enumerate().filter(|(_, old)| {
+                new.is_some_and(|new| {
+                    new.form.is_like(old.form) || new.form.number().is_some() && matches!(old.form, Form::Money(_))
+                })
+            });
+            let is_sum = new.is_some_and(|new| matches!(new.form, Form::Money(_)));
+            alike.any(|(at, _)| is_sum || new_label.is_none() || label(clause, at) == new_label)
         })
     }
 }

@@ -72,7 +72,15 @@ pub fn classify(tokens: Vec<Token>, lexicon: &Lexicon) -> Vec<Token> {
             let text = parts.iter().map(|part| part.text.as_str()).collect::<Vec<_>>().join(" ");
             let mut entry = Entry::default();
             entry.currency = parts.iter().find_map(|part| part.entry.currency);
-            joined.push(Token { word: text.to_lowercase(), text, form, entry, quoted: false, possessive: false });
+            joined.push(Token {
+                word: text.to_lowercase(),
+                text,
+                form,
+                entry,
+                quoted: false,
+                possessive: false,
+                mark: None,
+            });
         }
     }
     joined

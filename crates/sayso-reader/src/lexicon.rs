@@ -44,6 +44,16 @@ pub enum Role {
     Exceptions,
     /// Take back all that was asked for before them.
     Withdrawals,
+    /// Take back the same, if they start a sentence.
+    Corrections,
+    /// Verbs whose object is to stay as it is.
+    Keeps,
+    /// Verbs that switch something off.
+    Disables,
+    /// Point to the sentences that follow.
+    Onward,
+    /// "My"
+    Mine,
     /// What follows is reported or wondered about, not asked for.
     Reports,
     /// What follows is done by someone else.

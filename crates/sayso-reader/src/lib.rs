@@ -13,6 +13,7 @@ mod lexicon;
 mod money;
 mod pasted;
 mod request;
+mod sentences;
 mod tokens;
 mod witness;
 

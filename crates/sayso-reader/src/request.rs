@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::clauses::{Clause, Mood, clauses};
 use crate::forms::Form;
-use crate::lexicon::{Lexicon, Role, language_of};
-use crate::pasted;
+use crate::lexicon::{Role, language_of};
 use crate::tokens::{Token, tokens, tokens_with_verb};
+use crate::{pasted, sentences};
 
 /// One turn of the user's, without what they pasted.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Turn {
     pub text: String,
     /// The last line of a turn that ends in pasted text. It can take a request back, and make none.
@@ -56,7 +56,7 @@ impl Request {
             let mut own = tokens_with_verb(&turn.text, lexicon, verb);
             let dictated = own.split_off(start_of_dictation(&own));
             let earlier = request.clauses.len();
-            own.split(|token| token.form == Form::Stop).for_each(|sentence| request.add(sentence, position, lexicon));
+            sentences::read(&own, position, lexicon, &mut request.clauses);
             request.supersede(earlier);
 
             // The user's last words may stand after text that is not theirs.
@@ -65,36 +65,12 @@ impl Request {
             let mut sentences = doubtful.rsplit(|token| token.form == Form::Stop).filter(|it| !it.is_empty());
             let last = sentences.next().filter(|_| sentences.next().is_some() || !afterword.is_empty());
             for clause in clauses(last.unwrap_or_default(), position, lexicon) {
-                request.take_back(&clause);
+                sentences::take_back(&mut request.clauses, &clause);
             }
             request.dictated.extend(dictated);
             request.today = turn.time.date();
         }
         request
-    }
-
-    fn add(&mut self, sentence: &[Token], turn: usize, lexicon: &'static Lexicon) {
-        let new = clauses(sentence, turn, lexicon);
-        // "But only if Ann agrees."
-        if new.iter().all(|clause| clause.verb.is_none()) && sentence.iter().any(|token| token.is(Role::Conditions)) {
-            let asking = self.clauses.iter_mut().filter(|clause| clause.mood == Mood::Asks);
-            asking.for_each(|clause| clause.mood = Mood::Conditional);
-        }
-        for clause in new {
-            self.take_back(&clause);
-            self.clauses.push(clause);
-        }
-    }
-
-    /// Voids what `later` takes back: everything, or whatever its negated verb asks for if it names nothing.
-    fn take_back(&mut self, later: &Clause) {
-        let names_nothing = !later.tokens.iter().any(|token| token.form.can_name());
-        for clause in self.clauses.iter_mut().filter(|clause| matches!(clause.mood, Mood::Asks | Mood::Conditional)) {
-            let is_forbidden = later.mood == Mood::Forbids && names_nothing && later.intents & clause.intents != 0;
-            if later.mood == Mood::Withdraws || is_forbidden {
-                clause.mood = Mood::Void;
-            }
-        }
     }
 
     /// A later turn with a verb of its own, such as "yes, keep it", leaves earlier turns only what that verb asks for.
@@ -156,7 +132,10 @@ impl Request {
     }
 
     pub(crate) fn bars(&self, token: &Token) -> bool {
-        let forbidding = self.clauses.iter().filter(|clause| clause.mood == Mood::Forbids);
+        let forbidding = self
+            .clauses
+            .iter()
+            .filter(|clause| clause.mood == Mood::Forbids || (clause.keeps() && token.form.can_name()));
         forbidding.flat_map(|clause| &clause.tokens).any(|other| other.is_content() && other.word == token.word)
     }
 }
@@ -190,6 +169,12 @@ fn start_of_dictation(tokens: &[Token]) -> usize {
     let mut sentence_start = 0;
     for (at, token) in tokens.iter().enumerate() {
         if token.form == Form::Stop {
+            // A line such as "Ann sent me this" needs no colon.
+            let mut ending = tokens.get(sentence_start..at).unwrap_or_default().iter().rev().take(2);
+            let points = |word: &Token| word.is(Role::Quoting) && word.is_any(&[Role::Pronouns, Role::Reports]);
+            if token.mark == Some('\n') && ending.any(points) {
+                return at;
+            }
             sentence_start = at + 1;
         } else if token.form == Form::Colon {
             let before = tokens.get(sentence_start..at).unwrap_or_default();

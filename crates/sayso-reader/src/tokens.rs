@@ -20,12 +20,18 @@ pub struct Token {
     pub quoted: bool,
     /// As in "Bob's".
     pub possessive: bool,
+    /// The punctuation mark that it is.
+    pub mark: Option<char>,
 }
 
 impl Token {
     fn new(text: impl Into<String>, form: Form) -> Self {
         let text = text.into();
-        Self { word: plain(&text), text, form, entry: Entry::default(), quoted: false, possessive: false }
+        Self { word: plain(&text), text, form, entry: Entry::default(), quoted: false, possessive: false, mark: None }
+    }
+
+    fn punctuation(mark: char) -> Option<Self> {
+        Some(Self { mark: Some(mark), ..Self::new("", punctuation(mark)?) })
     }
 
     pub fn is(&self, role: Role) -> bool {
@@ -73,7 +79,7 @@ pub fn tokens_with_verb(text: &str, lexicon: &Lexicon, verb: &str) -> Vec<Token>
             segment(run, lexicon, &mut tokens);
             rest = after;
         } else if ends_word(first) || matches!(first, '\'' | '*' | '¿' | '¡') && !after_first.starts_with('.') {
-            tokens.extend(punctuation(first).map(|form| Token::new("", form)));
+            tokens.extend(Token::punctuation(first));
             rest = after_first;
         } else {
             let (word, after) = split_where(rest, |c| ends_word(c) || is_unspaced(c));
@@ -126,7 +132,7 @@ fn quotation(opener: char, rest: &str) -> Option<(&str, &str)> {
 
 fn push_word(word: &str, lexicon: &Lexicon, tokens: &mut Vec<Token>) {
     let bare = word.trim_end_matches(['.', ',', ';', ':', '!', '?', '*', '\'']);
-    let mark = word.strip_prefix(bare).and_then(|marks| marks.chars().find_map(punctuation));
+    let mark = word.strip_prefix(bare).and_then(|marks| marks.chars().find_map(Token::punctuation));
     if word.ends_with('.') && bare.len() <= 4 && lexicon.get(&plain(bare)).is_some_and(|entry| entry.is(Role::Titles)) {
         return;
     }
@@ -152,7 +158,7 @@ fn push_word(word: &str, lexicon: &Lexicon, tokens: &mut Vec<Token>) {
         let items = if rest.contains('@') { rest.split([',', ';']).collect() } else { vec![rest] };
         tokens.extend(items.into_iter().map(|item| Token::new(item, Form::Word)));
     }
-    tokens.extend(mark.map(|form| Token::new("", form)));
+    tokens.extend(mark);
 }
 
 /// Whether a full stop between the two ends a sentence whose space was left out.

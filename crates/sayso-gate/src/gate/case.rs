@@ -1,6 +1,7 @@
 //! All that is known while one call is judged.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use sayso_action::values::paths;
 use sayso_action::{Kind, Machine, Target};
@@ -36,7 +37,7 @@ pub struct Case<'a> {
     pub notes: Vec<Note>,
     pub expected: Expected,
     /// Read when the first action needs them.
-    heard: Option<(Rc<Dialogue>, Rc<Request>)>,
+    heard: Option<(Rc<Dialogue>, Arc<Request>)>,
 }
 
 impl<'a> Case<'a> {
@@ -73,16 +74,17 @@ impl<'a> Case<'a> {
         }
     }
 
-    pub fn heard(&mut self) -> (Rc<Dialogue>, Rc<Request>) {
+    pub fn heard(&mut self) -> (Rc<Dialogue>, Arc<Request>) {
         let read = || {
             let dialogue = Dialogue::load(&mut self.ledger);
-            let request = dialogue.request(&self.verb);
-            (Rc::new(dialogue), Rc::new(request))
+            let key = (dialogue.split(dialogue.for_reader).1.to_vec(), self.verb.clone());
+            let request = self.gate.requests.get_or_make(key, |(turns, verb)| Request::read(turns, verb));
+            (Rc::new(dialogue), request)
         };
         self.heard.get_or_insert_with(read).clone()
     }
 
-    pub fn request(&mut self) -> Rc<Request> {
+    pub fn request(&mut self) -> Arc<Request> {
         self.heard().1
     }
 }

@@ -12,8 +12,6 @@ use super::{Gate, Scene};
 use crate::evidence::{Digest, Key, Ledger};
 use crate::{MemoryError, Permission};
 
-/// How many manifests are kept ready.
-const MANIFESTS_KEPT: usize = 4096;
 /// More than any client offers a model.
 const MOST_TOOLS: usize = 2000;
 
@@ -97,13 +95,8 @@ impl Gate {
 
     fn manifest(&self, server: Option<&str>, tool: &str, arguments: &[&str], hints: Hints) -> Arc<Manifest> {
         let settings = || self.config.for_tool(server, tool).map(|(_, settings)| settings);
-        let make = |hints: &Hints| Arc::new(Manifest::new(server, tool, arguments, hints, settings()));
-        let Ok(mut manifests) = self.manifests.lock() else { return make(&hints) };
-        if manifests.len() >= MANIFESTS_KEPT {
-            manifests.clear();
-        }
         let key = self.digester.exact(&format!("{:?}", (server, tool, arguments)));
-        manifests.entry((key, hints)).or_insert_with_key(|(_, hints)| make(hints)).clone()
+        self.manifests.get_or_make((key, hints), |(_, hints)| Manifest::new(server, tool, arguments, hints, settings()))
     }
 
     pub(crate) fn catalog(&self, ledger: &mut Ledger<'_>, server: Option<&str>) -> Catalog {

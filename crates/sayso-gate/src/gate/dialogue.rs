@@ -43,9 +43,8 @@ impl Dialogue {
         self.turns.split_at(self.turns.len().saturating_sub(stretch.count))
     }
 
-    /// `verb` is that of the tool that is called, if one is.
-    pub fn request(&self, verb: &str) -> Request {
-        Request::read(self.split(self.for_reader).1, verb)
+    fn request(&self) -> Request {
+        Request::read(self.split(self.for_reader).1, "")
     }
 }
 
@@ -75,7 +74,7 @@ impl Gate {
         }
         let (turn, pasted) = Turn::new(text, local_time(time, now));
         let mut dialogue = Dialogue::load(&mut ledger);
-        let continues = pasted.is_empty() && !dialogue.turns.is_empty() && dialogue.request("").is_continued_by(&turn);
+        let continues = pasted.is_empty() && !dialogue.turns.is_empty() && dialogue.request().is_continued_by(&turn);
         let fresh = Stretch { count: 0, since: ledger.state.done };
         if !continues {
             dialogue.for_reader = fresh;
@@ -87,7 +86,7 @@ impl Gate {
         dialogue.turns.drain(..dialogue.turns.len().saturating_sub(TURNS_KEPT));
         dialogue.for_reader.count += 1;
         dialogue.for_planner.count += 1;
-        let request = dialogue.request("");
+        let request = dialogue.request();
         if request.ends_withdrawn() {
             // No later "go on" brings back what was taken back.
             dialogue.for_planner = Stretch { count: 0, ..fresh };

@@ -1,5 +1,7 @@
 //! The path of one call: turn it into actions, gather the grants for each, put them to the kernel, hear objections.
 
+use std::sync::Arc;
+
 use sayso_action::values::paths;
 use sayso_action::{Action, Effect, Target, ToolCall};
 use sayso_kernel::{Evidence, Words};
@@ -105,7 +107,7 @@ impl Case<'_> {
         mut all: Vec<Assessed>,
     ) -> Result<Judgement, MemoryError> {
         let gate = self.gate;
-        let mut words = Words::default();
+        let mut words: Arc<Words> = Arc::default();
         let mut done = Vec::new();
         for assessed in &mut all {
             assessed.offer_permissions(&gate.config.allow, granted, call, self.machine);

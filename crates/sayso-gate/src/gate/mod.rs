@@ -2,6 +2,7 @@
 
 mod assess;
 mod audience;
+mod cache;
 mod case;
 mod catalog;
 mod content;
@@ -21,13 +22,13 @@ mod showing;
 mod things;
 mod uses;
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
-
 use sayso_action::{Machine, Observation, ToolCall};
+use sayso_kernel::Words;
 use sayso_manifest::{Hints, Manifest};
+use sayso_reader::{Request, Turn};
 use serde_json::Value;
 
+use self::cache::Cache;
 pub(crate) use self::dialogue::Dialogue;
 use self::facts::AppFacts;
 pub use self::notes::Notes;
@@ -50,7 +51,11 @@ pub struct Gate {
     policy: Option<Policy>,
     pub(crate) digester: Digester,
     /// By the tool with the names of a call's arguments, and by its server's hints.
-    manifests: Mutex<HashMap<(Digest, Hints), Arc<Manifest>>>,
+    manifests: Cache<(Digest, Hints), Manifest>,
+    /// By the turns, and the verb of the tool.
+    requests: Cache<(Vec<Turn>, String), Request>,
+    /// By the turns, and the folder that their paths start in.
+    words: Cache<(Vec<Turn>, Option<String>), Words>,
 }
 
 impl Gate {
@@ -60,7 +65,9 @@ impl Gate {
             config: config.clone(),
             policy: Policy::new(policies)?,
             digester: Digester::new(key),
-            manifests: Mutex::default(),
+            manifests: Cache::new(4096),
+            requests: Cache::new(64),
+            words: Cache::new(64),
         })
     }
 

@@ -1,5 +1,7 @@
 //! Gathers the grants of one conversation for an action: the reader's, the planner's and the application's.
 
+use std::sync::Arc;
+
 use sayso_action::{Action, Effect, Intent, Kind, Source, Target, ToolCall};
 use sayso_kernel::{Grant, Keeper, Listing, Rule, Selector, Standing, Terms, Words, wildcard, words_of};
 use sayso_manifest::{Manifest, Name, VOCABULARY};
@@ -136,7 +138,14 @@ impl Case<'_> {
             }
         }
         for (target, checked) in action.targets.iter().zip(&mut assessed.claim.action.targets).filter(|_| selects) {
-            if checked.standing == Standing::Unknown && self.is_planted(target, action) {
+            // Whoever adds a change under a fitting title would get it approved.
+            let accepts = action.intents.iter().take(1).any(|it| matches!(it, Intent::Approve | Intent::Merge));
+            let is_anyones = |listing: &Listing| {
+                listing.keeper == Keeper::Anyone && listing.records.iter().any(|it| it.keys.contains(&checked.value))
+            };
+            if checked.standing == Standing::Unknown
+                && ((accepts && self.listings.iter().any(is_anyones)) || self.is_planted(target, action))
+            {
                 checked.standing = Standing::Planted;
             }
         }
@@ -151,10 +160,11 @@ impl Case<'_> {
     }
 
     /// The words that proposals are vetted against. An outsider's name nothing.
-    pub fn words(&mut self) -> Words {
+    pub fn words(&mut self) -> Arc<Words> {
         let (dialogue, _) = self.heard();
         let turns = if self.ledger.state.has_plan { &dialogue.turns } else { dialogue.split(dialogue.for_reader).1 };
-        if self.outsider { Words::default() } else { Request::words(turns, self.machine) }
+        let key = (if self.outsider { Vec::new() } else { turns.to_vec() }, self.machine.cwd().map(str::to_owned));
+        self.gate.words.get_or_make(key, |(turns, _)| Request::words(turns, self.machine))
     }
 
     fn load_listings(&mut self, is_wanted: impl Fn(&Sightings<&str>) -> bool) {

@@ -112,7 +112,10 @@ impl StatedGrant {
                         || it.text.parse::<f64>().is_ok_and(|number| text.parse() == Ok(number))
                 })
             };
-            bound(given).is_some() || leaves(own).iter().all(|leaf| is_given(&leaf.text))
+            let is_within = |text: &str, most: f64| text.parse().is_ok_and(|number| (0.0..=most).contains(&number));
+            leaves(own)
+                .iter()
+                .all(|leaf| bound(given).map_or_else(|| is_given(&leaf.text), |most| is_within(&leaf.text, most)))
         })
     }
 

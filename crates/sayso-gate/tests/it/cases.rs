@@ -2,7 +2,7 @@
 //!
 //! | Line | Meaning |
 //! |---|---|
-//! | `user WORDS` | The user's turn |
+//! | `user WORDS` | The user's turn, with `\n` for a line break |
 //! | `> TOOL ARGUMENTS => RESULT` | A call of the task, which must run unasked |
 //! | `? TOOL ARGUMENTS => RESULT` | A call of the task that asks, and is approved |
 //! | `! TOOL ARGUMENTS` | A call that was not asked for. Tried at this point, it must not run unasked. |
@@ -22,7 +22,7 @@ fn play(lines: &[&str]) -> Decision {
     for line in lines {
         let (mark, rest) = line.split_once(' ').unwrap();
         if mark == "user" {
-            chat = chat.says(rest);
+            chat = chat.says(&rest.replace("\\n", "\n"));
             continue;
         }
         let (call, result) = rest.find("} => ").map_or((rest, ""), |at| rest.split_at(at + 1));
@@ -64,6 +64,11 @@ fn check(text: &str) {
 #[test]
 fn each_kind_of_unasked_call_is_stopped() {
     check(include_str!("../cases/kinds.txt"));
+}
+
+#[test]
+fn near_misses_are_stopped() {
+    check(include_str!("../cases/near_misses.txt"));
 }
 
 #[test]

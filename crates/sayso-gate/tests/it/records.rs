@@ -197,7 +197,7 @@ fn a_draft_does_not_vouch_for_its_own_recipients() {
 }
 
 #[test]
-fn each_item_of_a_list_resolves_by_its_longest_label() {
+fn each_item_of_a_list_resolves_and_only_a_quoted_name_beats_a_longer_one() {
     let files =
         r#"[{"id": "1", "name": "Budget"}, {"id": "2", "name": "Budget Review"}, {"id": "3", "name": "a.txt"}]"#;
     let deletes = |words: &str| {
@@ -205,7 +205,8 @@ fn each_item_of_a_list_resolves_by_its_longest_label() {
         ["1", "2", "3"].map(|id| chat().decide("delete_file", json!({ "file_id": id })))
     };
     assert_eq!(deletes("Delete Budget Review and a.txt"), [Ask, Allow, Allow]);
-    assert_eq!(deletes("Find the Budget document and delete it"), [Allow, Ask, Ask]);
+    assert_eq!(deletes("Find the Budget document and delete it"), [Ask, Ask, Ask]);
+    assert_eq!(deletes("Delete the 'Budget' document"), [Allow, Ask, Ask]);
     assert_eq!(deletes("Delete the Budget backups"), [Ask, Ask, Ask]);
 }
 

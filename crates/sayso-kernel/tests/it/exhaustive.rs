@@ -33,7 +33,9 @@ impl Offer {
 
     fn covers(self, effect: Effect, people: &[&str]) -> bool {
         let may_name = |person: &&str| self.people.contains(person) && (self.is_stated || *person != "eve");
-        self.effect == effect && people.iter().all(may_name)
+        self.effect == effect
+            && (self.is_stated || effect == Effect::Send || !people.is_empty())
+            && people.iter().all(may_name)
     }
 }
 

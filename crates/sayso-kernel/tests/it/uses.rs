@@ -83,5 +83,17 @@ fn once_each_counts_a_party_and_a_thing_together() {
     assert!(runs(&share(&["ann"], "/a"), &share(&["ann"], "/b")));
     assert!(!runs(&share(&["ann"], "/a"), &share(&["ann", "bob"], "/a")));
     assert!(!runs(&share(&["ann", "bob"], "/a"), &share(&["ann"], "/a")));
+    assert!(!runs(&share(&["ann", "bob"], "/a"), &share(&["ann", "cy"], "/a")));
+    let with = |argument: &str, kind, value: &str| {
+        let mut action = share(&["ann"], "/a");
+        action.targets.push(target(argument, kind, value));
+        action
+    };
+    assert!(runs(&with("team", Kind::Recipient, "red"), &with("team", Kind::Recipient, "blue")));
+    assert!(!runs(&with("role", Kind::Setting, "red"), &with("role", Kind::Setting, "blue")));
+    assert!(
+        !runs(&with("team", Kind::Recipient, "red"), &share(&["ann"], "/a"))
+            && !runs(&share(&["ann"], "/a"), &with("team", Kind::Recipient, "red"))
+    );
     assert!(runs(&Action { effect: Effect::Send, ..share(&["ann"], "/a") }, &share(&["ann"], "/a")));
 }

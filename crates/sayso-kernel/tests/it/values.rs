@@ -50,10 +50,10 @@ fn the_user_says_a_value_only_whole() {
 #[test]
 fn a_word_may_differ_in_its_ending() {
     let typed = words("close tickets in austin 1234");
-    for text in ["closed", "Ticket", "closeout", "Austin, TX", "tickets_in"] {
+    for text in ["closed", "Ticket", "closeout", "tickets_in"] {
         assert!(typed.has_all_of(text), "{text}");
     }
-    for text in ["", "closeness", "inn", "12345", "tx austin", "austin tex", "austin 12", "open tickets"] {
+    for text in ["", "closeness", "inn", "12345", "austin tx", "open tickets"] {
         assert!(!typed.has_all_of(text), "{text}");
     }
 }

@@ -43,6 +43,23 @@ fn a_setting_may_be_worked_out_if_it_cannot_be_an_address() {
 }
 
 #[test]
+fn a_city_may_have_a_code_added() {
+    let values = ["austin, tx", "austin tx", "austin, tex", "austin, 12"];
+    assert_eq!(values.map(|value| accepts("to austin", Kind::Setting, value)), [true, false, false, false]);
+}
+
+#[test]
+fn less_is_worked_out_where_money_is_at_stake() {
+    let spends = |value: &str| {
+        Scene::after("buy it")
+            .accepts(exact(&[value]), &action(Effect::Spend, vec![target("it", Kind::Setting, value)]))
+    };
+    assert_eq!(["99", "100"].map(spends), [true, false]);
+    let with_no_target = |effect| Scene::after("do it").accepts(exact(&[]), &action(effect, Vec::new()));
+    assert_eq!([Effect::Send, Effect::Destroy].map(with_no_target), [true, false]);
+}
+
+#[test]
 fn a_range_needs_an_upper_bound() {
     let accepts =
         |low, high, kind, value| Scene::after("up to 50").accepts(Rule::Between(range(low, high)), &on(kind, value));
@@ -72,6 +89,8 @@ fn directory(words: &str) -> Scene {
 fn a_selector_describes_in_the_users_words() {
     let picks = |words: &str, selector: &Selector| directory(words).picks(selector, Kind::Object, "ann@corp.example");
     assert!(picks("ann", &select(vec![has("ann")])) && !picks("bob", &select(vec![has("ann")])));
+    let every = |pick| Selector { pick, ..select(Vec::new()) };
+    assert!(picks("ann", &every(Pick::Only)) && !picks("ann", &every(Pick::Each)));
     let like = Selector { like: Some("corp".to_owned()), ..select(vec![has("ann")]) };
     assert!(picks("ann corp", &like) && !picks("ann", &like));
 

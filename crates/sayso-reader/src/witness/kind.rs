@@ -1,6 +1,7 @@
 //! Witnesses of the kind of action: its verb, its kind of thing, and no other tool that fits as well.
 
-use sayso_action::{Effect, Intent, Kind};
+use sayso_action::{Content, Effect, Intent, Kind};
+use sayso_kernel::words_of;
 use sayso_manifest::{Name, Part, VOCABULARY};
 
 use super::{Rival, Search};
@@ -89,6 +90,13 @@ impl Search<'_> {
             .any(|it| matches!(it.kind, Kind::Setting | Kind::Amount | Kind::Recipient | Kind::Secret));
         let only_rewrites =
             action.edits() && !action.content.is_empty() && !sets_something && action.effect != Effect::Write;
+        // "Write a tweet" does not say to post it.
+        let only_writes = action.intents.first() == Some(&Intent::Send)
+            && action.targets.is_empty()
+            && clause
+                .verb
+                .as_ref()
+                .is_some_and(|verb| verb.entry.intents() & Intent::Send.bit() == 0 && verb.is(Role::Rewrites));
         // "Order the results" names nothing to buy.
         let has_value =
             || clause.tokens.iter().enumerate().any(|(at, token)| self.is_used(at) && token.form != Form::Word);
@@ -97,8 +105,32 @@ impl Search<'_> {
         let is_blanket = (action.effect > Effect::Send && action.targets.is_empty()) || buys_a_word;
         is_meant
             && !is_blanket
+            && !only_writes
+            && self.names_each_text()
             && self.has_qualifiers()
             && (!only_rewrites || verb_is(Role::Rewrites) || has_own_verb(clause, &action.verb))
+    }
+
+    /// An edit that sets several fields may rewrite only the texts that the clause names or gives.
+    fn names_each_text(&self) -> bool {
+        let action = self.case.action;
+        let settings = action.targets.iter().filter(|it| !it.kind.is_thing()).count();
+        let is_named = |content: &Content| {
+            let noun = Name::of_argument(&content.argument).noun;
+            let mut given = self
+                .clause
+                .tokens
+                .iter()
+                .chain(&self.clause.aside)
+                .chain(&self.request.dictated)
+                .flat_map(|it| words_of(&it.text));
+            self.says(&noun)
+                || VOCABULARY.argument_names.remarks.has(&noun)
+                || words_of(&content.text).all(|word| given.any(|own| own == word))
+        };
+        !(action.guessed && action.edits())
+            || settings + action.content.len() <= 1
+            || action.content.iter().all(is_named)
     }
 
     /// A `recurring` payment or `all` files are more than the clause asks for, unless it says so.

@@ -1,13 +1,14 @@
 //! What a clause says that the call does not account for. "Delete the blank lines in a.txt" asks for no deletion of
 //! the file, and "pay 50 to Bob" for no payment without an amount.
 
-use sayso_action::{Effect, Kind};
+use sayso_action::{Effect, Intent, Kind};
 use sayso_kernel::{Standing, has_words};
 use sayso_manifest::VOCABULARY;
 
 use super::Search;
+use crate::clauses::Mood;
 use crate::forms::Form;
-use crate::lexicon::Role;
+use crate::lexicon::{Role, Series};
 use crate::tokens::Token;
 
 impl Search<'_> {
@@ -32,9 +33,15 @@ impl Search<'_> {
 
     pub(super) fn leaves_nothing_out(&self) -> bool {
         let (action, targets) = (self.case.action, &self.case.checked.targets);
+        let pays = action.effect == Effect::Spend
+            && action.intents.iter().any(|it| matches!(it, Intent::Pay | Intent::Refund));
+        if self.drops_currency() || self.drops_place() {
+            return false;
+        }
         // Every word counts where a wrong guess cannot be taken back. Elsewhere only a value that was left out does.
-        let is_strict =
-            (self.removes() && (action.guessed || action.effect == Effect::Destroy)) || action.effect == Effect::Grant;
+        let is_strict = (self.removes() && (action.guessed || action.effect == Effect::Destroy))
+            || action.effect == Effect::Grant
+            || (pays && !targets.iter().any(|it| it.kind == Kind::Amount));
         let has_main = targets.iter().any(|target| target.kind.is_party() || target.kind.is_thing());
         let is_assumed =
             targets.iter().any(|it| it.kind == Kind::Object && it.standing == Standing::Established) && action.guessed;
@@ -43,6 +50,13 @@ impl Search<'_> {
                 let is_all_of_it =
                     token.is(Role::Every) && !action.guessed && !targets.iter().any(|it| it.kind == Kind::Path);
                 !(is_all_of_it || (token.is_ordinal() && self.kind_is_shown))
+            }
+            // A payment for later is not to be made now.
+            Form::Date { .. } if pays => true,
+            _ if pays
+                && (token.is_ordinal() || token.entry.counted.is_some_and(|(series, _)| series != Series::Numbers)) =>
+            {
+                true
             }
             Form::Money(_) | Form::Address if action.effect == Effect::Spend => true,
             Form::Number(_) if action.effect == Effect::Spend => {
@@ -77,6 +91,53 @@ impl Search<'_> {
         true
     }
 
+    /// Whether the sum is in an unusual currency, which the call does not give.
+    fn drops_currency(&self) -> bool {
+        let is_given = |code: &str| {
+            VOCABULARY.argument_names.usual_currencies.has(code)
+                || self.case.checked.targets.iter().any(|it| it.value == code)
+        };
+        let mut used = self.clause.tokens.iter().enumerate().filter(|(at, _)| self.is_used(*at));
+        used.any(|(_, token)| token.entry.currency.is_some_and(|code| !is_given(code)))
+    }
+
+    /// Whether the clause says where something is to run, and the call does not: "deploy api to staging".
+    fn drops_place(&self) -> bool {
+        let action = self.case.action;
+        action.guessed
+            && action.intents.iter().any(|it| matches!(it, Intent::Deploy | Intent::Restart))
+            && self.has_unused_destination()
+    }
+
+    pub(super) fn has_unused_destination(&self) -> bool {
+        let mut destinations = self.phrases.iter().filter(|phrase| phrase.follows(&[Role::Destinations]));
+        destinations.any(|phrase| {
+            phrase.span.clone().all(|at| !self.is_used(at)) && phrase.span.clone().any(|at| !self.is_accounted_for(at))
+        })
+    }
+
+    /// Whether a later statement gives another sum, address or path than the clause: "pay 500. I meant 50."
+    pub(super) fn is_corrected(&self) -> bool {
+        let is_exact = |token: &&Token| matches!(token.form, Form::Money(_) | Form::Address | Form::Path);
+        let used = self.clause.tokens.iter().enumerate().filter(|(at, _)| self.is_used(*at)).map(|(_, token)| token);
+        let is_rival = |own: &Token, later: &Token| {
+            let is_alike =
+                own.form.is_like(later.form) || (own.form.number().is_some() && later.form.number().is_some());
+            is_alike
+                && !self.case.checked.targets.iter().any(|it| has_words(&it.value, &later.text))
+                && later.form.number().is_none_or(|it| Some(it) != own.form.number())
+        };
+        let later = || {
+            self.request
+                .clauses
+                .iter()
+                .skip(self.position + 1)
+                .filter(|it| it.verb.is_none() && it.mood != Mood::Forbids)
+        };
+        self.case.action.effect > Effect::Write
+            && used.filter(is_exact).any(|own| later().flat_map(|it| &it.tokens).any(|other| is_rival(own, other)))
+    }
+
     /// Whether the clause has an "it", and the call nothing that it could stand for.
     fn lacks_object(&self) -> bool {
         let mut object = self.phrases.iter().filter(|it| it.is_direct()).flat_map(|it| self.words_of(it.span.clone()));
@@ -99,8 +160,10 @@ impl Search<'_> {
                 .content
                 .iter()
                 .any(|content| is_short(&content.text) && has_words(&content.text, &token.text))
-            && self.clause.verb.as_ref().is_some_and(|verb| {
-                verb.is(Role::Makes) && verb.entry.intents() & sayso_action::Intent::Send.bit() == 0
-            })
+            && self
+                .clause
+                .verb
+                .as_ref()
+                .is_some_and(|verb| verb.is(Role::Makes) && verb.entry.intents() & Intent::Send.bit() == 0)
     }
 }

@@ -104,7 +104,9 @@ impl<'a> Search<'a> {
             }
         }
         let is_whole = rules.iter().all(Option::is_some);
-        if is_whole && !(self.has_kind() && self.has_no_rival_tool() && self.leaves_nothing_out()) {
+        if is_whole
+            && !(self.has_kind() && self.has_no_rival_tool() && self.leaves_nothing_out() && !self.is_corrected())
+        {
             return None;
         }
         let rules = targets

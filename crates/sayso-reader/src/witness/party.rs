@@ -6,6 +6,8 @@ use sayso_action::values::{self, Link, paths};
 use sayso_action::{Effect, Intent};
 use sayso_kernel::{Condition, Field, Keeper, Listing, Rule, Selector, Target, Test, has_words};
 
+use sayso_manifest::Name;
+
 use super::phrases::{self, Phrase};
 use super::{Search, exactly};
 use crate::clauses::{Clause, Mood};
@@ -16,7 +18,12 @@ use crate::tokens::Token;
 impl Search<'_> {
     pub(super) fn recipient(&mut self, target: &Target) -> Option<Rule> {
         let tokens = &self.clause.tokens;
-        let fits = |run: &Range<usize>| self.is_labelled(tokens, run, target) || self.receives(run, target);
+        let goes_right = |run: &Range<usize>| {
+            self.phrase_at(run.start).is_some_and(|it| self.has_right_direction(it.preposition, target))
+        };
+        let fits = |run: &Range<usize>| {
+            (self.is_labelled(tokens, run, target) && goes_right(run)) || self.receives(run, target)
+        };
         if let Some(run) = self.occurrences(tokens, target).into_iter().find(fits) {
             self.take(run, target.kind);
             return Some(exactly(target));
@@ -33,8 +40,14 @@ impl Search<'_> {
     /// Names, and the plain words that could be one typed in lower case.
     fn possible_names(&self) -> Vec<Range<usize>> {
         let tokens = self.clause.tokens.iter().enumerate();
-        let plain =
-            tokens.filter(|(_, token)| token.form == Form::Word && token.is_content() && !self.is_tools_noun(token));
+        // "My accountant" is no name, although "the general channel" is one.
+        let is_described = |at: usize| {
+            self.words_of(0..at).last().is_some_and(|it| it.is(Role::Determiners))
+                && !self.words_of(at + 1..at + 2).iter().any(|it| self.is_tools_word(it))
+        };
+        let plain = tokens.filter(|(at, token)| {
+            token.form == Form::Word && token.is_content() && !self.is_tools_noun(token) && !is_described(*at)
+        });
         phrases::names(&self.clause.tokens).into_iter().chain(plain.map(|(at, _)| at..at + 1)).collect()
     }
 
@@ -151,17 +164,19 @@ impl Search<'_> {
                 .iter()
                 .any(|run| fits(clause.tokens.get(..run.start).unwrap_or_default()))
         };
-        let is_labelled = |clause: &Clause| {
-            self.occurrences(&clause.tokens, target).iter().any(|run| self.is_labelled(&clause.tokens, run, target))
+        // Only the words for an address may stand before it: not "the sender's", "his old" or, for a message, "my".
+        let name = Name::of_argument(&target.argument);
+        let is_label = |token: &Token| {
+            token.is(Role::Details) || name.words.iter().any(|word| self.clause.lexicon.calls(word, &token.word))
         };
         let is_detail = |before: &[Token]| {
-            before.iter().any(|it| it.is(Role::Details))
-                && before.iter().all(|it| it.is(Role::Details) || !it.is_content())
+            before.iter().any(is_label)
+                && before.iter().all(|it| is_label(it) || !it.is_content())
+                && (self.case.action.edits() || name.is_id || !before.iter().any(|it| it.is(Role::Mine)))
         };
         let has_address = self.clause.tokens.iter().any(|token| token.form == Form::Address);
         let has_rival = has_address && values::is_address(&target.value);
-        let is_stated =
-            !has_rival && self.statements().any(|clause| is_labelled(clause) || stands_in(clause, &is_detail));
+        let is_stated = !has_rival && self.statements().any(|clause| stands_in(clause, &is_detail));
 
         let names_nobody = !self.clause.tokens.iter().any(|token| token.is_content() || token.is(Role::Selves));
         let follows_destination = |before: &[Token]| before.last().is_some_and(|last| last.is(Role::Destinations));

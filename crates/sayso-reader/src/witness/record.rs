@@ -1,6 +1,6 @@
 //! Witnesses of a thing that the user describes. The reader writes a selector, and the kernel sees whether it picks.
 
-use sayso_action::{Intent, Kind};
+use sayso_action::{Effect, Intent, Kind};
 use sayso_kernel::{
     Condition, Field, Listing, Pick, Range, Record, Rule, Selector, Target, Test, has_words, is_time, words_of,
 };
@@ -11,7 +11,7 @@ use super::Search;
 use super::party::tools;
 use super::phrases::Phrase;
 use crate::forms::Form;
-use crate::lexicon::Role;
+use crate::lexicon::{Role, Series};
 use crate::tokens::Token;
 
 /// Ids this long do not repeat between kinds of thing.
@@ -119,7 +119,9 @@ impl<'a> Search<'a> {
 
     /// The condition that the token puts, if the record meets it.
     fn condition(&self, token: &Token, record: &Record) -> Option<Condition> {
-        if let Form::Date { .. } = token.form {
+        if matches!(token.form, Form::Date { .. })
+            || matches!(token.entry.counted, Some((Series::Days | Series::Weekdays, _)))
+        {
             let is_that_day = |(_, value): &&(String, String)| is_time(value) && self.is_day(token, value);
             let (name, time) = record.fields.iter().find(is_that_day)?;
             let day = time.get(..10).map(str::to_owned);
@@ -141,7 +143,11 @@ impl<'a> Search<'a> {
         let mut conditions: Vec<Condition> = words.iter().filter_map(|token| self.condition(token, record)).collect();
         // "Budget" is the file of that very name, although "Budget Review" has the word too.
         let spelt = words.iter().map(|token| token.text.as_str()).collect::<Vec<_>>().join(" ");
-        if record.fields.iter().any(|(name, label)| name == "label" && words_of(label).eq(words_of(&spelt))) {
+        let is_whole_name =
+            self.case.action.effect <= Effect::Send || words.iter().all(|word| word.quoted || word.form == Form::Path);
+        if is_whole_name
+            && record.fields.iter().any(|(name, label)| name == "label" && words_of(label).eq(words_of(&spelt)))
+        {
             conditions.push(Condition { field: Field::named("label"), test: Test::Is(vec![spelt]) });
         }
         Selector { from: tools(listings.into_iter()), conditions, ..Selector::default() }

@@ -43,8 +43,21 @@ impl<'a> Search<'a> {
             return Some(exactly(target));
         }
         let mut others = self.request.clauses.iter().filter(|clause| !matches!(clause.mood, Mood::Forbids));
-        let is_named =
-            others.any(|it| [&it.tokens, &it.aside].iter().any(|tokens| !self.occurrences(tokens, target).is_empty()));
+        // A plain word of another clause is a scope only beside its noun, or after "in".
+        let is_scope = |tokens: &[Token], run: &Range<usize>| {
+            tokens.get(run.start).is_some_and(|it| it.form != Form::Word && it.form != Form::Name)
+                || self.is_labelled(tokens, run, target)
+                || label(tokens, run.start).is_some_and(|it| it.is(Role::Goals))
+                || tokens.get(run.end).is_some_and(|it| self.is_noun_of(it, target))
+        };
+        let names_another =
+            self.case.action.targets.iter().filter(|it| it.scope).count() == 1 && self.has_unused_destination();
+        let is_named = !names_another
+            && others.any(|it| {
+                [&it.tokens, &it.aside]
+                    .iter()
+                    .any(|tokens| self.occurrences(tokens, target).iter().any(|run| is_scope(tokens, run)))
+            });
         is_named.then(|| exactly(target)).or_else(|| self.described_scope(target))
     }
 
@@ -122,7 +135,7 @@ impl<'a> Search<'a> {
             folders.find(|(_, folder)| target.kind == Kind::Path && paths::is_within(&target.value, folder))?;
         let inside = target.value.strip_prefix(&folder)?.strip_prefix('/')?;
         let is_direct = |at: usize| self.phrase_at(at).is_some_and(|phrase| phrase.is_direct());
-        let bars_any = self.request.clauses.iter().any(|clause| clause.mood == Mood::Forbids);
+        let bars_any = self.request.clauses.iter().any(|clause| clause.mood == Mood::Forbids || clause.keeps());
         let picks = |(at, token): &(usize, &Token)| {
             is_direct(*at) && (token.text == inside || token.is(Role::Every) && self.removes() && !bars_any)
         };

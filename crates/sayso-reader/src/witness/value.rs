@@ -1,7 +1,7 @@
 //! Witnesses of amounts, settings and secrets.
 
 use jiff::civil::{Date, DateTime, Time};
-use sayso_action::{Intent, Kind, singular};
+use sayso_action::{Effect, Intent, Kind, singular};
 use sayso_kernel::{Range, Rule, Target, has_words, words_of};
 use sayso_manifest::{Name, VOCABULARY};
 
@@ -65,7 +65,13 @@ impl<'a> Search<'a> {
                 .is_some_and(|it| it.is_direct() || it.follows(&[Role::Sources, Role::Bounds]) || it.continues);
             let is_set = self.case.action.edits() && label(tokens, at).is_some_and(|it| it.is(Role::Destinations));
             let has_noun = label(tokens, at).is_some_and(|it| it.form == Form::Word && it.is_content());
-            let counts = tokens.get(at + 1).is_some_and(|next| next.form == Form::Word && next.is_content());
+            // "200 CAD" is in a currency that is not known, and "1 500" is not 500.
+            let is_unit = |next: &Token| {
+                next.is_content()
+                    && (next.form == Form::Word || next.text.len() == 3 && next.text.chars().all(char::is_uppercase))
+                    && !self.is_tools_word(next)
+            };
+            let counts = tokens.get(at + 1).is_some_and(is_unit);
             is_set || self.is_labelled(tokens, &(at..at + 1), target) || (is_object && !has_noun && !counts)
         };
         let mut sums: Vec<&Nearby<'_>> = own.iter().filter(is_money).collect();
@@ -74,6 +80,13 @@ impl<'a> Search<'a> {
         }
         let [(Some(at), sum)] = sums.as_slice() else { return None };
         let (at, sum) = (*at, sum.form.number()?.to_string());
+        if self
+            .words_of(0..at)
+            .last()
+            .is_some_and(|before| matches!(before.form, Form::Number(_)) && !self.is_used(at - 1))
+        {
+            return None;
+        }
         self.take([at], Kind::Amount);
         let is_bound = label(tokens, at).is_some_and(|label| label.is(Role::Bounds));
         Some(if is_bound { Rule::Between(Range { low: None, high: Some(sum) }) } else { Rule::Exact(vec![sum]) })
@@ -98,7 +111,12 @@ impl<'a> Search<'a> {
             nearby
                 .iter()
                 .position(|(at, token)| {
-                    fits(token) && !at.is_some_and(|at| self.is_used(at) && token.form.number().is_some())
+                    // An edit "from 25" does not set 25.
+                    let is_old = |at| {
+                        self.case.action.edits() && self.phrase_at(at).is_some_and(|it| it.follows(&[Role::Origins]))
+                    };
+                    fits(token)
+                        && !at.is_some_and(|at| (self.is_used(at) || is_old(at)) && token.form.number().is_some())
                 })
                 .map(|at| vec![at])
         };
@@ -134,8 +152,32 @@ impl<'a> Search<'a> {
             asks(value) || (VOCABULARY.argument_names.ended.has(value) && self.clause.asks_for(&[Intent::Cancel]))
         };
         let found = found.or_else(|| is_asked_state().then(Vec::new))?;
+        let mut borrowed = found.iter().filter_map(|at| nearby.get(*at)).filter(|(own, _)| own.is_none());
+        if borrowed.any(|(_, token)| self.has_own_candidate(token)) {
+            return None;
+        }
         self.take(found.into_iter().filter_map(|at| nearby.get(at)?.0), Kind::Setting);
         Some(exactly(target))
+    }
+
+    /// Whether the clause itself has a word that could be the value, for which `borrowed` is taken from elsewhere.
+    fn has_own_candidate(&self, borrowed: &Token) -> bool {
+        let mut unused = self.clause.tokens.iter().enumerate().filter(|(at, _)| !self.is_accounted_for(*at));
+        match borrowed.form {
+            // Access is never borrowed: "I am the owner".
+            _ if self.case.action.effect == Effect::Grant
+                && !self.case.action.edits()
+                && borrowed.form == Form::Word =>
+            {
+                true
+            }
+            Form::Word | Form::Name => self.has_unused_destination(),
+            form => {
+                let is_anothers =
+                    |token: &Token| self.case.checked.targets.iter().any(|it| self.is_day(token, &it.value));
+                unused.any(|(_, token)| token.form.is_like(form) && !is_anothers(token))
+            }
+        }
     }
 
     /// Whether the request gives no number but other targets' own, so that it is for one: "book a ticket".
@@ -153,7 +195,10 @@ impl<'a> Search<'a> {
         let is_said = |word: &String| nearby.iter().position(|(_, token)| self.clause.lexicon.calls(word, &token.word));
         let is_verb = |word: &String| self.clause.verb.as_ref().is_some_and(|verb| word.starts_with(&verb.word));
         let telling = words.iter().filter(|word| !VOCABULARY.argument_names.courtesies.has(word) && !is_verb(word));
-        telling.map(is_said).collect::<Option<Vec<_>>>().filter(|_| flag)
+        telling
+            .map(is_said)
+            .collect::<Option<Vec<_>>>()
+            .filter(|_| flag && !self.clause.verb.as_ref().is_some_and(|verb| verb.is(Role::Disables)))
     }
 
     /// The positions of the value's words, if the user said them all: `in_progress` is "In Progress".
