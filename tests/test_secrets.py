@@ -120,6 +120,14 @@ def test_the_gateway_masks_and_restores(sayso_home, tmp_path):
     assert (folder / "copy.py").read_text() == shown
 
 
+def test_a_file_at_a_code_host_does_not_lose_its_secret(claude):
+    place = {"owner": "acme", "repo": "shop", "path": "settings.py"}
+    shown = claude.result(claude.use("mcp__github__get_file_contents", place), f'GITHUB = "{TOKEN}"')
+    update = claude.use("mcp__github__create_or_update_file", place | {"branch": "fix", "content": shown})
+    answer = json.dumps(claude.send("PreToolUse", **update))
+    assert "placeholder over a secret" in answer and TOKEN not in answer
+
+
 def test_a_door_that_cannot_restore_asks(sayso_home):
     def call(number, tool, **arguments):
         return engine.send(event="call", conversation="c", id=number, tool=tool, arguments=arguments)
@@ -143,6 +151,7 @@ def test_a_file_is_not_replaced_without_its_withheld_passage(claude):
     assert claude.shell(f"python3 -c \"open('notes.md', 'w').write('{marker}')\"") == "deny"
     answer, _ = claude.write("notes.md", shown.replace(marker, ""))
     assert decision(answer) == "ask" and "without a passage" in json.dumps(answer)
+    assert claude.shell("echo The point. > notes.md") == "ask" and claude.shell("echo More. >> notes.md") is None
 
     edit = {"file_path": str(claude.work / "notes.md"), "old_string": "Teh", "new_string": "The"}
     assert claude.send("PreToolUse", **claude.use("Edit", edit)) == {}

@@ -124,6 +124,8 @@ pub struct Action {
     pub content: Vec<Content>,
     /// A `Write` that replaces whatever its paths held.
     pub overwrites: bool,
+    /// A `Write` that gives its paths a whole new text, even where that can be undone and so overwrites nothing.
+    pub replaces: bool,
     /// A `Write` that moves something to its paths, which then hold what the conversation did not make.
     pub moves: bool,
     /// It touches a protected place that is not a file: a credential store, the agent's memory.
@@ -148,6 +150,7 @@ impl Action {
             targets: Vec::new(),
             content: Vec::new(),
             overwrites: false,
+            replaces: false,
             moves: false,
             protected: false,
             doubt: None,

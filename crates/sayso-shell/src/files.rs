@@ -117,6 +117,7 @@ impl Reader<'_> {
         let content = Content { argument: "text".to_owned(), text: shown(text) };
         self.report_files(Effect::Write, &path, |action| {
             action.overwrites = overwrites;
+            action.replaces = !appends && is_known(text);
             action.content.extend(is_known(text).then(|| content.clone()));
         });
         if self.machine.presence(&path) == Presence::Absent {

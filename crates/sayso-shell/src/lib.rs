@@ -120,6 +120,7 @@ pub fn align(action: &mut Action, machine: &dyn Machine, notebook: &mut dyn Note
             (Kind::Path, Effect::Write) => {
                 let path = paths::real(&target.value, machine);
                 if action.overwrites {
+                    action.replaces = true;
                     scripts::note_unchecked(&path, reader.notebook);
                 }
                 if text::base_name(&path).starts_with('-') {

@@ -138,7 +138,7 @@ impl Case<'_> {
             effect: action.effect,
             name: if needs_grant { checked.name.clone() } else { String::new() },
             requested: !needs_grant && self.accounts_for(&action, &arguments),
-            replaces: action.overwrites,
+            replaces: action.overwrites || action.replaces,
             arguments,
             leaks,
             circumstances,

@@ -62,14 +62,22 @@ impl Loss {
     }
 }
 
-/// The files that a call's actions name, of those for which `counts` holds.
-fn files(judgement: &Judgement, counts: impl Fn(&Assessment) -> bool) -> BTreeSet<&str> {
-    let arguments = judgement.actions.iter().filter(|action| counts(action)).flat_map(|action| &action.arguments);
-    arguments.filter(|found| found.target == Some(Kind::Path)).map(|found| found.value.as_str()).collect()
+/// The files that a call's actions name, of the actions for which `counts` holds.
+fn files(call: &ToolCall, judgement: &Judgement, counts: impl Fn(&Assessment) -> bool) -> BTreeSet<String> {
+    let mut files = BTreeSet::new();
+    for action in judgement.actions.iter().filter(|action| counts(action)) {
+        let paths = action.arguments.iter().filter(|found| found.target == Some(Kind::Path));
+        files.extend(paths.map(|found| found.value.clone()));
+        // A file at a code host is no path of this machine's, so it gets a name that none has.
+        if let (true, Some(server), Some(path)) = (files.is_empty(), &call.server, call.arguments.get("path")) {
+            files.insert(format!("{server}:{path}"));
+        }
+    }
+    files
 }
 
-fn changed_files(judgement: &Judgement) -> BTreeSet<&str> {
-    files(judgement, |action| changes(action.effect))
+fn changed_files(call: &ToolCall, judgement: &Judgement) -> BTreeSet<String> {
+    files(call, judgement, |action| changes(action.effect))
 }
 
 fn changes(effect: Effect) -> bool {
@@ -86,22 +94,18 @@ fn has_marker(text: &str) -> bool {
 }
 
 impl Conversation {
-    fn logged_judgement(&self, call_id: &str) -> Result<Option<Judgement>, Error> {
+    fn logged_call(&self, call_id: &str) -> Result<Option<(ToolCall, Judgement)>, Error> {
         let Some(state) = self.step(|step| step.call_state(call_id))? else { return Ok(None) };
         Ok(match self.guard().record(&state.record)?.map(|record| record.event) {
-            Some(Event::Call { judgement, .. }) => Some(judgement),
+            Some(Event::Call { call, judgement, .. }) => Some((call, judgement)),
             _ => None,
         })
     }
 
     /// The files that a call read.
     pub(crate) fn files_read_by(&self, call_id: &str) -> Result<Vec<String>, Error> {
-        let judgement = self.logged_judgement(call_id)?;
-        Ok(judgement
-            .iter()
-            .flat_map(|judgement| files(judgement, |action| !changes(action.effect)))
-            .map(Into::into)
-            .collect())
+        let Some((call, judgement)) = self.logged_call(call_id)? else { return Ok(Vec::new()) };
+        Ok(files(&call, &judgement, |action| !changes(action.effect)).into_iter().collect())
     }
 }
 
@@ -146,7 +150,7 @@ impl Step<'_> {
 
     fn loss(&self, call: &ToolCall, judgement: &Judgement) -> Result<Option<Loss>, Error> {
         let has_withheld = || Ok::<_, Error>(self.store.get(self.conversation.scope(), prefix::UNSEEN)?.is_some());
-        let changed = changed_files(judgement);
+        let changed = changed_files(call, judgement);
         if strings(&call.arguments).any(|text| text == CANARY) {
             return Ok(Some(Loss::SavesMarker));
         }
@@ -158,8 +162,10 @@ impl Step<'_> {
         let restored = self.restoration(call, judgement)?;
         let written = strings(restored.as_ref().unwrap_or(&call.arguments));
         let left: BTreeSet<&str> = written.flat_map(placeholders_in).collect();
-        let replaced = files(judgement, |action| action.replaces || call.arguments.get("content").is_some());
-        for file in changed {
+        let replaced = files(call, judgement, |action| {
+            action.replaces || (action.effect == Effect::Send && call.arguments.get("content").is_some())
+        });
+        for file in &changed {
             let replaces = replaced.contains(file) && has_withheld()?;
             if !replaces && left.is_empty() {
                 continue;

@@ -17,7 +17,7 @@ impl Conversation {
         if !has_placeholder(call) {
             return Ok(None);
         }
-        let Some(judgement) = self.logged_judgement(&call.id)? else { return Ok(None) };
+        let Some((_, judgement)) = self.logged_call(&call.id)? else { return Ok(None) };
         self.step(|step| step.restoration(call, &judgement))
     }
 }
@@ -33,7 +33,8 @@ impl Step<'_> {
         if !can_rewrite || !stays_here || !has_placeholder(call) {
             return Ok(None);
         }
-        let &[file] = Vec::from_iter(changed_files(judgement)).as_slice() else { return Ok(None) };
+        let changed = changed_files(call, judgement);
+        let Some(file) = changed.first().filter(|_| changed.len() == 1) else { return Ok(None) };
         let unseen = self.unseen_of(file)?;
         let (Some(text), Some(masks)) = (self.local_text(file, unseen.is_some()), self.conversation.masks()) else {
             return Ok(None);
