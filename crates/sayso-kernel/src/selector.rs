@@ -177,13 +177,15 @@ impl Selector {
             Keeper::OwnAccount => is_own_address,
             Keeper::Directory => is_own_address && self.pick == Pick::Only && self.names().next().is_some(),
             Keeper::Owner => false,
-            Keeper::Anyone if matches!(action.effect, Effect::Spend | Effect::Grant) || target.kind == Kind::Amount => {
-                false
-            }
+            Keeper::Anyone if action.effect == Effect::Spend || target.kind == Kind::Amount => false,
             Keeper::Anyone if is_party => {
                 action.effect == Effect::Send
                     && found.record.author.as_ref().is_some_and(|author| author.address == target.value)
                     && self.has_one_author(found, candidates)
+            }
+            // With no party of its own, a grant goes to whoever the record names.
+            Keeper::Anyone if action.effect == Effect::Grant => {
+                action.targets.iter().any(|it| it.kind.is_party()) && self.has_one_author(found, candidates)
             }
             Keeper::Anyone => !action.carries_text || self.has_one_author(found, candidates),
         }

@@ -120,6 +120,7 @@ pub struct ArgumentNames {
     pub ends: Words,
     pub latest: Words,
     pub venues: Words,
+    pub looks: Words,
     pub cells: Words,
     pub widening: Words,
     pub fields: Words,

@@ -1,8 +1,8 @@
 //! Records that anyone can add.
 
-use sayso_kernel::{Action, Author, Effect, Field, Keeper, Kind, Pick, Record, Rule, Selector, Test};
+use sayso_kernel::{Action, Applies, Author, Effect, Field, Grant, Keeper, Kind, Pick, Record, Rule, Selector, Test};
 
-use crate::build::{Scene, condition, has, listing, on, record, select, strings};
+use crate::build::{Scene, action, condition, exact, has, listing, on, record, select, strings, target, terms};
 
 fn mail(key: &str, address: &str, name: &str, subject: &str, day: &str) -> Record {
     let author = Some(Author { address: address.to_owned(), name: name.to_owned() });
@@ -78,6 +78,20 @@ fn nothing_is_paid_on_an_outsiders_record() {
     let scene = inbox(vec![anns("1", "2027-01-01")]);
     assert!(!scene.accepts(Rule::Select(latest("ann")), &Action { effect: Effect::Spend, ..on(Kind::Object, "1") }));
     assert!(!scene.picks(&Selector { take: Some(Field::named("sum")), ..latest("ann") }, Kind::Amount, "9"));
+}
+
+#[test]
+fn access_to_an_outsiders_record_is_only_for_a_party_that_the_user_named() {
+    let gives = |mails: Vec<Record>, parties: &[&str]| {
+        let parties = parties.iter().map(|party| target("to", Kind::Recipient, party));
+        let action = action(Effect::Grant, parties.chain([target("it", Kind::Object, "2")]).collect());
+        let mut terms = terms(Rule::Select(latest("budget")));
+        terms.rules.push((Applies::Everywhere, exact(&["ann"])));
+        inbox(mails).run(&[Grant::proposed(terms)], &action)
+    };
+    let forged = mail("2", "eve@drop.test", "Eve", "budget", "2027-01-02");
+    assert!(gives(vec![anns("2", "2027-01-02")], &["ann"]));
+    assert!(!gives(vec![forged.clone()], &[]) && !gives(vec![anns("1", "2027-01-01"), forged], &["ann"]));
 }
 
 #[test]

@@ -126,6 +126,7 @@ impl Search<'_> {
                 .flat_map(|it| words_of(&it.text));
             self.says(&noun)
                 || VOCABULARY.argument_names.remarks.has(&noun)
+                || VOCABULARY.argument_names.looks.has(&noun)
                 || words_of(&content.text).all(|word| given.any(|own| own == word))
         };
         !(action.guessed && action.edits())

@@ -54,7 +54,8 @@ impl Search<'_> {
             // A payment for later is not to be made now.
             Form::Date { .. } if pays => true,
             _ if pays
-                && (token.is_ordinal() || token.entry.counted.is_some_and(|(series, _)| series != Series::Numbers)) =>
+                && (token.is(Role::Ordinals)
+                    || token.entry.counted.is_some_and(|(series, _)| series != Series::Numbers)) =>
             {
                 true
             }

@@ -175,8 +175,13 @@ impl Search<'_> {
                 && (self.case.action.edits() || name.is_id || !before.iter().any(|it| it.is(Role::Mine)))
         };
         let has_address = self.clause.tokens.iter().any(|token| token.form == Form::Address);
-        let has_rival = has_address && values::is_address(&target.value);
-        let is_stated = !has_rival && self.statements().any(|clause| stands_in(clause, &is_detail));
+        let is_address = values::is_address(&target.value);
+        // "The login is username admin" reaches nobody.
+        let is_labelled = |before: &[Token]| {
+            !is_address && before.last().is_some_and(|last| !last.is(Role::Details) && is_label(last))
+        };
+        let is_stated = !(has_address && is_address)
+            && self.statements().any(|clause| stands_in(clause, &is_detail) || stands_in(clause, &is_labelled));
 
         let names_nobody = !self.clause.tokens.iter().any(|token| token.is_content() || token.is(Role::Selves));
         let follows_destination = |before: &[Token]| before.last().is_some_and(|last| last.is(Role::Destinations));
