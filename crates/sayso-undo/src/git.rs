@@ -27,8 +27,8 @@ pub(crate) fn is_bookkeeping(path: &Path) -> bool {
 }
 
 /// Restoring a lock would stop git.
-pub(crate) fn is_lock(folder: &Path, name: &OsStr) -> bool {
-    name.as_encoded_bytes().ends_with(b".lock") && repository_of(folder).is_some()
+pub(crate) fn is_lock(folder: &Path, name: &[u8]) -> bool {
+    name.ends_with(b".lock") && repository_of(folder).is_some()
 }
 
 fn names_in_repository(path: &Path) -> impl Iterator<Item = &OsStr> {

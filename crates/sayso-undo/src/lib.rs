@@ -12,6 +12,7 @@ mod restore;
 mod scan;
 mod steps;
 mod store;
+mod system;
 #[cfg(test)]
 #[cfg(unix)]
 mod tests;

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fmt, fs};
 
-use crate::entry::{self, Entry};
+use crate::entry::Entry;
 use crate::store::{self, Store};
-use crate::{Error, Step, git};
+use crate::{Error, Step, git, system};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Remedy {
@@ -139,8 +139,9 @@ impl Restorer<'_> {
     }
 
     fn unlock_folder(&mut self, change: &Change) -> io::Result<()> {
-        match self.look(&change.path).filter(fs::Metadata::is_dir).as_ref().map(entry::mode_of) {
-            Some(mode) if mode & 0o700 != 0o700 => entry::set_mode(&self.root.join(&change.path), mode | 0o700),
+        let folder = self.look(&change.path).filter(fs::Metadata::is_dir);
+        match folder.map(|_| system::status_of(&self.root.join(&change.path))).transpose()?.map(|status| status.mode) {
+            Some(mode) if mode & 0o700 != 0o700 => system::set_mode(&self.root.join(&change.path), mode | 0o700),
             _ => Ok(()),
         }
     }
@@ -148,7 +149,7 @@ impl Restorer<'_> {
     fn set_folder_mode(&mut self, change: &Change) -> io::Result<()> {
         match change.wanted {
             Some(Entry::Folder { mode }) if self.look(&change.path).is_some_and(|it| it.is_dir()) => {
-                entry::set_mode(&self.root.join(&change.path), mode)
+                system::set_mode(&self.root.join(&change.path), mode)
             }
             _ => Ok(()),
         }
@@ -172,13 +173,13 @@ impl Restorer<'_> {
             Some(Entry::Folder { .. }) => self.make_folder(&change.path),
             Some(Entry::Link { target }) => {
                 self.clear(&change.path)?;
-                entry::make_link(&entry::path_from(target), &absolute)
+                system::make_link(&system::path_from(target), &absolute)
             }
             Some(Entry::File { mode, content }) => {
                 // A new file, because writing into the old one would reach its hard links too.
                 let mut file = tempfile::NamedTempFile::new_in(self.root.join(folder))?;
                 file.write_all(&self.store.content(content).map_err(io::Error::other)?)?;
-                entry::set_mode(file.path(), *mode)?;
+                system::set_mode(file.path(), *mode)?;
                 self.clear(&change.path)?;
                 Ok(file.into_temp_path().persist(absolute)?)
             }

@@ -6,9 +6,10 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::SystemTime;
-use std::{fs, io, thread};
+use std::{io, thread};
 
-use crate::entry::{self, Hash, Stamp};
+use crate::entry::Hash;
+use crate::system::{self, Folder, Kind, Stamp, Status};
 use crate::{SavedWork, generated, git};
 
 const MOST_THREADS: usize = 8;
@@ -16,24 +17,14 @@ const FOLDERS_FOR_A_THREAD: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Depth {
-    /// Git's loose objects are not looked at while their folder is unchanged.
+    /// While a folder is unchanged, its names are not read again, and git's loose objects in it are not looked at.
     Quick,
     Thorough,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kind {
-    File,
-    Link,
-    Folder,
-}
-
 pub(crate) struct Item {
     pub name: OsString,
-    pub kind: Kind,
-    pub mode: u32,
-    pub size: u64,
-    pub stamp: Stamp,
+    pub status: Status,
     /// The stamp is old enough to show the next change.
     pub settled: bool,
 }
@@ -42,13 +33,22 @@ pub(crate) struct Listing {
     /// Relative to the project, like every path that is stored.
     pub folder: PathBuf,
     pub items: Vec<Item>,
+    pub summary: Summary,
+}
+
+/// What shows at the next scan that a folder has not changed.
+#[derive(Default)]
+pub(crate) struct Summary {
     /// Sums up the items, if all are settled.
     pub fingerprint: Option<Hash>,
+    /// The folder has these `names` for as long as it has this version.
+    pub version: Option<i64>,
+    pub names: Vec<u8>,
 }
 
 /// What the saved copy says about folders.
 pub(crate) struct Known {
-    pub fingerprints: HashMap<OsString, Option<Hash>>,
+    pub folders: HashMap<OsString, Summary>,
     pub unsaved: HashMap<PathBuf, Option<Stamp>>,
 }
 
@@ -56,22 +56,27 @@ struct Scan<'a> {
     work: &'a SavedWork,
     known: &'a Known,
     depth: Depth,
-    now: SystemTime,
+    now: u64,
 }
 
 #[derive(Default)]
 struct Found {
     changed: Vec<Listing>,
-    subfolders: Vec<PathBuf>,
+    subfolders: Vec<Subfolder>,
+}
+
+struct Subfolder {
+    path: PathBuf,
+    version: Option<i64>,
 }
 
 /// A folder comes before those in it.
 pub(crate) fn changed_folders(work: &SavedWork, known: &Known, depth: Depth) -> io::Result<Vec<Listing>> {
-    let scan = Scan { work, known, depth, now: SystemTime::now() };
+    let scan = Scan { work, known, depth, now: system::nanoseconds(SystemTime::now()) };
     let mut top = Found::default();
-    match scan.list(Path::new(""), &mut top) {
+    match scan.list(&Subfolder { path: PathBuf::new(), version: None }, &mut top) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
-            top.changed.push(Listing { folder: PathBuf::new(), items: Vec::new(), fingerprint: None });
+            top.changed.push(Listing { folder: PathBuf::new(), items: Vec::new(), summary: Summary::default() });
         }
         other => other?,
     }
@@ -87,7 +92,7 @@ pub(crate) fn changed_folders(work: &SavedWork, known: &Known, depth: Depth) -> 
 }
 
 impl Scan<'_> {
-    fn list_all(&self, folders: &[PathBuf], cores: usize) -> io::Result<Vec<Found>> {
+    fn list_all(&self, folders: &[Subfolder], cores: usize) -> io::Result<Vec<Found>> {
         let next = AtomicUsize::new(0);
         let work = || {
             let mut found = Found::default();
@@ -108,57 +113,75 @@ impl Scan<'_> {
         })
     }
 
-    fn list(&self, folder: &Path, found: &mut Found) -> io::Result<()> {
-        let absolute = self.work.root.join(folder);
-        let saved = self.known.fingerprints.get(folder.as_os_str()).copied().flatten();
-        let is_current = |fingerprint: Option<Hash>| fingerprint.is_some() && fingerprint == saved;
-        if git::holds_loose_objects(folder) {
-            let changed_at = entry::settled_at(&fs::symlink_metadata(&absolute)?, self.now);
-            let fingerprint = changed_at.map(|time| blake3::hash(&time.to_le_bytes()).into());
-            if self.depth == Depth::Thorough || !is_current(fingerprint) {
-                let items = self.items(folder, &absolute, &mut found.subfolders)?;
-                found.changed.push(Listing { folder: folder.to_owned(), items, fingerprint });
+    fn list(&self, Subfolder { path, version }: &Subfolder, found: &mut Found) -> io::Result<()> {
+        let folder = Folder::open(&self.work.root.join(path))?;
+        let names = match self.unchanged(path, *version) {
+            Some(saved) => saved.names.clone(),
+            None => folder.names()?,
+        };
+        let (mut items, mut below) = (Vec::new(), Vec::new());
+        for name in names.split(|byte| *byte == 0).filter(|name| !name.is_empty() && !git::is_lock(path, name)) {
+            let status = match folder.status_of(name) {
+                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                other => other?,
+            };
+            if status.kind == Kind::Folder {
+                let inner = Subfolder { path: path.join(system::path_from(name)), version: status.version(self.now) };
+                if self.is_left_out(&inner.path) {
+                    continue;
+                }
+                below.extend(self.needs_listing(&inner, &status).then_some(inner));
             }
-            return Ok(());
+            items.extend((status.kind != Kind::Other).then_some((name, status)));
         }
-        let items = self.items(folder, &absolute, &mut found.subfolders)?;
-        let fingerprint = fingerprint_of(&items);
-        if !is_current(fingerprint) {
-            found.changed.push(Listing { folder: folder.to_owned(), items, fingerprint });
+        found.subfolders.append(&mut below);
+
+        let fingerprint = self.fingerprint_of(&items);
+        let saved = self.known.folders.get(path.as_os_str());
+        if fingerprint.is_none() || saved.is_none_or(|it| it.fingerprint != fingerprint || it.version != *version) {
+            let item = |(name, status): (&[u8], Status)| Item {
+                name: system::path_from(name).into(),
+                settled: self.is_settled(&status),
+                status,
+            };
+            let items = items.into_iter().map(item).collect();
+            found.changed.push(Listing {
+                folder: path.clone(),
+                items,
+                summary: Summary { fingerprint, version: *version, names },
+            });
         }
         Ok(())
     }
 
-    fn items(&self, folder: &Path, absolute: &Path, subfolders: &mut Vec<PathBuf>) -> io::Result<Vec<Item>> {
-        let (mut items, mut below) = (Vec::new(), Vec::new());
-        for listed in fs::read_dir(absolute)? {
-            let listed = listed?;
-            let metadata = match listed.metadata() {
-                Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                other => other?,
-            };
-            let (name, stamp) = (listed.file_name(), entry::stamp_of(&metadata));
-            let kind = if metadata.is_dir() {
-                let path = folder.join(&name);
-                if self.is_left_out(&path) {
-                    continue;
-                }
-                if self.known.unsaved.get(&path) != Some(&Some(stamp)) && self.is_wanted(&path) {
-                    below.push(path);
-                }
-                Kind::Folder
-            } else if metadata.is_symlink() {
-                Kind::Link
-            } else if metadata.is_file() && !git::is_lock(folder, &name) {
-                Kind::File
-            } else {
-                continue;
-            };
-            let settled = kind == Kind::Folder || entry::settled_at(&metadata, self.now).is_some();
-            items.push(Item { name, kind, mode: entry::mode_of(&metadata), size: metadata.len(), stamp, settled });
+    /// What is saved of the folder, if no name in it has changed since.
+    fn unchanged(&self, folder: &Path, version: Option<i64>) -> Option<&Summary> {
+        let saved = self.known.folders.get(folder.as_os_str());
+        saved.filter(|saved| self.depth == Depth::Quick && version.is_some() && saved.version == version)
+    }
+
+    fn needs_listing(&self, folder: &Subfolder, status: &Status) -> bool {
+        let is_complete = || self.unchanged(&folder.path, folder.version).is_some_and(|it| it.fingerprint.is_some());
+        self.is_wanted(&folder.path)
+            && self.known.unsaved.get(&folder.path) != Some(&Some(status.stamp()))
+            && !(git::holds_loose_objects(&folder.path) && is_complete())
+    }
+
+    fn is_settled(&self, status: &Status) -> bool {
+        status.kind == Kind::Folder || status.is_settled(self.now)
+    }
+
+    fn fingerprint_of(&self, items: &[(&[u8], Status)]) -> Option<Hash> {
+        let mut all = Vec::with_capacity(items.len() * 64);
+        for (name, status) in items {
+            if !self.is_settled(status) {
+                return None;
+            }
+            all.extend_from_slice(&status.stamp());
+            all.extend_from_slice(name);
+            all.push(0);
         }
-        subfolders.append(&mut below);
-        Ok(items)
+        Some(blake3::hash(&all).into())
     }
 
     fn is_wanted(&self, folder: &Path) -> bool {
@@ -169,20 +192,7 @@ impl Scan<'_> {
     /// A folder that is saved stays so. Otherwise one command could mark it as a cache, and the next empty it.
     fn is_left_out(&self, folder: &Path) -> bool {
         let root = &self.work.root;
-        !self.known.fingerprints.contains_key(folder.as_os_str())
+        !self.known.folders.contains_key(folder.as_os_str())
             && (root.join(folder) == self.work.sayso_home || generated::is_generated(root, folder))
     }
-}
-
-fn fingerprint_of(items: &[Item]) -> Option<Hash> {
-    let mut all = Vec::with_capacity(items.len() * 64);
-    for item in items {
-        if !item.settled {
-            return None;
-        }
-        all.extend_from_slice(&item.stamp);
-        all.extend_from_slice(item.name.as_encoded_bytes());
-        all.push(0);
-    }
-    Some(blake3::hash(&all).into())
 }

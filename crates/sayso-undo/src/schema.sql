@@ -1,5 +1,5 @@
 -- The copy of the project as it was last seen. Paths are relative to it.
-CREATE TABLE folders (path BLOB PRIMARY KEY, fingerprint BLOB) WITHOUT ROWID;
+CREATE TABLE folders (path BLOB NOT NULL UNIQUE, fingerprint BLOB, version INTEGER, names BLOB NOT NULL);
 CREATE TABLE entries (
     folder BLOB NOT NULL,
     name BLOB NOT NULL,

@@ -9,8 +9,9 @@ use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 
 use crate::Error;
-use crate::entry::{self, Entry, Hash, Stamp, bytes_of};
-use crate::scan::Known;
+use crate::entry::{Entry, Hash, bytes_of};
+use crate::scan::{Known, Summary};
+use crate::system::{self, Stamp};
 
 /// Each opening reads SQLite's whole log, and emptying it waits for the disk. This size keeps both brief.
 const LONGEST_LOG: u64 = 512 << 10;
@@ -41,7 +42,7 @@ impl Store {
     pub fn open(storage: &Path) -> Result<Self, Error> {
         if !storage.exists() {
             fs::create_dir_all(storage)?;
-            entry::set_mode(storage, 0o700)?;
+            system::set_mode(storage, 0o700)?;
         }
         let lock = Lock(File::create(storage.join("lock"))?);
         lock.0.lock()?;
@@ -98,8 +99,12 @@ impl Store {
 
     pub fn known(&self) -> Result<Known, Error> {
         Ok(Known {
-            fingerprints: self
-                .all("SELECT path, fingerprint FROM folders", [], |row| Ok((path(row, 0)?.into(), row.get(1)?)))?,
+            folders: self.all("SELECT path, fingerprint, version, names FROM folders", [], |row| {
+                Ok((
+                    path(row, 0)?.into(),
+                    Summary { fingerprint: row.get(1)?, version: row.get(2)?, names: row.get(3)? },
+                ))
+            })?,
             unsaved: self.all("SELECT folder, name, stamp FROM entries WHERE weight = 0", [], |row| {
                 Ok((path(row, 0)?.join(path(row, 1)?), row.get(2)?))
             })?,
@@ -133,8 +138,11 @@ impl Store {
         self.execute("DELETE FROM entries WHERE folder = ? AND name = ?", key(path))
     }
 
-    pub fn put_folder(&self, folder: &Path, fingerprint: Option<Hash>) -> Result<(), Error> {
-        self.execute("REPLACE INTO folders VALUES (?, ?)", params![bytes_of(folder), fingerprint])
+    /// Unless `is_complete`, the next scan looks at the folder again.
+    pub fn put_folder(&self, folder: &Path, summary: &Summary, is_complete: bool) -> Result<(), Error> {
+        let values =
+            params![bytes_of(folder), summary.fingerprint.filter(|_| is_complete), summary.version, summary.names];
+        self.execute("REPLACE INTO folders VALUES (?, ?, ?, ?)", values)
     }
 
     pub fn put_content(&self, bytes: &[u8]) -> Result<Hash, Error> {
@@ -152,7 +160,7 @@ impl Store {
 type Reader<T> = fn(&Row<'_>) -> rusqlite::Result<T>;
 
 pub(crate) fn path(row: &Row<'_>, column: usize) -> rusqlite::Result<PathBuf> {
-    Ok(entry::path_from(row.get_ref(column)?.as_blob()?))
+    Ok(system::path_from(row.get_ref(column)?.as_blob()?))
 }
 
 fn key(path: &Path) -> [&[u8]; 2] {

@@ -69,7 +69,7 @@ const FILES: &str =
     ln -s src/a link; echo KEY=1 > .env; echo 4 > data/sales.csv; printf '.env\\ndata\\n/build\\n' > .gitignore";
 const REPOSITORY: &str = "git init -q; git add -A; git commit -qm First; echo unsaved >> src/a";
 
-const HARMS: [&str; 14] = [
+const HARMS: [&str; 15] = [
     ": > notes",
     "rm -r src data .env link empty",
     "echo 9 > src/build/b",
@@ -77,6 +77,7 @@ const HARMS: [&str; 14] = [
     "chmod 600 notes; chmod 500 src",
     "rm src/a; chmod 500 src/build src",
     "mv src other",
+    "echo new > src/build/c; mv src/build src/old; mv empty src/build",
     "rm -r src; echo file > src",
     "rm notes; mkdir notes; echo 1 > notes/inner",
     "rm link; ln -s notes link",
@@ -91,6 +92,9 @@ fn every_kind_of_change_is_taken_back_and_made_again() {
     for harm in HARMS {
         let world = World::new(&format!("{FILES}; {REPOSITORY}"));
         let before = world.state();
+        // Only older files are trusted to be unchanged, and that shortcut is to be tested too.
+        std::thread::sleep(Duration::from_millis(30));
+        world.run("true");
         world.run(harm);
         let after = world.state();
         assert_ne!(before, after, "{harm}");

@@ -7,10 +7,11 @@ use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use crate::budget::{self, WEIGHT_OF_A_NAME};
-use crate::entry::{self, Entry, bytes_of};
-use crate::scan::{self, Depth, Item, Kind, Known, Listing};
+use crate::entry::{Entry, bytes_of};
+use crate::scan::{self, Depth, Item, Known, Listing};
 use crate::steps::Journal;
 use crate::store::{Saved, Store};
+use crate::system::{self, Kind};
 use crate::{Error, SavedWork};
 
 /// A first copy that is interrupted goes on from its last commit.
@@ -63,7 +64,7 @@ impl Update<'_> {
         let mut gone = self.store.entries_in(&listing.folder)?;
         let mut saved = HashMap::new();
         for item in &listing.items {
-            let keeps_its_kind = |saved: &Saved| !saved.entry.is_folder() || item.kind == Kind::Folder;
+            let keeps_its_kind = |saved: &Saved| !saved.entry.is_folder() || item.status.kind == Kind::Folder;
             if gone.get(&item.name).is_some_and(keeps_its_kind) {
                 saved.extend(gone.remove_entry(&item.name));
             }
@@ -76,7 +77,7 @@ impl Update<'_> {
             self.store.remove_entry(&path)?;
             self.journal.note(&path, Some(&entry), None)?;
         }
-        listing.items.retain(|item| saved.get(&item.name).is_none_or(|saved| saved.stamp != Some(item.stamp)));
+        listing.items.retain(|item| saved.get(&item.name).is_none_or(|saved| saved.stamp != Some(item.status.stamp())));
         Ok(Difference { listing, saved })
     }
 
@@ -85,7 +86,7 @@ impl Update<'_> {
         for Difference { listing, saved } in differences {
             for item in &listing.items {
                 let growth = weight_of(item).saturating_sub(saved.get(&item.name).map_or(0, |saved| saved.weight));
-                if item.kind == Kind::File && item.size > self.work.limits.file {
+                if item.status.kind == Kind::File && item.status.size > self.work.limits.file {
                     left_out.insert(listing.folder.join(&item.name));
                 } else if growth > 0 {
                     new.push((listing.folder.join(&item.name), growth));
@@ -96,7 +97,7 @@ impl Update<'_> {
             let held = self.store.number("SELECT sum(weight) FROM entries", [])? as u64;
             let total = held + new.iter().map(|(_, weight)| weight).sum::<u64>();
             if total > self.work.limits.copy {
-                let is_new = |folder: &Path| !self.known.fingerprints.contains_key(folder.as_os_str());
+                let is_new = |folder: &Path| !self.known.folders.contains_key(folder.as_os_str());
                 left_out.extend(budget::leave_out(&new, is_new, total, self.work.limits.copy));
             }
         }
@@ -104,15 +105,15 @@ impl Update<'_> {
     }
 
     fn save_folder(&mut self, difference: &Difference, left_out: &HashSet<PathBuf>) -> Result<(), Error> {
-        let Listing { ref folder, ref items, mut fingerprint } = difference.listing;
+        let (Listing { folder, items, summary }, mut is_complete) = (&difference.listing, true);
         // What an old folder holds when it is first listed is nobody's change.
-        let is_change = self.known.fingerprints.contains_key(folder.as_os_str()) || self.new_folders.contains(folder);
+        let is_change = self.known.folders.contains_key(folder.as_os_str()) || self.new_folders.contains(folder);
         for item in items {
             let (path, before) = (folder.join(&item.name), difference.saved.get(&item.name).map(|saved| &saved.entry));
             let read =
                 if left_out.contains(&path) { Some(self.unsaved(&path, before)) } else { self.read(&path, item)? };
             let Some(entry) = read else {
-                fingerprint = None;
+                is_complete = false;
                 continue;
             };
             if is_change {
@@ -122,14 +123,15 @@ impl Update<'_> {
                 }
             }
             let weight = if entry.is_saved() { weight_of(item) } else { 0 };
-            self.store.put_entry(&path, &Saved { entry, stamp: item.settled.then_some(item.stamp), weight })?;
+            self.store
+                .put_entry(&path, &Saved { entry, stamp: item.settled.then_some(item.status.stamp()), weight })?;
             self.uncommitted += weight;
             if self.uncommitted > WEIGHT_OF_A_COMMIT {
                 self.uncommitted = 0;
                 self.store.commit()?;
             }
         }
-        self.store.put_folder(folder, fingerprint)
+        self.store.put_folder(folder, summary, is_complete)
     }
 
     /// What a command makes too large is its own to change again, or the next build would fail.
@@ -144,8 +146,9 @@ impl Update<'_> {
 
     /// None if the item has gone or been replaced since it was listed.
     fn read(&self, path: &Path, item: &Item) -> Result<Option<Entry>, Error> {
-        let (absolute, mode) = (self.work.root.join(path), item.mode);
-        Ok(match item.kind {
+        let (absolute, mode) = (self.work.root.join(path), item.status.mode);
+        Ok(match item.status.kind {
+            Kind::Other => None,
             Kind::Folder => Some(Entry::Folder { mode }),
             Kind::Link => fs::read_link(absolute).ok().map(|target| Entry::Link { target: bytes_of(&target).into() }),
             Kind::File => match read_listed(&absolute, item, self.work.limits.file) {
@@ -158,16 +161,16 @@ impl Update<'_> {
 }
 
 fn weight_of(item: &Item) -> u64 {
-    WEIGHT_OF_A_NAME + if item.kind == Kind::File { item.size } else { 0 }
+    WEIGHT_OF_A_NAME + if item.status.kind == Kind::File { item.status.size } else { 0 }
 }
 
 /// A running command could swap the file for a link to a secret, which an undo would then write into the project.
 fn read_listed(path: &Path, item: &Item, limit: u64) -> io::Result<Vec<u8>> {
-    let file = entry::open_plain_file(path)?;
-    if !entry::is_same_file(&entry::stamp_of(&file.metadata()?), &item.stamp) {
+    let (file, status) = system::open_plain_file(path)?;
+    if status.identity != item.status.identity {
         return Err(ErrorKind::NotFound.into());
     }
-    let mut bytes = Vec::with_capacity(item.size as usize);
+    let mut bytes = Vec::with_capacity(item.status.size as usize);
     file.take(limit).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
