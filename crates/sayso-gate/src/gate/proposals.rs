@@ -57,13 +57,11 @@ impl Case<'_> {
             server: call.server.clone().unwrap_or_default(),
             tool: call.tool.clone(),
             effect: action.effect,
-            name: [own_verb.as_str()]
-                .into_iter()
-                .chain(action.nouns.first().map(String::as_str))
-                .collect::<Vec<_>>()
-                .join(" ")
-                .trim()
-                .to_owned(),
+            name: match (&action.command, action.nouns.first()) {
+                (Some(command), _) => format!("{own_verb} with {command}"),
+                (None, Some(noun)) => format!("{own_verb} {noun}").trim().to_owned(),
+                (None, None) => own_verb.clone(),
+            },
             verbs: [own_verb].into_iter().chain(action.intents.iter().skip(1).map(|intent| intent.name())).collect(),
             targets,
             carries_text: !action.content.is_empty() && action.effect != Effect::Destroy,

@@ -92,3 +92,22 @@ fn an_examples_agent_settings_can_be_removed_with_a_yes() {
     assert_eq!(world.conversation("Tidy up").call("rm -r examples/a/.claude").decision, Decision::Ask);
     assert_eq!(world.conversation("Tidy up").call("cd examples/a && rm -r ../../.claude").decision, Decision::Deny);
 }
+
+#[test]
+fn always_for_one_command_covers_no_other() {
+    let world = World::new(false);
+    let commands = [
+        "helm uninstall api",
+        "aws s3 rb api",
+        "terraform destroy",
+        "prisma migrate reset",
+        "make deploy",
+        "fly deploy",
+        "redis-cli del a",
+        "redis-cli flushall",
+    ];
+    let offered = commands.into_iter().flat_map(|command| world.conversation("Fix the test").call(command).always);
+    let offered: Vec<String> = offered.map(|permission| permission.to_string()).collect();
+    assert!(offered.iter().any(|permission| permission.contains("helm uninstall")), "{offered:#?}");
+    assert_eq!(offered.iter().collect::<std::collections::HashSet<_>>().len(), offered.len(), "{offered:#?}");
+}
