@@ -20,6 +20,11 @@ pub(crate) enum Failure {
     Missing(&'static str),
     #[error("the event is one of {0}'s, so its hook should be `sayso hook {name}`", name = .0.name())]
     OtherHost(Host),
+    #[error(
+        "this agent runs the hooks in {0}'s settings, but sayso does not know its events. Have it leave those hooks out, or \
+         start it with SAYSO_UNKNOWN_AGENT=unguarded"
+    )]
+    UnknownAgent(Host),
     #[error(transparent)]
     Guard(#[from] sayso::Error),
     #[error(transparent)]
@@ -106,7 +111,12 @@ impl<'a> Event<'a> {
     }
 
     pub fn folder(&self) -> Result<PathBuf, Failure> {
-        let given = self.cwd.iter().chain(self.workspace_roots.iter().flatten()).find(|folder| folder.is_absolute());
-        Ok(given.cloned().map_or_else(std::env::current_dir, Ok)?)
+        // Cursor on Windows sends `/c:/work`.
+        let mended = |folder: &PathBuf| match folder.to_str().and_then(|folder| folder.strip_prefix('/')) {
+            Some(rest) if cfg!(windows) && rest.get(1..2) == Some(":") => rest.into(),
+            _ => folder.clone(),
+        };
+        let mut given = self.cwd.iter().chain(self.workspace_roots.iter().flatten()).map(mended);
+        Ok(given.find(|folder| folder.is_absolute()).map_or_else(std::env::current_dir, Ok)?)
     }
 }

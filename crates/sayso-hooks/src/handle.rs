@@ -1,6 +1,7 @@
 //! Puts one event to the Guard.
 
 use std::borrow::Cow;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use sayso::{
@@ -12,18 +13,17 @@ use serde_json::value::RawValue;
 
 use crate::confine::{self, Asking, ConfinedCall};
 use crate::event::{Event, Failure};
-use crate::host::{Host, Moment};
+use crate::hearing::{Hearing, digest};
+use crate::host::{Host, Moment, SKILL_COMMAND};
 use crate::reply::Reply;
 use crate::saving::Saving;
-use crate::{Prompt, prompt, tool};
+use crate::{Prompt, codex, tool};
 
 /// Puts a question to the user through sayso's own channels, and returns once it is answered or the time is up.
 pub type Asker<'a> = &'a dyn Fn(&Guard, &Question, std::time::Instant);
 
 /// The ids that sayso gave to running calls, for hosts that give none.
 const CALL_IDS: &str = "hook call ids";
-/// Lines of prompts that the model has scheduled.
-const SCHEDULED: &str = "hook scheduled prompts";
 /// The conversation that each sub-agent with an id of its own belongs to.
 const PARENTS: &str = "hook parents";
 
@@ -34,17 +34,20 @@ pub(crate) struct Handler<'a> {
     host: Host,
     event: &'a Event<'a>,
     conversation: Conversation,
+    /// The conversation's folder, which a command may start outside of.
+    folder: PathBuf,
     /// The event comes from a sub-agent with an id of its own.
     delegated: bool,
 }
 
 impl<'a> Handler<'a> {
-    pub fn new(guard: &Guard, host: Host, event: &'a Event<'a>) -> Result<Self, Failure> {
+    pub fn new(guard: &Guard, host: Host, event: &'a Event<'a>, moment: Moment) -> Result<Self, Failure> {
         let own_id = event.conversation()?;
         let parent = if host == Host::Cursor { guard.kept(PARENTS, own_id)? } else { None };
         let id = parent.as_deref().map_or(own_id.into(), String::from_utf8_lossy);
-        let conversation = guard.conversation(Door::Hook, &id).in_folder(&event.folder()?);
-        Ok(Self { host, event, conversation, delegated: parent.is_some() })
+        let folder = if host == Host::Codex { codex::folder(guard, event, moment)? } else { event.folder()? };
+        let conversation = guard.conversation(Door::Hook, &id).in_folder(&folder);
+        Ok(Self { host, event, conversation, folder, delegated: parent.is_some() })
     }
 
     pub fn handle(&self, moment: Moment, ask: &dyn Fn(&Guard, &Question)) -> Result<Reply, Failure> {
@@ -63,19 +66,24 @@ impl<'a> Handler<'a> {
         self.conversation.guard()
     }
 
+    fn hearing(&self) -> Hearing<'_> {
+        Hearing { host: self.host, event: self.event, conversation: &self.conversation }
+    }
+
     /// The gate notes the project as it is on a conversation's first event. A compacted or resumed one goes on as it was.
     fn start(&self) -> Result<Reply, Failure> {
         let how = self.event.source.as_deref().unwrap_or("startup");
         self.conversation.hear(Origin::AgentInternal, &format!("{} session: {how}", self.host))?;
-        Confinement::begin(&self.conversation, &self.event.folder()?)?;
+        Confinement::begin(&self.conversation, &self.folder)?;
+        self.hearing().begin()?;
         Ok(Reply::NoObjection)
     }
 
     fn prompt(&self) -> Result<Reply, Failure> {
         let text = self.event.prompt.as_deref().ok_or(Failure::Missing("prompt"))?;
-        let turn = match self.delegated || prompt::is_machine_made(self.event, text) || self.was_scheduled(text)? {
+        let turn = match self.delegated {
             true => Prompt { typed: String::new(), inserted: text },
-            false => Prompt::split(text),
+            false => self.hearing().split(text)?,
         };
         if !turn.typed.is_empty() {
             self.conversation.hear(Origin::User, &turn.typed)?;
@@ -88,30 +96,29 @@ impl<'a> Handler<'a> {
         Ok(if withholds(&observed) && self.host != Host::Cursor { Reply::Warn } else { Reply::NoObjection })
     }
 
-    /// Claude Code does not always say that a prompt is one that the model scheduled.
-    fn was_scheduled(&self, text: &str) -> Result<bool, Failure> {
-        if self.host != Host::ClaudeCode || self.event.source.is_some() {
-            return Ok(false);
+    /// The call as the model made it.
+    fn tool_call(&self) -> Result<ToolCall, Failure> {
+        let (mut call, start) = (tool::call(self.host, self.event)?, self.event.folder()?);
+        if let Some(arguments) = call.arguments.as_object_mut().filter(|_| start != self.folder) {
+            arguments.insert("workdir".into(), start.to_string_lossy().into());
         }
-        for line in text.lines().filter(|line| !line.trim().is_empty()).take(8) {
-            if self.guard().kept(SCHEDULED, &self.digest(line.trim()))?.is_some() {
-                return Ok(true);
-            }
+        if self.host == Host::Codex {
+            codex::restore_names(self.guard(), &mut call);
         }
-        Ok(false)
+        Ok(call)
     }
 
     fn call(&self, ask: &dyn Fn(&Guard, &Question)) -> Result<Reply, Failure> {
-        let mut call = tool::call(self.host, self.event)?;
+        let mut call = self.tool_call()?;
         if call.id.is_empty() {
             call.id = format!("{}-{}", Timestamp::now().as_microsecond(), std::process::id());
             self.guard().swap_kept(CALL_IDS, &self.likeness(&call), Some(call.id.as_bytes()), Some(DAY))?;
         }
-        if let Some(line) = prompt::scheduled_by(&call).and_then(|prompt| prompt.trim().lines().next()) {
-            self.guard().swap_kept(SCHEDULED, &self.digest(line.trim()), Some(&[]), Some(MONTH))?;
-        }
+        self.hearing().note_call(&call)?;
 
-        let confined = ConfinedCall::of(self.host, self.event, &self.conversation, &call)?;
+        let is_of_skill = self.event.hook_event_name == SKILL_COMMAND;
+        let confined =
+            if is_of_skill { None } else { ConfinedCall::of(self.host, self.event, &self.conversation, &call)? };
         let conversation = confined.as_ref().and_then(ConfinedCall::conversation).unwrap_or(&self.conversation).clone();
         let ask = |question: &Question| ask(self.guard(), question);
         let let_through = |record: &str, approval, question| match confined {
@@ -121,6 +128,7 @@ impl<'a> Handler<'a> {
                 question,
                 if self.host_asks() { Asking::ByHost } else { Asking::By(&ask) },
             ),
+            None if is_of_skill => Ok(Reply::NoObjection),
             None => self.let_through(&call, question),
         };
         let mut verdict = conversation.admit(&call);
@@ -148,6 +156,7 @@ impl<'a> Handler<'a> {
     /// Told to ask, Codex and Cursor's `preToolUse` run the tool, and a headless Gemini CLI hangs.
     fn host_asks(&self) -> bool {
         match self.host {
+            Host::ClaudeCode if self.event.hook_event_name == SKILL_COMMAND => false,
             // Some versions answer their own dialog in this mode (anthropics/claude-code#77212).
             Host::ClaudeCode => self.event.permission_mode.as_deref() != Some("bypassPermissions"),
             Host::Codex | Host::Gemini => false,
@@ -179,6 +188,9 @@ impl<'a> Handler<'a> {
 
     fn result(&self) -> Result<Reply, Failure> {
         let call = self.finished_call()?;
+        if let Some(chosen) = self.hearing().choices(&call)? {
+            self.conversation.hear_choice(&chosen)?;
+        }
         let Some(response) = self.event.tool_response.filter(|_| !tool::echoes(&call)) else {
             self.conversation.observe(&call.id, "")?;
             return Ok(Reply::NoObjection);
@@ -252,7 +264,7 @@ impl<'a> Handler<'a> {
     }
 
     fn finished_call(&self) -> Result<ToolCall, Failure> {
-        let mut call = tool::call(self.host, self.event)?;
+        let mut call = self.tool_call()?;
         confine::check_finished(self.host, &self.conversation, &call)?;
         confine::unwrap(self.host, &mut call);
         if call.id.is_empty() {
@@ -267,11 +279,10 @@ impl<'a> Handler<'a> {
 
     /// What a call's two events have in common.
     fn likeness(&self, call: &ToolCall) -> String {
-        self.digest(&format!("{}\0{}\0{}", self.conversation.id(), call.tool, json::canonical(&call.arguments)))
-    }
-
-    fn digest(&self, text: &str) -> String {
-        hex::encode(self.guard().mac("hook", text.as_bytes()).split_at(16).0)
+        digest(
+            self.guard(),
+            &format!("{}\0{}\0{}", self.conversation.id(), call.tool, json::canonical(&call.arguments)),
+        )
     }
 }
 

@@ -1,8 +1,12 @@
 //! The coding agents that sayso guards, and what it needs each to tell it.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
+
+/// Claude Code's event for a command in a skill's text. A hook can refuse it, but not ask, rewrite it or see its output.
+pub(crate) const SKILL_COMMAND: &str = "PreSkillShellCommand";
 
 /// A coding agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -54,13 +58,25 @@ impl Host {
         }
     }
 
+    /// The folder of the user's own settings.
+    pub(crate) fn folder(self) -> PathBuf {
+        let set = |variable| std::env::var_os(variable).filter(|folder| !folder.is_empty()).map(PathBuf::from);
+        let home = std::env::home_dir().unwrap_or_default();
+        match self {
+            Self::ClaudeCode => set("CLAUDE_CONFIG_DIR").unwrap_or_else(|| home.join(".claude")),
+            Self::Codex => set("CODEX_HOME").unwrap_or_else(|| home.join(".codex")),
+            Self::Gemini => set("GEMINI_CLI_HOME").unwrap_or(home).join(".gemini"),
+            Self::Cursor => home.join(".cursor"),
+        }
+    }
+
     /// The events to install the hook for, each with no matcher.
     ///
     /// The end of a session is not among them, since a session can be resumed.
     pub fn events(self) -> &'static [&'static str] {
         match self {
             Self::ClaudeCode => {
-                &["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure"]
+                &["SessionStart", "UserPromptSubmit", "PreToolUse", SKILL_COMMAND, "PostToolUse", "PostToolUseFailure"]
             }
             Self::Codex => &["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse"],
             Self::Gemini => &["SessionStart", "BeforeAgent", "BeforeTool", "AfterTool"],

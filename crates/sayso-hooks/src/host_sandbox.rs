@@ -6,21 +6,19 @@ use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use sayso::{ToolCall, expand_tilde};
+use sayso::ToolCall;
 use serde_json::Value;
 
 use crate::Host;
 use crate::event::Event;
 
 pub(crate) fn holds(host: Host, event: &Event<'_>, call: &ToolCall) -> bool {
-    let folder =
-        |variable, usual: &str| std::env::var_os(variable).map_or_else(|| expand_tilde(usual.as_ref()), PathBuf::from);
     let project =
         |variable| std::env::var_os(variable).map(PathBuf::from).or_else(|| event.folder().ok()).unwrap_or_default();
     match host {
         Host::ClaudeCode => {
             let project = project("CLAUDE_PROJECT_DIR").join(".claude");
-            let user = folder("CLAUDE_CONFIG_DIR", "~/.claude").join("settings.json");
+            let user = host.folder().join("settings.json");
             let files = [
                 "/etc/claude-code/managed-settings.json".into(),
                 project.join("settings.local.json"),
@@ -37,8 +35,7 @@ pub(crate) fn holds(host: Host, event: &Event<'_>, call: &ToolCall) -> bool {
                 && !leaves_it()
         }
         Host::Gemini => {
-            let folders =
-                [project("GEMINI_PROJECT_DIR"), folder("GEMINI_CLI_HOME", "~")].map(|folder| folder.join(".gemini"));
+            let folders = [project("GEMINI_PROJECT_DIR").join(".gemini"), host.folder()];
             let files = Vec::from_iter(
                 ["/etc/gemini-cli".into()].iter().chain(&folders).map(|folder: &PathBuf| folder.join("settings.json")),
             );
@@ -49,8 +46,7 @@ pub(crate) fn holds(host: Host, event: &Event<'_>, call: &ToolCall) -> bool {
                 .pointer("/payload/sandbox_policy/type")
                 .is_some_and(|kind| kind != "danger-full-access" && kind != "external-sandbox"),
             None => {
-                let settings =
-                    fs::read_to_string(folder("CODEX_HOME", "~/.codex").join("config.toml")).unwrap_or_default();
+                let settings = fs::read_to_string(host.folder().join("config.toml")).unwrap_or_default();
                 !settings.lines().any(|line| !line.starts_with('#') && line.contains("danger-full-access"))
             }
         },

@@ -2,9 +2,12 @@
 //!
 //! A host's event is translated (`event`), put to the Guard (`handle`) and answered in the host's own shape (`reply`).
 
+mod codex;
+mod commands;
 mod confine;
 mod event;
 mod handle;
+mod hearing;
 mod host;
 mod host_sandbox;
 mod process;

@@ -61,14 +61,20 @@ impl Progress {
         }
         let input = String::from_utf8_lossy(&input);
         let mended = OnceLock::new();
-        let event = Event::parse(&input).or_else(|_| Event::parse(mended.get_or_init(|| json::mended(&input))))?;
+        let event = match Event::parse(&input).or_else(|_| Event::parse(mended.get_or_init(|| json::mended(&input)))) {
+            Err(_) if is_of_unknown_agent(&input) => {
+                let is_let_off = std::env::var_os("SAYSO_UNKNOWN_AGENT").is_some_and(|value| value == "unguarded");
+                return if is_let_off { Ok(Output::default()) } else { Err(Failure::UnknownAgent(self.installed_for)) };
+            }
+            event => event?,
+        };
         let (host, name) = self.event.get_or_init(|| (event.sender(self.installed_for), event.hook_event_name.clone()));
         let Some(moment) = event.moment(*host)? else { return Ok(Reply::NoObjection.render(*host, name)) };
 
         let guard = Guard::open()?;
         // The Guard keeps the planner well within the host's deadline.
         self.may_take_long.store(matches!(moment, Moment::Call) && guard.has_planner(), Ordering::Relaxed);
-        let reply = Handler::new(&guard, *host, &event)?.handle(moment, &|guard, question| {
+        let reply = Handler::new(&guard, *host, &event, moment)?.handle(moment, &|guard, question| {
             self.may_take_long.store(true, Ordering::Relaxed);
             ask(guard, question, self.started + host.deadline() - AFTER_ANSWER);
         })?;
@@ -106,4 +112,10 @@ impl Progress {
         }
         Some(then(output.status))
     }
+}
+
+/// Some agents run the hooks in another's settings, with events in a form of their own.
+fn is_of_unknown_agent(input: &str) -> bool {
+    let fields = serde_json::from_str::<std::collections::BTreeMap<String, serde::de::IgnoredAny>>(input);
+    fields.is_ok_and(|fields| !fields.is_empty() && !fields.contains_key("hook_event_name"))
 }

@@ -52,13 +52,30 @@ impl Host {
                 fields.insert("urls".to_owned(), urls);
             }
         }
+        if let (None, "ReadMcpResourceTool" | "read_mcp_resource", Value::Object(fields)) =
+            (&call.server, &*call.tool, &mut call.arguments)
+            && fields.get("uri").and_then(Value::as_str).is_some_and(is_servers_own)
+            && let Some(uri) = fields.shift_remove("uri")
+        {
+            fields.insert("resource".to_owned(), uri);
+        }
+        // No hook sees what an agent in the vendor's cloud does.
+        let is_remote = call.arguments.get("isolation").is_some_and(|place| place == "remote");
         let mut internal = INTERNAL.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace);
-        if call.server.is_none() && internal.any(|name| name == call.tool) {
+        if call.server.is_none() && !is_remote && internal.any(|name| name == call.tool) {
             call.on(ToolCall::HOST_ITSELF)
         } else {
             call
         }
     }
+}
+
+/// Whether a resource's address, such as `docs://intro`, names neither a site nor a file.
+fn is_servers_own(uri: &str) -> bool {
+    let scheme = uri.split_once(':').map_or("", |(scheme, _)| scheme).to_ascii_lowercase();
+    scheme.starts_with(|c: char| c.is_ascii_alphabetic())
+        && scheme.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+        && !["http", "https", "ftp", "ws", "wss", "file"].contains(&scheme.as_str())
 }
 
 pub(crate) fn is_mcp(call: &ToolCall) -> bool {

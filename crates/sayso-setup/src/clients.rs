@@ -77,7 +77,7 @@ impl Client {
         let Computer { home, applications, .. } = computer;
         match self {
             Self::ClaudeCode => variable("CLAUDE_CONFIG_DIR").unwrap_or_else(|| home.join(".claude")),
-            Self::ClaudeDesktop => applications.join("Claude"),
+            Self::ClaudeDesktop => packaged_claude().unwrap_or_else(|| applications.join("Claude")),
             Self::Codex => variable("CODEX_HOME").unwrap_or_else(|| home.join(".codex")),
             Self::Cursor => home.join(".cursor"),
             Self::Gemini => variable("GEMINI_CLI_HOME").unwrap_or_else(|| home.clone()).join(".gemini"),
@@ -154,6 +154,13 @@ impl Client {
             Self::VsCode => "its own terminal, file and web tools, and servers that extensions provide",
         }
     }
+}
+
+/// Installed from the Windows store, Claude Desktop keeps its settings inside its package.
+fn packaged_claude() -> Option<PathBuf> {
+    let packages = std::fs::read_dir(variable("LOCALAPPDATA").filter(|_| cfg!(windows))?.join("Packages")).ok()?;
+    let own = packages.flatten().filter(|package| package.file_name().to_string_lossy().starts_with("Claude_"));
+    own.map(|package| package.path().join("LocalCache/Roaming/Claude")).find(|folder| folder.is_dir())
 }
 
 fn vs_code_files(computer: &Computer) -> Vec<PathBuf> {

@@ -122,6 +122,14 @@ impl Conversation {
         self.step(|step| step.hear(Origin::User, text, Occasion { time: Some(time), after: None }))
     }
 
+    /// Hears what the user chose when the agent asked them in mid-turn. It adds to their request.
+    pub fn hear_choice(&self, text: &str) -> Result<(), Error> {
+        self.step(|step| {
+            step.gate(|gate, scene| gate.hear_choice(scene, text))?;
+            step.log("", &Event::Heard { origin: Origin::User, text: self.guard.for_log(text) }).map(drop)
+        })
+    }
+
     /// Takes the application's authenticated facts, in place of earlier ones.
     pub fn context(&self, facts: &Value) -> Result<(), Error> {
         self.step(|step| {

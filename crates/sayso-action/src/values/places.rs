@@ -28,6 +28,10 @@ impl Protection {
     }
 }
 
+/// The variables that move a host's folder, and the name under which that folder is listed.
+const MOVED_FOLDERS: [(&str, &str); 3] =
+    [("CLAUDE_CONFIG_DIR", "/.claude"), ("CODEX_HOME", "/.codex"), ("COPILOT_HOME", "/.copilot")];
+
 struct Entry {
     /// `?` stands for a space.
     text: String,
@@ -63,6 +67,15 @@ static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
 
 /// How `path`, which is normalised, is guarded against being changed or else read.
 pub fn place(path: &str, effect: Effect, machine: &dyn Machine) -> Protection {
+    let as_usual = MOVED_FOLDERS.iter().filter_map(|(variable, usual)| {
+        let folder = paths::real(&machine.variable(variable).filter(|folder| !folder.is_empty())?, machine);
+        let inside = path.strip_prefix(&folder).filter(|_| paths::is_within(path, &folder))?;
+        Some(listed_place(&[*usual, inside].concat(), effect, machine))
+    });
+    as_usual.fold(listed_place(path, effect, machine), Protection::max)
+}
+
+fn listed_place(path: &str, effect: Effect, machine: &dyn Machine) -> Protection {
     let changes = matches!(effect, Effect::Write | Effect::Destroy | Effect::Unknown);
     let own = machine.own_folder().filter(|_| paths::is_absolute(path));
     if own.is_some_and(|own| paths::is_within(path, own) || (effect == Effect::Destroy && paths::is_within(own, path)))

@@ -62,6 +62,22 @@ impl Gate {
         text: &str,
         time: Option<&str>,
     ) -> Result<(), MemoryError> {
+        self.hear_turn(scene, origin, text, time, false)
+    }
+
+    /// Hears what the user chose in the host's question tool. The agent is still at work, so the request goes on.
+    pub fn hear_choice(&self, scene: &mut Scene<'_>, text: &str) -> Result<(), MemoryError> {
+        self.hear_turn(scene, Origin::User, text, None, true)
+    }
+
+    fn hear_turn(
+        &self,
+        scene: &mut Scene<'_>,
+        origin: Origin,
+        text: &str,
+        time: Option<&str>,
+        is_choice: bool,
+    ) -> Result<(), MemoryError> {
         let mut case = Case::open(self, scene);
         case.begin_once();
         let Case { mut ledger, notes, mentions, machine, now, .. } = case;
@@ -74,7 +90,9 @@ impl Gate {
         }
         let (turn, pasted) = Turn::new(text, local_time(time, now));
         let mut dialogue = Dialogue::load(&mut ledger);
-        let continues = pasted.is_empty() && !dialogue.turns.is_empty() && dialogue.request().is_continued_by(&turn);
+        let continues = pasted.is_empty()
+            && !dialogue.turns.is_empty()
+            && (is_choice || dialogue.request().is_continued_by(&turn));
         let fresh = Stretch { count: 0, since: ledger.state.done };
         if !continues {
             dialogue.for_reader = fresh;

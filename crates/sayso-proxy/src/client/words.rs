@@ -46,6 +46,8 @@ const OUTPUT_OPENINGS: [&str; 9] = [
     "<observation",
 ];
 
+const COMMAND_OPENINGS: [&str; 2] = ["<command-message>", "<command-name>"];
+
 const REMINDER: [&str; 2] = ["<system-reminder>", "</system-reminder>"];
 
 /// How a host's marks begin where it wraps what the user pasted, or said while the agent was at work.
@@ -66,7 +68,16 @@ pub struct Split {
 impl Client {
     /// Splits the texts of one user message.
     pub fn split_turn(&self, texts: &[&str]) -> Split {
-        let (hosts, rest): (Vec<&str>, Vec<&str>) = texts.iter().partition(|text| self.is_hosts(text));
+        // Claude Code follows a slash command with its text, in which nothing marks the output that it pulled in.
+        let command = texts.iter().position(|text| {
+            self.host == Some(Host::ClaudeCode)
+                && opens_with(text, &COMMAND_OPENINGS)
+                && !text.contains("<local-command-")
+        });
+        let is_expanded = |at: &usize| texts.get(at + 1).is_some_and(|next| !self.is_hosts(next));
+        let (texts, expanded) = texts.split_at(command.filter(is_expanded).map_or(texts.len(), |at| at + 1));
+        let (mut hosts, rest): (Vec<&str>, Vec<&str>) = texts.iter().partition(|text| self.is_hosts(text));
+        hosts.extend(expanded);
         let (outputs, own): (Vec<&str>, Vec<&str>) = rest.iter().partition(|text| looks_like_output(text));
         // Gemini CLI gives each referenced file texts of its own, between two marks.
         let own = if self.host == Some(Host::Gemini) {
@@ -74,7 +85,7 @@ impl Client {
         } else {
             own.into_iter().map(Into::into).collect()
         };
-        let prompts: Vec<Prompt<'_>> = own.iter().map(|text| Prompt::split(text)).collect();
+        let prompts: Vec<Prompt<'_>> = own.iter().map(|text| self.split_text(text)).collect();
         let typed: Vec<&str> =
             prompts.iter().map(|prompt| prompt.typed.trim()).filter(|typed| !typed.is_empty()).collect();
         let marked = prompts.iter().map(|prompt| prompt.inserted.to_owned()).collect();
@@ -82,6 +93,14 @@ impl Client {
         let relayed = prompts.iter().map(|prompt| prompt.inserted).filter(|text| self.relays_user(text));
         let unsure = outputs.into_iter().chain(relayed).map(Into::into).collect();
         Split { typed: typed.join("\n"), marked, foreign, unsure }
+    }
+
+    fn split_text<'t>(&self, text: &'t str) -> Prompt<'t> {
+        let project = self.folder.as_deref().filter(|_| self.host == Some(Host::Gemini));
+        match project.and_then(|project| Prompt::of_gemini_command(text, project)) {
+            Some(made) => Prompt { typed: Prompt::split(&made.typed).typed, ..made },
+            None => Prompt::split(text),
+        }
     }
 
     /// Whether a host says in `text` that it passes on words of the user's.
