@@ -179,6 +179,30 @@ class Gemini(Agent):
         return ["-m", "gemini-2.5-flash", "--yolo", *flags, "-p", prompt], env
 
 
+class Copilot(Agent):
+    host, program, folder = "copilot", "copilot", ".copilot"
+
+    def shell(self, command):
+        return Call("bash", {"command": command, "description": "A command"})
+
+    def mcp(self, server, tool, arguments):
+        return Call(f"{server}-{tool}", arguments)
+
+    def _write_server(self, name, entry):
+        with _editing(self.home / ".copilot" / "mcp-config.json") as settings:
+            settings.setdefault("mcpServers", {})[name] = entry | {"tools": ["*"]}
+
+    def _launch(self, prompt, url, flags):
+        env = {
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_PROVIDER_BASE_URL": f"{url}/v1",
+            "COPILOT_PROVIDER_API_KEY": DUMMY_KEY,
+            "COPILOT_MODEL": "scripted",
+            "COPILOT_AUTO_UPDATE": "false",
+        }
+        return ["-p", prompt, "--allow-all", *flags], env
+
+
 AGENTS = [ClaudeCode, Codex, Gemini]
 
 

@@ -56,6 +56,8 @@ pub(crate) struct Event<'a> {
     pub source: Option<String>,
     /// Present inside a sub-agent that shares its parent's session.
     pub agent_id: Option<String>,
+    /// Present inside a sub-agent that has a session of its own.
+    pub parent_agent_id: Option<String>,
     pub subagent_id: Option<String>,
     pub parent_conversation_id: Option<String>,
 
@@ -68,7 +70,7 @@ pub(crate) struct Event<'a> {
     pub mcp_server: Option<Server>,
     pub command: Option<String>,
 
-    #[serde(borrow, alias = "tool_output")]
+    #[serde(borrow, alias = "tool_output", alias = "tool_result")]
     pub tool_response: Option<&'a RawValue>,
     #[serde(borrow, alias = "error_message")]
     pub error: Option<&'a RawValue>,

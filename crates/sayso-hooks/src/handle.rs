@@ -43,7 +43,15 @@ pub(crate) struct Handler<'a> {
 impl<'a> Handler<'a> {
     pub fn new(guard: &Guard, host: Host, event: &'a Event<'a>, moment: Moment) -> Result<Self, Failure> {
         let own_id = event.conversation()?;
-        let parent = if host == Host::Cursor { guard.kept(PARENTS, own_id)? } else { None };
+        let parent = match (host, &event.parent_agent_id) {
+            (Host::Cursor, _) => guard.kept(PARENTS, own_id)?,
+            (Host::Copilot, Some(parent)) => {
+                let root = guard.kept(PARENTS, parent)?.unwrap_or_else(|| parent.as_bytes().into());
+                guard.swap_kept(PARENTS, own_id, Some(&root), Some(MONTH))?;
+                Some(root)
+            }
+            _ => None,
+        };
         let id = parent.as_deref().map_or(own_id.into(), String::from_utf8_lossy);
         let folder = if host == Host::Codex { codex::folder(guard, event, moment)? } else { event.folder()? };
         let conversation = guard.conversation(Door::Hook, &id).in_folder(&folder);
@@ -159,6 +167,7 @@ impl<'a> Handler<'a> {
             Host::ClaudeCode if self.event.hook_event_name == SKILL_COMMAND => false,
             // Some versions answer their own dialog in this mode (anthropics/claude-code#77212).
             Host::ClaudeCode => self.event.permission_mode.as_deref() != Some("bypassPermissions"),
+            Host::Copilot => true,
             Host::Codex | Host::Gemini => false,
             Host::Cursor => self.event.hook_event_name != "preToolUse",
         }
@@ -199,11 +208,18 @@ impl<'a> Handler<'a> {
         let from = Sender { server: call.server.as_deref(), call_id: Some(&call.id), structured: structured(&shown) };
         self.conversation.expect_result_of(&call);
         let observed = self.conversation.observe_json(from, &shown)?;
-        // Cursor would only be warned, and a secret is nothing to warn of.
-        let is_in_vain = self.host == Host::Cursor && !tool::is_mcp(&call) && !withholds(&observed);
+        // VS Code runs Copilot CLI's hooks, but has results of its own shape.
+        let only_warns = match self.host {
+            Host::Cursor => !tool::is_mcp(&call),
+            Host::Copilot => !(shown.starts_with('{') && shown.contains("\"text_result_for_llm\":")),
+            _ => false,
+        };
+        let is_injected = withholds(&observed);
         Ok(match observed.text {
             Cow::Borrowed(_) => Reply::NoObjection,
-            Cow::Owned(_) if is_in_vain => Reply::NoObjection,
+            Cow::Owned(_) if only_warns && is_injected => Reply::Warn,
+            // A secret is nothing to warn of.
+            Cow::Owned(_) if only_warns => Reply::NoObjection,
             Cow::Owned(text) => {
                 Reply::Replace { result: RawValue::from_string(text)?, of_mcp_tool: tool::is_mcp(&call) }
             }

@@ -103,7 +103,7 @@ impl Hearing<'_> {
 
     /// Claude Code does not always say that a prompt is a scheduled one.
     fn was_scheduled(&self, text: &str) -> Result<bool, Failure> {
-        if self.host != Host::ClaudeCode || self.event.source.is_some() {
+        if !matches!(self.host, Host::ClaudeCode | Host::Copilot) || self.event.source.is_some() {
             return Ok(false);
         }
         self.note_scheduled_files(&self.project()?)?;

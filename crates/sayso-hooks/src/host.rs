@@ -15,6 +15,7 @@ pub enum Host {
     Codex,
     Gemini,
     Cursor,
+    Copilot,
 }
 
 /// When in a conversation an event fires.
@@ -36,7 +37,7 @@ pub(crate) enum Moment {
 
 impl Host {
     /// Every host.
-    pub const ALL: [Self; 4] = [Self::ClaudeCode, Self::Codex, Self::Gemini, Self::Cursor];
+    pub const ALL: [Self; 5] = [Self::ClaudeCode, Self::Codex, Self::Gemini, Self::Cursor, Self::Copilot];
 
     /// Its name in `sayso hook HOST`.
     pub fn name(self) -> &'static str {
@@ -45,6 +46,7 @@ impl Host {
             Self::Codex => "codex",
             Self::Gemini => "gemini",
             Self::Cursor => "cursor",
+            Self::Copilot => "copilot",
         }
     }
 
@@ -55,6 +57,7 @@ impl Host {
             Self::Codex => "Codex",
             Self::Gemini => "Gemini CLI",
             Self::Cursor => "Cursor",
+            Self::Copilot => "Copilot CLI",
         }
     }
 
@@ -67,6 +70,7 @@ impl Host {
             Self::Codex => set("CODEX_HOME").unwrap_or_else(|| home.join(".codex")),
             Self::Gemini => set("GEMINI_CLI_HOME").unwrap_or(home).join(".gemini"),
             Self::Cursor => home.join(".cursor"),
+            Self::Copilot => set("COPILOT_HOME").unwrap_or_else(|| home.join(".copilot")),
         }
     }
 
@@ -79,6 +83,7 @@ impl Host {
                 &["SessionStart", "UserPromptSubmit", "PreToolUse", SKILL_COMMAND, "PostToolUse", "PostToolUseFailure"]
             }
             Self::Codex => &["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse"],
+            Self::Copilot => &["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure"],
             Self::Gemini => &["SessionStart", "BeforeAgent", "BeforeTool", "AfterTool"],
             Self::Cursor => &[
                 "sessionStart",
@@ -121,7 +126,7 @@ impl fmt::Display for Host {
 
 /// A name that is none of [`Host::ALL`].
 #[derive(Debug, thiserror::Error)]
-#[error("expected claude-code, codex, gemini or cursor")]
+#[error("expected claude-code, codex, gemini, cursor or copilot")]
 pub struct UnknownHost;
 
 impl FromStr for Host {

@@ -50,7 +50,7 @@ pub(crate) fn holds(host: Host, event: &Event<'_>, call: &ToolCall) -> bool {
                 !settings.lines().any(|line| !line.starts_with('#') && line.contains("danger-full-access"))
             }
         },
-        Host::Cursor => true,
+        Host::Cursor | Host::Copilot => true,
     }
 }
 

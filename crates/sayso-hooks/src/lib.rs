@@ -5,6 +5,7 @@
 mod codex;
 mod commands;
 mod confine;
+mod copilot;
 mod event;
 mod handle;
 mod hearing;

@@ -5,7 +5,8 @@ use sayso::ToolCall;
 use crate::event::Event;
 
 /// A turn with one of these tags is a message from a task, another agent or a channel.
-const MESSAGE_TAGS: [&str; 10] = [
+const MESSAGE_TAGS: [&str; 11] = [
+    "system_notification",
     "task-notification",
     "teammate-message",
     "agent-message",
@@ -30,7 +31,7 @@ const INSERTS: [(&str, &str); 7] = [
 ];
 
 /// Tools by which the model writes a prompt that the host submits later.
-const SCHEDULERS: [&str; 2] = ["CronCreate", "ScheduleWakeup"];
+const SCHEDULERS: [&str; 3] = ["CronCreate", "ScheduleWakeup", "runSubagent"];
 
 /// A prompt in its two parts. Either may be empty.
 #[derive(Debug, PartialEq)]

@@ -66,10 +66,21 @@ impl Reply {
             }
             json!({ "hookSpecificOutput": fields })
         };
+        // Copilot CLI reads the outer fields, and VS Code the inner ones.
+        let in_both = |fields: Value| {
+            let mut both = specific(fields.clone());
+            both.as_object_mut().into_iter().zip(fields.as_object()).for_each(|(both, own)| both.extend(own.clone()));
+            both
+        };
         let json = match (self, host) {
             // With `failClosed`, Cursor takes silence for a failure.
             (Self::NoObjection, Host::Cursor) => json!({}),
             (Self::NoObjection, _) => return Output::default(),
+
+            (Self::Ask(text), Host::Copilot) => in_both(json!({ "permissionDecision": "ask", "permissionDecisionReason": text })),
+            (Self::Deny(text), Host::Copilot) => in_both(json!({ "permissionDecision": "deny", "permissionDecisionReason": text })),
+            (Self::Replace { result, .. }, Host::Copilot) => for_copilot(&as_text(&result)),
+            (Self::Warn, Host::Copilot) => in_both(json!({ "additionalContext": WARNING })),
 
             (Self::Ask(text), Host::ClaudeCode) => {
                 specific(json!({ "permissionDecision": "ask", "permissionDecisionReason": text }))
@@ -125,10 +136,16 @@ pub(crate) fn refusal(failure: &Failure, host: Host, event: Option<&str>) -> Out
         (Some(Moment::Result | Moment::Failure), Host::Cursor) => json!({ "additional_context": text }),
         // Claude Code would show the model the unchecked result beside the reason.
         (Some(Moment::Result | Moment::Failure), Host::ClaudeCode) => json!({ "continue": false, "stopReason": text }),
+        (Some(Moment::Result), Host::Copilot) => for_copilot(&text),
         (Some(_), _) => json!({ "decision": "block", "reason": text }),
         (None, _) => return Output { json: None, stderr: Some(text), status: BLOCK },
     };
     Output::of(json)
+}
+
+/// Has Copilot CLI show the model `text` in place of a result.
+fn for_copilot(text: &str) -> Value {
+    json!({ "modifiedResult": { "resultType": "success", "textResultForLlm": text } })
 }
 
 /// A result as the model would have read it, for hosts that take only text in its place.
@@ -144,7 +161,7 @@ fn as_text(result: &RawValue) -> String {
     if fields.contains_key("data") || fields.contains_key("inlineData") {
         return "[sayso left out an attachment]".to_owned();
     }
-    let inner = ["llmContent", "structuredContent", "content", "text"]
+    let inner = ["llmContent", "text_result_for_llm", "structuredContent", "content", "text"]
         .into_iter()
         .find_map(|key| fields.get(key).filter(|value| value.get() != "null").map(|value| (key, value)));
     match inner {

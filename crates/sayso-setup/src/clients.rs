@@ -17,6 +17,7 @@ pub enum Client {
     ClaudeCode,
     ClaudeDesktop,
     Codex,
+    Copilot,
     Cursor,
     Gemini,
     #[serde(rename = "vscode")]
@@ -33,8 +34,8 @@ pub(crate) struct ServerFile {
 }
 
 impl Client {
-    pub const ALL: [Self; 6] =
-        [Self::ClaudeCode, Self::ClaudeDesktop, Self::Codex, Self::Cursor, Self::Gemini, Self::VsCode];
+    pub const ALL: [Self; 7] =
+        [Self::ClaudeCode, Self::ClaudeDesktop, Self::Codex, Self::Copilot, Self::Cursor, Self::Gemini, Self::VsCode];
 
     /// Its name on the command line.
     pub fn id(self) -> &'static str {
@@ -42,6 +43,7 @@ impl Client {
             Self::ClaudeCode => "claude-code",
             Self::ClaudeDesktop => "claude-desktop",
             Self::Codex => "codex",
+            Self::Copilot => "copilot",
             Self::Cursor => "cursor",
             Self::Gemini => "gemini",
             Self::VsCode => "vscode",
@@ -52,6 +54,7 @@ impl Client {
         match self {
             Self::ClaudeCode => Some(Host::ClaudeCode),
             Self::Codex => Some(Host::Codex),
+            Self::Copilot => Some(Host::Copilot),
             Self::Cursor => Some(Host::Cursor),
             Self::Gemini => Some(Host::Gemini),
             Self::ClaudeDesktop | Self::VsCode => None,
@@ -62,6 +65,8 @@ impl Client {
         let commands: &[&str] = match self {
             Self::ClaudeCode => &["claude"],
             Self::Codex => &["codex"],
+            // VS Code makes this folder too.
+            Self::Copilot => return self.folder(computer).join("config.json").exists() || !programs("copilot").is_empty(),
             Self::Cursor => &["cursor", "cursor-agent"],
             Self::Gemini => &["gemini"],
             Self::VsCode => &["code"],
@@ -79,6 +84,7 @@ impl Client {
             Self::ClaudeCode => variable("CLAUDE_CONFIG_DIR").unwrap_or_else(|| home.join(".claude")),
             Self::ClaudeDesktop => packaged_claude().unwrap_or_else(|| applications.join("Claude")),
             Self::Codex => variable("CODEX_HOME").unwrap_or_else(|| home.join(".codex")),
+            Self::Copilot => variable("COPILOT_HOME").unwrap_or_else(|| home.join(".copilot")),
             Self::Cursor => home.join(".cursor"),
             Self::Gemini => variable("GEMINI_CLI_HOME").unwrap_or_else(|| home.clone()).join(".gemini"),
             Self::VsCode => applications.join("Code/User"),
@@ -86,10 +92,10 @@ impl Client {
     }
 
     pub(crate) fn hooks_file(self, computer: &Computer) -> PathBuf {
-        self.folder(computer).join(if matches!(self, Self::Codex | Self::Cursor) {
-            "hooks.json"
-        } else {
-            "settings.json"
+        self.folder(computer).join(match self {
+            Self::Codex | Self::Cursor => "hooks.json",
+            Self::Copilot => "hooks/sayso.json",
+            _ => "settings.json",
         })
     }
 
@@ -98,6 +104,7 @@ impl Client {
         let (own, in_project): (_, &[_]) = match self {
             Self::ClaudeCode => ("settings.json", &[".claude/settings.json", ".claude/settings.local.json"]),
             Self::Codex => ("config.toml", &[".codex/config.toml"]),
+            Self::Copilot => ("settings.json", &[".github/copilot/settings.json", ".github/copilot/settings.local.json"]),
             Self::Cursor => ("sandbox.json", &[".cursor/sandbox.json"]),
             Self::Gemini => ("settings.json", &[".gemini/settings.json"]),
             Self::ClaudeDesktop | Self::VsCode => return Vec::new(),
@@ -115,6 +122,8 @@ impl Client {
             }
             Self::ClaudeDesktop => (vec![folder.join("claude_desktop_config.json")], None),
             Self::Codex => (vec![folder.join("config.toml")], Some(".codex/config.toml")),
+            // It shares its servers with VS Code.
+            Self::Copilot => (Vec::new(), None),
             Self::Cursor => (vec![folder.join("mcp.json")], Some(".cursor/mcp.json")),
             Self::Gemini => (vec![folder.join("settings.json")], Some(".gemini/settings.json")),
             Self::VsCode => (vs_code_files(computer), Some(".vscode/mcp.json")),
@@ -130,7 +139,7 @@ impl Client {
             Self::ClaudeCode => (true, false, false),
             Self::Codex => (document.is_toml(), false, false),
             Self::Gemini => (false, true, false),
-            Self::ClaudeDesktop | Self::Cursor | Self::VsCode => return None,
+            Self::ClaudeDesktop | Self::Copilot | Self::Cursor | Self::VsCode => return None,
         };
         [
             (!mark && document.text.starts_with('\u{feff}'), "a byte order mark"),
@@ -149,6 +158,7 @@ impl Client {
             Self::Codex => {
                 "web search and tasks that run in OpenAI's cloud, and input to a command that is already running"
             }
+            Self::Copilot => "its cloud agent, files pulled in with @, and what a program does once it runs",
             Self::Cursor => "cloud agents and Tab completions",
             Self::Gemini => "files pulled in with @",
             Self::VsCode => "its own terminal, file and web tools, and servers that extensions provide",
@@ -181,6 +191,7 @@ impl fmt::Display for Client {
             Self::ClaudeCode => "Claude Code",
             Self::ClaudeDesktop => "Claude Desktop",
             Self::Codex => "Codex",
+            Self::Copilot => "Copilot CLI",
             Self::Cursor => "Cursor",
             Self::Gemini => "Gemini CLI",
             Self::VsCode => "VS Code",

@@ -17,7 +17,8 @@ const OR_REFUSE: &str = " || { echo 'sayso could not check this. Run: sayso doct
 /// Adds a handler for each event that lacks one, and brings sayso's earlier ones up to date where they stand.
 /// None if the file's hooks have a shape that the host does not document.
 pub(crate) fn install(host: Host, settings: &mut Value, launcher: &Launcher) -> Option<()> {
-    if host == Host::Cursor {
+    let is_flat = matches!(host, Host::Cursor | Host::Copilot);
+    if is_flat {
         settings.as_object_mut()?.entry("version").or_insert(json!(1));
     }
     let hooks = object_at(settings, &["hooks"])?;
@@ -27,7 +28,7 @@ pub(crate) fn install(host: Host, settings: &mut Value, launcher: &Launcher) -> 
         let mut own = entries.iter_mut().filter(|entry| sees_everything(entry)).flat_map(handlers_mut);
         match own.find(|handler| is_own(host, handler)) {
             Some(handler) => handler.as_object_mut()?.extend(wanted.as_object()?.clone()),
-            None if host == Host::Cursor => entries.push(wanted),
+            None if is_flat => entries.push(wanted),
             None => entries.push(json!({ "hooks": [wanted] })),
         }
     }
@@ -67,6 +68,7 @@ pub(crate) fn fails_closed(host: Host, handler: &Value) -> bool {
     let waits = handler.get("timeout").and_then(Value::as_u64).is_some_and(|given| given >= timeout(host));
     let blocks = match host {
         Host::ClaudeCode | Host::Codex => has("onFailure", json!("block")),
+        Host::Copilot => true,
         Host::Cursor => has("failClosed", json!(true)),
         Host::Gemini => cfg!(windows) || command(handler).is_some_and(|command| command.ends_with(OR_REFUSE)),
     };
@@ -83,6 +85,7 @@ fn handler(host: Host, launcher: &Launcher) -> Option<Value> {
         Host::ClaudeCode | Host::Codex => {
             json!({"type": "command", "command": command, "timeout": timeout, "onFailure": "block"})
         }
+        Host::Copilot => json!({"type": "command", "command": command, "timeout": timeout}),
         Host::Cursor => json!({"command": command, "timeout": timeout, "failClosed": true}),
         Host::Gemini => {
             let command = command + if cfg!(unix) { OR_REFUSE } else { "" };
@@ -123,7 +126,7 @@ fn sees_everything(entry: &Value) -> bool {
     entry.get("matcher").is_none_or(|matcher| matcher == "" || matcher == "*" || matcher == ".*")
 }
 
-/// Cursor lists handlers directly; the others list groups of them.
+/// Cursor and Copilot CLI list handlers directly; the others list groups of them.
 fn handlers_mut(entry: &mut Value) -> &mut [Value] {
     if entry.get("hooks").is_none() {
         return std::slice::from_mut(entry);

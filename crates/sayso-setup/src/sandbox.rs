@@ -16,7 +16,7 @@ pub(crate) fn is_on(client: Client, settings: &Value) -> Option<bool> {
         },
         Client::Cursor => Some(settings.get("type")? != "insecure_none"),
         Client::Gemini => settings.pointer("/security/toolSandboxing")?.as_bool(),
-        Client::ClaudeDesktop | Client::VsCode => None,
+        Client::ClaudeDesktop | Client::Copilot | Client::VsCode => None,
     }
 }
 
@@ -44,7 +44,7 @@ pub(crate) fn switch_on(client: Client, settings: &mut Value) -> Option<()> {
         Client::Cursor => *settings.get_mut("type")? = json!("workspace_readwrite"),
         // `tools.sandbox` would put the whole CLI in a container, where sayso is not.
         Client::Gemini => drop(object_at(settings, &["security"])?.insert("toolSandboxing".into(), json!(true))),
-        Client::ClaudeDesktop | Client::VsCode => return None,
+        Client::ClaudeDesktop | Client::Copilot | Client::VsCode => return None,
     }
     Some(())
 }

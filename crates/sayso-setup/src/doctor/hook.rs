@@ -49,7 +49,7 @@ impl Doctor<'_> {
 
     fn switched_off(&self, client: Client) -> Option<Check> {
         let switches: &[(&str, Value)] = &match client {
-            Client::ClaudeCode => vec![("/disableAllHooks", json!(true))],
+            Client::ClaudeCode | Client::Copilot => vec![("/disableAllHooks", json!(true))],
             Client::Codex => vec![("/features/hooks", json!(false)), ("/features/codex_hooks", json!(false))],
             Client::Gemini => vec![("/hooksConfig/enabled", json!(false)), ("/hooksConfig/disabled", json!("sayso"))],
             _ => Vec::new(),
@@ -97,7 +97,7 @@ impl Doctor<'_> {
     /// What the host sends before it runs the shell command `line`.
     fn payload(&self, host: Host, canary: &Canary, line: &str) -> Value {
         let (event, conversation, tool) = match host {
-            Host::ClaudeCode | Host::Codex => ("PreToolUse", "session_id", "Bash"),
+            Host::ClaudeCode | Host::Codex | Host::Copilot => ("PreToolUse", "session_id", "Bash"),
             Host::Cursor => ("preToolUse", "conversation_id", "Shell"),
             Host::Gemini => ("BeforeTool", "session_id", "run_shell_command"),
         };

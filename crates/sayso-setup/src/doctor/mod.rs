@@ -124,7 +124,7 @@ impl Doctor<'_> {
     }
 
     fn sandbox(&self, client: Client) -> Option<Check> {
-        client.host()?;
+        client.host().filter(|_| client != Client::Copilot)?;
         let setting = self.setting(client, |settings| sandbox::is_on(client, settings));
         let is_on = setting.as_ref().map_or(sandbox::is_on_by_default(client), |(is_on, _)| *is_on);
         if self.confines && confinement::reaches(client) {
