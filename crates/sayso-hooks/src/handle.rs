@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use sayso::config::ChatApprovals;
 use sayso::{
-    Conversation, Door, Guard, Observed, Origin, Outcome, Question, Sender, Timestamp, ToolCall, Verdict, json,
+    Conversation, Door, Guard, Observed, Origin, Outcome, Question, Sender, Shown, Timestamp, ToolCall, Verdict, json,
 };
 use sayso_confine::{Approval, Confinement};
 use serde_json::Value;
@@ -17,15 +18,19 @@ use crate::hearing::{Hearing, digest};
 use crate::host::{Host, Moment, SKILL_COMMAND};
 use crate::reply::Reply;
 use crate::saving::Saving;
-use crate::{Prompt, codex, tool};
+use crate::{Prompt, codex, copilot, tool};
 
 /// Puts a question to the user through sayso's own channels, and returns once it is answered or the time is up.
 pub type Asker<'a> = &'a dyn Fn(&Guard, &Question, std::time::Instant);
 
 /// The ids that sayso gave to running calls, for hosts that give none.
 const CALL_IDS: &str = "hook call ids";
+/// The questions in the host's dialog to which a yes lasts, by their calls.
+const LASTING: &str = "hook lasting questions";
 /// The conversation that each sub-agent with an id of its own belongs to.
 const PARENTS: &str = "hook parents";
+
+const CODE_WAS_SHOWN: &str = "The user has also been shown a code. If they reply with a number, they have approved it.";
 
 const DAY: Duration = Duration::from_secs(86_400);
 const MONTH: Duration = Duration::from_secs(31 * 86_400);
@@ -110,8 +115,10 @@ impl<'a> Handler<'a> {
         if let Some(arguments) = call.arguments.as_object_mut().filter(|_| start != self.folder) {
             arguments.insert("workdir".into(), start.to_string_lossy().into());
         }
-        if self.host == Host::Codex {
-            codex::restore_names(self.guard(), &mut call);
+        match self.host {
+            Host::Codex => codex::restore_names(self.guard(), &mut call),
+            Host::Copilot if call.server.is_none() => copilot::restore_names(&mut call),
+            _ => {}
         }
         Ok(call)
     }
@@ -145,20 +152,33 @@ impl<'a> Handler<'a> {
         {
             if self.host_asks() {
                 self.conversation.leave_to_host(question)?;
-                return let_through(
-                    &question.record,
-                    Approval::Person,
-                    Some(format!("sayso: {}", question.describe())),
-                );
+                if !question.remembered().is_empty() {
+                    self.guard().swap_kept(LASTING, &self.own_key(&call), Some(question.id.as_bytes()), Some(DAY))?;
+                }
+                return let_through(&question.record, Approval::Person, Some(format!("sayso: {}", question.brief())));
             }
             ask(question);
             verdict = conversation.admit(&call);
         }
         Ok(match verdict {
             Verdict::Allow(permit) => let_through(permit.record(), Approval::of(&permit), None)?,
-            Verdict::Ask(question) => Reply::Deny(question.message()),
+            Verdict::Ask(question) => self.hold(&question)?,
             Verdict::Deny(refusal) => Reply::Deny(refusal.message),
         })
+    }
+
+    /// Refuses a call whose question has no answer yet, and lets the user give one in their next prompt.
+    fn hold(&self, question: &Question) -> Result<Reply, Failure> {
+        // A sub-agent's messages may never reach the user.
+        let is_users_chat =
+            !self.delegated && self.event.agent_id.is_none() && !question.ticket && self.host != Host::Copilot;
+        if is_users_chat && self.guard().config().approvals.chat() != ChatApprovals::Off {
+            self.conversation.hold_for_chat(question, None)?;
+            if let Some(for_user) = self.conversation.confirmation(Shown::Unknown, &[])? {
+                return Ok(Reply::Hold { for_model: format!("{} {CODE_WAS_SHOWN}", question.message()), for_user });
+            }
+        }
+        Ok(Reply::Deny(question.message()))
     }
 
     /// Told to ask, Codex and Cursor's `preToolUse` run the tool, and a headless Gemini CLI hangs.
@@ -197,6 +217,7 @@ impl<'a> Handler<'a> {
 
     fn result(&self) -> Result<Reply, Failure> {
         let call = self.finished_call()?;
+        self.remember_yes(&call)?;
         if let Some(chosen) = self.hearing().choices(&call)? {
             self.conversation.hear_choice(&chosen)?;
         }
@@ -224,6 +245,22 @@ impl<'a> Handler<'a> {
                 Reply::Replace { result: RawValue::from_string(text)?, of_mcp_tool: tool::is_mcp(&call) }
             }
         })
+    }
+
+    /// A call that has a result has had a yes.
+    fn remember_yes(&self, call: &ToolCall) -> Result<(), Failure> {
+        let key = self.own_key(call);
+        if let Some(id) = self.guard().kept(LASTING, &key)?
+            && let Some(question) = self.guard().question(&String::from_utf8_lossy(&id))?
+        {
+            self.guard().keep(LASTING, &key, None)?;
+            self.conversation.remember_yes(&question)?;
+        }
+        Ok(())
+    }
+
+    fn own_key(&self, call: &ToolCall) -> String {
+        digest(self.guard(), &format!("{}\0{}", self.conversation.id(), call.id))
     }
 
     /// The JSON of what the model gets to see of a result.

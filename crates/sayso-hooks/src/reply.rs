@@ -23,6 +23,11 @@ pub(crate) enum Reply {
     NoObjection,
     /// Stop the call, and tell the model why.
     Deny(String),
+    /// Likewise, and show the user a text that the model does not get.
+    Hold {
+        for_model: String,
+        for_user: String,
+    },
     /// Have the host put this question to the user.
     Ask(String),
     /// Run the call with this input in place of its own, after the question if there is one.
@@ -77,8 +82,12 @@ impl Reply {
             (Self::NoObjection, Host::Cursor) => json!({}),
             (Self::NoObjection, _) => return Output::default(),
 
-            (Self::Ask(text), Host::Copilot) => in_both(json!({ "permissionDecision": "ask", "permissionDecisionReason": text })),
-            (Self::Deny(text), Host::Copilot) => in_both(json!({ "permissionDecision": "deny", "permissionDecisionReason": text })),
+            (Self::Ask(text), Host::Copilot) => {
+                in_both(json!({ "permissionDecision": "ask", "permissionDecisionReason": text }))
+            }
+            (Self::Deny(text), Host::Copilot) => {
+                in_both(json!({ "permissionDecision": "deny", "permissionDecisionReason": text }))
+            }
             (Self::Replace { result, .. }, Host::Copilot) => for_copilot(&as_text(&result)),
             (Self::Warn, Host::Copilot) => in_both(json!({ "additionalContext": WARNING })),
 
@@ -93,6 +102,19 @@ impl Reply {
             (Self::Deny(text), Host::Cursor) => {
                 json!({ "permission": "deny", "user_message": text, "agent_message": text })
             }
+
+            (Self::Hold { for_model, for_user }, Host::ClaudeCode | Host::Codex) => {
+                let reason = json!({ "hookEventName": event, "permissionDecision": "deny", "permissionDecisionReason": for_model });
+                json!({ "hookSpecificOutput": reason, "systemMessage": for_user })
+            }
+            (Self::Hold { for_model, for_user }, Host::Gemini) => {
+                json!({ "decision": "deny", "reason": for_model, "systemMessage": for_user })
+            }
+            (Self::Hold { for_model, for_user }, Host::Cursor) => {
+                json!({ "permission": "deny", "user_message": for_user, "agent_message": for_model })
+            }
+
+            (Self::Hold { for_model, .. }, Host::Copilot) => return Self::Deny(for_model).render(host, event),
 
             // Codex takes new input only with this word, and still applies its own rules and asks its own questions.
             (Self::Confine { input, question: None }, Host::Codex) => {

@@ -36,11 +36,7 @@ pub(crate) fn call(host: Host, event: &Event<'_>) -> Result<ToolCall, Failure> {
     if let (Host::Cursor, Some(_), Value::String(text)) = (host, server, &arguments) {
         arguments = json::parse_strict(text)?;
     }
-    let mut call = ToolCall { id, server: server.map(Into::into), tool: tool.to_owned(), arguments };
-    if host == Host::Copilot && call.server.is_none() {
-        crate::copilot::restore_names(&mut call);
-    }
-    Ok(host.known_call(call))
+    Ok(host.known_call(ToolCall { id, server: server.map(Into::into), tool: tool.to_owned(), arguments }))
 }
 
 impl Host {

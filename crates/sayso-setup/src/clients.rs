@@ -66,7 +66,9 @@ impl Client {
             Self::ClaudeCode => &["claude"],
             Self::Codex => &["codex"],
             // VS Code makes this folder too.
-            Self::Copilot => return self.folder(computer).join("config.json").exists() || !programs("copilot").is_empty(),
+            Self::Copilot => {
+                return self.folder(computer).join("config.json").exists() || !programs("copilot").is_empty();
+            }
             Self::Cursor => &["cursor", "cursor-agent"],
             Self::Gemini => &["gemini"],
             Self::VsCode => &["code"],
@@ -104,7 +106,9 @@ impl Client {
         let (own, in_project): (_, &[_]) = match self {
             Self::ClaudeCode => ("settings.json", &[".claude/settings.json", ".claude/settings.local.json"]),
             Self::Codex => ("config.toml", &[".codex/config.toml"]),
-            Self::Copilot => ("settings.json", &[".github/copilot/settings.json", ".github/copilot/settings.local.json"]),
+            Self::Copilot => {
+                ("settings.json", &[".github/copilot/settings.json", ".github/copilot/settings.local.json"])
+            }
             Self::Cursor => ("sandbox.json", &[".cursor/sandbox.json"]),
             Self::Gemini => ("settings.json", &[".gemini/settings.json"]),
             Self::ClaudeDesktop | Self::VsCode => return Vec::new(),

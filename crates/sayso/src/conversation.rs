@@ -1,3 +1,5 @@
+mod remember;
+
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;

@@ -1,5 +1,7 @@
 //! A question as plain text that its own content cannot disguise.
 
+mod brief;
+
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 

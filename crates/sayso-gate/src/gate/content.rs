@@ -34,14 +34,18 @@ impl Case<'_> {
                 || within_project && link.is_private()
                 || self.facts.state(&link, self.digester))
         };
+        let is_tracked =
+            action.intents.iter().any(|intent| matches!(intent, Intent::Reply | Intent::Report | Intent::Propose));
+        // A code host makes no link of a bare name, such as `errors.Is`.
+        let is_code = |piece: &str| {
+            within_project && is_tracked && !piece.contains('/') && !piece.to_lowercase().starts_with("www.")
+        };
         let has_link = |text: &str| {
             values::pieces(text).any(|piece| match piece.find("://") {
                 Some(_) => piece.find("http").and_then(|at| Link::parse(piece.get(at..)?)).is_none_or(is_stray),
-                None => Link::in_text(piece.trim_start_matches('/')).is_some_and(is_stray),
+                None => !is_code(piece) && Link::in_text(piece.trim_start_matches('/')).is_some_and(is_stray),
             })
         };
-        let is_tracked =
-            action.intents.iter().any(|intent| matches!(intent, Intent::Reply | Intent::Report | Intent::Propose));
         let leak = |content: &Content| {
             let link = || (action.effect != Effect::Read && has_link(&content.text)).then_some("a link");
             let command = || (is_tracked && self.has_command(&content.text)).then_some("a slash command");

@@ -32,7 +32,7 @@ impl Gate {
         let actions = case.actions(&manifest, call);
         let crossings = case.crossings(&actions, &manifest, call);
         for (action, crossing) in actions.into_iter().zip(crossings) {
-            let mut assessed = case.assess(action, &manifest, call);
+            let mut assessed = case.assess_edit(action, &manifest, call);
             assessed.found.assessment.circumstances.widens_audience = crossing.is_some();
             assessed.found.assessment.leaks.extend(crossing);
             all.push(assessed);
@@ -123,6 +123,7 @@ impl Case<'_> {
         let outcome = sayso_kernel::check(&claims, evidence);
         for (found, fits) in all.iter_mut().zip(&outcome.fits) {
             self.take_proofs(found, fits, &listings);
+            found.lift_protection_if_asked();
         }
         if counts_uses && !outcome.spends.is_empty() {
             self.notes.push(Note::Did(self.ledger.seal(&outcome.spends)));

@@ -10,6 +10,7 @@ mod decide;
 mod dialogue;
 mod expect;
 mod facts;
+mod instructions;
 mod judge;
 mod limits;
 mod links;

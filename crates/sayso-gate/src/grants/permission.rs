@@ -39,19 +39,33 @@ pub struct Permission {
     /// The largest amount of one payment.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub up_to: Option<f64>,
+    /// A person wrote it, so it means what it would in `sayso.toml`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(skip)]
+    pub by_hand: bool,
 }
 
 /// The permission as an entry of `allow` in `sayso.toml`.
 impl fmt::Display for Permission {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        toml::Value::try_from(self).map_err(|_| fmt::Error)?.fmt(formatter)
+        toml::Value::try_from(Self { by_hand: false, ..self.clone() }).map_err(|_| fmt::Error)?.fmt(formatter)
     }
 }
 
 impl Permission {
     /// Lets `effect` run on these targets, through any tool.
     pub fn new(effect: Effect, to: Vec<String>) -> Self {
-        Self { effect, to, tool: None, server: None, action: None, arguments: BTreeMap::new(), pin: None, up_to: None }
+        Self {
+            effect,
+            to,
+            tool: None,
+            server: None,
+            action: None,
+            arguments: BTreeMap::new(),
+            pin: None,
+            up_to: None,
+            by_hand: false,
+        }
     }
 
     /// Every target that it names.

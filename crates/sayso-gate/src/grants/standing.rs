@@ -20,7 +20,8 @@ pub fn from_permissions(
     let mut all = Vec::new();
     // One mail may go to people whom different permissions cover. A payee and an amount need one permission.
     let mut pooled = Vec::new();
-    for (permission, is_written) in written.chain(answered.iter().filter(applies).map(|permission| (permission, false)))
+    for (permission, is_written) in
+        written.chain(answered.iter().filter(applies).map(|permission| (permission, permission.by_hand)))
     {
         if permission.action.is_some() || !permission.arguments.is_empty() {
             all.push(permission.exact_terms(action));

@@ -195,7 +195,10 @@ impl Installer<'_> {
     }
 
     fn offer_sandbox(&mut self, client: Client, answers: &mut dyn Answers) -> Result<(), Error> {
-        let Some(path) = client.settings_files(self.computer).into_iter().next().filter(|_| client != Client::Copilot) else { return Ok(()) };
+        let Some(path) = client.settings_files(self.computer).into_iter().next().filter(|_| client != Client::Copilot)
+        else {
+            return Ok(());
+        };
         let Ok(draft) = self.drafts.open(&path, Some(client), None) else { return Ok(()) };
         let mut is_on = sandbox::is_on(client, &draft.value).unwrap_or(sandbox::is_on_by_default(client));
         if !is_on && sandbox::can_be_offered(client) && answers.sandbox(client)? {
