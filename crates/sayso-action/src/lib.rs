@@ -7,6 +7,7 @@ mod names;
 mod source;
 pub mod values;
 mod visible;
+mod work;
 
 pub use action::{Action, Content, Effect, Intent, Kind, Target};
 pub use call::{Observation, ToolCall};
@@ -14,3 +15,4 @@ pub use machine::{Machine, NoMachine, Presence};
 pub use names::{name_words, singular};
 pub use source::Source;
 pub use visible::visible;
+pub use work::{Work, WorkStep};

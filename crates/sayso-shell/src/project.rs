@@ -148,6 +148,14 @@ impl Repository {
         (has(&format!("refs/heads/{branch}")) || has("packed-refs")).then(|| branch.to_owned())
     }
 
+    /// Whether a remote's `HEAD` is known to be `branch`.
+    pub fn is_default_branch(&self, branch: &str, machine: &dyn Machine) -> bool {
+        self.remotes(machine).iter().any(|(remote, _)| {
+            let head = machine.read(&format!("{}/refs/remotes/{remote}/HEAD", self.common));
+            head.is_some_and(|head| head.trim() == format!("ref: refs/remotes/{remote}/{branch}"))
+        })
+    }
+
     /// Each setting as its section, its name in lower case and its value.
     fn settings(&self, machine: &dyn Machine) -> Vec<(String, String, String)> {
         let (mut section, mut settings) = (String::new(), Vec::new());

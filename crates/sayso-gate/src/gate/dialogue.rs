@@ -109,6 +109,12 @@ impl Gate {
             // No later "go on" brings back what was taken back.
             dialogue.for_planner = Stretch { count: 0, ..fresh };
         }
+        if request.ends_withdrawn()
+            || pasted.to_lowercase().contains("push")
+            || dialogue.turns.last().is_some_and(super::continuing::is_called_off_by)
+        {
+            super::continuing::call_off(&mut ledger, &self.digester);
+        }
         let turns = dialogue.split(dialogue.for_reader).1;
         ledger
             .put(Key::Mentions, &Mentions::new(&request, turns, &pasted, mentions, continues, &self.digester, machine));
@@ -120,6 +126,7 @@ impl Gate {
     pub fn withdraw(&self, scene: &mut Scene<'_>) -> Result<(), MemoryError> {
         self.with_ledger(scene, |ledger| {
             crate::grants::end_request(ledger);
+            super::continuing::call_off(ledger, &self.digester);
             ledger.put(Key::Mentions, &Mentions::default());
             keep(ledger, &Dialogue::default());
         })

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sayso_action::values::paths;
-use sayso_action::{Action, Effect, Target, ToolCall};
+use sayso_action::{Action, Effect, Target, ToolCall, Work};
 use sayso_kernel::{Evidence, Words};
 use sayso_manifest::{Manifest, Step, is_hosts, translate};
 
@@ -29,7 +29,7 @@ impl Gate {
         let manifest = self.manifest_of(call, &mut case.ledger, granted);
         case.verb.clone_from(&manifest.verb);
         let mut all = Vec::new();
-        let actions = case.actions(&manifest, call);
+        let (actions, works) = case.actions(&manifest, call);
         let crossings = case.crossings(&actions, &manifest, call);
         for (action, crossing) in actions.into_iter().zip(crossings) {
             let mut assessed = case.assess_edit(action, &manifest, call);
@@ -37,7 +37,8 @@ impl Gate {
             assessed.found.assessment.leaks.extend(crossing);
             all.push(assessed);
         }
-        case.conclude(call, granted, &manifest, all)
+        case.offer_continued_work(&mut all, &works);
+        case.conclude(call, granted, &manifest, all, &works)
     }
 
     /// Decides a logged call again under this gate's settings, on the evidence in `logged`. Where the settings change what
@@ -54,13 +55,14 @@ impl Gate {
             return self.judge(scene, call, granted);
         }
         let all = logged.actions.iter().map(|action| Assessed::from_log(action, call)).collect();
-        Case::open(self, scene).conclude(call, granted, &manifest, all)
+        Case::open(self, scene).conclude(call, granted, &manifest, all, &[])
     }
 }
 
 impl Case<'_> {
-    fn actions(&mut self, manifest: &Manifest, call: &ToolCall) -> Vec<Action> {
-        let mut actions = Vec::new();
+    /// The call's actions, and in the same order the work that each of a command's is part of.
+    fn actions(&mut self, manifest: &Manifest, call: &ToolCall) -> (Vec<Action>, Vec<Option<Work>>) {
+        let (mut actions, mut works) = (Vec::new(), Vec::new());
         for step in translate(manifest, &call.arguments, self.ledger.state.page.as_deref()) {
             // A command or a query can print anything that the model likes.
             self.expected.echo |= !matches!(step, Step::Action(_));
@@ -68,7 +70,11 @@ impl Case<'_> {
                 Step::Sql(action) => actions.push(action),
                 Step::Shell(command, folder) => {
                     actions.push(Action::new(Effect::Execute, &[]));
-                    actions.extend(self.shell_actions(&command, folder.as_deref()));
+                    works.resize(actions.len(), None);
+                    for mut action in self.shell_actions(&command, folder.as_deref()) {
+                        works.push(Work::detach(&mut action).filter(|_| action.doubt.is_none()));
+                        actions.push(action);
+                    }
                 }
                 Step::Patch(patch) => {
                     actions.push(Action::new(Effect::Execute, &[]));
@@ -77,7 +83,7 @@ impl Case<'_> {
                 Step::Action(action) => actions.push(self.place_in_world(action, manifest, call)),
             }
         }
-        actions
+        (actions, works)
     }
 
     /// Adds to a tool's action what its manifest cannot know.
@@ -105,6 +111,7 @@ impl Case<'_> {
         granted: &[Permission],
         manifest: &Manifest,
         mut all: Vec<Assessed>,
+        works: &[Option<Work>],
     ) -> Result<Judgement, MemoryError> {
         let gate = self.gate;
         let mut words: Arc<Words> = Arc::default();
@@ -124,6 +131,11 @@ impl Case<'_> {
         for (found, fits) in all.iter_mut().zip(&outcome.fits) {
             self.take_proofs(found, fits, &listings);
             found.lift_protection_if_asked();
+        }
+        for (found, work) in all.iter().zip(works) {
+            if let Some(work) = work {
+                self.note_work(work, &found.covering, &call.id);
+            }
         }
         if counts_uses && !outcome.spends.is_empty() {
             self.notes.push(Note::Did(self.ledger.seal(&outcome.spends)));

@@ -6,6 +6,7 @@ mod cache;
 mod case;
 mod catalog;
 mod content;
+mod continuing;
 mod decide;
 mod dialogue;
 mod expect;

@@ -1,8 +1,9 @@
 //! The command-line clients of GitHub and GitLab.
 
-use sayso_action::{Action, Effect, Intent, Kind, Target};
+use sayso_action::{Action, Effect, Intent, Kind, Target, Work, WorkStep};
 
 use super::git::push_targets;
+use super::work::{forge_step, work};
 use crate::Reader;
 use crate::effects::{is_url, project_target, target};
 use crate::invoke::Call;
@@ -50,6 +51,11 @@ pub fn forge(reader: &mut Reader<'_>, call: &mut Call<'_>) {
         let remote = if is_own_folder { "origin" } else { call.scope.folder.as_str() };
         let targets = push_targets(reader, remote, repository.as_ref());
         action.targets.extend(targets.into_iter().map(|target| Target { scope: target.vouched.is_some(), ..target }));
+    }
+    let own =
+        call.action.as_ref().zip(forge_step(reader, call)).and_then(|(action, step)| work(reader, action, call, step));
+    if let Some(action) = &mut call.action {
+        Work::attach(own, action);
     }
 }
 
@@ -106,6 +112,10 @@ pub fn forge_api(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     if let ("PATCH", [_, number]) = (method.as_str(), resource) {
         action.nouns = ["pr", "description", "title"].map(Into::into).into();
         action.targets.push(Target { scope: true, ..target("name", Kind::Object, number) });
+    }
+    if let (&[Intent::Reply], [_, number, ..]) = (intents, resource) {
+        let own = number.parse().ok().and_then(|number| work(reader, &action, call, WorkStep::ReplyOnNumber(number)));
+        Work::attach(own, &mut action);
     }
     fields.iter().for_each(|field| reader.add_content(&mut action, "field", field));
     reader.report(action);

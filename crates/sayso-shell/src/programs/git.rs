@@ -1,6 +1,6 @@
 //! git: where it connects, what it pushes and what it throws away.
 
-use sayso_action::{Action, Effect, Intent, Kind, Presence, Source, Target};
+use sayso_action::{Action, Effect, Intent, Kind, Presence, Source, Target, Work, WorkStep};
 use sayso_manifest::VOCABULARY;
 
 use crate::Reader;
@@ -267,6 +267,14 @@ fn push(reader: &mut Reader<'_>, call: &Call<'_>) {
         if action.effect == Effect::Send && source.is_some_and(|source| source != branch) {
             action.targets.push(Target { scope: true, ..target("branch", Kind::Object, branch) });
         }
+        // A push option can merge, and a tag can release.
+        let is_plain = action.effect == Effect::Send
+            && !is_shared
+            && source.is_none_or(|source| source == branch)
+            && !call.arguments.has("--tags --follow-tags -o --push-option");
+        let work =
+            is_plain.then(|| super::work::work(reader, &action, call, WorkStep::PushTo(branch.to_owned()))).flatten();
+        Work::attach(work, &mut action);
         if action.intents == [Intent::ForcePush] {
             // "Always" for this must not cover whatever else destroys something in the repository.
             let own = action.targets.iter_mut().filter(|target| target.vouched.is_some());

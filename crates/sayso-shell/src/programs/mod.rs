@@ -14,6 +14,7 @@ mod remote;
 mod runners;
 mod search;
 mod sed;
+mod work;
 
 use serde::Deserialize;
 

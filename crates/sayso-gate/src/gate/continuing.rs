@@ -1,0 +1,158 @@
+//! Work that goes on after its request: plain pushes to the branch that was asked for, and replies on its pull request.
+
+use sayso_action::values::{Link, paths};
+use sayso_action::{Effect, Intent, Machine, Work, WorkStep};
+use sayso_kernel::{Applies, Grant, Rule, Subject, Terms, Uses};
+use sayso_reader::{Request, Turn};
+use sayso_shell::Notebook;
+
+use super::assess::Assessed;
+use super::case::Case;
+use crate::evidence::{Digester, Key, Ledger, Ring};
+use crate::grants::Basis;
+
+/// The turn at which the user last called such work off. What was noted before it no longer counts.
+const CALLED_OFF: &str = "work called off";
+
+/// A turn with more parts than this is not read through, and ends the work.
+const MOST_PARTS: usize = 200;
+
+/// The files and folders that say what CI runs. Of `package.json`, the scripts do.
+const CI: [&str; 16] = [
+    ".github/workflows",
+    ".github/actions",
+    ".gitlab-ci.yml",
+    ".gitlab",
+    ".circleci",
+    ".buildkite",
+    ".ci",
+    "Jenkinsfile",
+    ".travis.yml",
+    "azure-pipelines.yml",
+    "bitbucket-pipelines.yml",
+    ".drone.yml",
+    "Makefile",
+    "justfile",
+    "Taskfile.yml",
+    "package.json",
+];
+const MOST_CI_FILES: usize = 512;
+
+/// Whether a turn says anything of pushing, or forbids anything: "fix it, but don't reply yet".
+pub fn is_called_off_by(turn: &Turn) -> bool {
+    let read = |part: &str| Request::read(&[Turn::new(part, turn.time).0], "");
+    let mut parts =
+        turn.text.split(['.', ',', ';', '!', '?', '\n', '。', '，', '、']).filter(|part| !part.trim().is_empty());
+    turn.text.to_lowercase().contains("push")
+        || parts.by_ref().take(MOST_PARTS).map(read).any(|part| part.ends_withdrawn() || part.asks_for(&[Intent::Push]))
+        || parts.next().is_some()
+}
+
+/// Ends all such work, until the user asks for it again.
+pub fn call_off(ledger: &mut Ledger<'_>, digester: &Digester) {
+    let turn = ledger.state.turn.to_string();
+    ledger.put(Key::Shell(digester.exact(CALLED_OFF)), &turn);
+}
+
+impl Case<'_> {
+    /// Offers a grant for each action of a call that goes on with work that the user asked for earlier.
+    pub fn offer_continued_work(&mut self, all: &mut [Assessed], works: &[Option<Work>]) {
+        let changes = all.iter().map(|it| &it.claim.action).filter(|action| action.effect >= Effect::Write);
+        let changed: Vec<String> =
+            changes.flat_map(|action| &action.targets).map(|target| target.value.clone()).collect();
+        for (assessed, work) in all.iter_mut().zip(works) {
+            let Some(work) = work else { continue };
+            let is_ci = |path: &String| CI.iter().any(|name| paths::is_within(path, &format!("{}/{name}", work.root)));
+            if self.ledger.state.alarm.is_some() || changed.iter().any(is_ci) || !self.goes_on(work) {
+                continue;
+            }
+            let mut rules = vec![(Applies::Everywhere, Rule::Established)];
+            if let WorkStep::ReplyOnNumber(number) = work.step {
+                rules.push((Applies::Everywhere, Rule::Exact(vec![number.to_string()])));
+            }
+            let terms = Terms {
+                subject: Subject::of(&assessed.claim.action),
+                rules,
+                uses: Uses::Unlimited,
+                ..Terms::default()
+            };
+            assessed.offer(Basis::Reader, Grant::stated(terms));
+        }
+    }
+
+    /// Notes the work of an action that the user asked for. A person's yes alone starts none.
+    pub fn note_work(&mut self, work: &Work, covering: &[Basis], call_id: &str) {
+        let key = self.key_of(work);
+        let is_granted = covering.iter().any(|basis| matches!(basis, Basis::Reader | Basis::Planner(_)));
+        match &work.step {
+            // A push that runs although CI has changed was approved with that change.
+            WorkStep::PushTo(_) if is_granted || self.recall(&key).is_some() => {
+                self.note(&key, &self.state_of_ci(work))
+            }
+            WorkStep::OpenPullRequestFor(_) if is_granted => {
+                if self.recall(&key).is_none() {
+                    self.note(&key, &self.state_of_ci(work));
+                }
+                let opener = self.key(work, &format!("opened by {call_id}"));
+                self.note(&opener, "");
+            }
+            WorkStep::ReplyOnNumber(_) if self.goes_on(work) => self.note(&key, ""),
+            _ => {}
+        }
+    }
+
+    fn goes_on(&mut self, work: &Work) -> bool {
+        let key = self.key_of(work);
+        let noted = self.recall(&key);
+        match work.step {
+            WorkStep::PushTo(_) => noted.is_some_and(|state| state == self.state_of_ci(work)),
+            WorkStep::ReplyOnBranch(_) => noted.is_some(),
+            WorkStep::ReplyOnNumber(number) => noted.is_some() || self.has_opened(work, number),
+            WorkStep::OpenPullRequestFor(_) => false,
+        }
+    }
+
+    /// Whether a call that opened a requested pull request gave back the link to this one.
+    fn has_opened(&mut self, work: &Work, number: u64) -> bool {
+        let links = ["pull", "-/merge_requests"]
+            .map(|kind| Link::parse(&format!("https://{}/{kind}/{number}", work.repository)));
+        let digests: Vec<_> = links.iter().flatten().map(|link| self.digester.link(link)).collect();
+        self.ledger.results_with(Ring::Sightings, &digests).any(|result| {
+            let opener = self.key(work, &format!("opened by {}", result.call));
+            self.recall(&opener).is_some()
+        })
+    }
+
+    fn key_of(&mut self, work: &Work) -> String {
+        match &work.step {
+            WorkStep::PushTo(branch) | WorkStep::OpenPullRequestFor(branch) | WorkStep::ReplyOnBranch(branch) => {
+                self.key(work, &format!("branch {branch}"))
+            }
+            WorkStep::ReplyOnNumber(number) => self.key(work, &format!("pull request {number}")),
+        }
+    }
+
+    fn key(&mut self, work: &Work, part: &str) -> String {
+        format!("work {} {} {part}", self.recall(CALLED_OFF).unwrap_or_default(), work.repository)
+    }
+
+    fn state_of_ci(&self, work: &Work) -> String {
+        let mut state = blake3::Hasher::new();
+        let mut left: Vec<String> = CI.iter().map(|name| (*name).to_owned()).collect();
+        for _ in 0..MOST_CI_FILES {
+            let Some(name) = left.pop() else { break };
+            let path = format!("{}/{name}", work.root);
+            let mut inside = self.machine.list(&path);
+            inside.sort();
+            left.extend(inside.iter().map(|entry| format!("{name}/{entry}")));
+            state.update(format!("{name}\0{:?}\0", what_runs(&name, &path, self.machine)).as_bytes());
+        }
+        state.finalize().to_hex().to_string()
+    }
+}
+
+fn what_runs(name: &str, path: &str, machine: &dyn Machine) -> Option<String> {
+    let text = machine.read(path)?;
+    let manifest = (name == "package.json").then(|| serde_json::from_str::<serde_json::Value>(&text).ok()).flatten();
+    Some(manifest.map_or(text, |manifest| format!("{:?}", manifest.get("scripts"))))
+}
