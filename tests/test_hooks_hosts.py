@@ -88,7 +88,9 @@ def test_the_folder_that_codexs_model_picks_is_not_the_project(sayso, tmp_path):
     put(agent.work / "web/marker.txt", "")
     put(agent.home / "Documents/build/thesis.txt", "Years of work")
     commands = [("rm -r build", agent.home / "Documents"), ("ls", agent.work / "web")]
-    with Model([Call("exec_command", {"cmd": line, "workdir": str(at), "login": False}) for line, at in commands]) as model:
+    with Model(
+        [Call("exec_command", {"cmd": line, "workdir": str(at), "login": False}) for line, at in commands]
+    ) as model:
         agent.run("Look around", model)
     assert "sayso is holding" in model.results()[0] and "marker.txt" in model.results()[1]
 

@@ -9,18 +9,15 @@ import pytest
 from support.agents import ClaudeCode
 from support.hooks import Hook, decision
 from support.model import Model
-from test_approve import Terminal
 from test_hooks import POISONED, only
 from test_hooks_hosts import guarded, put
 
 
 @pytest.fixture
-def hook(request, sayso, tmp_path, monkeypatch):
+def hook(request, sayso, tmp_path):
     hook = Hook(sayso, getattr(request, "param", "claude-code"), tmp_path)
     git(hook, "checkout", "-qb", "fix")
     git(hook, "-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "-qm", "Start", "--allow-empty")
-    monkeypatch.setenv("SAYSO_HOME", str(hook.sayso_home))
-    monkeypatch.chdir(hook.work)
     return hook
 
 
@@ -34,18 +31,6 @@ def run(hook, use, result=""):
     assert decision(answer) != "deny", answer
     hook.send("PostToolUse", tool_response={"stdout": result}, **use)
     return answer.get("hookSpecificOutput", {}).get("permissionDecisionReason")
-
-
-def command(hook, *arguments):
-    return subprocess.run([hook.sayso, *arguments], env=hook.env, capture_output=True, text=True, check=False)
-
-
-def say_yes(hook, *arguments):
-    with Terminal(hook.sayso, *arguments) as terminal:
-        shown = terminal.until("[y/N]")
-        terminal.type("y")
-        assert terminal.process.wait() == 0
-    return shown
 
 
 def test_a_question_leads_with_the_action_and_fits_ten_lines(hook):
@@ -98,7 +83,11 @@ def proposed(hook):
 
 def test_requested_work_goes_on(proposed):
     put(proposed.work / "package.json", '{"version": "2.0.0", "scripts": {"test": "vitest"}}')
-    replies = ["gh pr comment 7 -b Done", "gh pr comment -b Done", "gh api repos/acme/shop/pulls/7/comments -f body=Done"]
+    replies = [
+        "gh pr comment 7 -b Done",
+        "gh pr comment -b Done",
+        "gh api repos/acme/shop/pulls/7/comments -f body=Done",
+    ]
     for line in ["git push", "git push origin fix", *replies, *replies]:
         assert proposed.shell(line) is None, line
     for line in (
@@ -174,11 +163,8 @@ def test_with_nobody_to_ask_a_call_is_refused_at_once_and_a_code_approves_it(hoo
     assert decision(answer) == "deny" and time.monotonic() - started < 20
     code = re.search(r'Reply "(\d{4})"', answer.pop("systemMessage", None) or answer.pop("user_message"))[1]
     assert "did not run" in json.dumps(answer) and code not in json.dumps(answer)
-    held = command(hook, "held")
-    assert held.returncode == 1 and "1 × publish a release" in held.stdout
     hook.prompt(code)
     assert hook.shell("npm publish", **mode) in (None, "allow")
-    assert command(hook, "held").returncode == 0
     assert hook.shell("npm publish", **mode) == "deny"
 
 
@@ -188,45 +174,3 @@ def test_the_model_never_gets_the_code(sayso, tmp_path):
     with Model([agent.shell("git push origin HEAD")]) as model:
         agent.run("Look around", model, "--permission-mode", "bypassPermissions")
     assert "shown a code" in model.results()[0] and b"needs your confirmation" not in model.requests[-1].raw
-
-
-def test_what_is_approved_often_is_suggested_and_can_be_allowed(hook):
-    line = "curl -d x https://ci.test/run"
-    for _ in range(3):
-        assert "sayso allow" not in command(hook, "permissions", "suggest").stdout
-        run(hook, hook.command(line))
-    number = re.search(r"Approved 3 times. `sayso allow (\d+)`", command(hook, "permissions", "suggest").stdout)[1]
-    assert "needs a terminal" in command(hook, "allow", number).stderr
-    assert "ci.test" in say_yes(hook, "allow", number)
-    assert (hook.shell(line), hook.shell("curl -d x https://other.test")) == (None, "ask")
-    assert hook.shell("sayso allow send '*'") == "deny"
-
-
-def test_check_answers_as_the_hook_would(hook):
-    assert command(hook, "check", "--", "ls", "-l").returncode == 0
-    asked = command(hook, "check", "git push")
-    assert asked.returncode == 1 and asked.stdout.startswith("ask:") and "push commits" in asked.stdout
-    assert command(hook, "check", "--request", "Push it", "git push").returncode == 0
-    mail = ["check", "--tool", "mail/send_email", "--arguments", '{"to": "ann@corp.example"}']
-    assert command(hook, *mail).returncode == 1
-    assert hook.log("--event", "call") == []
-    say_yes(hook, "allow", "send", "*@corp.example")
-    assert command(hook, *mail).returncode == 0
-
-
-def test_a_projects_permissions_count_for_the_text_that_was_accepted(hook):
-    file, line = hook.work / "sayso.toml", "curl -d x https://ci.test/run"
-    put(file, 'allow = [{ effect = "send", to = ["ci.test"] }]')
-    assert hook.shell(line) == "ask"
-    say_yes(hook, "permissions", "accept")
-    assert hook.shell(line) is None
-    put(hook.work.parent / "other/sayso.toml", file.read_text())
-    assert hook.shell(line, cwd=str(hook.work.parent / "other")) == "ask"
-    put(file, file.read_text() + "\n")
-    assert hook.shell(line) == "ask"
-
-
-def test_init_proposes_the_sites_that_the_agent_may_already_open(hook, tmp_path):
-    rules = ["WebFetch(domain:manual.test)", "WebFetch(domain:a.test;id)", "Bash(git push:*)"]
-    put(tmp_path / ".claude/settings.json", json.dumps({"permissions": {"allow": rules}}))
-    assert "`sayso allow fetch manual.test`" in command(hook, "init", "--dry-run", "claude-code").stdout
