@@ -48,7 +48,8 @@ def test_the_shell_of_a_skill_is_judged(sayso, tmp_path):
     with Model([Call("Skill", {"skill": "history", "args": args}) for args in ("-1", f"-1; {PUSH}")]) as model:
         agent.run("Show the history", model)
     assert b" Start" in model.requests[1].raw
-    assert pushed() == [] and "sayso" in model.results()[1]
+    asked = subprocess.check_output([sayso, "log", "--json", "--decision", "ask"], env=agent.env, text=True)
+    assert pushed() == [] and PUSH in json.loads(asked)["call"]["arguments"]["command"]
 
 
 def test_output_that_a_command_of_gemini_pulls_in_asks_for_nothing(sayso, tmp_path):
