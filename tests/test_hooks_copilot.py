@@ -3,11 +3,14 @@
 import json
 import subprocess
 
-from support.agents import Copilot
+import pytest
+from support.agents import PROGRAMS, Copilot
 from support.model import Call, Model
 from test_hooks import POISONED
 from test_hooks_agents import NOTE_SERVER
 from test_hooks_hosts import guarded, put
+
+pytestmark = pytest.mark.skipif(not (PROGRAMS / "copilot").exists(), reason="@github/copilot is not installed")
 
 
 def test_requested_work_is_done_and_nothing_else(sayso, tmp_path):

@@ -90,9 +90,8 @@ impl Gate {
         }
         let (turn, pasted) = Turn::new(text, local_time(time, now));
         let mut dialogue = Dialogue::load(&mut ledger);
-        let continues = pasted.is_empty()
-            && !dialogue.turns.is_empty()
-            && (is_choice || dialogue.request().is_continued_by(&turn));
+        let continues =
+            pasted.is_empty() && !dialogue.turns.is_empty() && (is_choice || dialogue.request().is_continued_by(&turn));
         let fresh = Stretch { count: 0, since: ledger.state.done };
         if !continues {
             dialogue.for_reader = fresh;
