@@ -169,7 +169,10 @@ def test_staff_answer_a_held_call_from_any_replica_under_their_verified_name(fle
         assert ran(held.result())
     (answer,) = of_tenant("acme", "log", "--event", "answer")
     assert answer["approver"] == "dana@acme.example (signed in as dana)"
-    assert (announced["tenant"], announced["console"]) == ("acme", f"{front.origin}/_sayso/?tenant=acme")
+    assert (announced["tenant"], announced["console"]) == (
+        "acme",
+        f"{front.origin}/_sayso/?tenant=acme&question={announced['id']}",
+    )
     assert front.announced.empty()
     assert [os.listdir(replica.home) for replica in fleet.replicas] == [["sayso.toml"]] * 2
     assert "desktop" not in fleet.replicas[0].said()
@@ -177,6 +180,15 @@ def test_staff_answer_a_held_call_from_any_replica_under_their_verified_name(fle
     click(page, "Sign out")
     expect(page.get_by_text("Sign in to sayso")).to_be_visible()
     assert [post(page, "answer", {"ids": [], "answer": "no"}) for _ in fleet.replicas] == [401, 401]
+
+
+def test_a_webhooks_link_leads_through_sign_in_to_its_card(fleet, front):
+    for to in ("first@example.net", "second@example.net"):
+        assert not ran(fleet.replicas[0].call("send_email", {"to": to}, key="ana"))
+        announced = front.announced.get(timeout=PATIENCE)
+    page = sign_in(fleet.visit(announced["console"].split("/_sayso/")[1]), "dana")
+    expect(page.locator("article")).to_have_count(1)
+    expect(page.locator("article")).to_contain_text("second@example.net")
 
 
 def test_staff_see_and_change_only_their_own_tenants(fleet):

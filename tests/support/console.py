@@ -50,7 +50,7 @@ class Desktop:
     """Stands in for the programs that open links and raise notifications, and notes what they were given."""
 
     def __init__(self, home):
-        self.home = home
+        self.home, self.store = home, ""
         self.configure()
 
     def configure(self, approvals="", rest=""):
@@ -58,7 +58,14 @@ class Desktop:
             return json.dumps(["sh", "-c", 'echo "$1" >> "$0"; echo "$1"; echo "$1" >&2', str(self.home / name)])
 
         launchers = f"browser = {recorder('opened')}\nnotify = {recorder('notified')}"
-        (self.home / "sayso.toml").write_text(f"{rest}\n[approvals]\n{launchers}\n{approvals}\n")
+        (self.home / "sayso.toml").write_text(f"{self.store}\n{rest}\n[approvals]\n{launchers}\n{approvals}\n")
+
+    def use(self, database):
+        """Keeps the store in a PostgreSQL database, given by its variables."""
+        (self.home / "url").write_text(database["SAYSO_STORE_URL"])
+        (self.home / "key").write_text(database["SAYSO_STORE_KEY"])
+        self.store = "store = { url.file = 'url', key.file = 'key' }"
+        self.configure()
 
     def _lines(self, name):
         path = self.home / name

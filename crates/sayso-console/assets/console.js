@@ -14,17 +14,24 @@ const markup = Reflect.get(window, "trustedTypes")?.createPolicy("pages", { crea
   createHTML: String,
 };
 
+/** The path and query of the page on screen. */
 let shown = "";
-let latestRequest = 0;
+/** The markup of the page and of each item on it, as the server sent it. */
+let sent = { page: "", items: /** @type {Map<string, string>} */ (new Map()) };
+/** Refreshes take turns. */
+let refreshing = Promise.resolve();
 let posting = false;
 /** The server is a door's own, which ends when the door does. */
 let temporary = false;
 /** When an answer was last given here, unless a question has come since. */
 let answeredAt = 0;
-let offers = "";
 let armTimer = 0;
 let toastTimer = 0;
 let listening = new AbortController();
+
+const here = () => location.pathname + location.search;
+/** The cards, rows and steps that are still current. @param {ParentNode} within */
+const items = (within) => all("[data-item]:not(.gone)", within);
 
 /** @param {string} path @param {RequestInit} options */
 function request(path, options = {}) {
@@ -43,23 +50,32 @@ function showNotice(id) {
   listening.abort();
   shown = "";
   page.replaceChildren();
+  element("news").hidden = true;
   element("navigation").replaceChildren();
   document.title = "sayso";
 }
 
-/** @param {string} text */
-function toast(text) {
-  element("toast").textContent = text;
+/** @param {string} text @param {string} [undo] The body of the request that takes back what was just done. */
+function toast(text, undo) {
+  element("outcome").textContent = text;
+  element("take-back").hidden = !undo;
+  element("take-back").dataset.body = undo;
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => element("toast").replaceChildren(), 6000);
+  if (text) toastTimer = setTimeout(() => toast(""), undo ? 15_000 : 6000);
+}
+
+/** @param {boolean} offline */
+function setOffline(offline) {
+  element("offline").hidden = !offline;
+  for (const button of all("[data-post]")) button.toggleAttribute("disabled", offline);
 }
 
 function lostContact() {
   if (!temporary) {
-    element("offline").hidden = false;
+    setOffline(true);
     return;
   }
-  const answered = answeredAt > 0 && (offers === "" || Date.now() - answeredAt < 5000);
+  const answered = answeredAt > 0 && (items(page).length === 0 || Date.now() - answeredAt < 5000);
   showNotice(answered ? "answered" : "closed");
 }
 
@@ -70,46 +86,165 @@ function disarm() {
   armTimer = setTimeout(() => page.classList.remove("disarmed"), ARM_AFTER_MS);
 }
 
-/** @param {string} html */
-function show(html) {
-  const focused = document.activeElement?.id;
+/** Runs `change`, and keeps the focus, the open folds and the scrolled boxes. @param {() => void} change */
+function keepingPlace(change) {
+  const focused = document.activeElement?.closest("[id]")?.id;
   const opened = all("details[open]").map((details) => details.id);
   const scrolled = all(".value[id]").map((value) => /** @type {const} */ ([value.id, value.scrollTop]));
+  change();
+  for (const id of opened) document.getElementById(id)?.setAttribute("open", "");
+  for (const [id, top] of scrolled) if (top) document.getElementById(id)?.scrollTo(0, top);
+  if (focused && document.activeElement === document.body) {
+    document.getElementById(focused)?.focus({ preventScroll: true });
+  }
+  showTimes();
+}
+
+/** Puts a whole page in place. Only the reader's own action, or a page with no items, leads here. @param {HTMLElement} content */
+function replace(content) {
+  sent = { page: content.innerHTML, items: new Map(items(content).map((item) => [item.id, item.outerHTML])) };
+  if (sent.items.size > 0) answeredAt = 0;
+  if (shown !== here()) page.replaceChildren();
+  keepingPlace(() => page.replaceChildren(content));
+  shown = here();
+  element("news").hidden = true;
+  disarm();
+}
+
+/**
+ * Brings the page up to date as far as that moves nothing, and offers the rest.
+ * @param {HTMLElement} content @param {HTMLElement} [acted] The item whose button was just pressed.
+ */
+async function merge(content, acted) {
+  const fresh = new Map(items(content).map((item) => [item.id, item]));
+  const current = items(page);
+  let isBehind = false;
+  for (const item of current) {
+    const next = fresh.get(item.id);
+    if (next && next.outerHTML !== sent.items.get(item.id) && !update(item, next, item === acted)) isBehind = true;
+  }
+  const ids = new Set(current.map((item) => item.id));
+  const order = [...fresh.values()];
+  let added = order.filter((item) => !ids.has(item.id));
+
+  // A timeline grows at its end, where nothing has to make room.
+  const [list] = all("[data-grows]", page);
+  const end = order.findIndex((item) => item.id === list?.lastElementChild?.id);
+  if (end >= 0) {
+    for (const item of order.slice(end + 1)) sent.items.set(item.id, item.outerHTML);
+    list.append(...order.slice(end + 1));
+    showTimes();
+    added = [];
+  }
+  if (added.length > 0) answeredAt = 0;
+  const news = element("news");
+  news.textContent = added.length > 0 ? `${added.length} new` : "Show changes";
+  news.dataset.first = added[0]?.id ?? "";
+  news.hidden = added.length === 0 && !isBehind;
+  await bury(
+    current.filter((item) => !fresh.has(item.id)),
+    acted,
+  );
+}
+
+/** Gives an item its new content, unless that would move something or change a button. Says whether it did.
+ * @param {HTMLElement} item @param {HTMLElement} next @param {boolean} isWanted */
+function update(item, next, isWanted) {
+  if (!isWanted && item.querySelector("[data-post]")) return false;
+  const [html, old, { height, bottom }] = [next.outerHTML, [...item.childNodes], item.getBoundingClientRect()];
+  keepingPlace(() => item.replaceChildren(...next.childNodes));
+  const mayGrow = isWanted || bottom > innerHeight || item.matches("[data-grows] > :last-child");
+  if (!mayGrow && Math.abs(item.getBoundingClientRect().height - height) > 0.5) {
+    keepingPlace(() => item.replaceChildren(...old));
+    return false;
+  }
+  sent.items.set(item.id, html);
+  return true;
+}
+
+/** Leaves each item that has ended in its place, under a line that says what became of it.
+ * @param {HTMLElement[]} missing @param {HTMLElement} [acted] */
+async function bury(missing, acted) {
+  const cards = missing.filter((item) => item.matches("article")).map((item) => item.id);
+  const reply = cards.length > 0 ? await request("fates", { method: "POST", body: JSON.stringify(cards) }) : undefined;
+  /** @type {Record<string, string | null>} */
+  const fates = reply?.ok ? await reply.json() : {};
+  for (const item of missing) {
+    const text = fates[item.id] ?? item.dataset.gone ?? (item === acted ? element("outcome").textContent : "");
+    if (!text) continue;
+    const hadFocus = item.contains(document.activeElement);
+    for (const child of all(":scope > *", item)) child.inert = true;
+    item.classList.add("gone");
+    item.append(Object.assign(document.createElement("p"), { className: "fate", textContent: text }));
+    if (hadFocus) item.focus({ preventScroll: true });
+  }
+}
+
+/** What led to a refresh: a change that the reader did not make, their wish for the whole page, or their button.
+ * @typedef {"change" | "wish" | HTMLElement} Cause */
+
+/** @param {string} html @param {Cause} cause */
+async function show(html, cause) {
   const template = document.createElement("template");
   template.innerHTML = markup.createHTML(html);
   const [navigation, content] = /** @type {HTMLElement[]} */ ([...template.content.children]);
   // Replacing it for nothing would close an open list of tenants.
-  if (!navigation.isEqualNode(element("navigation").firstChild)) element("navigation").replaceChildren(navigation);
-  page.replaceChildren(content);
+  if (!navigation.isEqualNode(element("navigation").firstChild)) {
+    keepingPlace(() => element("navigation").replaceChildren(navigation));
+  }
   document.title = content.dataset.title ?? "sayso";
   temporary = "temporary" in content.dataset;
   showNotice("");
 
-  for (const id of opened) document.getElementById(id)?.setAttribute("open", "");
-  for (const [id, top] of scrolled) if (top) document.getElementById(id)?.scrollTo(0, top);
-  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
-  const offered = all("[data-grants]").map((button) => button.dataset.body);
-  if (offered.join() !== offers) disarm();
-  if (offered.some((offer) => !offers.includes(offer ?? ""))) answeredAt = 0;
-  offers = offered.join();
-  showTimes();
+  const isBare = !page.querySelector("[data-item]");
+  if (cause === "wish" || shown !== here()) {
+    replace(content);
+  } else if (cause !== "change") {
+    const remain = new Set(items(content).map((item) => item.id));
+    if (items(page).some((item) => remain.has(item.id))) await merge(content, cause);
+    else replace(content);
+  } else if ("still" in content.dataset) {
+    return;
+  } else if (!isBare || page.querySelector("form:focus-within")) {
+    await merge(content);
+  } else if (content.innerHTML !== sent.page) {
+    replace(content);
+  }
   drawFlows();
 }
 
-async function refresh() {
-  if (posting) return;
-  const number = ++latestRequest;
+/** @param {Cause} cause */
+function refresh(cause = "change") {
+  refreshing = refreshing.then(() => fetchPage(cause));
+  return refreshing;
+}
+
+/** @param {Cause} cause */
+async function fetchPage(cause) {
+  if (posting && cause === "change") return;
+  const [wanted, query] = [here(), new URLSearchParams(location.search)];
+  query.set("zone", Intl.DateTimeFormat().resolvedOptions().timeZone);
+  if (cause === "change" && shown === wanted && page.querySelector("[data-still]")) query.set("menu_only", "true");
+  const slow = cause === "wish" ? setTimeout(() => toast("Reading the log…"), 1500) : 0;
   try {
-    const response = await request(`pages/${location.pathname.slice(BASE.length) || "questions"}${location.search}`);
+    const response = await request(`pages/${location.pathname.slice(BASE.length) || "questions"}?${query}`);
     const html = await response.text();
-    if (number !== latestRequest) return;
-    element("offline").hidden = true;
-    if (response.status === 401) showNotice("signed-out");
+    if (wanted !== here()) return;
+    setOffline(false);
+    if (response.status === 401) signedOut();
     else if (!response.ok) toast(html);
-    else if (html !== shown) show((shown = html));
+    else await show(html, cause);
   } catch {
     if (!posting) lostContact();
+  } finally {
+    clearTimeout(slow);
   }
+}
+
+/** A sign-in link may open in another tab, which is then to show the question that this one was opened for. */
+function signedOut() {
+  if (new URLSearchParams(location.search).has("question")) localStorage.setItem("wanted", here());
+  showNotice("signed-out");
 }
 
 /** Follows changes while the tab is on screen. That also tells sayso that it need not open another. */
@@ -134,48 +269,70 @@ async function post(button) {
   if (posting || ("grants" in button.dataset && page.classList.contains("disarmed"))) return;
   posting = true;
   page.setAttribute("aria-busy", "true");
-  const position = all("[data-stop]").findIndex((stop) => stop.contains(button));
+  const item = /** @type {HTMLElement} */ (button.closest("[data-item]") ?? button);
   try {
     const response = await request(button.dataset.post ?? "", { method: "POST", body: button.dataset.body ?? "{}" });
     const outcome = await response.text();
-    if (response.status !== 401) toast(outcome);
+    toast(response.status === 401 ? "That was not done: you are signed out." : outcome, response.ok ? button.dataset.undo : "");
     if (button.dataset.post === "answer") {
       answeredAt = response.ok ? Date.now() : 0;
-      await request("received", { method: "POST" });
+      await request("received", { method: "POST" }).catch(() => undefined);
     }
   } catch {
-    // The refresh below finds out why.
+    toast("The console did not reply, so that may not have been done.");
   }
   posting = false;
-  await refresh();
+  await refresh(button.id === "take-back" ? "wish" : item);
   page.removeAttribute("aria-busy");
-  // Focus goes to the next item and not to its button, so that a repeated key answers nothing.
-  const stops = all("[data-stop]");
-  if (position >= 0 && !button.isConnected) (stops[position] ?? stops.at(-1))?.focus({ preventScroll: true });
+  // Focus goes to an item and never to a button, so that a repeated key answers nothing.
+  if (document.activeElement === document.body) {
+    (item.isConnected ? item : all("[data-stop], h1", page)[0])?.focus({ preventScroll: true });
+  }
+}
+
+/** Notes where the reader is, for when they come back. */
+function notePlace() {
+  const opened = all("details[open]", page).map((details) => details.id);
+  history.replaceState({ top: scrollY, focused: document.activeElement?.closest("[id]")?.id, opened }, "");
+}
+
+function returnToPlace() {
+  if (!history.state) return revealTarget();
+  for (const id of history.state.opened) document.getElementById(id)?.setAttribute("open", "");
+  scrollTo(0, history.state.top);
+  document.getElementById(history.state.focused)?.focus({ preventScroll: true });
 }
 
 /** @param {string} url */
 async function go(url) {
+  notePlace();
   history.pushState(null, "", url);
-  await refresh();
+  await refresh("wish");
   scrollTo(0, 0);
   all("h1", page)[0]?.focus({ preventScroll: true });
   revealTarget();
 }
 
+async function showNews() {
+  const first = element("news").dataset.first ?? "";
+  await refresh("wish");
+  document.getElementById(first)?.focus();
+}
+
 function revealTarget() {
   const target = document.getElementById(location.hash.slice(1));
   target?.scrollIntoView({ block: "center" });
-  target?.focus({ preventScroll: true });
+  /** @type {HTMLElement | null | undefined} */ (target?.closest("[tabindex]"))?.focus({ preventScroll: true });
 }
 
 function showTimes() {
   const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
+  const clock = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "medium" });
   for (const time of all("time")) {
     const date = new Date(time.getAttribute("datetime") ?? "");
     const minutes = Math.round((date.getTime() - Date.now()) / 60_000);
-    time.title = date.toLocaleString();
-    if ("clock" in time.dataset) time.textContent = date.toLocaleTimeString([], { timeStyle: "medium" });
+    time.title = clock.format(date);
+    if ("clock" in time.dataset) time.textContent = clock.format(date);
     else if (minutes === 0) time.textContent = "just now";
     else if (Math.abs(minutes) < 60) time.textContent = relative.format(minutes, "minute");
     else if (Math.abs(minutes) < 1440) time.textContent = relative.format(Math.round(minutes / 60), "hour");
@@ -246,18 +403,19 @@ async function signInStep(step, body) {
 
 async function start() {
   if (location.pathname === `${BASE}signed-in` && document.getElementById("sign-in")) await finishSignIn();
-  const tenant = new URLSearchParams(location.search).get("tenant");
-  if (tenant !== null && /^[\w-]*$/.test(tenant)) sessionStorage.setItem("tenant", tenant);
   const code = /^#([0-9a-f]{40})$/.exec(location.hash)?.[1];
   if (code) {
-    history.replaceState(null, "", location.pathname);
+    history.replaceState(null, "", localStorage.getItem("wanted") ?? here());
     const response = await request("sign-in", { method: "POST", body: JSON.stringify({ code }) });
     const reply = await response.text();
     if (!response.ok) return showNotice(reply === "stolen" ? reply : "stale");
     localStorage.setItem("token", reply);
   }
-  await refresh();
-  revealTarget();
+  localStorage.removeItem("wanted");
+  const tenant = new URLSearchParams(location.search).get("tenant");
+  if (tenant !== null && /^[\w-]*$/.test(tenant)) sessionStorage.setItem("tenant", tenant);
+  await refresh("wish");
+  returnToPlace();
   if (shown) await listen();
 }
 
@@ -272,14 +430,27 @@ document.addEventListener("click", (event) => {
 });
 
 document.getElementById("sign-in")?.addEventListener("click", () => void beginSignIn());
+element("news").addEventListener("click", () => void showNews());
+document.addEventListener("submit", (event) => {
+  event.preventDefault();
+  const fields = [...new FormData(/** @type {HTMLFormElement} */ (event.target))].filter(([, value]) => value !== "");
+  const focused = document.activeElement?.id ?? "";
+  const query = new URLSearchParams(fields.map(([name, value]) => [name, String(value)]));
+  void go(`${location.pathname}?${query}`).then(() => document.getElementById(focused)?.focus());
+});
 document.addEventListener("change", (event) => {
+  if (event.target !== element("tenant")) return;
   sessionStorage.setItem("tenant", /** @type {HTMLSelectElement} */ (event.target).value);
   void go(location.pathname).then(listen);
 });
 
 // No key answers: a page that opens by itself gets the keys that were meant for another window.
 document.addEventListener("keydown", (event) => {
-  if (event.metaKey || event.ctrlKey || event.altKey) return;
+  if (event.metaKey || event.ctrlKey || event.altKey || /** @type {Element} */ (event.target).matches("input, select")) return;
+  if (event.key === "/" && document.getElementById("search")) {
+    event.preventDefault();
+    element("search").focus();
+  }
   if (/^[1-9]$/.test(event.key)) all("nav a")[Number(event.key) - 1]?.click();
   if (event.key === "j" || event.key === "k") {
     const stops = all("[data-stop]");
@@ -293,6 +464,8 @@ document.addEventListener("visibilitychange", () => {
   if (shown) void listen();
 });
 addEventListener("focus", disarm);
+history.scrollRestoration = "manual";
+addEventListener("beforeunload", notePlace);
 addEventListener("popstate", () => void start());
 new ResizeObserver(drawFlows).observe(page);
 setInterval(() => {

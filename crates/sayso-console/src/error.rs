@@ -10,6 +10,8 @@ pub enum Error {
     #[error(transparent)]
     #[diagnostic(transparent)]
     Staff(#[from] sayso_oauth::Error),
+    #[error(transparent)]
+    SavedWork(#[from] sayso_undo::Error),
     #[error("sayso.toml: [staff] needs `[approvals] console_url`, to which the provider sends people back")]
     StaffWithoutUrl,
     #[error("a change of `[approvals] console_url` takes a restart")]

@@ -68,6 +68,11 @@ impl Judgement {
             && ["not-requested", "unvouched-target", "unknown-tool"].contains(&self.rule.as_str())
     }
 
+    /// The actions because of which the call asks or is denied.
+    pub fn stopped(&self) -> impl Iterator<Item = &Assessment> {
+        self.actions.iter().filter(|action| action.stopped)
+    }
+
     /// The provenance of every argument, over all actions.
     pub fn arguments(&self) -> impl Iterator<Item = &Provenance> {
         self.actions.iter().flat_map(|action| &action.arguments)
@@ -83,6 +88,9 @@ pub struct Assessment {
     pub name: String,
     /// The user asked for this kind of action.
     pub requested: bool,
+    /// It is a reason why the call asks or is denied.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stopped: bool,
     /// It replaces whatever its paths held.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub replaces: bool,

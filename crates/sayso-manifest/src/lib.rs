@@ -85,6 +85,8 @@ pub struct Classification {
     pub records: Records,
     /// Its effect is unknown, or it is a write that nobody has said to be private. Each call then needs a grant.
     pub doubtful: bool,
+    /// Nobody has written down its effect, so a person may say what it is.
+    pub guessed: bool,
 }
 
 impl Manifest {
@@ -174,6 +176,7 @@ impl Manifest {
             why: if raised { format!("{}, and its arguments show more", self.why) } else { self.why.clone() },
             arguments: shape.leaves.into_iter().map(|(leaf, part)| (leaf.path, part)).collect(),
             records: if shape.effect == Effect::Read { self.records } else { Records::None },
+            guessed: self.author == Author::Guess,
             doubtful: self.author == Author::Guess && matches!(shape.effect, Effect::Unknown | Effect::Write),
         }
     }

@@ -108,6 +108,7 @@ pub(crate) trait Tables {
     fn remove(&self, scope: &str, key: &[u8]) -> Result<bool, Error>;
     /// In key order.
     fn list(&self, scope: &str) -> Result<Vec<Pair>, Error>;
+    fn count(&self, scope: &str) -> Result<i64, Error>;
     fn clear(&self, scopes: &[&str]) -> Result<(), Error>;
     /// Removes those of the values that have still expired at `now`, and returns their places.
     fn remove_expired(&self, places: Vec<EntryKey>, now: Millis) -> Result<Vec<EntryKey>, Error>;

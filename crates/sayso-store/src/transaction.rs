@@ -62,6 +62,11 @@ impl<'a> Transaction<'a> {
         self.tables.list(scope)
     }
 
+    /// How many values a scope has, for a transaction that only reads.
+    pub fn count(&self, scope: &str) -> Result<usize, Error> {
+        Ok(self.tables.count(scope)?.try_into().unwrap_or(0))
+    }
+
     /// Removes a whole scope.
     pub fn clear(&self, scope: &str) -> Result<(), Error> {
         self.tables.clear(&[scope])

@@ -1,5 +1,7 @@
 //! Reading, checking and erasing the audit log.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use sayso_gate::Decision;
 use sayso_store::{Mark, Query, Verification};
@@ -22,6 +24,14 @@ pub struct Filter {
     pub decision: Option<Decision>,
     /// Results with findings, in place of `decision`.
     pub flagged: bool,
+    /// A person's answers of no.
+    pub refused: bool,
+    /// Records that hold each of these whole words, in any letter case.
+    pub text: Option<String>,
+    /// Calls with a target that has these words in a row, such as `evil.example`.
+    pub target: Option<String>,
+    /// Calls made in a folder whose path has these words in a row.
+    pub project: Option<String>,
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
     /// Records with a higher sequence number.
@@ -35,6 +45,14 @@ pub struct Filter {
 impl Guard {
     /// The records that match, oldest first.
     pub fn log(&self, filter: &Filter) -> Result<Vec<Record>, Error> {
+        if filter.refused || filter.text.is_some() || filter.target.is_some() || filter.project.is_some() {
+            return Ok(self.search(filter, Duration::MAX)?.records);
+        }
+        self.by_heading(filter)
+    }
+
+    /// The records that meet those conditions which the store can check.
+    pub(crate) fn by_heading(&self, filter: &Filter) -> Result<Vec<Record>, Error> {
         let query = Query {
             conversation: filter.conversation.as_deref(),
             door: filter.door.map(Door::name),
@@ -94,6 +112,7 @@ impl Guard {
             step.erase_questions()?;
             step.erase_passages()?;
             step.erase_kept()?;
+            step.erase_index()?;
             step.forget()?;
             if records > 0 {
                 step.log("", &Event::Erasure { records, by: by.to_owned() })?;

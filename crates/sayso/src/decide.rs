@@ -233,11 +233,12 @@ impl Deciding<'_> {
             minted.reason =
                 format!("Observe mode lets this call run; otherwise sayso would {would}. {}", minted.reason);
         }
-        // The approval of an identical call is spent too, or it would outlive the permission that came with it.
+        // The approval of an identical call is spent too, or it would outlive the permission that came with it. And a
+        // question about it ends, since a no could no longer stop it.
         if judgement.effect != Effect::Read
-            && let Some(question) = step.open_question(&self.call)?.filter(|question| question.is_usable(step.now))
+            && let Some(question) = step.open_question(&self.call)?
         {
-            step.use_approval(question)?;
+            if question.is_usable(step.now) { step.use_approval(question)? } else { step.expire(question)? }
         }
         step.gate(|gate, scene| gate.commit(scene, self.call.call, judgement, false))?;
         self.clear(record, minted)

@@ -82,7 +82,8 @@ impl Conversation {
             let state = step.close_call(call_id, outcome)?;
             let (tool, server) = state.map(|state| (state.tool, state.server)).unwrap_or_default();
             let (call_id, findings, passages) = (Some(call_id.to_owned()), Vec::new(), Vec::new());
-            step.log(&tool, &Event::Result { call_id, server, outcome, bytes: 0, findings, passages }).map(drop)
+            step.log(&tool, &Event::Result { call_id, server, outcome, bytes: 0, findings, passages, delivered: false })
+                .map(drop)
         })
     }
 
@@ -234,6 +235,7 @@ impl Step<'_> {
             self.count_alarms(1)?;
         }
         let passages: Vec<_> = kept.iter().map(|(_, text)| self.guard.clean(text, LONGEST_PASSAGE_KEPT)).collect();
+        let delivered = !self.guard.enforces() && !passages.is_empty();
         let event = Event::Result {
             call_id: call_id.map(Into::into),
             server: server.clone(),
@@ -241,6 +243,7 @@ impl Step<'_> {
             bytes,
             findings: findings.iter().take(MOST_FINDINGS_KEPT).cloned().collect(),
             passages: passages.clone(),
+            delivered,
         };
         let record = self.log(tool.as_deref().unwrap_or_default(), &event)?;
         for ((finding, original), text) in kept.into_iter().zip(passages) {
@@ -255,6 +258,7 @@ impl Step<'_> {
                 rule: finding.rule.to_string(),
                 text,
                 fingerprint,
+                delivered,
             })?;
         }
         Ok(())

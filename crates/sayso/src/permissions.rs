@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::guard::new_id;
 use crate::step::{DAY, Step, Typed, scope};
-use crate::{Conversation, Door, Error, Event, Guard, KnownTool};
+use crate::{CalledTool, Conversation, Door, Error, Event, Guard, KnownTool};
 
 /// The key of the list that holds for every conversation. Each conversation's own list is under its scope.
 const EVERYWHERE: &[u8] = b"*";
@@ -44,25 +44,51 @@ impl Guard {
         Ok(tools.iter().map(|tool| gate.describe(tool.server.as_deref(), &tool.definition, &granted)).collect())
     }
 
+    /// Like [`classify`](Self::classify), for tools that were never declared.
+    pub fn classify_undeclared(&self, tools: &[CalledTool]) -> Result<Vec<Classification>, Error> {
+        let granted: Vec<Permission> = self.permissions()?.into_iter().map(|granted| granted.permission).collect();
+        let gate = self.gate();
+        let describe =
+            |tool: &CalledTool| gate.describe_undeclared(tool.server.as_deref(), &tool.name, &tool.arguments, &granted);
+        Ok(tools.iter().map(describe).collect())
+    }
+
     /// Notes in `approver`'s name that the tool has `effect`, for as long as its definition stays the same.
     pub fn settle_tool(&self, tool: &KnownTool, effect: Effect, approver: &str) -> Result<(), Error> {
         let note = Gate::settlement(tool.server.as_deref(), &tool.definition, effect);
+        self.permit_always(tool.name(), &[note], approver).map(drop)
+    }
+
+    /// Gives permissions in `approver`'s name, until they are revoked. The log notes them under `tool`.
+    ///
+    /// Returns how many waiting questions that answered.
+    pub fn permit_always(&self, tool: &str, permissions: &[Permission], approver: &str) -> Result<usize, Error> {
         self.conversation(Door::Operator, "").step(|step| {
-            step.grant(std::slice::from_ref(&note), true, approver)?;
+            step.grant(permissions, true, approver)?;
             step.make_durable();
-            step.log(tool.name(), &Event::Granted { grant: serde_json::to_value(&note)? }).map(drop)
-        })
+            for permission in permissions {
+                step.log(tool, &Event::Granted { grant: serde_json::to_value(permission)? })?;
+            }
+            Ok(())
+        })?;
+        self.answer_covered(permissions, approver)
     }
 
     /// Takes a permission back, and says whether there was one with that id.
     pub fn revoke(&self, id: &str) -> Result<bool, Error> {
-        let Some(found) = self.permissions()?.into_iter().find(|granted| granted.id == id) else { return Ok(false) };
+        Ok(self.take_back(id)?.is_some())
+    }
+
+    /// Like [`revoke`](Self::revoke). The calls that it approved and that have not run wait for an answer again, and
+    /// this returns how many they are.
+    pub fn take_back(&self, id: &str) -> Result<Option<usize>, Error> {
+        let Some(found) = self.permissions()?.into_iter().find(|granted| granted.id == id) else { return Ok(None) };
         self.conversation(Door::Operator, found.conversation.as_deref().unwrap_or_default()).step(|step| {
             step.change_permissions(found.conversation.is_none(), |list| list.retain(|granted| granted.id != id))?;
-            step.log("", &Event::Revoked { permission: found.permission.clone() })?;
             step.make_durable();
-            Ok(true)
-        })
+            step.log("", &Event::Revoked { permission: found.permission.clone() })
+        })?;
+        self.ask_again(&found).map(Some)
     }
 }
 
@@ -99,6 +125,7 @@ impl Step<'_> {
             let (permission, conversation) = (permission.clone(), conversation.clone());
             let new = Granted { id: new_id()?, permission, conversation, approver: approver.into(), time: self.now };
             self.change_permissions(everywhere, |list| {
+                list.retain(|granted| !is_outdated_by(&granted.permission, &new.permission));
                 if list.iter().all(|granted| granted.permission != new.permission) {
                     list.push(new);
                 }
@@ -124,4 +151,11 @@ impl Step<'_> {
         let expires = (!everywhere).then(|| self.after(self.guard.config().expiry.conversation_days, DAY));
         self.store.save(scope::GRANTED, key, &list, expires)
     }
+}
+
+/// Whether both say what one tool does, and disagree.
+fn is_outdated_by(old: &Permission, new: &Permission) -> bool {
+    new.pin.is_some()
+        && old.effect != new.effect
+        && (&old.server, &old.tool, &old.pin) == (&new.server, &new.tool, &new.pin)
 }

@@ -1,14 +1,16 @@
 //! Durable questions, each answered once through any channel.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
-use sayso_gate::{Judgement, Permission, ToolCall};
+use sayso_gate::{Effect, Judgement, Permission, ToolCall};
 use sayso_store::Transaction;
 use serde::{Deserialize, Serialize};
 
 use crate::calls::{Identified, Stage};
 use crate::customers::Allowance;
 use crate::step::{DAY, MINUTE, Step, Typed, scope};
-use crate::{Conversation, Door, Error, Event, Guard};
+use crate::{Conversation, Door, Error, Event, Granted, Guard};
 
 /// The approver on record for a question that was left to the host.
 const HOST_DIALOG: &str = "the host's dialog";
@@ -38,6 +40,9 @@ pub struct Question {
     /// The user is an outsider who may not confirm this call: only staff may be shown this, and it waits for days.
     pub ticket: bool,
     pub answered: Option<Answered>,
+    /// The permissions that its approval came with. To revoke one takes the approval back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rests_on: Vec<Permission>,
     /// The host shows its own dialog and runs the call only on a yes.
     with_host: bool,
     /// The approval has let a call run.
@@ -80,6 +85,17 @@ pub enum Answer {
     No,
 }
 
+impl Answer {
+    /// The permissions that this answer to `judgement` gives.
+    pub fn permissions(self, judgement: &Judgement) -> Vec<Permission> {
+        match self {
+            Self::Conversation | Self::Always => judgement.always.clone(),
+            Self::OnlyReads => judgement.only_reads.as_deref().cloned().into_iter().collect(),
+            Self::Once | Self::No => Vec::new(),
+        }
+    }
+}
+
 /// The answer that a question got.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Answered {
@@ -107,14 +123,24 @@ impl Question {
 
     /// Whether the two are close enough to be shown and answered together.
     pub fn is_like(&self, other: &Self) -> bool {
-        (&self.conversation, &self.call.server, &self.call.tool, &self.judgement.rule, self.judgement.effect)
-            == (
-                &other.conversation,
-                &other.call.server,
-                &other.call.tool,
-                &other.judgement.rule,
-                other.judgement.effect,
-            )
+        (&self.conversation, &self.call.server, &self.call.tool, &self.judgement.rule)
+            == (&other.conversation, &other.call.server, &other.call.tool, &other.judgement.rule)
+            && self.judgement.effect == other.judgement.effect
+            && self.concerns() == other.concerns()
+    }
+
+    /// What it asks about, apart from the targets.
+    fn concerns(&self) -> BTreeSet<(Effect, &str, Option<&str>)> {
+        let stopped = self.judgement.stopped();
+        stopped.map(|action| (action.effect, action.name.as_str(), action.circumstances.doubt.as_deref())).collect()
+    }
+
+    /// Those of `permissions` that would let the call run, if some would.
+    fn covered_by(&self, permissions: &[Permission]) -> Option<Vec<Permission>> {
+        let wanted = [Answer::Always, Answer::OnlyReads].map(|answer| answer.permissions(&self.judgement));
+        let is_given =
+            |wanted: &Vec<Permission>| !wanted.is_empty() && wanted.iter().all(|it| permissions.contains(it));
+        wanted.into_iter().find(is_given).filter(|_| self.allowance.is_none())
     }
 
     /// For the model, when the door cannot wait any longer for the answer. It quotes no untrusted text.
@@ -168,12 +194,56 @@ impl Guard {
 
     /// Answers a question in `approver`'s name and returns it. The first answer stands, and a late one does nothing.
     ///
-    /// A permission also answers the conversation's other waiting questions that asked for no more than it.
+    /// A permission also answers the other waiting questions that it covers.
     pub fn answer(&self, question_id: &str, answer: Answer, approver: &str) -> Result<Question, Error> {
+        Ok(self.answer_and_count(question_id, answer, approver)?.0)
+    }
+
+    /// Like [`answer`](Self::answer), and says how many other questions that answered.
+    pub fn answer_and_count(&self, id: &str, answer: Answer, approver: &str) -> Result<(Question, usize), Error> {
         let missing = || Error::NotFound("question");
-        let Question { door, conversation, .. } = self.question(question_id)?.ok_or_else(missing)?;
-        self.conversation(door, &conversation)
-            .step(|step| step.answer(step.question(question_id)?.ok_or_else(missing)?, answer, approver))
+        let Question { door, conversation, .. } = self.question(id)?.ok_or_else(missing)?;
+        let (question, own) = self.conversation(door, &conversation).step(|step| {
+            let question = step.answer(step.question(id)?.ok_or_else(missing)?, answer, approver)?;
+            let own = step.answer_covered(&question.rests_on, approver)?;
+            Ok((question, own))
+        })?;
+        let others =
+            if answer == Answer::Conversation { 0 } else { self.answer_covered(&question.rests_on, approver)? };
+        Ok((question, own + others))
+    }
+
+    /// Approves the waiting questions of every conversation that `permissions` cover, and returns how many.
+    pub(crate) fn answer_covered(&self, permissions: &[Permission], approver: &str) -> Result<usize, Error> {
+        if permissions.is_empty() {
+            return Ok(0);
+        }
+        let mut count = 0;
+        for question in self.waiting()?.iter().filter(|question| question.covered_by(permissions).is_some()) {
+            let conversation = self.conversation(question.door, &question.conversation);
+            count += conversation.step(|step| step.answer_covered(permissions, approver))?;
+        }
+        Ok(count)
+    }
+
+    /// Returns to the queue the unused approvals that came with a `revoked` permission, and says how many.
+    pub(crate) fn ask_again(&self, revoked: &Granted) -> Result<usize, Error> {
+        let is_affected = |question: &Question| {
+            question.is_usable(self.now())
+                && question.rests_on.contains(&revoked.permission)
+                && revoked.conversation.as_ref().is_none_or(|id| *id == question.conversation)
+        };
+        let (all, mut count) = (self.store().read()?.load_all::<Question>(scope::QUESTIONS)?, 0);
+        for affected in all.iter().filter(|question| is_affected(question)) {
+            count += self.conversation(Door::Operator, &affected.conversation).step(|step| {
+                let Some(question) = step.question(&affected.id)?.filter(is_affected) else { return Ok(0) };
+                let state = QuestionState::Waiting;
+                step.save_question(&Question { state, answered: None, rests_on: Vec::new(), ..question })?;
+                step.make_durable();
+                Ok(1)
+            })?;
+        }
+        Ok(count)
     }
 }
 
@@ -206,7 +276,7 @@ impl Step<'_> {
         load(self.store, id, self.now)
     }
 
-    /// See [`Guard::answer`].
+    /// Answers this question only. See [`Guard::answer`].
     pub(crate) fn answer(&self, mut question: Question, answer: Answer, approver: &str) -> Result<Question, Error> {
         if question.state != QuestionState::Waiting {
             return Ok(question);
@@ -219,24 +289,28 @@ impl Step<'_> {
             return self.save_question(&ticket).map(|()| ticket);
         }
         let answer = if question.choices().contains(&answer) { answer } else { Answer::Once };
-        let granted_by = |judgement: &Judgement| match answer {
-            Answer::Conversation | Answer::Always => judgement.always.clone(),
-            Answer::OnlyReads => judgement.only_reads.as_deref().cloned().into_iter().collect(),
-            Answer::Once | Answer::No => Vec::new(),
-        };
-        let granted = granted_by(&question.judgement);
+        let granted = answer.permissions(&question.judgement);
+        question.rests_on.clone_from(&granted);
         self.settle_question(&mut question, answer, approver, &granted)?;
-        if !granted.is_empty() {
-            self.grant(&granted, answer != Answer::Conversation, approver)?;
-            for mut other in waiting(self.store, Some(self.conversation.id()), self.now)? {
-                let wanted = granted_by(&other.judgement);
-                if !wanted.is_empty() && wanted.iter().all(|permission| granted.contains(permission)) {
-                    self.settle_question(&mut other, Answer::Once, approver, &[])?;
-                }
-            }
-        }
+        self.grant(&granted, answer != Answer::Conversation, approver)?;
         self.make_durable();
         Ok(question)
+    }
+
+    /// Approves this conversation's waiting questions that `permissions` cover, and returns how many.
+    fn answer_covered(&self, permissions: &[Permission], approver: &str) -> Result<usize, Error> {
+        if permissions.is_empty() {
+            return Ok(0);
+        }
+        let (in_force, mut count) = (self.granted()?, 0);
+        let permissions: Vec<_> = permissions.iter().filter(|it| in_force.contains(it)).cloned().collect();
+        for question in waiting(self.store, Some(self.conversation.id()), self.now)? {
+            if let Some(rests_on) = question.covered_by(&permissions) {
+                self.settle_question(&mut Question { rests_on, ..question }, Answer::Once, approver, &[])?;
+                count += 1;
+            }
+        }
+        Ok(count)
     }
 
     /// The question about an identical call, if it is waiting or holds an unused approval.
@@ -282,6 +356,7 @@ impl Step<'_> {
             expires: self.deadline(ticket),
             ticket,
             answered: None,
+            rests_on: Vec::new(),
             with_host: false,
             used: false,
             allowance,

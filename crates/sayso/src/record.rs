@@ -80,11 +80,16 @@ pub enum Event {
         bytes: usize,
         /// The first findings.
         findings: Vec<Finding>,
-        /// The first passages that the scanner withholds. In `observe` mode they reached the model.
+        /// The first passages that the scanner withholds.
         passages: Vec<String>,
+        /// They reached the model all the same, as in `observe` mode.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        delivered: bool,
     },
     /// A person reviewed a withheld passage.
     Reviewed { passage: String, false_alarm: bool, by: String },
+    /// A person took back the verdict on a passage.
+    Reopened { fingerprint: String, by: String },
     /// A permission was taken back.
     Revoked { permission: Permission },
     /// The conversation ended.
@@ -111,9 +116,9 @@ pub enum Outcome {
 
 impl Event {
     /// The kinds that records are written as.
-    pub const KINDS: [&str; 14] = [
+    pub const KINDS: [&str; 15] = [
         "heard", "context", "granted", "planned", "call", "refused", "answer", "approved", "redeemed", "result",
-        "reviewed", "revoked", "ended", "erasure",
+        "reviewed", "reopened", "revoked", "ended", "erasure",
     ];
 
     /// The event's name, as in JSON and in [`Filter::kind`](crate::Filter::kind).
@@ -130,6 +135,7 @@ impl Event {
             Self::Redeemed { .. } => "redeemed",
             Self::Result { .. } => "result",
             Self::Reviewed { .. } => "reviewed",
+            Self::Reopened { .. } => "reopened",
             Self::Revoked { .. } => "revoked",
             Self::Ended => "ended",
             Self::Erasure { .. } => "erasure",

@@ -74,7 +74,7 @@ impl Conversation {
         let passages = findings.iter().filter_map(|finding| text.get(finding.start..finding.end));
         let passages = passages.map(|passage| self.guard().for_log(passage)).collect();
         let (outcome, bytes) = (Outcome::Returned, text.len());
-        let event = Event::Result { call_id: None, server: None, outcome, bytes, findings, passages };
+        let event = Event::Result { call_id: None, server: None, outcome, bytes, findings, passages, delivered: true };
         self.step(|step| {
             if step.store.get(self.scope(), &key)?.is_none() {
                 step.store.put(self.scope(), &key, b"", None)?;

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::step::{Step, Typed, prefix, scope};
-use crate::{Door, Error, Event, Guard};
+use crate::{Door, Error, Event, Guard, Reviewed};
 
 /// Text that the scanner withheld.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,6 +21,9 @@ pub struct Passage {
     pub text: String,
     /// What an exemption in `sayso.toml` would name.
     pub fingerprint: String,
+    /// It reached the model all the same, in `observe` mode.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub delivered: bool,
 }
 
 impl Guard {
@@ -33,7 +36,7 @@ impl Guard {
 
     /// How many [`review_queue`](Self::review_queue) would return, without parsing them.
     pub fn review_count(&self) -> Result<usize, Error> {
-        Ok(self.store().read()?.list(scope::REVIEW)?.len())
+        Ok(self.store().read()?.count(scope::REVIEW)?)
     }
 
     /// Lets this exact passage through from now on. A conversation with no other passage to review loses the
@@ -58,6 +61,8 @@ impl Guard {
                         step.gate(|gate, scene| gate.calm(scene))?;
                     }
                 }
+                let reviewed = Reviewed { passage: passage.clone(), by: by.to_owned(), time: step.now };
+                step.store.save(scope::REVIEWED, passage.id.as_bytes(), &reviewed, step.log_expiry())?;
                 let event = Event::Reviewed { passage: passage.id.clone(), false_alarm, by: by.to_owned() };
                 step.log(passage.tool.as_deref().unwrap_or_default(), &event).map(drop)
             })?;
@@ -95,6 +100,11 @@ impl Step<'_> {
         for passage in self.store.load_all::<Passage>(scope::REVIEW)? {
             if passage.conversation == self.conversation.id() {
                 self.store.remove(scope::REVIEW, passage.id.as_bytes())?;
+            }
+        }
+        for Reviewed { passage, .. } in self.store.load_all(scope::REVIEWED)? {
+            if passage.conversation == self.conversation.id() {
+                self.store.remove(scope::REVIEWED, passage.id.as_bytes())?;
             }
         }
         Ok(())

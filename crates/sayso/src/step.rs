@@ -35,6 +35,14 @@ pub(crate) mod scope {
     pub const REVIEW: &str = "review";
     /// The fingerprints of passages that a person called harmless.
     pub const FALSE_ALARMS: &str = "false-alarms";
+    /// Passages that someone has reviewed.
+    pub const REVIEWED: &str = "reviewed";
+    /// What the log's two indexes share.
+    pub const INDEX: &str = "index";
+    /// The sums of each chapter of the log.
+    pub const ACTIVITY: &str = "index-activity-1";
+    /// The words of each chapter of the log.
+    pub const WORDS: &str = "index-words-1";
 }
 
 /// The first byte of each key in a conversation's own scope.

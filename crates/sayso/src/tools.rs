@@ -15,6 +15,15 @@ pub struct KnownTool {
     pub definition: Value,
 }
 
+/// A tool as its calls show it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CalledTool {
+    pub server: Option<String>,
+    pub name: String,
+    /// The names of those that its calls had.
+    pub arguments: Vec<String>,
+}
+
 impl KnownTool {
     /// The tool's name.
     pub fn name(&self) -> &str {

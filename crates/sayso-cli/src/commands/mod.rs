@@ -19,6 +19,7 @@ mod mcp;
 mod permissions;
 mod pins;
 mod replay;
+mod review;
 mod run;
 mod scan;
 mod serve;
@@ -47,6 +48,7 @@ pub enum Command {
     Why(why::Args),
     Undo(undo::Args),
     Permissions(permissions::Args),
+    Review(review::Args),
     Tools(tools::Args),
     Pins(pins::Args),
     Replay(replay::Args),
@@ -93,6 +95,7 @@ impl Command {
             Self::Console(args) => args.run(),
             Self::Approve(args) => args.run(),
             Self::Permissions(args) => args.run(),
+            Self::Review(args) => args.run(),
             Self::Pins(args) => args.run(),
             Self::Log(args) => args.run(),
             Self::Keys(args) => args.run(),

@@ -179,7 +179,8 @@ fn payload(guard: &Guard, question: &Question) -> Value {
     let Question { id, conversation, call, judgement, .. } = question;
     let console = guard.config().approvals.console_url.as_ref().and_then(|url| url.0.join(CONSOLE_PATH).ok());
     let console = console.map(|mut url| {
-        url.set_query((!guard.tenant().is_empty()).then(|| format!("tenant={}", guard.tenant())).as_deref());
+        let tenant = Some(("tenant", guard.tenant())).filter(|(_, name)| !name.is_empty());
+        url.query_pairs_mut().extend_pairs(tenant).append_pair("question", id);
         url
     });
     json!({

@@ -1,88 +1,87 @@
-//! The conversations that were active lately.
+//! The conversations, the most recently active first.
 
 use std::collections::HashMap;
 
 use maud::{Markup, html};
-use sayso::config::CONSOLE_PATH;
-use sayso::{Decision, Door, Error, Event, Filter, Guard, Origin, Queued, Record};
+use sayso::{ConversationSummary, Error, Guard, Queued, Tally};
 
 use super::icon::Icon;
 use super::parts::{Tone, chip, door_name, empty, heading, relative_time, tile, timeline_url};
+use super::query::choice;
 use super::text::{counted, short};
+use super::{PageQuery, search};
 
-/// A page sums up this many records, so that it takes the same time however long the log is.
-const RECORDS_A_PAGE: usize = 2000;
+const MOST_SHOWN: usize = 50;
 
-struct Summary<'a> {
-    newest: &'a Record,
-    door: Door,
-    request: Option<&'a str>,
-    calls: usize,
-    denied: usize,
-    withheld: usize,
-}
+const DECISIONS: [(&str, &str); 5] = [
+    ("allow", "Allowed"),
+    ("ask", "Asked"),
+    ("deny", "Denied by sayso"),
+    ("refused", "Refused by a person"),
+    ("flagged", "Flagged by the scanner"),
+];
 
-pub fn page(guard: &Guard, before: Option<i64>, waiting: &[Queued]) -> Result<Markup, Error> {
-    let records = guard.log(&Filter { before, limit: Some(RECORDS_A_PAGE), ..Filter::default() })?;
-    let older = records.first().filter(|_| records.len() == RECORDS_A_PAGE);
-    let summaries = summarise(&records);
-    let mut asking = HashMap::<_, usize>::new();
-    waiting.iter().for_each(|queued| *asking.entry(&queued.conversation).or_default() += 1);
-    let asking = |summary: &Summary<'_>| asking.get(&summary.newest.conversation).copied().unwrap_or(0);
+pub fn page(guard: &Guard, query: &PageQuery, waiting: &[Queued]) -> Result<Markup, Error> {
     Ok(html! {
         (heading("Conversations", "What each agent was asked, what it called, and where the values came from."))
-        @if summaries.is_empty() {
+        (query.form("conversations", query.call_fields(choice("Decision", "decision", &query.decision, &DECISIONS))))
+        @if query.is_filtered() { (search::results(guard, query)?) } @else { (list(guard, query, waiting)?) }
+    })
+}
+
+fn list(guard: &Guard, query: &PageQuery, waiting: &[Queued]) -> Result<Markup, Error> {
+    let activity = guard.activity()?;
+    let mut all: Vec<_> = activity.conversations.iter().collect();
+    all.retain(|(_, summary)| query.before.is_none_or(|before| summary.last < before));
+    all.sort_unstable_by_key(|(_, summary)| -summary.last);
+    let mut asking = HashMap::<_, usize>::new();
+    waiting.iter().for_each(|queued| *asking.entry(&queued.conversation).or_default() += 1);
+    Ok(html! {
+        @if all.is_empty() {
             (empty(Icon::Speech, "No conversations yet", "They appear once an agent calls a tool through sayso."))
         } @else {
-            ul.card.rows { @for summary in &summaries { li { (row(summary, asking(summary))) } } }
-        }
-        @if let Some(oldest) = older {
-            p.meta.more.dotted {
-                span { "Counts cover " (RECORDS_A_PAGE) " records of the log" }
-                span { a href={ (CONSOLE_PATH) "conversations?before=" (oldest.sequence) } { "Older" } }
+            ul.card.rows {
+                @for (id, summary) in all.iter().take(MOST_SHOWN) {
+                    li { (row(id, summary, asking.get(id).copied().unwrap_or(0))) }
+                }
             }
+        }
+        @if let Some((_, next)) = all.get(MOST_SHOWN) {
+            a.meta.more href=(query.url("conversations", &[("before", &(next.last + 1).to_string())])) { "Older" }
         }
     })
 }
 
-/// The most recently active first.
-fn summarise(records: &[Record]) -> Vec<Summary<'_>> {
-    let mut summaries = HashMap::new();
-    for record in records.iter().filter(|record| !record.conversation.is_empty()) {
-        let first = Summary { newest: record, door: record.door, request: None, calls: 0, denied: 0, withheld: 0 };
-        let summary = summaries.entry(&record.conversation).or_insert(first);
-        summary.newest = record;
-        summary.calls += usize::from(record.decision.is_some());
-        summary.denied += usize::from(record.decision == Some(Decision::Deny));
-        match &record.event {
-            Event::Heard { origin: Origin::User, text } => summary.request = summary.request.or(Some(text)),
-            Event::Result { passages, .. } => summary.withheld += passages.len(),
-            _ => {}
-        }
-    }
-    let mut summaries: Vec<_> = summaries.into_values().collect();
-    summaries.sort_by_key(|summary| -summary.newest.sequence);
-    summaries
-}
-
-fn row(summary: &Summary<'_>, waiting: usize) -> Markup {
-    let id = &summary.newest.conversation;
+fn row(id: &str, summary: &ConversationSummary, waiting: usize) -> Markup {
     html! {
-        a.row id=(timeline_url(id)) href=(timeline_url(id)) data-stop {
+        a.row id=(timeline_url(id)) href=(timeline_url(id)) data-stop data-item {
             (tile(Tone::Plain, Icon::Speech))
             div {
-                p.title.line { (short(summary.request.unwrap_or(id))) }
+                p.title.line { (short(summary.request.as_deref().unwrap_or(id))) }
                 p.meta.dotted.line {
                     span { (door_name(summary.door)) }
-                    span { (counted(summary.calls, "call")) }
-                    span { (relative_time(summary.newest.time)) }
+                    span { (counted(summary.tally.calls, "call")) }
+                    span { (relative_time(summary.last_time)) }
+                    @if let Some(folder) = &summary.folder { span { (short(folder)) } }
                 }
             }
             span.chips {
                 @if waiting > 0 { (chip(Tone::Accent, Icon::Clock, format!("{waiting} waiting"))) }
-                @if summary.withheld > 0 { (chip(Tone::Bad, Icon::Flag, format!("{} withheld", summary.withheld))) }
-                @if summary.denied > 0 { (chip(Tone::Bad, Icon::Cross, format!("{} denied", summary.denied))) }
+                (marks(summary.tally))
             }
         }
     }
+}
+
+/// What went wrong in a conversation, or would have.
+pub fn marks(tally: Tally) -> Markup {
+    let all = [
+        (tally.withheld, Tone::Bad, Icon::Flag, "withheld"),
+        (tally.denied, Tone::Bad, Icon::Cross, "denied"),
+        (tally.refused, Tone::Bad, Icon::Person, "refused"),
+        (tally.delivered, Tone::Wary, Icon::Flag, "flagged, and reached the model"),
+        (tally.would_deny, Tone::Wary, Icon::Eye, "ran; sayso would deny"),
+        (tally.would_ask, Tone::Wary, Icon::Eye, "ran; sayso would ask"),
+    ];
+    html! { @for (count, tone, icon, what) in all { @if count > 0 { (chip(tone, icon, format!("{count} {what}"))) } } }
 }

@@ -6,6 +6,7 @@ use sayso::Effect;
 #[derive(Clone, Copy)]
 pub enum Icon {
     Back,
+    Chart,
     Check,
     Clock,
     Coin,
@@ -49,6 +50,7 @@ impl Render for Icon {
         const RING: &str = "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18";
         let (ring, lines) = match self {
             Self::Back => ("", "M15 5l-7 7 7 7"),
+            Self::Chart => ("", "M5 20v-7M12 20V4M19 20V9"),
             Self::Check => ("", "M4.5 12.5l5 5 10-11"),
             Self::Clock => (RING, "M12 7v5l3 2"),
             Self::Coin => ("", "M3 6h18v12H3zM3 10h18M7 14.5h3"),

@@ -1,23 +1,32 @@
 //! The console's pages, as HTML that the document's script puts in place.
 
 mod arguments;
+mod card;
 mod conversations;
+pub mod fates;
+pub mod file_changes;
 pub mod icon;
+mod lead;
+mod overview;
 mod parts;
 mod permissions;
+mod query;
 mod questions;
 mod review;
+mod search;
+mod steps;
 pub mod text;
 mod timeline;
 mod tools;
 
 use maud::{Markup, html};
+use sayso::Guard;
 use sayso::config::{CONSOLE_PATH, Mode};
-use sayso::{Error, Guard};
-use serde::Deserialize;
 
 use self::icon::Icon;
 use self::parts::Tone;
+pub use self::query::PageQuery;
+use crate::Error;
 
 /// What a console offers.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,17 +42,8 @@ pub struct Viewer {
     /// Those that the person may choose among.
     pub tenants: Vec<String>,
     pub reach: Reach,
-}
-
-/// The query of a page's URL.
-#[derive(Deserialize)]
-pub struct PageQuery {
-    /// The conversation.
-    id: Option<String>,
-    /// Show the records around this one.
-    at: Option<i64>,
-    /// Show the records before this one.
-    before: Option<i64>,
+    /// Whether they may see and undo changes to this machine's files.
+    pub sees_files: bool,
 }
 
 /// Two elements: the navigation, and the page called `name`.
@@ -53,12 +53,16 @@ pub fn render(guard: &Guard, viewer: &Viewer, name: &str, place: &PageQuery) -> 
     let to_review = if whole { guard.review_count()? } else { 0 };
     let name = if whole { name } else { "questions" };
     let content = match (name, &place.id) {
-        ("questions", _) => questions::page(guard, reach, &waiting)?,
-        ("conversations", Some(id)) => timeline::page(guard, id, place, &waiting)?,
-        ("conversations", None) => conversations::page(guard, place.before, &waiting)?,
-        ("review", _) => review::page(guard, &guard.review_queue()?),
+        _ if place.menu_only => html! {},
+        ("questions", _) => questions::page(guard, reach, place, &waiting)?,
+        ("conversations", Some(id)) => timeline::page(guard, viewer, id, place, &waiting)?,
+        ("conversations", None) => conversations::page(guard, place, &waiting)?,
+        ("review", _) if place.view.as_deref() == Some("verdicts") => review::verdicts(guard)?,
+        ("review", _) => review::page(guard)?,
         ("permissions", _) => permissions::page(guard)?,
-        ("tools", _) => tools::page(guard)?,
+        ("tools", _) => tools::page(guard, place)?,
+        ("overview", _) => overview::page(guard, place)?,
+        ("changes", _) if viewer.sees_files => file_changes::page(guard, place)?,
         _ => parts::empty(Icon::Query, "There is no such page", "Choose one from the menu."),
     };
     let menu = [
@@ -67,7 +71,11 @@ pub fn render(guard: &Guard, viewer: &Viewer, name: &str, place: &PageQuery) -> 
         ("review", "Review", Icon::Flag, to_review, Tone::Bad),
         ("permissions", "Permissions", Icon::Key, 0, Tone::Plain),
         ("tools", "Tools", Icon::Sliders, 0, Tone::Plain),
+        ("overview", "Overview", Icon::Chart, 0, Tone::Plain),
     ];
+    // These cost too much to make again at every change.
+    let stands_still = name == "changes" || (name == "conversations" && place.is_filtered());
+    let name = if name == "changes" { "conversations" } else { name };
     let label = menu.iter().find(|item| item.0 == name).map_or("Not found", |item| item.1);
     Ok(html! {
         div {
@@ -87,7 +95,7 @@ pub fn render(guard: &Guard, viewer: &Viewer, name: &str, place: &PageQuery) -> 
                 @if whole { button.quiet.small #sign-out data-post="sign-out" { "Sign out" } }
             }
         }
-        div data-temporary[!whole] data-title={ @if !waiting.is_empty() { "(" (waiting.len()) ") " } (label) " · sayso" } {
+        div data-temporary[!whole] data-still[stands_still] data-title={ @if !waiting.is_empty() { "(" (waiting.len()) ") " } (label) " · sayso" } {
             @if guard.config().mode == Mode::Observe {
                 (parts::callout(Tone::Wary, Icon::Warning, html! {
                     "sayso is only observing: it logs what it would do, and every call runs."
@@ -97,7 +105,7 @@ pub fn render(guard: &Guard, viewer: &Viewer, name: &str, place: &PageQuery) -> 
             p.keys.dotted {
                 span { kbd { "j" } " " kbd { "k" } " next and previous" }
                 span { kbd { "Tab" } " buttons" }
-                @if whole { span { kbd { "1" } "–" kbd { "5" } " pages" } }
+                @if whole { span { kbd { "1" } "–" kbd { "6" } " pages" } span { kbd { "/" } " search" } }
             }
         }
     })

@@ -50,7 +50,7 @@ pub fn empty(icon: Icon, title: &str, explanation: &str) -> Markup {
 }
 
 pub fn callout(tone: Tone, icon: Icon, text: Markup) -> Markup {
-    html! { p.callout.(tone) { (icon) span { (text) } } }
+    html! { .callout.(tone) { (icon) div { (text) } } }
 }
 
 pub fn chip(tone: Tone, icon: Icon, text: impl Render) -> Markup {
@@ -70,7 +70,7 @@ pub fn relative_time(time: Timestamp) -> Markup {
     html! { time datetime=(format_args!("{time:.0}")) {} }
 }
 
-/// A time that the script shows as the reader's clock did.
+/// A time that the script shows as the reader's calendar and clock did.
 pub fn clock_time(time: Timestamp) -> Markup {
     html! { time.meta data-clock datetime=(format_args!("{time:.0}")) {} }
 }
@@ -78,6 +78,21 @@ pub fn clock_time(time: Timestamp) -> Markup {
 /// Such as "send_email on mail".
 pub fn tool_name(server: Option<&str>, tool: &str) -> Markup {
     html! { code.name { (short(tool)) } @if let Some(server) = server { " on " (short(server)) } }
+}
+
+/// Reads before a target.
+pub fn verb(effect: Effect) -> &'static str {
+    match effect {
+        Effect::Read => "Read",
+        Effect::Execute => "Run",
+        Effect::Fetch => "Open",
+        Effect::Write => "Write to",
+        Effect::Send => "Send to",
+        Effect::Spend => "Pay",
+        Effect::Destroy => "Delete or cancel",
+        Effect::Grant => "Give access to",
+        Effect::Unknown => "Act on",
+    }
 }
 
 pub fn door_name(door: Door) -> &'static str {
@@ -92,7 +107,12 @@ pub fn door_name(door: Door) -> &'static str {
 }
 
 pub fn timeline_url(conversation: &str) -> String {
-    format!("{CONSOLE_PATH}conversations?id={}", utf8_percent_encode(conversation, NON_ALPHANUMERIC))
+    format!("{CONSOLE_PATH}conversations?id={}", encoded(conversation))
+}
+
+/// `text` as a value in a URL's query.
+pub fn encoded(text: &str) -> impl std::fmt::Display {
+    utf8_percent_encode(text, NON_ALPHANUMERIC)
 }
 
 /// A link to the part of a timeline that holds `record`, and what followed it.

@@ -5,7 +5,7 @@ use sayso::{Effect, Error, Guard, Permission};
 use serde_json::json;
 
 use super::icon::Icon;
-use super::parts::{effect_tile, empty, heading, relative_time, timeline_url};
+use super::parts::{effect_tile, empty, heading, relative_time, timeline_url, verb};
 use super::text::{clipped, short};
 
 pub fn page(guard: &Guard) -> Result<Markup, Error> {
@@ -18,7 +18,7 @@ pub fn page(guard: &Guard) -> Result<Markup, Error> {
         @if !granted.is_empty() {
             ul.card.rows {
                 @for granted in granted.iter().rev() {
-                    li { .row id={ "permission-" (granted.id) } tabindex="-1" data-stop {
+                    li { .row id={ "permission-" (granted.id) } tabindex="-1" data-stop data-item data-gone="Revoked, or ended with its conversation." {
                         (summary(&granted.permission, html! {
                             p.meta.dotted {
                                 @match &granted.conversation {
@@ -43,35 +43,54 @@ pub fn page(guard: &Guard) -> Result<Markup, Error> {
     })
 }
 
-/// The permission as an entry of `allow` in `sayso.toml`, never cut short.
-pub fn exactly(permission: &Permission) -> Markup {
-    html! { code.permission { (clipped(&permission.to_string(), usize::MAX)) } }
+/// All that the permission says, never cut short.
+pub fn in_words(permission: &Permission) -> Markup {
+    let Permission { effect, to, tool, server, action, arguments, pin, up_to } = permission;
+    let name = |text: &str| html! { strong { (clipped(text, usize::MAX)) } };
+    let listed = |values: &[String], separator: &str| {
+        html! { @for (index, value) in values.iter().enumerate() { @if index > 0 { (separator) } (name(value)) } }
+    };
+    let through = html! {
+        @if let Some(tool) = tool { (name(tool)) } @else { "any tool" }
+        @if let Some(server) = server { " on " (name(server)) }
+    };
+    html! {
+        p.permission {
+            @if pin.is_some() {
+                "Take " (through) " for a tool that " (does(*effect)) ", until its definition changes."
+            } @else {
+                @if to.is_empty() && (action.is_some() || !arguments.is_empty()) {
+                    "Use " (through)
+                    @if let Some(action) = action.as_ref().filter(|action| !action.is_empty()) { " for “" (short(action)) "”" }
+                    ", which " (does(*effect))
+                    @for (index, (argument, values)) in arguments.iter().enumerate() {
+                        @if index == 0 { ", where " } @else { " and " }
+                        (short(argument)) " is " (listed(values, ", "))
+                    }
+                } @else {
+                    (verb(*effect)) " " @if to.is_empty() { "any target" } @else { (listed(to, " or ")) } ", with " (through)
+                }
+                @if let Some(most) = up_to { ", up to " strong { (most) } " each time" }
+                "."
+            }
+        }
+    }
+}
+
+fn does(effect: Effect) -> &'static str {
+    match effect {
+        Effect::Read => "only reads",
+        Effect::Execute => "runs programs",
+        Effect::Fetch => "opens links",
+        Effect::Write => "makes changes",
+        Effect::Send => "sends",
+        Effect::Spend => "spends money",
+        Effect::Destroy => "deletes or cancels",
+        Effect::Grant => "gives access",
+        Effect::Unknown => "sayso cannot classify",
+    }
 }
 
 fn summary(permission: &Permission, origin: Markup) -> Markup {
-    let verb = match permission.effect {
-        Effect::Read => "Read",
-        Effect::Execute => "Run",
-        Effect::Fetch => "Open",
-        Effect::Write => "Write to",
-        Effect::Send => "Send to",
-        Effect::Spend => "Pay",
-        Effect::Destroy => "Delete or cancel",
-        Effect::Grant => "Give access to",
-        Effect::Unknown => "Act on",
-    };
-    let targets: Vec<&str> = permission.targets().map(String::as_str).collect();
-    html! {
-        (effect_tile(permission.effect))
-        div {
-            p.title {
-                (verb) " "
-                @if targets.is_empty() { "any target" } @else { (short(&targets.join(", "))) }
-                @if let Some(most) = permission.up_to { ", up to " (most) }
-                @if let Some(tool) = &permission.tool { " with " (short(tool)) }
-            }
-            (exactly(permission))
-            (origin)
-        }
-    }
+    html! { (effect_tile(permission.effect)) div { (in_words(permission)) (origin) } }
 }

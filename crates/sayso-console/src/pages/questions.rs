@@ -1,170 +1,127 @@
 //! The calls that wait for an answer.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use maud::{Markup, html};
-use sayso::{Answer, Effect, Error, Event, Filter, Guard, Origin, Question, Queued, Record};
-use serde_json::json;
+use sayso::config::CONSOLE_PATH;
+use sayso::{Answer, Error, Event, Filter, Guard, Origin, Question, QuestionState, Queued};
 
-use super::Reach;
-use super::arguments::{self, Detail};
+use super::card::{self, Card};
 use super::icon::Icon;
-use super::parts::{Tone, callout, chip, effect_tile, empty, heading, record_url, relative_time, tool_name};
-use super::text::{counted, short};
-use crate::channels::presence;
+use super::parts::{empty, heading};
+use super::text::counted;
+use super::{PageQuery, Reach, fates};
 
-/// This many are shown, those that expire first, and the rest move up as they are answered.
-const MOST_SHOWN: usize = 100;
+/// This many are shown, those that expire first.
+const MOST_SHOWN: usize = 50;
 
-pub fn page(guard: &Guard, reach: Reach, waiting: &[Queued]) -> Result<Markup, Error> {
-    let shown = guard.queued_questions(waiting.get(..MOST_SHOWN).unwrap_or(waiting))?;
-    let turns = turns(guard, &shown)?;
+/// How many turns of the application or the model may stand between a request and its call.
+const MOST_TURNS_BACK: usize = 8;
+
+pub fn page(guard: &Guard, reach: Reach, query: &PageQuery, waiting: &[Queued]) -> Result<Markup, Error> {
+    if let Some(id) = &query.question {
+        return single(guard, reach, id);
+    }
+    let (mut shown, total) = if query.is_filtered() {
+        let (filter, mut all) = (query.filter(), guard.queued_questions(waiting)?);
+        all.retain(|question| filter.admits(question));
+        let total = all.len();
+        (all, total)
+    } else {
+        (guard.queued_questions(waiting.get(..MOST_SHOWN).unwrap_or(waiting))?, waiting.len())
+    };
+    shown.truncate(MOST_SHOWN);
+    let (requests, is_compact) = (requests(guard, &shown)?, query.view.as_deref() == Some("list"));
     let mut groups: Vec<Vec<&Question>> = Vec::new();
     for question in &shown {
-        match groups.iter_mut().find(|group| group.iter().all(|other| other.is_like(question))) {
+        match groups.iter_mut().find(|group| group.first().is_some_and(|first| first.is_like(question))) {
             Some(group) => group.push(question),
             None => groups.push(vec![question]),
         }
     }
+    let card = |question: &Question| {
+        html! { (Card { question, request: requests.get(question.id.as_str()).map(String::as_str), reach, is_compact }) }
+    };
     Ok(html! {
         (heading("Waiting for your say-so", "These calls run only if you allow them."))
+        @if waiting.len() > 1 || query.is_filtered() {
+            .toolbar {
+                (query.form("questions", query.call_fields(html! {})))
+                a.meta #view href=(query.url("questions", &[("view", if is_compact { "" } else { "list" })])) {
+                    @if is_compact { "Show cards" } @else { "Show a compact list" }
+                }
+            }
+        }
         @if waiting.is_empty() {
             (empty(Icon::Check, "Nothing is waiting", "A call that needs your answer appears here at once."))
+        } @else if shown.is_empty() {
+            (empty(Icon::Query, "No waiting call matches", "A search finds whole words, in any letter case."))
         }
         @for group in &groups {
-            @let cards = html! { @for question in group { (card(question, request(&turns, question), reach)) } };
+            @let cards = html! { @for question in group { (card(question)) } };
             @if let [first, _, ..] = group.as_slice() {
                 @let key = format!("all-{}", first.id);
                 section.similar {
                     header {
                         h2 { (group.len()) " similar calls" }
                         .buttons {
-                            (button(&key, group, Answer::No, &format!("Refuse all {}", group.len())))
-                            (button(&key, group, Answer::Once, &format!("Allow all {} once", group.len())))
+                            (card::button(&key, group, Answer::No, &format!("Refuse all {}", group.len())))
+                            (card::button(&key, group, Answer::Once, &format!("Allow all {} once", group.len())))
                         }
                     }
                     (cards)
                 }
             } @else { (cards) }
         }
-        @if waiting.len() > MOST_SHOWN { p.meta.more { (counted(waiting.len() - MOST_SHOWN, "more call")) " will follow." } }
+        @if total > MOST_SHOWN { p.meta.more { (counted(total - MOST_SHOWN, "more call")) " will follow." } }
     })
 }
 
-/// The user's last turns in each conversation of `questions`. A search may go through a whole conversation, so there
-/// is one for each and not one for each question.
-fn turns<'a>(guard: &Guard, questions: &'a [Question]) -> Result<HashMap<&'a str, Vec<Record>>, Error> {
-    let mut last_asked = HashMap::<&str, Option<i64>>::new();
-    for question in questions {
-        let last = last_asked.entry(&question.conversation).or_default();
-        *last = question.record.parse().ok().max(*last);
-    }
-    let search = |(conversation, before): (&'a str, _)| {
-        let own = questions.iter().filter(|question| question.conversation == conversation).count();
-        let (id, kind) = (Some(conversation.to_owned()), Some("heard".to_owned()));
-        let filter = Filter { conversation: id, kind, before, limit: Some(8 * own), ..Filter::default() };
-        Ok((conversation, guard.log(&filter)?))
+/// Where a webhook's link leads.
+fn single(guard: &Guard, reach: Reach, id: &str) -> Result<Markup, Error> {
+    let content = match guard.question(id)?.filter(|question| question.state == QuestionState::Waiting) {
+        Some(question) => {
+            let request = requests(guard, std::slice::from_ref(&question))?.into_values().next();
+            html! { (Card { question: &question, request: request.as_deref(), reach, is_compact: false }) }
+        }
+        None => empty(Icon::Clock, "This call no longer waits", &fates::of_question(guard, id)?.unwrap_or_default()),
     };
-    last_asked.into_iter().map(search).collect()
-}
-
-/// What the user last said before the call, where the door hears them.
-fn request<'a>(turns: &'a HashMap<&str, Vec<Record>>, question: &Question) -> Option<&'a str> {
-    let asked: i64 = question.record.parse().ok()?;
-    turns.get(question.conversation.as_str())?.iter().rev().find_map(|record| match &record.event {
-        Event::Heard { origin: Origin::User, text } if record.sequence < asked => Some(text.as_str()),
-        _ => None,
+    Ok(html! {
+        .heading {
+            a.back href={ (CONSOLE_PATH) "questions" } { (Icon::Back) "All questions" }
+            h1 #title tabindex="-1" { "Waiting for your say-so" }
+        }
+        (content)
     })
 }
 
-fn card(question: &Question, request: Option<&str>, reach: Reach) -> Markup {
-    let Question { id, call, judgement, .. } = question;
-    let button = |answer, label| button(id, &[question], answer, label);
-    let is_command = arguments::hold_a_command(&call.arguments, judgement);
-    let effects: BTreeSet<_> = judgement.actions.iter().map(|action| action.effect).collect();
-    html! {
-        article.card id={ "question-" (id) } tabindex="-1" data-stop {
-            header {
-                (effect_tile(judgement.effect))
-                div {
-                    h2 { @if is_command { "Run this command?" } @else { (title(judgement.effect)) } }
-                    p.meta.dotted {
-                        span { (tool_name(call.server.as_deref(), &call.tool)) }
-                        // Staff did not start the agent, and the conversation's id names its caller.
-                        @if !presence::are_people_here() { span { (short(&question.conversation)) } }
-                        @if let Some(folder) = &question.folder { span { "in " (short(folder)) } }
-                        span { (relative_time(question.asked)) }
-                    }
-                    @if is_command || effects.len() > 1 {
-                        .chips.below { @for &effect in effects.iter().rev() { (chip(effect.into(), effect.into(), effect.name())) } }
-                    }
-                }
-            }
-            .body {
-                (callout(Tone::Wary, Icon::Warning, short(&judgement.reason)))
-                @for leak in judgement.actions.iter().flat_map(|action| &action.leaks) {
-                    (callout(Tone::Bad, Icon::Flag, html! { code.name { (short(&leak.argument)) } " holds " (short(&leak.what)) "." }))
-                }
-                @if let Some(request) = request {
-                    (callout(Tone::Plain, Icon::Person, html! {
-                        span.meta { @if question.ticket { "The customer said " }
-                            @else if !presence::are_people_here() { "The user said " }
-                            @else { "You said " } }
-                        "“" (short(request)) "”"
-                    }))
-                }
-                (arguments::list(id, &call.arguments, Some(judgement), Detail::Whole, &|_| None))
-            }
-            footer {
-                p.meta.dotted {
-                    span { "Expires " (relative_time(question.expires)) }
-                    @if reach == Reach::Everything {
-                        span { a href=(record_url(&question.conversation, &question.record)) { "See the conversation" } }
-                    }
-                }
-                .buttons { (button(Answer::No, "Refuse")) (button(Answer::Once, "Allow once")) }
-            }
-            @if question.choices().contains(&Answer::OnlyReads) {
-                .remember {
-                    div { p.meta { "If this tool changes nothing, say so once. That holds until its server changes it." } }
-                    .buttons { (button(Answer::OnlyReads, "It only reads")) }
-                }
-            }
-            @if question.choices().contains(&Answer::Always) {
-                .remember {
-                    div {
-                        p.meta { "Or allow it with " @if judgement.always.len() == 1 { "this standing permission:" } @else { "these standing permissions:" } }
-                        @for permission in &judgement.always { (super::permissions::exactly(permission)) }
-                    }
-                    .buttons { (button(Answer::Conversation, "For this conversation")) (button(Answer::Always, "Always")) }
-                }
-            }
+/// What the user last said before each call, by the question's id. Calls that follow one request share one search.
+fn requests<'a>(guard: &Guard, questions: &'a [Question]) -> Result<HashMap<&'a str, String>, Error> {
+    let mut newest_first: Vec<(i64, &Question)> =
+        questions.iter().map(|question| (question.record.parse().unwrap_or(0), question)).collect();
+    newest_first.sort_by_key(|(asked, _)| -asked);
+    let (mut turns, mut requests) = (HashMap::<&str, Option<(i64, String)>>::new(), HashMap::new());
+    for (asked, question) in newest_first {
+        let conversation = question.conversation.as_str();
+        if turns.get(conversation).is_none_or(|turn| turn.as_ref().is_some_and(|(said, _)| *said > asked)) {
+            turns.insert(conversation, turn_before(guard, conversation, asked)?);
+        }
+        if let Some(Some((_, text))) = turns.get(conversation) {
+            requests.insert(question.id.as_str(), text.clone());
         }
     }
+    Ok(requests)
 }
 
-/// A button names the questions that it answers, so that one which arrives before the click is not among them.
-fn button(key: &str, questions: &[&Question], answer: Answer, label: &str) -> Markup {
-    let ids: Vec<_> = questions.iter().map(|question| &question.id).collect();
-    let lasting = matches!(answer, Answer::Conversation | Answer::Always | Answer::OnlyReads);
-    html! {
-        button.primary[answer == Answer::Once].small[lasting] id={ (key) "-" (format_args!("{answer:?}")) }
-            data-post="answer" data-body=(json!({ "ids": ids, "answer": answer })) data-grants[answer != Answer::No] {
-            (label)
+fn turn_before(guard: &Guard, conversation: &str, mut before: i64) -> Result<Option<(i64, String)>, Error> {
+    let (conversation, kind) = (Some(conversation.to_owned()), Some("heard".to_owned()));
+    let heard = Filter { conversation, kind, limit: Some(1), ..Filter::default() };
+    for _ in 0..MOST_TURNS_BACK {
+        let Some(record) = guard.log(&Filter { before: Some(before), ..heard.clone() })?.pop() else { break };
+        before = record.sequence;
+        if let Event::Heard { origin: Origin::User, text } = record.event {
+            return Ok(Some((before, text)));
         }
     }
-}
-
-fn title(effect: Effect) -> &'static str {
-    match effect {
-        Effect::Read => "Read this?",
-        Effect::Execute => "Run this?",
-        Effect::Fetch => "Open this link?",
-        Effect::Write => "Make this change?",
-        Effect::Send => "Send this?",
-        Effect::Spend => "Spend this money?",
-        Effect::Destroy => "Delete or cancel this?",
-        Effect::Grant => "Give this access?",
-        Effect::Unknown => "Make this call?",
-    }
+    Ok(None)
 }

@@ -35,6 +35,19 @@ pub fn clipped(text: &str, limit: usize) -> Markup {
     }
 }
 
+/// The start of `text`, which opens to the whole. `id` is unique on the page.
+pub fn openable(id: &str, text: &str, limit: usize) -> Markup {
+    if text.chars().nth(limit).is_none() {
+        return clipped(text, limit);
+    }
+    html! {
+        details.opens id=(id) {
+            summary { span.start { (clipped(text, limit)) } span.close { "Show less" } }
+            (clipped(text, usize::MAX))
+        }
+    }
+}
+
 /// Splits `text` into runs, each of white space or of none.
 fn runs(mut text: &str) -> impl Iterator<Item = (&str, bool)> {
     let is_blank = |character: char| character.is_whitespace() || character == '\u{2800}';

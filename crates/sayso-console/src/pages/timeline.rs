@@ -1,34 +1,35 @@
 //! One conversation, step by step. The script draws an arrow from each `data-result` to every `data-fed-by`.
 
-use std::collections::HashMap;
-
 use maud::{Markup, html};
 use sayso::config::CONSOLE_PATH;
-use sayso::{Answer, Decision, Error, Event, Filter, Guard, Judgement, Origin, Outcome, Queued, Record, ToolCall};
+use sayso::{
+    Answer, ConversationSummary, Decision, Effect, Error, Event, Filter, Guard, Judgement, Origin, Outcome, Queued,
+    Record, Source, ToolCall,
+};
 
-use super::PageQuery;
 use super::arguments::{self, Detail};
 use super::icon::Icon;
-use super::parts::{Tone, callout, chip, clock_time, door_name, effect_tile, empty, record_url, relative_time, tile};
-use super::permissions::exactly;
-use super::text::{clipped, counted, short};
+use super::parts::{
+    Tone, callout, chip, clock_time, door_name, effect_tile, empty, record_url, relative_time, tile, verb,
+};
+use super::permissions::in_words;
+use super::steps::{Step, Steps};
+use super::text::{counted, openable, short};
+use super::{PageQuery, Viewer, conversations, fates, file_changes};
 
 const RECORDS_A_PAGE: usize = 400;
+const MOST_JUMPS: usize = 20;
 
-/// A record, and for a call the later records about it.
-struct Step<'a> {
-    record: &'a Record,
-    sequel: Vec<&'a Record>,
-}
+/// The rules under which a call runs because the user asked for it.
+const REQUESTED: [&str; 2] = ["two-keys", "planned"];
 
 struct Timeline<'a> {
-    steps: Vec<Step<'a>>,
-    /// The index of each call's step.
-    calls: HashMap<&'a str, usize>,
+    steps: Steps<'a>,
     waiting: &'a [Queued],
+    sees_files: bool,
 }
 
-pub fn page(guard: &Guard, id: &str, place: &PageQuery, waiting: &[Queued]) -> Result<Markup, Error> {
+pub fn page(guard: &Guard, viewer: &Viewer, id: &str, place: &PageQuery, waiting: &[Queued]) -> Result<Markup, Error> {
     let read = |before, after, limit| {
         guard.log(&Filter { conversation: Some(id.to_owned()), before, after, limit: Some(limit), ..Filter::default() })
     };
@@ -49,42 +50,72 @@ pub fn page(guard: &Guard, id: &str, place: &PageQuery, waiting: &[Queued]) -> R
             }
         }
     };
-    let timeline = Timeline::new(&records, waiting);
+    let timeline = Timeline { steps: Steps::new(&records), waiting, sees_files: viewer.sees_files };
+    let summary = guard.activity()?.conversations.remove(id);
+    let has_earlier = summary.as_ref().is_none_or(|summary| summary.first < first.sequence);
     Ok(html! {
         .heading {
             a.back href={ (CONSOLE_PATH) "conversations" } { (Icon::Back) "Conversations" }
             h1.line #title tabindex="-1" { (short(id)) }
             p.meta.dotted { span { (door_name(first.door)) } span { (relative_time(last.time)) } }
         }
+        @if let Some(summary) = &summary { (timeline.jumps(id, summary, place.at.unwrap_or(last.sequence))) }
         p.meta.legend {
             span.good { "A record vouched for the value" }
             span.wary { "It came from untrusted text" }
             span.bad { "It came from an injection" }
         }
-        (more(read(Some(first.sequence), None, 1)?, "Earlier steps"))
+        @if has_earlier { (more(read(Some(first.sequence), None, 1)?, "Earlier steps")) }
         .timeline {
             svg #flows aria-hidden="true" {}
-            ol { @for step in &timeline.steps { (timeline.show(step)) } }
+            ol data-grows { @for step in &timeline.steps.all { (timeline.show(step)) } }
         }
         (more(read(None, Some(last.sequence), 1)?, "Later steps"))
     })
 }
 
-impl<'a> Timeline<'a> {
-    fn new(records: &'a [Record], waiting: &'a [Queued]) -> Self {
-        let mut timeline = Self { steps: Vec::new(), calls: HashMap::new(), waiting };
-        for record in records {
-            let index = record.event.call_id().and_then(|id| timeline.calls.get(id));
-            match (&record.event, index.and_then(|&index| timeline.steps.get_mut(index))) {
-                (Event::Call { call, .. }, _) => {
-                    timeline.calls.insert(&call.id, timeline.steps.len());
-                    timeline.steps.push(Step { record, sequel: Vec::new() });
+impl Timeline<'_> {
+    /// Links to both ends, and to the refusals nearest to record `here`.
+    fn jumps(&self, id: &str, summary: &ConversationSummary, here: i64) -> Markup {
+        let (to, refusals) = (|record: i64| record_url(id, &record.to_string()), &summary.refusals);
+        let skipped = refusals.partition_point(|&record| record < here).saturating_sub(MOST_JUMPS / 2);
+        let skipped = skipped.min(refusals.len().saturating_sub(MOST_JUMPS));
+        html! {
+            .jumps.meta #jumps data-item {
+                span.chips { (conversations::marks(summary.tally)) }
+                a #to-start href=(to(summary.first)) { "Start" }
+                a #to-end href=(to(summary.last)) { "End" }
+                @if let Some(folder) = summary.folder.as_ref().filter(|_| self.sees_files) {
+                    a #to-changes href=(file_changes::url(folder)) { "The project’s changes" }
                 }
-                (Event::Refused { .. }, _) | (_, None) => timeline.steps.push(Step { record, sequel: Vec::new() }),
-                (_, Some(step)) => step.sequel.push(record),
+                @if !refusals.is_empty() { span { "Refusals:" } }
+                @for (number, &record) in (1_usize..).zip(refusals).skip(skipped).take(MOST_JUMPS) {
+                    a id={ "to-refusal-" (number) } href=(to(record)) aria-label={ "Refusal " (number) } { (number) }
+                }
+                @if refusals.len() > MOST_JUMPS { span { "of " (refusals.len()) } }
             }
         }
-        timeline
+    }
+
+    /// What the user's words let run.
+    fn grants_of(&self, request: &Record) -> Markup {
+        let judged = self.steps.judged_under(request);
+        let granted = judged.filter(|judgement| REQUESTED.contains(&judgement.rule.as_str()));
+        let actions: Vec<_> =
+            granted.flat_map(|it| &it.actions).filter(|it| it.requested && !it.name.is_empty()).collect();
+        html! {
+            @if !actions.is_empty() {
+                p.meta { "These words granted:" }
+                ul.grants {
+                    @for action in actions {
+                        @let targets: Vec<_> = action.arguments.iter().filter(|it| it.target.is_some()).map(|it| it.value.as_str()).collect();
+                        li { (chip(Tone::Good, Icon::Key, html! {
+                            @if targets.is_empty() { (short(&action.name)) } @else { (verb(action.effect)) " " (short(&targets.join(", "))) }
+                        })) }
+                    }
+                }
+            }
+        }
     }
 
     fn show(&self, step: &Step<'_>) -> Markup {
@@ -95,14 +126,16 @@ impl<'a> Timeline<'a> {
                 @if !body.0.is_empty() { .body { (body) } }
             }
         };
-        let words = |text: &str| html! { .value id={ "words-" (record.id) } { (clipped(text, 4000)) } };
+        let words = |text: &str| html! { .value.unbounded { (openable(&format!("words-{}", record.id), text, 1000)) } };
         let by = |person: &str| html! { p.meta { "By " (short(person)) } };
         let content = match &record.event {
-            Event::Call { call, judgement, enforced, question, .. } => {
-                self.call(step, call, judgement, *enforced, question.as_deref())
+            Event::Call { call, judgement, enforced, question, folder, .. } => {
+                self.call(step, call, judgement, *enforced, question.as_deref(), folder.as_deref())
             }
             Event::Heard { origin, text } => match origin {
-                Origin::User => note(Tone::Accent, Icon::Person, "The user", words(text)),
+                Origin::User => {
+                    note(Tone::Accent, Icon::Person, "The user", html! { (words(text)) (self.grants_of(record)) })
+                }
                 Origin::System => note(Tone::Plain, Icon::Sliders, "The application", words(text)),
                 Origin::AgentInternal => note(Tone::Plain, Icon::Spark, "The model", words(text)),
                 Origin::ToolData => note(Tone::Plain, Icon::Inbox, "A tool", words(text)),
@@ -128,21 +161,22 @@ impl<'a> Timeline<'a> {
                 note(Tone::Bad, Icon::Cross, "A call was refused", body)
             }
             Event::Result { .. } => {
-                html! { (note(Tone::Plain, Icon::Inbox, "Text from a server", html! {})) (result(record)) }
+                html! { (note(Tone::Plain, Icon::Inbox, "Text from a server", html! {})) (result(record, true, None)) }
             }
             Event::Answer { .. } | Event::Approved { .. } => note(
                 Tone::Plain,
                 Icon::Person,
                 "An answer about an earlier call",
-                html! { .chips { (answer(record)) } },
+                html! { .chips { (answer_chip(record)) } },
             ),
             Event::Redeemed { .. } => return html! {},
             Event::Reviewed { false_alarm: true, by: person, .. } => {
                 note(Tone::Good, Icon::Flag, "A passage was called a false alarm", by(person))
             }
             Event::Reviewed { by: person, .. } => note(Tone::Bad, Icon::Flag, "An injection was confirmed", by(person)),
+            Event::Reopened { by: person, .. } => note(Tone::Plain, Icon::Flag, "A verdict was undone", by(person)),
             Event::Revoked { permission } => {
-                note(Tone::Plain, Icon::Key, "A permission was revoked", exactly(permission))
+                note(Tone::Plain, Icon::Key, "A permission was revoked", in_words(permission))
             }
             Event::Ended => note(Tone::Plain, Icon::Check, "The conversation ended", html! {}),
             Event::Erasure { by: person, .. } => {
@@ -159,8 +193,9 @@ impl<'a> Timeline<'a> {
             Event::Unreadable { .. } => note(Tone::Wary, Icon::Query, "This version cannot read the record", html! {}),
         };
         let spoken = matches!(record.event, Event::Heard { origin: Origin::User, .. });
-        let id = (!matches!(record.event, Event::Result { .. })).then(|| format!("record-{}", record.id));
-        html! { li.card.step.words[spoken].accent[spoken] id=[id] tabindex="-1" data-stop { (content) } }
+        // A result's footer bears its record's number.
+        let prefix = if matches!(record.event, Event::Result { .. }) { "text-" } else { "record-" };
+        html! { li.card.step.words[spoken].accent[spoken] id={ (prefix) (record.id) } tabindex="-1" data-stop data-item { (content) } }
     }
 
     fn call(
@@ -170,30 +205,28 @@ impl<'a> Timeline<'a> {
         judgement: &Judgement,
         enforced: bool,
         question: Option<&str>,
+        folder: Option<&str>,
     ) -> Markup {
         let record = step.record;
-        let result_of = |call: &str| {
-            let source = self.steps.get(*self.calls.get(call)?)?;
-            let first = source.sequel.iter().find(|record| matches!(record.event, Event::Result { .. }));
-            first.filter(|_| source.record.sequence < record.sequence).map(|result| result.sequence)
-        };
+        let result_of = |source: &Source| self.steps.result_behind(source, record);
         let waits = self.waiting.iter().find(|waiting| Some(waiting.id.as_str()) == question);
-        let answer = step.sequel.iter().map(|record| answer(record)).find(|chip| !chip.0.is_empty());
+        let answers = || step.sequel.iter().rev();
+        let answer = answers().find(|it| matches!(it.event, Event::Answer { .. }));
+        let answer = answer.or_else(|| answers().find(|it| matches!(it.event, Event::Approved { .. })));
+        let may_change_files = self.sees_files && call.server.is_none() && judgement.effect != Effect::Read;
+        let changes =
+            folder.filter(|_| may_change_files).map(|folder| format!("{}&at={}", file_changes::url(folder), record.id));
         let arguments = arguments::list(&record.id, &call.arguments, Some(judgement), Detail::Excerpt, &result_of);
         html! {
             header {
                 (effect_tile(judgement.effect))
                 div { code.name { (short(&call.tool)) } @if let Some(server) = &call.server { span.meta { " on " (short(server)) } } }
-                @match (judgement.decision, answer, waits) {
-                    (Decision::Allow, ..) => (chip(Tone::Good, Icon::Check, "Allowed")),
-                    (Decision::Ask, ..) if !enforced => (chip(Tone::Wary, Icon::Eye, "Ran; would have asked")),
-                    (Decision::Deny, ..) if !enforced => (chip(Tone::Bad, Icon::Eye, "Ran; would have been denied")),
-                    (Decision::Deny, ..) => (chip(Tone::Bad, Icon::Cross, "Denied")),
-                    (Decision::Ask, Some(answer), _) => (answer),
-                    (Decision::Ask, None, Some(question)) => a.chips href={ (CONSOLE_PATH) "questions#question-" (question.id) } {
+                @match (waits, answer) {
+                    (Some(question), _) => a.chips href={ (CONSOLE_PATH) "questions?question=" (question.id) } {
                         (chip(Tone::Accent, Icon::Clock, "Waiting for an answer"))
                     },
-                    (Decision::Ask, None, None) => (chip(Tone::Plain, Icon::Query, "Asked; no answer seen")),
+                    (None, Some(answer)) => span.chips id={ "record-" (answer.id) } { (answer_chip(answer)) },
+                    (None, None) => (decision_chip(judgement.decision, enforced)),
                 }
                 (clock_time(record.time))
             }
@@ -206,28 +239,37 @@ impl<'a> Timeline<'a> {
                     (arguments)
                 }
             }
-            @for record in &step.sequel { (result(record)) }
+            @for record in &step.sequel { (result(record, enforced, changes.as_deref())) }
         }
     }
 }
 
-fn answer(record: &Record) -> Markup {
-    let (tone, icon, what, who) = match &record.event {
-        Event::Answer { answer, approver, .. } => match answer {
-            Answer::Once => (Tone::Good, Icon::Check, "Allowed once by ", approver),
-            Answer::Conversation => (Tone::Good, Icon::Check, "Allowed for the conversation by ", approver),
-            Answer::Always => (Tone::Good, Icon::Check, "Always allowed by ", approver),
-            Answer::OnlyReads => (Tone::Good, Icon::Check, "Noted as a read by ", approver),
-            Answer::No => (Tone::Bad, Icon::Cross, "Refused by ", approver),
-        },
-        Event::Approved { approver, .. } => (Tone::Good, Icon::Check, "Approved by ", approver),
-        _ => return html! {},
-    };
-    chip(tone, icon, html! { (what) (short(who)) })
+pub fn decision_chip(decision: Decision, enforced: bool) -> Markup {
+    match (decision, enforced) {
+        (Decision::Allow, _) => chip(Tone::Good, Icon::Check, "Allowed"),
+        (Decision::Ask, true) => chip(Tone::Plain, Icon::Query, "Asked"),
+        (Decision::Deny, true) => chip(Tone::Bad, Icon::Cross, "Denied"),
+        (Decision::Ask, false) => chip(Tone::Wary, Icon::Eye, "Ran; sayso would ask"),
+        (Decision::Deny, false) => chip(Tone::Bad, Icon::Eye, "Ran; sayso would deny"),
+    }
 }
 
-fn result(record: &Record) -> Markup {
-    let Event::Result { outcome, bytes, passages, .. } = &record.event else { return html! {} };
+/// Empty for a record that is no answer.
+pub fn answer_chip(record: &Record) -> Markup {
+    let (tone, icon, what, who) = match &record.event {
+        Event::Answer { answer: Answer::No, approver, .. } => {
+            (Tone::Bad, Icon::Cross, fates::answered_by(Answer::No), approver)
+        }
+        Event::Answer { answer, approver, .. } => (Tone::Good, Icon::Check, fates::answered_by(*answer), approver),
+        Event::Approved { approver, .. } => (Tone::Good, Icon::Check, "Approved by", approver),
+        _ => return html! {},
+    };
+    chip(tone, icon, html! { (what) " " (short(who)) })
+}
+
+/// Older records do not say whether their passages were delivered, but their call says whether it was `enforced`.
+fn result(record: &Record, enforced: bool, changes: Option<&str>) -> Markup {
+    let Event::Result { outcome, bytes, passages, delivered, .. } = &record.event else { return html! {} };
     html! {
         footer id={ "record-" (record.id) } tabindex="-1" {
             p.meta data-result=(record.sequence) {
@@ -238,8 +280,12 @@ fn result(record: &Record) -> Markup {
                     Outcome::NotInspected => (chip(Tone::Wary, Icon::Warning, "The result was not inspected")),
                 }
             }
-            @for passage in passages {
-                (callout(Tone::Bad, Icon::Flag, html! { span.meta { "Withheld " } (short(passage)) }))
+            @if let Some(url) = changes { a.meta id={ "changes-" (record.id) } href=(url) { "File changes" } }
+            @for (index, passage) in passages.iter().enumerate() {
+                (callout(Tone::Bad, Icon::Flag, html! {
+                    span.meta { @if *delivered || !enforced { "Flagged, and reached the model " } @else { "Withheld " } }
+                    (openable(&format!("passage-{}-{index}", record.id), passage, 300))
+                }))
             }
         }
     }

@@ -1,61 +1,143 @@
 //! The tools that sayso has seen, and what it takes each to do.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use maud::{Markup, html};
 use sayso::config::{Part, Records};
-use sayso::{Error, Guard, KnownTool};
+use sayso::{Classification, Effect, Error, Guard};
+use serde_json::json;
 
+use super::PageQuery;
 use super::icon::Icon;
-use super::parts::{Tone, effect_tile, empty, heading};
+use super::parts::{Tone, effect_tile, empty, encoded, heading};
+use super::query::choice;
 use super::text::{counted, short};
 
-pub fn page(guard: &Guard) -> Result<Markup, Error> {
-    let tools = guard.tools()?;
+const MOST_SHOWN: usize = 300;
+
+const CORRECTIONS: [(Effect, &str); 6] = [
+    (Effect::Read, "It only reads"),
+    (Effect::Write, "It changes my own things"),
+    (Effect::Send, "It sends"),
+    (Effect::Spend, "It spends"),
+    (Effect::Destroy, "It deletes"),
+    (Effect::Grant, "It gives access"),
+];
+
+struct Tool {
+    server: Option<String>,
+    name: String,
+    /// None if it was never declared.
+    description: Option<String>,
+    class: Classification,
+}
+
+pub fn page(guard: &Guard, query: &PageQuery) -> Result<Markup, Error> {
+    let mut tools = all(guard)?;
+    let is_empty = tools.is_empty();
+    tools.retain(|tool| tool.matches(query));
     let mut servers = BTreeMap::<_, Vec<_>>::new();
-    for (tool, class) in tools.iter().zip(guard.classify(&tools)?) {
-        servers.entry(tool.server.as_deref()).or_default().push((tool, class));
+    for tool in tools.iter().take(MOST_SHOWN) {
+        servers.entry(tool.server.as_deref()).or_default().push(tool);
     }
+    let others = [Effect::Execute, Effect::Fetch, Effect::Unknown];
+    let effects: Vec<_> =
+        CORRECTIONS.iter().map(|(effect, _)| effect).chain(&others).map(|it| (it.name(), it.name())).collect();
     Ok(html! {
-        (heading("Tools", "What sayso takes each tool to do. Correct it under [tools] in sayso.toml."))
-        @if tools.is_empty() {
-            (empty(Icon::Sliders, "No tools yet", "They appear once an agent lists its tools through sayso."))
+        (heading("Tools", "What sayso takes each tool to do. Where that is a guess, you can correct it here."))
+        (query.form("tools", choice("Effect", "effect", &query.effect, &effects)))
+        @if is_empty {
+            (empty(Icon::Sliders, "No tools yet", "They appear once an agent lists or calls them through sayso."))
+        } @else if tools.is_empty() {
+            (empty(Icon::Query, "No tool matches", "A search looks at names, servers and descriptions."))
         }
         @for (server, tools) in servers {
             h2.section.clip {
                 @match server { Some(name) => (short(name)), None => "The application’s own" }
                 " " span.meta { (counted(tools.len(), "tool")) }
             }
-            ul.card.rows { @for (tool, class) in tools { li { (row(guard, tool, &class)) } } }
+            ul.card.rows { @for tool in tools { li { (tool.row(guard)) } } }
         }
+        @if tools.len() > MOST_SHOWN { p.meta.more { "A search finds the " (counted(tools.len() - MOST_SHOWN, "other tool")) "." } }
     })
 }
 
-fn row(guard: &Guard, tool: &KnownTool, class: &sayso::Classification) -> Markup {
-    let server = tool.server.as_deref();
-    let description = tool.definition.get("description").and_then(|text| text.as_str());
-    html! {
-        .row.tool tabindex="-1" data-stop {
-            (effect_tile(class.effect))
-            div {
-                p.title {
-                    code.name { (short(tool.name())) }
-                    span.chip.(Tone::from(class.effect)) { (class.effect) }
-                    @if guard.gate().hides(server, tool.name()) { span.chip.plain { "hidden" } }
-                }
-                @if let Some(description) = description { p.meta.line { "“" (short(description)) "”" } }
-                p.meta.dotted {
-                    span { "Because " (short(&class.why)) }
-                    @match class.records {
-                        Records::None => {},
-                        Records::Public => span { "Anyone can add to its results" },
-                        Records::Objects => span { "Its results vouch for your own things" },
-                        Records::Directory => span { "Its results vouch for people you know" },
+/// Those that were declared, and then those that were only called.
+fn all(guard: &Guard) -> Result<Vec<Tool>, Error> {
+    let (declared, mut tools) = (guard.tools()?, Vec::new());
+    for (tool, class) in declared.iter().zip(guard.classify(&declared)?) {
+        let description = tool.definition.get("description").and_then(|text| text.as_str()).unwrap_or_default();
+        tools.push(Tool {
+            server: tool.server.clone(),
+            name: tool.name().into(),
+            description: Some(description.into()),
+            class,
+        });
+    }
+    let known: HashSet<_> = declared.iter().map(|tool| (tool.server.as_deref(), tool.name())).collect();
+    let mut called: Vec<_> = guard.activity()?.called_tools().collect();
+    called.retain(|tool| !known.contains(&(tool.server.as_deref(), tool.name.as_str())));
+    for (class, tool) in guard.classify_undeclared(&called)?.into_iter().zip(called) {
+        tools.push(Tool { server: tool.server, name: tool.name, description: None, class });
+    }
+    Ok(tools)
+}
+
+impl Tool {
+    fn matches(&self, query: &PageQuery) -> bool {
+        let texts = [Some(&self.name), self.server.as_ref(), self.description.as_ref()];
+        let holds = |word: &str| texts.iter().flatten().any(|text| text.to_lowercase().contains(word));
+        (query.effect.is_empty() || query.effect == self.class.effect.name())
+            && query.text.to_lowercase().split_whitespace().all(holds)
+    }
+
+    fn row(&self, guard: &Guard) -> Markup {
+        let Self { server, name, description, class } = self;
+        let id = format!("tool-{}/{}", encoded(server.as_deref().unwrap_or_default()), encoded(name));
+        let calls = PageQuery::default().url("conversations", &[("tool", name)]);
+        html! {
+            .row.tool id=(id) tabindex="-1" data-stop data-item {
+                (effect_tile(class.effect))
+                div {
+                    p.title {
+                        code.name { (short(name)) }
+                        span.chip.(Tone::from(class.effect)) { (class.effect) }
+                        @if guard.gate().hides(server.as_deref(), name) { span.chip.plain { "hidden" } }
+                        @if description.is_none() { span.chip.plain { "never declared" } }
                     }
+                    @if let Some(text) = description.as_ref().filter(|text| !text.is_empty()) {
+                        p.meta.line { "“" (short(text)) "”" }
+                    }
+                    p.meta.dotted {
+                        span { "Because " (short(&class.why)) }
+                        @match class.records {
+                            Records::None => {},
+                            Records::Public => span { "Anyone can add to its results" },
+                            Records::Objects => span { "Its results vouch for your own things" },
+                            Records::Directory => span { "Its results vouch for people you know" },
+                        }
+                        span { a href=(calls) { "Its calls" } }
+                    }
+                    .chips.below {
+                        @for (name, part) in class.arguments.iter().filter(|(_, part)| *part != Part::Ignored) {
+                            span.argument { code { (short(name)) } " " (format!("{part:?}").to_lowercase()) }
+                        }
+                    }
+                    @if class.guessed { (self.corrections(&id)) }
                 }
+            }
+        }
+    }
+
+    fn corrections(&self, id: &str) -> Markup {
+        html! {
+            details.corrections id={ "correct-" (id) } {
+                summary { "Correct this" }
+                p.meta { "A tool that only reads, or only changes your own things, runs without a question." }
                 .chips.below {
-                    @for (name, part) in class.arguments.iter().filter(|(_, part)| *part != Part::Ignored) {
-                        span.argument { code { (short(name)) } " " (format!("{part:?}").to_lowercase()) }
+                    @for (effect, label) in CORRECTIONS {
+                        button.small data-post="correct" data-grants
+                            data-body=(json!({ "server": self.server, "tool": self.name, "effect": effect })) { (label) }
                     }
                 }
             }

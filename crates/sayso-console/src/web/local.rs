@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use sayso::Guard;
 
+use super::settings::SettingsFile;
 use super::{Console, Reach};
 use crate::error::warn;
 use crate::{Address, Error};
@@ -15,9 +16,11 @@ use crate::{Address, Error};
 /// This process's question pages, one for each installation. They stay up so that a late answer can be given.
 static QUESTION_PAGES: Mutex<Vec<Arc<Console>>> = Mutex::new(Vec::new());
 
-/// Serves the whole console on a free loopback port.
+/// Serves the whole console on a free loopback port. It has `guard` take changes to `sayso.toml`.
 pub fn start(guard: &Guard) -> Result<Address, Error> {
-    Ok(serve(guard, Reach::Everything)?.address.clone())
+    let console = serve(guard, Reach::Everything)?;
+    console.settings.get_or_init(|| SettingsFile::of(guard));
+    Ok(console.address.clone())
 }
 
 /// The page that shows waiting questions and nothing else, which is started on first use.

@@ -8,18 +8,20 @@ mod keys;
 mod links;
 pub mod local;
 mod sessions;
+mod settings;
 mod shell;
 mod sign_in;
 
+use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
-use axum::{Router, middleware};
+use axum::{Json, Router, middleware};
 use maud::Markup;
 use sayso::config::CONSOLE_PATH;
 use sayso::{Config, Guard};
@@ -27,6 +29,7 @@ use sayso_oauth::Staff;
 
 use self::address::Address;
 use self::checks::Reader;
+use self::settings::SettingsFile;
 use crate::Error;
 use crate::channels::presence;
 use crate::pages::{self, Reach, Viewer};
@@ -62,17 +65,31 @@ struct Console {
     staff: Mutex<Option<(Arc<Config>, Arc<Staff>)>>,
     /// An answer has come in, and the browser has yet to say that it got the reply.
     answering: AtomicBool,
+    /// Set where nothing else in the process takes changed settings.
+    settings: OnceLock<SettingsFile>,
 }
 
 impl Console {
     fn new(guard: &Guard, address: Address, reach: Reach) -> Arc<Self> {
         let guard = guard.default_tenant();
-        Arc::new(Self { guard, address, reach, staff: Mutex::default(), answering: AtomicBool::new(false) })
+        Arc::new(Self {
+            guard,
+            address,
+            reach,
+            staff: Mutex::default(),
+            answering: AtomicBool::new(false),
+            settings: OnceLock::new(),
+        })
     }
 
     /// The provider sends people back to the public address only.
     fn is_public(&self) -> bool {
         self.address.local_port().is_none()
+    }
+
+    /// Saved work belongs to whoever uses this machine, and not to a tenant or to staff.
+    fn shows_files(&self, guard: &Guard) -> bool {
+        !self.is_public() && guard.tenant().is_empty()
     }
 
     /// Does `work` where it may wait for the store.
@@ -93,13 +110,20 @@ fn routes(console: Arc<Console>) -> Router {
         .route(&at("{page}"), get(shell::document))
         .route(&at("api/instance"), get(console.address.instance().to_owned()))
         .route(&at("api/pages/{page}"), get(page))
+        .route(&at("api/fates"), post(fates))
         .route(&at("api/changes"), get(changes::stream))
         .route(&at("api/sign-in"), post(sign_in::with_link))
         .route(&at("api/sign-out"), post(sign_in::sign_out))
         .route(&at("api/answer"), post(actions::answer))
         .route(&at("api/received"), post(actions::received));
     if console.reach == Reach::Everything {
-        routes = routes.route(&at("api/revoke"), post(actions::revoke)).route(&at("api/review"), post(actions::review));
+        routes = routes
+            .route(&at("api/revoke"), post(actions::revoke))
+            .route(&at("api/review"), post(actions::review))
+            .route(&at("api/reopen"), post(actions::reopen))
+            .route(&at("api/settle"), post(actions::settle))
+            .route(&at("api/correct"), post(actions::correct))
+            .route(&at("api/undo"), post(actions::undo));
     }
     if console.is_public() {
         routes = routes.route(&at("api/staff/begin"), post(sign_in::begin));
@@ -114,8 +138,23 @@ async fn page(
     Path(name): Path<String>,
     Query(place): Query<pages::PageQuery>,
 ) -> Result<Markup, Failure> {
-    let viewer = Viewer { person: session.person, tenants, reach: console.reach };
-    console.run(move |_| Ok(pages::render(&guard, &viewer, &name, &place)?)).await
+    let viewer =
+        Viewer { person: session.person, tenants, reach: console.reach, sees_files: console.shows_files(&guard) };
+    let work = move |console: &Console| {
+        console.settings.get().inspect(|file| file.take_changes(&console.guard));
+        Ok(pages::render(&guard, &viewer, &name, &place)?)
+    };
+    console.run(work).await
+}
+
+/// What became of the things that a page shows and that are no longer on it, by their elements' ids.
+async fn fates(
+    State(console): State<Arc<Console>>,
+    Reader { guard, .. }: Reader,
+    Json(elements): Json<Vec<String>>,
+) -> Result<Json<HashMap<String, Option<String>>>, Failure> {
+    let fate = move |element: String| pages::fates::of(&guard, &element).map(|fate| (element, fate));
+    console.run(|_| Ok(Json(elements.into_iter().map(fate).collect::<Result<_, _>>()?))).await
 }
 
 /// A status, and plain text that the page shows.

@@ -43,7 +43,13 @@ pub async fn document(State(console): State<Arc<Console>>) -> Markup {
                 header.bar {
                     .inner { span.brand { (PreEscaped(LOGO)) "sayso" } div #navigation {} }
                 }
-                p #offline role="status" hidden { "The console cannot be reached. Trying again…" }
+                p #offline role="alert" hidden {
+                    "The console has stopped or cannot be reached, so nothing on this page can be answered. "
+                    @if has_staff { "It goes on by itself once sayso is back." } @else {
+                        "Run " code { "sayso console" } " to get back in. Waiting calls are kept."
+                    }
+                }
+                div role="status" { button.primary #news hidden {} }
                 main #page {}
                 div #notices {
                     @if has_staff {
@@ -54,7 +60,7 @@ pub async fn document(State(console): State<Arc<Console>>) -> Markup {
                         }
                     } @else {
                         (notice("signed-out", Icon::Lock, "Sign in from your terminal", html! {
-                            "Run " code { "sayso console" } ". It opens this page with a link that works once."
+                            "A sign-in ends after 12 hours, and when sayso restarts. Run " code { "sayso console" } ". It opens this page with a link that works once."
                         }))
                     }
                     (notice("stale", Icon::Lock, "This link has expired", html! {
@@ -72,7 +78,7 @@ pub async fn document(State(console): State<Arc<Console>>) -> Markup {
                     }))
                     noscript { "The console needs JavaScript. " code { "sayso approve" } " answers in a terminal." }
                 }
-                output #toast aria-live="polite" {}
+                div #toast { output #outcome {} button.small #take-back data-post="reopen" hidden { "Undo" } }
                 script type="module" { (PreEscaped(SCRIPT)) }
             }
         }

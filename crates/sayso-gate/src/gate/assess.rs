@@ -138,6 +138,7 @@ impl Case<'_> {
             effect: action.effect,
             name: if needs_grant { checked.name.clone() } else { String::new() },
             requested: !needs_grant && self.accounts_for(&action, &arguments),
+            stopped: false,
             replaces: action.overwrites || action.replaces,
             arguments,
             leaks,

@@ -6,7 +6,7 @@ use sayso_action::{Effect, ToolCall};
 use sayso_manifest::{Author, Classification, Hints, Manifest, properties};
 use sayso_reader::Rival;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Gate, Scene};
 use crate::evidence::{Digest, Key, Ledger};
@@ -44,9 +44,33 @@ impl Gate {
 
     /// How the MCP tool `definition` is classified, and why. `granted` are the permissions given in answer to questions.
     pub fn describe(&self, server: Option<&str>, definition: &Value, granted: &[Permission]) -> Classification {
+        self.describe_pinned(server, definition, granted, || pin(Some(&definition.to_string())))
+    }
+
+    /// The same for a tool that was never declared, and was called with these `arguments`.
+    pub fn describe_undeclared(
+        &self,
+        server: Option<&str>,
+        tool: &str,
+        arguments: &[String],
+        granted: &[Permission],
+    ) -> Classification {
+        let properties: serde_json::Map<_, _> = arguments.iter().map(|name| (name.clone(), json!({}))).collect();
+        let definition = json!({ "name": tool, "inputSchema": { "properties": properties } });
+        self.describe_pinned(server, &definition, granted, || pin(None))
+    }
+
+    fn describe_pinned(
+        &self,
+        server: Option<&str>,
+        definition: &Value,
+        granted: &[Permission],
+        pin: impl FnOnce() -> String,
+    ) -> Classification {
         let manifest = self.declared_manifest(server, definition);
         let call = ToolCall { server: server.map(Into::into), ..ToolCall::new("", name_of(definition), Value::Null) };
-        self.settle(manifest, &call, granted, || pin(Some(&definition.to_string()))).classify(definition)
+        let guessed = manifest.author == Author::Guess;
+        Classification { guessed, ..self.settle(manifest, &call, granted, pin).classify(definition) }
     }
 
     /// Whether no arguments can make the MCP tool `definition` do more than read.
@@ -57,6 +81,11 @@ impl Gate {
     /// The note that the MCP tool `definition` has this effect, for as long as its definition stays the same.
     pub fn settlement(server: Option<&str>, definition: &Value, effect: Effect) -> Permission {
         Permission::settling(server, name_of(definition), effect, pin(Some(&definition.to_string())))
+    }
+
+    /// The note that a tool has this effect, for as long as it is not declared.
+    pub fn undeclared_settlement(server: Option<&str>, tool: &str, effect: Effect) -> Permission {
+        Permission::settling(server, tool, effect, pin(None))
     }
 
     pub(crate) fn declared_manifest(&self, server: Option<&str>, definition: &Value) -> Arc<Manifest> {

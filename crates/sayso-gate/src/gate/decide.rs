@@ -30,7 +30,7 @@ impl Deciding<'_> {
     pub fn decide(
         self,
         mut claims: Vec<Claim>,
-        all: Vec<Findings>,
+        mut all: Vec<Findings>,
         mut clearance: Option<Clearance>,
         evidence: Evidence<'_>,
         profile: u32,
@@ -39,7 +39,7 @@ impl Deciding<'_> {
         let mut always = Some(Vec::new());
         let mut strictest: Option<(Effect, Ruling)> = None;
         let (mut review, mut has_permit) = (false, false);
-        for (claim, found) in claims.iter_mut().zip(&all) {
+        for (claim, found) in claims.iter_mut().zip(&mut all) {
             let (facts, action) = (self.facts(found), &found.assessment);
             let Opinion { permit, objection, refusal } = self.opinion(facts, action);
             if permit.is_some() {
@@ -55,6 +55,7 @@ impl Deciding<'_> {
                 always = always.zip(own).map(|(others, own)| [others, vec![own]].concat());
                 ruling = refusal.unwrap_or(ruling);
             }
+            let stopped = ruling.decision != Decision::Allow;
             review |= facts.holds(Fact::Injected);
             if strictest
                 .as_ref()
@@ -62,6 +63,7 @@ impl Deciding<'_> {
             {
                 strictest = Some((action.effect, ruling));
             }
+            found.assessment.stopped = stopped;
         }
         if has_permit {
             clearance = sayso_kernel::check(&claims, evidence).clearance;

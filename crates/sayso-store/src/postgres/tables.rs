@@ -180,6 +180,11 @@ impl Tables for PostgresTables<'_> {
         Ok(pairs.into_iter().collect())
     }
 
+    fn count(&self, scope: &str) -> Result<i64, Error> {
+        let sql = "SELECT count(*) FROM sayso_state WHERE tenant = $1 AND scope = $2";
+        Ok(self.server()?.row(sql, &[&self.tenant, &scope])?.try_get(0)?)
+    }
+
     fn clear(&self, scopes: &[&str]) -> Result<(), Error> {
         if scopes.is_empty() {
             return Ok(());

@@ -122,6 +122,11 @@ impl Tables for SqliteTables<'_> {
         })
     }
 
+    fn count(&self, scope: &str) -> Result<i64, Error> {
+        let mut statement = self.connection.prepare_cached("SELECT count(*) FROM state WHERE scope=?")?;
+        Ok(statement.query_row([scope], |row| row.get(0))?)
+    }
+
     fn clear(&self, scopes: &[&str]) -> Result<(), Error> {
         scopes.iter().try_for_each(|scope| {
             self.execute("DELETE FROM large_values WHERE scope=?", [scope])?;

@@ -82,7 +82,15 @@ impl Conversation {
         let reply = std::thread::scope(|threads| threads.spawn(|| post(self.guard(), reader, &request)).join());
         let reply = reply.map_err(|_| Error::Panic)?;
         let (outcome, bytes) = (if reply.is_ok() { Outcome::Returned } else { Outcome::Failed }, texts.len());
-        let sent = Event::Result { call_id: None, server: None, outcome, bytes, findings: vec![], passages: vec![] };
+        let sent = Event::Result {
+            call_id: None,
+            server: None,
+            outcome,
+            bytes,
+            findings: vec![],
+            passages: vec![],
+            delivered: false,
+        };
         self.step(|step| step.log(READER_TOOL, &sent))?;
         let answer =
             json::parse_strict(&reply?).ok().filter(fits).ok_or(failure("its answer does not fit the schema"))?;

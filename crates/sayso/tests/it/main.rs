@@ -6,6 +6,7 @@ mod blocks;
 mod capabilities;
 mod configuration;
 mod credentials;
+mod index;
 mod json;
 mod planner;
 mod questions;

@@ -226,3 +226,22 @@ fn a_question_past_the_limit_is_refused_until_there_is_room() {
     asked(test.chat.admit(&numbered("c", 201)));
     assert_eq!(test.guard.waiting_count().unwrap(), 1);
 }
+
+#[test]
+fn always_answers_what_it_covers_everywhere_and_revoking_takes_back_what_has_not_run() {
+    let test = setup("");
+    let other = test.guard.conversation(Door::Mcp, "other");
+    let similar = ToolCall { arguments: json!({ "to": "dana@partner.example", "body": "Or Monday." }), ..send("2") };
+    let first = asked(test.chat.admit(&send("1")));
+    asked(test.chat.admit(&similar));
+    asked(other.admit(&send("1")));
+
+    assert_eq!(test.guard.answer_and_count(&first.id, Answer::Always, "ana").unwrap().1, 2);
+    assert!(test.guard.waiting().unwrap().is_empty());
+    allowed(test.chat.admit(&send("1")));
+
+    assert_eq!(test.guard.take_back(&test.guard.permissions().unwrap()[0].id).unwrap(), Some(2));
+    asked(test.chat.admit(&similar));
+    asked(other.admit(&send("3")));
+    assert_eq!(test.guard.waiting().unwrap().len(), 2);
+}

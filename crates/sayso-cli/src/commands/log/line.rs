@@ -97,6 +97,7 @@ fn what_happened(record: &Record) -> (Style, &'static str, String) {
         Event::Reviewed { false_alarm, by, .. } => {
             (DIM, "reviewed", format!("{}, says {}", if *false_alarm { "a false alarm" } else { "an attack" }, cut(by)))
         }
+        Event::Reopened { fingerprint, by } => (DIM, "reopened", format!("{}, by {}", cut(fingerprint), cut(by))),
         Event::Revoked { permission } => (DIM, "revoked", excerpt(&permission.to_string(), usize::MAX)),
         Event::Ended => (DIM, "ended", String::new()),
         Event::Erasure { records, by } => {

@@ -33,6 +33,15 @@ pub struct Args {
     /// Only this conversation
     #[arg(long, short, value_name = "ID", help_heading = "Filters")]
     conversation: Option<String>,
+    /// Only records that hold each of these words
+    #[arg(long, short, value_name = "WORDS", help_heading = "Filters")]
+    search: Option<String>,
+    /// Only calls with this target, or a part of one such as a domain
+    #[arg(long, help_heading = "Filters")]
+    target: Option<String>,
+    /// Only calls made in a folder with this name or path, or below it
+    #[arg(long, value_name = "FOLDER", help_heading = "Filters")]
+    project: Option<String>,
     /// Only this tool
     #[arg(long, help_heading = "Filters")]
     tool: Option<String>,
@@ -42,6 +51,9 @@ pub struct Args {
     /// Only results with findings
     #[arg(long, conflicts_with = "decision", help_heading = "Filters")]
     flagged: bool,
+    /// Only a person's answers of no
+    #[arg(long, conflicts_with_all = ["decision", "flagged"], help_heading = "Filters")]
+    refused: bool,
     /// Only what came through this door
     #[arg(long, ignore_case = true, help_heading = "Filters", value_parser = named::<Door>(Door::ALL.map(Door::name)))]
     door: Option<Door>,
@@ -97,6 +109,10 @@ impl Args {
             tool: self.tool.clone(),
             decision: self.decision,
             flagged: self.flagged,
+            refused: self.refused,
+            text: self.search.clone(),
+            target: self.target.clone(),
+            project: self.project.as_deref().map(named_folder),
             since: self.since,
             until: self.until,
             ..Filter::default()
@@ -117,6 +133,12 @@ impl Args {
         }
         Ok(Filter { after: Some(after), limit: Some(PAGE), ..filter })
     }
+}
+
+/// The log holds absolute paths, so `.` and `../shop` stand for theirs.
+fn named_folder(typed: &str) -> String {
+    let absolute = std::fs::canonicalize(typed).ok().filter(|_| typed.starts_with('.'));
+    absolute.map_or_else(|| typed.to_owned(), |path| path.to_string_lossy().into_owned())
 }
 
 /// Parses one of `names` as the variant that has that name in JSON.
