@@ -42,7 +42,7 @@ fn searches_sums_and_erases(guard: &Guard) {
 
     guard.erase("chat", "ana").unwrap();
     assert_eq!(count(guard, "Wilhelmina"), 0);
-    assert_eq!(guard.activity().unwrap().conversations["chat"].request, None);
+    assert_eq!(guard.activity().unwrap().conversations.remove("chat").unwrap().request, None);
 }
 
 #[test]
