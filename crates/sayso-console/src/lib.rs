@@ -8,7 +8,7 @@ mod error;
 mod pages;
 mod web;
 
-pub use channels::ask::{ask, ask_while, can_reach_someone, stop_holding};
+pub use channels::ask::{ask, ask_while, stop_holding};
 pub use channels::webhook::{announce, keep_announcing};
 pub use error::Error;
 pub use web::address::Address;

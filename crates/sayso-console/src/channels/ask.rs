@@ -30,13 +30,6 @@ pub(super) fn is_stopping() -> bool {
     STOPPING.load(Ordering::Relaxed)
 }
 
-/// Whether a held call's question could come before a person: on an open console, by webhook or on a desktop.
-pub fn can_reach_someone(guard: &Guard) -> bool {
-    presence::is_watched(guard)
-        || guard.config().approvals.webhook_of(guard.tenant()).is_some()
-        || !matches!(Browser::find(guard), Err(Error::NoDesktop))
-}
-
 /// Questions that come this close together are announced as one.
 const BURST: Duration = Duration::from_secs(5);
 
