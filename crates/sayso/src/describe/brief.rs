@@ -17,7 +17,9 @@ impl Question {
         let stopped = riskiest_first(&self.judgement);
         let mut lines =
             vec![format!("The agent wants to {}", headline(&self.judgement)), one_line(&self.judgement.reason)];
-        if let Some(found) =
+        if let Some(leak) = stopped.iter().find_map(|action| action.leaks.first()) {
+            lines.push(format!("Warning: {} holds {}.", shortened(&leak.argument), one_line(&leak.what)));
+        } else if let Some(found) =
             stopped.first().and_then(|action| offending(action)).filter(|it| it.source.call().is_some())
         {
             lines.push(format!("That target comes from {}.", shortened(&found.source.to_string())));
