@@ -375,6 +375,19 @@ def test_a_new_question_moves_nothing_under_the_pointer(engine, console):
     expect(console.locator("article", has_text="stranger0@")).to_be_focused()
 
 
+def test_an_unseen_card_does_not_take_the_place_of_the_last_one(engine, console):
+    mail(engine, "first", "dana@example.net")
+    console.reload()
+    card = console.locator("article", has_text="dana@")
+    _, point = rest_on(console, card.get_by_role("button", name="Allow once"))
+    mail(engine, "second", "stranger@example.net")
+    expect(console.get_by_role("button", name="1 new")).to_be_visible()
+    expect(console.locator("main")).not_to_have_class("disarmed")
+    console.mouse.click(*point)
+    expect(card).to_contain_text("Allowed once")
+    expect(console.locator("article", has_text="stranger@")).to_have_count(0)
+
+
 def test_a_new_passage_or_conversation_moves_nothing(engine, console):
     def inject(number):
         engine.conversation = f"chat-{number}"

@@ -201,7 +201,9 @@ async function show(html, cause) {
     replace(content);
   } else if (cause !== "change") {
     const remain = new Set(items(content).map((item) => item.id));
-    if (items(page).some((item) => remain.has(item.id))) await merge(content, cause);
+    // A card that nobody has seen must not take the place of the one that was just answered.
+    const hasCard = content.querySelector("article[data-item]");
+    if (hasCard || items(page).some((item) => remain.has(item.id))) await merge(content, cause);
     else replace(content);
   } else if ("still" in content.dataset) {
     return;

@@ -32,7 +32,7 @@ impl Render for Card<'_> {
             article.card.compact[self.is_compact] id={ "question-" (id) } tabindex="-1" data-stop data-item {
                 @if self.is_compact {
                     header { (self.header()) (answers) }
-                    .body { (lead::of(call, judgement)) }
+                    .body { (lead::of(call, judgement)) (lead::leaks(call, judgement)) }
                     details id={ "whole-" (id) } { summary { "The whole call" } .body { (self.body()) } (self.lasting_answers()) }
                 } @else {
                     header { (self.header()) }
