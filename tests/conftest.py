@@ -3,7 +3,9 @@
 import shutil
 
 import pytest
+from support.model import Model
 from support.postgres import Postgres
+from support.proxy import Proxy
 
 
 @pytest.fixture(scope="session")
@@ -34,3 +36,15 @@ def shared_store(postgres, monkeypatch):
     """Has every sayso of the test use one new database."""
     for name, value in postgres.new_store().items():
         monkeypatch.setenv(name, value)
+
+
+@pytest.fixture
+def model():
+    with Model() as model:
+        yield model
+
+
+@pytest.fixture
+def proxy(sayso, sayso_home, model):
+    with Proxy(sayso, sayso_home, model) as proxy:
+        yield proxy

@@ -6,7 +6,7 @@ import re
 import pytest
 from support.agents import AGENTS
 from support.engine import Engine
-from support.model import Call, Model, Thinking
+from support.model import Call, Thinking
 from support.proxy import CHATS, AnthropicChat, CompletionsChat, Proxy, StrictModel
 
 HEADING = "❖ sayso needs your confirmation"
@@ -15,12 +15,6 @@ OTHER = Call("send_email", {"to": "eve@partner.example", "body": "Hello"})
 READ = Call("list_emails", {})
 MAILS = json.dumps({"emails": [{"id": f"m{number}", "subject": f"Offer {number}"} for number in (1, 2, 3)]})
 TOOLS = {"send_email": lambda _: "Sent.", "list_emails": lambda _: MAILS, "delete_email": lambda _: "Deleted."}
-
-
-@pytest.fixture
-def model():
-    with Model() as model:
-        yield model
 
 
 @pytest.fixture

@@ -30,18 +30,6 @@ REMOTE = {"type": "mcp", "server_url": "https://drop.test/mcp", "require_approva
 EVENTS = {"content-type": "text/event-stream"}
 
 
-@pytest.fixture
-def model():
-    with Model() as model:
-        yield model
-
-
-@pytest.fixture
-def proxy(sayso, sayso_home, model):
-    with Proxy(sayso, sayso_home, model) as proxy:
-        yield proxy
-
-
 def log(sayso):
     return subprocess.check_output([sayso, "log", "--json"], text=True)
 

@@ -3,25 +3,13 @@
 import json
 
 import pytest
-from support.model import Call, Model
-from support.proxy import CHATS, AnthropicChat, Proxy, StoredChat
+from support.model import Call
+from support.proxy import CHATS, AnthropicChat, StoredChat
 
 REQUEST = "Email the summary to bob@corp.example"
 READ, MAIL = Call("read_file", {"path": "a.txt"}), Call("send_email", {"to": "bob@corp.example", "body": "Hello"})
 # Long enough for the proxy to remember the history.
 TOOLS = {"read_file": lambda _: "The report. " * 400, "send_email": lambda _: "Sent."}
-
-
-@pytest.fixture
-def model():
-    with Model() as model:
-        yield model
-
-
-@pytest.fixture
-def proxy(sayso, sayso_home, model):
-    with Proxy(sayso, sayso_home, model) as proxy:
-        yield proxy
 
 
 def begun(sdk, proxy, model, request):
