@@ -8,7 +8,7 @@ use std::fs::{self, OpenOptions};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
@@ -41,6 +41,8 @@ const JOURNAL_LEFT_AT_CLOSE: u64 = 192 << 10;
 
 /// A write-ahead log this large means that processes die without closing, so the next to open folds it.
 const JOURNAL_FOLDED_AT_OPEN: u64 = 16 << 20;
+
+const FOLDING_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(crate) struct Sqlite {
     path: PathBuf,
@@ -92,7 +94,14 @@ impl Sqlite {
 
     /// Moves the write-ahead log into the database file and empties it.
     pub fn fold_journal(&self) -> Result<(), Error> {
-        fold_journal(&self.writer.lock().unwrap_or_else(PoisonError::into_inner))
+        let (writer, began) = (self.writer.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+        loop {
+            match fold_journal(&writer) {
+                // SQLite waits for readers and writers, but gives up at once while another connection is folding.
+                Err(Error::Busy) if began.elapsed() < FOLDING_PATIENCE => std::thread::sleep(Duration::from_millis(2)),
+                outcome => return outcome,
+            }
+        }
     }
 
     /// SQLite itself goes on writing to a file that has been moved or deleted.

@@ -127,6 +127,21 @@ fn erasure_keeps_the_chain(site: Site) {
 }
 
 #[test]
+fn erasure_waits_for_another_connection_that_is_folding_the_journal() {
+    let site = Site::sqlite();
+    let store = six_records(&site);
+    let other = rusqlite::Connection::open(site.home().join("sayso.db")).unwrap();
+    std::thread::scope(|scope| {
+        let erasing = scope.spawn(|| (0..30).map(|_| erase(&store, "even")).sum::<usize>());
+        while !erasing.is_finished() {
+            let _ = other.execute_batch("PRAGMA wal_checkpoint(PASSIVE)");
+            std::thread::sleep(std::time::Duration::from_micros(100));
+        }
+        assert_eq!(erasing.join().unwrap(), 3);
+    });
+}
+
+#[test]
 fn erasure_leaves_nothing_in_the_files() {
     let site = Site::sqlite();
     let store = six_records(&site);
