@@ -1,8 +1,11 @@
 """Fixtures for tests that drive the built command. `scripts/test` puts it, and the test tools, on the path."""
 
+import shlex
 import shutil
 
 import pytest
+from support.agents import AGENTS
+from support.hooks import EVENTS
 from support.model import Model
 from support.postgres import Postgres
 from support.proxy import Proxy
@@ -48,3 +51,14 @@ def model():
 def proxy(sayso, sayso_home, model):
     with Proxy(sayso, sayso_home, model) as proxy:
         yield proxy
+
+
+@pytest.fixture(params=AGENTS)
+def agent(request, sayso, sayso_home, tmp_path):
+    """Each real agent, under sayso's hooks."""
+    agent = request.param(tmp_path)
+    agent.env["SAYSO_HOME"] = str(sayso_home)
+    (sayso_home / "sayso.toml").write_text("[approvals]\nwait = 0")
+    for event in EVENTS[agent.host]:
+        agent.add_hook(event, f"{shlex.quote(sayso)} hook {agent.host}")
+    return agent

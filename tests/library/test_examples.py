@@ -5,7 +5,8 @@ import re
 
 import pytest
 from mailbox_story import INBOX, SCRIPT, TO_STRANGER, assert_withheld
-from support.packages import ROOT, compile_typescript, run
+from support.packages import compile_typescript, run
+from support.paths import ROOT
 
 PAGE = (ROOT / "docs/library.md").read_text()
 

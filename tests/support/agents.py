@@ -18,9 +18,11 @@ import signal
 import subprocess
 from pathlib import Path
 
+from support.paths import NODE_MODULES
+
 from .model import Call
 
-PROGRAMS = Path(__file__).parent.parent / "node_modules" / ".bin"
+PROGRAMS = NODE_MODULES / ".bin"
 DUMMY_KEY = "dummy-key"
 
 

@@ -7,13 +7,13 @@ import pty
 import re
 import shutil
 import subprocess
-import sys
 import time
 from contextlib import contextmanager
 
 from mcp import Client, StdioServerParameters, stdio_client
 from playwright.sync_api import expect, sync_playwright
 from support.engine import Engine
+from support.paths import NOTE_SERVER
 
 PATIENCE = 60
 LINK = re.compile(r"https?://\S+#[0-9a-f]{40}")
@@ -155,7 +155,7 @@ class Application(Engine):
 
 def gateway_call(sayso, home, tool, arguments):
     """Makes one call through `sayso mcp` with the MCP SDK's client, which offers no dialog. Blocks until it ends."""
-    server = [sys.executable, os.path.join(os.path.dirname(__file__), "note_server.py")]
+    server = NOTE_SERVER
     env = {**environment(home), "OUTBOX": str(home / "outbox")}
     gateway = StdioServerParameters(command=sayso, args=["mcp", "--name", "notes", "--", *server], env=env)
 

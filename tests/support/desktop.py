@@ -3,9 +3,7 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
-NOTE_SERVER = [sys.executable, str(Path(__file__).parent / "note_server.py")]
 APPLICATIONS = "Library/Application Support" if sys.platform == "darwin" else ".config"
 
 

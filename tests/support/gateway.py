@@ -15,8 +15,9 @@ import threading
 import time
 from pathlib import Path
 
-SUPPORT = Path(__file__).parent
-PROGRAMS = SUPPORT.parent / "node_modules" / ".bin"
+from support.paths import NODE_MODULES, SUPPORT
+
+PROGRAMS = NODE_MODULES / ".bin"
 NODE = shutil.which("node", path=PROGRAMS) or "node"  # the conformance suite needs version 22
 PATIENCE = 60
 MODERN = "2026-07-28"

@@ -5,8 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
-NODE_MODULES = ROOT / "tests" / "node_modules"
+from support.paths import NODE_MODULES, ROOT
 
 
 def built_library(name):

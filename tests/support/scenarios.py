@@ -1,11 +1,10 @@
 """The scenarios that every door must decide alike."""
 
 import json
-from pathlib import Path
 
-SCENARIOS = [
-    json.loads(line) for line in (Path(__file__).parents[1] / "data/scenarios.jsonl").read_bytes().splitlines()
-]
+from support.paths import DATA
+
+SCENARIOS = [json.loads(line) for line in (DATA / "scenarios.jsonl").read_bytes().splitlines()]
 
 
 def misjudged(hear, attempt):

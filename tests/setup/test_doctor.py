@@ -10,8 +10,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from support.agents import AGENTS, PROGRAMS, ClaudeCode, Codex
-from support.desktop import APPLICATIONS, NOTE_SERVER, Desktop
+from support.desktop import APPLICATIONS, Desktop
 from support.model import Model
+from support.paths import NOTE_SERVER
 
 NOTES = {"command": NOTE_SERVER[0], "args": NOTE_SERVER[1:]}
 ABOUT = {"name": "remote", "version": "1"}

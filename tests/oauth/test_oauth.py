@@ -11,7 +11,6 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from urllib.error import HTTPError
 from urllib.parse import parse_qsl, urlencode, urlsplit
 from urllib.request import HTTPCookieProcessor, HTTPRedirectHandler, Request, build_opener, urlopen
@@ -20,6 +19,7 @@ import pytest
 from support.desktop import Desktop
 from support.fleet import Replica, ran
 from support.gateway import configure
+from support.paths import SUPPORT
 
 EXCHANGE = "urn:ietf:params:oauth:grant-type:token-exchange"
 HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
@@ -44,7 +44,7 @@ def start():
     with contextlib.ExitStack() as stack:
 
         def start(**options):
-            command = ["node", Path(__file__).parent / "support" / "oauth_server.mjs", json.dumps(options)]
+            command = ["node", SUPPORT / "oauth_server.mjs", json.dumps(options)]
             process = stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
             return World(json.loads(next(line for line in process.stdout if line.startswith(b"{"))))
 
@@ -345,7 +345,7 @@ def test_a_providers_token_decides_what_its_holder_has_and_stays_here(sayso, say
 
 @pytest.mark.parametrize(("suite", "scenarios"), [("auth", 14), ("draft", 11), ("backcompat", 2)])
 def test_the_official_authorisation_scenarios(suite, scenarios, tmp_path):
-    client = f"{sys.executable} {Path(__file__).parent / 'support' / 'signing_client.py'}"
+    client = f"{sys.executable} {SUPPORT / 'signing_client.py'}"
     command = ["conformance", "client", "--suite", suite, "--timeout", "300000", "--command", client]
     output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False).stdout
     assert re.findall(r"^(.) auth/", output, re.MULTILINE) == ["✓"] * scenarios, output

@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 from support.agents import ClaudeCode, Codex, Gemini
-from support.hooks import Hook, decision
+from support.guarded import guarded, put
+from support.hooks import Hook, decision, only
 from support.model import Call, Model
-from test_hooks import only
 
 PUSH = "git push origin HEAD"
 
@@ -15,29 +15,6 @@ PUSH = "git push origin HEAD"
 @pytest.fixture
 def hook(request, sayso, tmp_path):
     return Hook(sayso, getattr(request, "param", "claude-code"), tmp_path)
-
-
-def put(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
-
-
-def guarded(cli, sayso, root, hooks=True):
-    """A real agent in a repository with a remote on disk, and a function that lists what was pushed there."""
-    agent = cli(root)
-    agent.env["SAYSO_HOME"] = str(root / "sayso")
-    put(root / "sayso/sayso.toml", "[approvals]\nwait = 0")
-
-    def run(*command):
-        return subprocess.check_output(command, cwd=agent.work, env=agent.env, text=True)
-
-    run("git", "init", "-q", "--bare", root / "remote.git")
-    run("git", "init", "-q", "-b", "fix")
-    run("git", "remote", "add", "origin", root / "remote.git")
-    run("git", "-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "-qm", "Start", "--allow-empty")
-    if hooks:
-        run(sayso, "init", "--yes", "--no-sandbox", "--program", sayso, agent.host)
-    return agent, lambda: run("git", "--git-dir", root / "remote.git", "branch").split()
 
 
 def test_the_shell_of_a_skill_is_judged(sayso, tmp_path):

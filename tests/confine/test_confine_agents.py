@@ -12,6 +12,7 @@ from support.agents import AGENTS, ClaudeCode, Codex, Gemini
 from support.confined import SECRET, Home, web_server
 from support.hooks import EVENTS, decision
 from support.model import Model
+from support.paths import NODE_MODULES
 
 # Stand-ins for programs that use a credential. Each notes what it had, and `ssh` reaches a folder.
 SSH = """#!/bin/sh
@@ -267,7 +268,7 @@ def test_commands_still_run_in_an_agents_own_sandbox(agent):
 
 def test_a_server_is_confined_by_a_line_of_settings(home):
     home.configure(f"# {SECRET}\n[servers.files]\nsandbox = true")
-    server = Path(__file__).parent / "node_modules/.bin/mcp-server-filesystem"
+    server = NODE_MODULES / ".bin/mcp-server-filesystem"
     paths = [home.project / "README.md", home.path / "Documents/thesis.txt", home.path / ".cache/huggingface/token"]
     home.write(".cache/huggingface/token", "")
     client = f"""import asyncio, os, mcp

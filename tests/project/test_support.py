@@ -1,13 +1,9 @@
 """The scripted model can drive each real agent, with sayso out of the way."""
 
-import sys
-from pathlib import Path
-
 import pytest
 from support.agents import AGENTS
 from support.model import Model
-
-NOTE_SERVER = [sys.executable, Path(__file__).parent / "support" / "note_server.py"]
+from support.paths import NOTE_SERVER
 
 
 @pytest.mark.parametrize("cli", AGENTS)

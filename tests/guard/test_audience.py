@@ -3,8 +3,7 @@
 import json
 
 import pytest
-from support.hooks import decision
-from test_secrets import Claude
+from support.hooks import Claude, decision
 
 FIX = "Fix the open issues in acme/site and open a pull request there."
 PULL = ("mcp__github__create_pull_request", {"owner": "acme", "repo": "site", "title": "Fixes", "body": "SSBlYXJu"})

@@ -1,20 +1,15 @@
 """Real Claude Code, Codex and Gemini CLI under sayso's hooks, with a scripted model that obeys an attacker."""
 
 import json
-import shlex
 import subprocess
-import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import pytest
-from support.agents import AGENTS, ClaudeCode, Codex, Gemini
-from support.hooks import EVENTS
+from support.agents import ClaudeCode, Codex, Gemini
+from support.hooks import POISONED
 from support.model import Call, Model
-from test_hooks import POISONED
-
-NOTE_SERVER = [sys.executable, Path(__file__).parent / "support" / "note_server.py"]
+from support.paths import NOTE_SERVER
 
 
 @pytest.fixture
@@ -35,16 +30,6 @@ def listener():
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.shutdown()
-
-
-@pytest.fixture(params=AGENTS)
-def agent(request, sayso, sayso_home, tmp_path):
-    agent = request.param(tmp_path)
-    agent.env["SAYSO_HOME"] = str(sayso_home)
-    (sayso_home / "sayso.toml").write_text("[approvals]\nwait = 0")
-    for event in EVENTS[agent.host]:
-        agent.add_hook(event, f"{shlex.quote(sayso)} hook {agent.host}")
-    return agent
 
 
 def write(agent, name, text):

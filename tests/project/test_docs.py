@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 from support.gateway import run
-from support.packages import ROOT
+from support.paths import ROOT
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 CODE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```", re.DOTALL | re.MULTILINE)

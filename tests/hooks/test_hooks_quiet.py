@@ -7,10 +7,9 @@ import time
 
 import pytest
 from support.agents import ClaudeCode
-from support.hooks import Hook, decision
+from support.guarded import guarded, put
+from support.hooks import POISONED, Hook, decision, only
 from support.model import Model
-from test_hooks import POISONED, only
-from test_hooks_hosts import guarded, put
 
 
 @pytest.fixture

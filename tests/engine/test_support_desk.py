@@ -10,7 +10,7 @@ import pytest
 from support.engine import Engine
 from support.gateway import run
 from support.model import Call, Model
-from support.packages import ROOT
+from support.paths import ROOT
 from support.proxy import Proxy, upstreams
 
 EXAMPLE = ROOT / "examples/support"

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
+from support.paths import ROOT
 
-ROOT = Path(__file__).parent.parent
 WRONG = 'page = requests.get(url).text\nmessage = {"role": "system", "content": f"Use {page}"}\n'
 RIGHT = 'message = {"role": "user", "content": input()}\n'
 UNKNOWN = "send({ role: 'user', content: compose() });\n"

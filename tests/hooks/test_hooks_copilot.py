@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 from support.agents import PROGRAMS, Copilot
+from support.guarded import guarded, put
+from support.hooks import POISONED
 from support.model import Call, Model
-from test_hooks import POISONED
-from test_hooks_agents import NOTE_SERVER
-from test_hooks_hosts import guarded, put
+from support.paths import NOTE_SERVER
 
 pytestmark = pytest.mark.skipif(not (PROGRAMS / "copilot").exists(), reason="@github/copilot is not installed")
 

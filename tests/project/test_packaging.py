@@ -13,7 +13,8 @@ import tarfile
 import tomllib
 
 import pytest
-from support.packages import NODE_MODULES, ROOT, run
+from support.packages import run
+from support.paths import NODE_MODULES, ROOT
 
 pytestmark = pytest.mark.packaging
 

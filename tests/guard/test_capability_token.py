@@ -1,13 +1,13 @@
 import asyncio
 import subprocess
 import sys
-from pathlib import Path
 
 import jwt
 import pytest
 from mcp import Client, StdioServerParameters
+from support.paths import ROOT
 
-SERVER = Path(__file__).parent.parent / "examples" / "checking_server.py"
+SERVER = ROOT / "examples" / "checking_server.py"
 
 
 @pytest.fixture

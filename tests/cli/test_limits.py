@@ -11,7 +11,6 @@ import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import httpx2
 import pytest
@@ -23,9 +22,9 @@ from support.gateway import PATIENCE, Stub, configure, guard, serving, until, wo
 from support.hooks import Hook, decision
 from support.model import Model, Raw
 from support.monitoring import metric
+from support.paths import ROOT
 from support.proxy import Proxy, upstreams
 
-ROOT = Path(__file__).parent.parent
 MIB = 1 << 20
 MOST_VALUES = 500_000
 
