@@ -16,12 +16,8 @@ mod endpoint;
 mod event;
 #[path = "../../crates/sayso-proxy/src/failure.rs"]
 mod failure;
-#[path = "../../crates/sayso-hooks/src/host.rs"]
-mod host;
 #[path = "../../crates/sayso-proxy/src/request/outline.rs"]
 mod outline;
-#[path = "../../crates/sayso-hooks/src/prompt.rs"]
-mod prompt;
 #[path = "../../crates/sayso-proxy/src/reply/mod.rs"]
 mod reply;
 #[path = "../../crates/sayso-proxy/src/client/script.rs"]
@@ -33,7 +29,7 @@ mod wire;
 
 use std::sync::LazyLock;
 
-use host::Host;
+use sayso_hosts::Host;
 
 static TARGET: LazyLock<fn(&str)> =
     LazyLock::new(|| targets::named(&std::env::var("SAYSO_FUZZ").unwrap_or_default()).expect("no such target"));

@@ -31,6 +31,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     // A message in a log is searched for, so it is wrapped only for a person.
     let options = || miette::MietteHandlerOpts::new().wrap_lines(std::io::stderr().is_terminal());
     let _ = miette::set_hook(Box::new(move |_| Box::new(options().build())));
+    sayso_channels::show_questions_on(&sayso_console::LocalPage);
     let arguments = Vec::from_iter(arguments);
     let command = commands::Command::without_parser(&arguments).unwrap_or_else(|| Cli::parse_from(arguments).command);
     command.run().unwrap_or_else(|error| {

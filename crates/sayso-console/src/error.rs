@@ -1,6 +1,6 @@
 use std::io;
 
-/// Why the console or a channel failed. No message holds a link or a secret.
+/// Why the console failed. No message holds a link or a secret.
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
 #[non_exhaustive]
 pub enum Error {
@@ -20,21 +20,7 @@ pub enum Error {
     Random(getrandom::Error),
     #[error("could not serve the console: {0}")]
     Serve(#[source] io::Error),
-    #[error("could not start `{0}`: {1}")]
-    Launch(String, io::Error),
-    #[error("there is no desktop to open a browser on")]
-    NoDesktop,
-    #[error("the browser is turned off by `[approvals] browser` in sayso.toml")]
-    BrowserOff,
-    #[error("the webhook's secret must be `whsec_` and at least 24 bytes in Base64")]
-    #[diagnostic(help("make one with: echo whsec_$(openssl rand -base64 32)"))]
-    WebhookSecret,
-    #[error("the webhook was not delivered: {0}")]
-    Webhook(String),
-}
-
-/// Reports a failure that must not stop the call it concerns.
-pub(crate) fn warn(error: &impl std::fmt::Display) {
-    use io::Write;
-    let _ = writeln!(io::stderr(), "sayso: {error}");
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Channel(#[from] sayso_channels::Error),
 }

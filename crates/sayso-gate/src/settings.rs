@@ -6,8 +6,7 @@ use sayso_manifest::ToolSettings;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::Permission;
-use crate::wildcard;
+use crate::{Permission, wildcard};
 
 /// The gate's part of `sayso.toml`, whose schema explains each field.
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use sayso::{Guard, ToolCall, wildcard};
+use sayso_hosts::Moment;
 
 use crate::event::{Event, Failure};
 use crate::hearing::digest;
-use crate::host::Moment;
 
 /// The folder in which each conversation's user last spoke.
 const FOLDERS: &str = "hook folders";

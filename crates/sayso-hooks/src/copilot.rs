@@ -1,9 +1,8 @@
 //! Copilot CLI's names for tools. VS Code runs the same hooks.
 
 use sayso::ToolCall;
+use sayso_hosts::{Host, commands};
 use serde_json::{Value, json};
-
-use crate::{Host, commands};
 
 const BUILT_IN_SERVER: &str = "github-mcp-server";
 

@@ -2,10 +2,9 @@
 
 use std::path::PathBuf;
 
+use sayso_hosts::{Host, Moment};
 use serde::Deserialize;
 use serde_json::value::RawValue;
-
-use crate::host::{Host, Moment};
 
 /// Why an event could not be handled. The host is told to stop.
 #[derive(Debug, thiserror::Error)]

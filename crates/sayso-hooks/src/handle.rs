@@ -9,16 +9,16 @@ use sayso::{
     Conversation, Door, Guard, Observed, Origin, Outcome, Question, Sender, Shown, Timestamp, ToolCall, Verdict, json,
 };
 use sayso_confine::{Approval, Confinement};
+use sayso_hosts::{Host, Moment, Prompt, SKILL_COMMAND};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::confine::{self, Asking, ConfinedCall};
 use crate::event::{Event, Failure};
 use crate::hearing::{Hearing, digest};
-use crate::host::{Host, Moment, SKILL_COMMAND};
 use crate::reply::Reply;
 use crate::saving::Saving;
-use crate::{Prompt, codex, copilot, tool};
+use crate::{codex, copilot, tool};
 
 /// Puts a question to the user through sayso's own channels, and returns once it is answered or the time is up.
 pub type Asker<'a> = &'a dyn Fn(&Guard, &Question, std::time::Instant);

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use sayso::{Conversation, Guard, ToolCall};
+use sayso_hosts::{Host, Prompt, commands};
 use serde_json::Value;
 
 use crate::event::{Event, Failure};
-use crate::{Host, Prompt, commands, prompt};
 
 /// The first lines of prompts that are scheduled.
 const SCHEDULED: &str = "hook scheduled prompts";
@@ -15,6 +15,9 @@ const SCHEDULED: &str = "hook scheduled prompts";
 const COMMANDS: &str = "hook commands";
 /// The calls of the host's question tool in which the model left the answers open.
 const OPEN_QUESTIONS: &str = "hook open questions";
+/// Tools by which the model writes a prompt that the host submits later.
+const SCHEDULERS: [&str; 3] = ["CronCreate", "ScheduleWakeup", "runSubagent"];
+
 const MONTH: Duration = Duration::from_secs(31 * 86_400);
 
 /// A dialog may cut a longer label short.
@@ -41,7 +44,7 @@ impl Hearing<'_> {
     }
 
     pub fn split<'t>(&self, text: &'t str) -> Result<Prompt<'t>, Failure> {
-        if prompt::is_machine_made(self.event, text) || self.was_scheduled(text)? {
+        if is_machine_made(self.event, text) || self.was_scheduled(text)? {
             return Ok(Prompt { typed: String::new(), inserted: text });
         }
         let mut turn = Prompt::split(text);
@@ -62,7 +65,7 @@ impl Hearing<'_> {
         if self.is_question(call) && call.arguments.get("answers").is_none() {
             self.guard().swap_kept(OPEN_QUESTIONS, &self.digest(&call.id), Some(&[]), Some(MONTH))?;
         }
-        prompt::scheduled_by(call).map_or(Ok(()), |prompt| self.note_scheduled(prompt))
+        scheduled_by(call).map_or(Ok(()), |prompt| self.note_scheduled(prompt))
     }
 
     /// What the user chose or typed in the host's question tool. The model wrote an option's description, and the
@@ -154,4 +157,19 @@ impl Hearing<'_> {
 /// Stands for `text` in what a hook keeps.
 pub(crate) fn digest(guard: &Guard, text: &str) -> String {
     hex::encode(guard.mac("hook", text.as_bytes()).split_at(16).0)
+}
+
+/// Whether the event itself shows that no person wrote its prompt.
+fn is_machine_made(event: &Event<'_>, prompt: &str) -> bool {
+    match event.source.as_deref() {
+        _ if event.agent_id.is_some() => true,
+        Some("user" | "sdk") | None => Prompt::is_message(prompt),
+        Some(_) => true,
+    }
+}
+
+/// The prompt that `call` has the host submit later, if it does.
+fn scheduled_by(call: &ToolCall) -> Option<&str> {
+    let schedules = !crate::tool::is_mcp(call) && SCHEDULERS.contains(&call.tool.as_str());
+    call.arguments.get("prompt").filter(|_| schedules)?.as_str()
 }

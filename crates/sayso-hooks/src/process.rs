@@ -9,10 +9,10 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use sayso::{Guard, json};
+use sayso_hosts::Moment;
 
 use crate::event::{Event, Failure};
 use crate::handle::Handler;
-use crate::host::Moment;
 use crate::reply::{Output, Reply, refusal};
 use crate::{Asker, Host};
 

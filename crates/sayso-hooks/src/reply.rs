@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use sayso_hosts::{Host, Moment};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::event::Failure;
-use crate::host::{Host, Moment};
 
 /// It joins the model's context with the host's authority, so it quotes nothing.
 const WARNING: &str = "sayso found a prompt injection in the last tool result and could not remove it. That result is \

@@ -9,8 +9,6 @@ use crate::event::{Event, Failure};
 /// Stands for the server where a host does not name it, so that an MCP tool never passes for one of the host's own.
 const UNNAMED_SERVER: &str = "mcp";
 
-const INTERNAL: &str = include_str!("../data/internal_tools.txt");
-
 /// Tools whose result, as hooks see it, only repeats what the model wrote or holds text that it is not shown.
 const ECHOING: [&str; 9] = [
     "Write",
@@ -37,45 +35,6 @@ pub(crate) fn call(host: Host, event: &Event<'_>) -> Result<ToolCall, Failure> {
         arguments = json::parse_strict(text)?;
     }
     Ok(host.known_call(ToolCall { id, server: server.map(Into::into), tool: tool.to_owned(), arguments }))
-}
-
-impl Host {
-    /// A call of this host's as the Guard knows it, at whichever door it is seen.
-    pub fn known_call(self, mut call: ToolCall) -> ToolCall {
-        if let (Self::Gemini, Value::Object(fields)) = (self, &mut call.arguments) {
-            // Gemini CLI adds this to every tool for its own scheduler, and no server receives it.
-            fields.shift_remove("wait_for_previous");
-            if let (None, "web_fetch", Some(Value::String(prompt))) = (&call.server, &*call.tool, fields.get("prompt"))
-            {
-                let urls: Vec<&str> = prompt.split_whitespace().filter(|word| word.contains("://")).collect();
-                let urls = json!(urls);
-                fields.insert("urls".to_owned(), urls);
-            }
-        }
-        if let (None, "ReadMcpResourceTool" | "read_mcp_resource", Value::Object(fields)) =
-            (&call.server, &*call.tool, &mut call.arguments)
-            && fields.get("uri").and_then(Value::as_str).is_some_and(is_servers_own)
-            && let Some(uri) = fields.shift_remove("uri")
-        {
-            fields.insert("resource".to_owned(), uri);
-        }
-        // No hook sees what an agent in the vendor's cloud does.
-        let is_remote = call.arguments.get("isolation").is_some_and(|place| place == "remote");
-        let mut internal = INTERNAL.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace);
-        if call.server.is_none() && !is_remote && internal.any(|name| name == call.tool) {
-            call.on(ToolCall::HOST_ITSELF)
-        } else {
-            call
-        }
-    }
-}
-
-/// Whether a resource's address, such as `docs://intro`, names neither a site nor a file.
-fn is_servers_own(uri: &str) -> bool {
-    let scheme = uri.split_once(':').map_or("", |(scheme, _)| scheme).to_ascii_lowercase();
-    scheme.starts_with(|c: char| c.is_ascii_alphabetic())
-        && scheme.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
-        && !["http", "https", "ftp", "ws", "wss", "file"].contains(&scheme.as_str())
 }
 
 pub(crate) fn is_mcp(call: &ToolCall) -> bool {

@@ -162,7 +162,7 @@ impl Gatekeeper {
                 && let Ok(_hold) = HOLDS.try_acquire()
             {
                 let deadline = *self.deadline.get_or_insert_with(|| Instant::now() + HOLD);
-                if let Err(error) = sayso_console::ask_while(&client.guard, question, deadline, is_awaited) {
+                if let Err(error) = sayso_channels::ask_while(&client.guard, question, deadline, is_awaited) {
                     eprintln!("sayso: {error}");
                 }
                 if is_awaited() {

@@ -2,11 +2,11 @@
 
 use std::num::{NonZeroU32, NonZeroU64};
 
+use sayso_gate::wildcard;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Credential, PrivateUrl};
-use sayso_gate::wildcard;
 
 /// The model API proxy.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use sayso::visible;
-use sayso::{ExposeSecret, Guard, SecretString};
+use sayso::{ExposeSecret, Guard, SecretString, visible};
 
 use crate::backups::{self, Backup};
 use crate::launcher::{Launcher, copy_path};

@@ -5,12 +5,11 @@ use sayso_action::{Kind, Target};
 use super::Reader;
 use super::effects::{host_of, is_bare_name, is_url, project_target, target, urls_in};
 use super::invoke::{Call, profile_of};
+use super::packages::is_version;
 use super::profile::Role;
 use super::programs::Handler;
 use super::scripts::Language;
 use super::text::{derived, is_known};
-
-use super::packages::is_version;
 
 impl Reader<'_> {
     pub fn apply_roles(&mut self, call: &mut Call<'_>) {

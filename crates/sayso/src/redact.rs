@@ -5,7 +5,6 @@ use std::fmt::Write;
 use sayso_gate::{Judgement, Kind, ToolCall};
 use sayso_secrets as secrets;
 use serde_json::{Map, Value};
-
 use sha2::{Digest, Sha256};
 
 use crate::{Decision, Guard, Provenance};

@@ -1,9 +1,9 @@
 //! MCP messages and hook events: what sayso reads must be what a JSON library reads.
 
+use sayso_hosts::Prompt;
 use serde_json::{Value, json};
 
 use crate::event::Event;
-use crate::prompt::Prompt;
 use crate::wire::{Frame, Kind, Message, ambiguity, headers};
 use crate::{Host, tool};
 

@@ -16,7 +16,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> miette::Result<ExitCode> {
         let guard = Guard::open()?;
-        sayso_console::keep_announcing(&guard)?;
+        sayso_channels::keep_announcing(&guard)?;
         unless_reader_left(sayso_engine::serve(guard, io::stdin().lock(), io::stdout().lock(), self.max_message_size))?;
         Ok(ExitCode::SUCCESS)
     }

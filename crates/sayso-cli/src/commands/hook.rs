@@ -27,7 +27,7 @@ impl Args {
         // A question that could not be put stays unanswered, and the call is refused.
         Ok(sayso_hooks::run(self.host, &|guard, question, deadline| {
             let deadline = if is_worth_waiting(guard, question) { deadline } else { Instant::now() };
-            if let Err(error) = sayso_console::ask(guard, question, deadline) {
+            if let Err(error) = sayso_channels::ask(guard, question, deadline) {
                 eprintln!("sayso: {error}");
             }
         }))

@@ -35,7 +35,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> miette::Result<ExitCode> {
         let guard = Guard::open()?;
-        sayso_console::keep_announcing(&guard)?;
+        sayso_channels::keep_announcing(&guard)?;
         let runtime = tokio::runtime::Runtime::new().into_diagnostic()?;
         let served = runtime.block_on(self.serve(guard));
         // A question may still be waiting for an answer that nothing needs any more.
@@ -53,7 +53,7 @@ impl Args {
             .fallback(no_such_path);
         introduce(&guard.config(), &server);
         let finish = async {
-            sayso_console::stop_holding();
+            sayso_channels::stop_holding();
             sessions.finish().await;
         };
         server.run(routes, finish, sessions.close()).await;

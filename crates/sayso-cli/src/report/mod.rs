@@ -7,9 +7,8 @@ mod text;
 use std::io::{self, BufWriter, Write};
 
 use miette::IntoDiagnostic;
-use serde::Serialize;
-
 pub use place::{Position, Source};
+use serde::Serialize;
 
 /// How findings are printed.
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]

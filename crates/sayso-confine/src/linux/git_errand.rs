@@ -10,10 +10,9 @@ use super::errands::{self, Request};
 use super::keeper;
 use super::launch::Launch;
 use super::zones::{Zone, Zones};
-use crate::git;
 use crate::project::real;
 use crate::rights::{Change, Extent};
-use crate::{Project, Rights, errand};
+use crate::{Project, Rights, errand, git};
 
 const SETTINGS: &str = "GIT_CONFIG_PARAMETERS";
 const PROTOCOLS: &str = "GIT_ALLOW_PROTOCOL";

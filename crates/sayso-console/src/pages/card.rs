@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use maud::{Markup, Render, html};
 use sayso::{Answer, Effect, Question};
+use sayso_channels::presence;
 use serde_json::json;
 
 use super::arguments::{self, Detail};
@@ -12,7 +13,6 @@ use super::parts::{Tone, callout, chip, effect_tile, record_url, relative_time, 
 use super::permissions::in_words;
 use super::text::{openable, short};
 use super::{Reach, lead};
-use crate::channels::presence;
 
 pub struct Card<'a> {
     pub question: &'a Question,

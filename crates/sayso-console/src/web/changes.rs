@@ -10,10 +10,10 @@ use axum::response::IntoResponse;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use futures_util::stream;
 use sayso::Guard;
+use sayso_channels::presence;
 
 use super::checks::Reader;
 use super::{Console, Failure};
-use crate::channels::presence;
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 

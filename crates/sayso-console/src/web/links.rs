@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use sayso::{Guard, Timestamp};
+use sayso_channels::Browser;
 use serde::{Deserialize, Serialize};
 
 use super::Console;
 use super::sessions::{LIFETIME, Secrets, Session, random_token};
-use crate::channels::desktop::Browser;
 use crate::{Address, Error};
 
 const LINKS: &str = "console-links-2";
@@ -38,7 +38,7 @@ impl Address {
     }
 
     pub(crate) fn open_in(&self, browser: &Browser, guard: &Guard, person: Option<&str>) -> Result<(), Error> {
-        browser.open(&format!("{}#{}", self.url(), self.code(guard, person, FOR_A_BROWSER)?))
+        Ok(browser.open(&format!("{}#{}", self.url(), self.code(guard, person, FOR_A_BROWSER)?))?)
     }
 
     /// A link that signs `person` in to `guard`'s tenant within five minutes. It is a secret until it has been used.

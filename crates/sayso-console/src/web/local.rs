@@ -7,10 +7,10 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use sayso::Guard;
+use sayso_channels::{Browser, QuestionPage, warn};
 
 use super::settings::SettingsFile;
 use super::{Console, Reach};
-use crate::error::warn;
 use crate::{Address, Error};
 
 /// This process's question pages, one for each installation. They stay up so that a late answer can be given.
@@ -24,7 +24,25 @@ pub fn start(guard: &Guard) -> Result<Address, Error> {
 }
 
 /// The page that shows waiting questions and nothing else, which is started on first use.
-pub fn question_page(guard: &Guard) -> Result<Address, Error> {
+pub struct LocalPage;
+
+impl QuestionPage for LocalPage {
+    fn open(&self, browser: &Browser, guard: &Guard) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+        Ok(question_page(guard)?.open_in(browser, guard, None)?)
+    }
+
+    fn let_browser_catch_up(&self, guard: &Guard) {
+        let Some(page) = question_pages().iter().find(|page| page.guard.home() == guard.home()).cloned() else {
+            return;
+        };
+        let patience = Instant::now() + Duration::from_secs(2);
+        while page.answering.load(Ordering::SeqCst) && Instant::now() < patience {
+            thread::sleep(Duration::from_millis(5));
+        }
+    }
+}
+
+fn question_page(guard: &Guard) -> Result<Address, Error> {
     let mut pages = question_pages();
     if let Some(page) = pages.iter().find(|page| page.guard.home() == guard.home()) {
         return Ok(page.address.clone());
@@ -32,15 +50,6 @@ pub fn question_page(guard: &Guard) -> Result<Address, Error> {
     let page = serve(guard, Reach::Questions)?;
     pages.push(page.clone());
     Ok(page.address.clone())
-}
-
-/// Waits briefly until the browser knows how its answer went, since a hook exits as soon as it has its verdict.
-pub fn let_browser_catch_up(guard: &Guard) {
-    let Some(page) = question_pages().iter().find(|page| page.guard.home() == guard.home()).cloned() else { return };
-    let patience = Instant::now() + Duration::from_secs(2);
-    while page.answering.load(Ordering::SeqCst) && Instant::now() < patience {
-        thread::sleep(Duration::from_millis(5));
-    }
 }
 
 fn question_pages() -> MutexGuard<'static, Vec<Arc<Console>>> {

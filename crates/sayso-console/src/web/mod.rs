@@ -25,13 +25,13 @@ use axum::{Json, Router, middleware};
 use maud::Markup;
 use sayso::config::CONSOLE_PATH;
 use sayso::{Config, Guard};
+use sayso_channels::presence;
 use sayso_oauth::Staff;
 
 use self::address::Address;
 use self::checks::Reader;
 use self::settings::SettingsFile;
 use crate::Error;
-use crate::channels::presence;
 use crate::pages::{self, Reach, Viewer};
 
 /// The console and the capability key sets, for a server that listens on `listening_on`. `sayso console` then finds it.

@@ -4,8 +4,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
 
 use sayso::Guard;
-
-use crate::error::warn;
+use sayso_channels::warn;
 
 /// When `sayso.toml` was last changed, as of the last look.
 pub struct SettingsFile(Mutex<Option<SystemTime>>);

@@ -1,10 +1,9 @@
 //! Joins the shell reader to the gate.
 
 use sayso_action::{Action, Intent, Kind, Target, values};
+use sayso_manifest::VOCABULARY;
 use sayso_shell as shell;
 use sayso_shell::Notebook;
-
-use sayso_manifest::VOCABULARY;
 
 use super::case::Case;
 use super::notes::Note;

@@ -12,14 +12,15 @@ mod variables;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use crate::catalog::Catalog;
-use crate::sites::Sites;
-use crate::syntax::{Expr, Kind, Module};
 use control::Exit;
 use facts::Fact;
 use functions::Functions;
 use value::{Request, Value};
 use variables::Variables;
+
+use crate::catalog::Catalog;
+use crate::sites::Sites;
+use crate::syntax::{Expr, Kind, Module};
 
 pub fn follow<'a>(module: &'a Module<'a>, catalog: &'a Catalog) -> Sites {
     let mut flow = Flow {

@@ -8,11 +8,11 @@ mod tree;
 use std::path::Path;
 use std::rc::Rc;
 
+use lower::Lowering;
 pub use tree::{Expr, Field, Function, Kind, RECEIVER, Span};
 use tree_sitter::{Node, Parser};
 
 use crate::Error;
-use lower::Lowering;
 
 /// A language that can be checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -103,7 +103,7 @@ async fn put(exchange: &Arc<Exchange>, question: &Question) -> Result<(), Stoppe
         deadline = Instant::now();
     }
     let (guard, question) = (session.guard.clone(), question.clone());
-    crate::blocking(move || sayso_console::ask(&guard, &question, deadline)).await?.map_err(Fault::internal)?;
+    crate::blocking(move || sayso_channels::ask(&guard, &question, deadline)).await?.map_err(Fault::internal)?;
     Ok(())
 }
 

@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
-
 use tokio::time::Instant;
 
 use super::backend::{Backend, STRAGGLER};

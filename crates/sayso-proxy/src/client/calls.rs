@@ -5,7 +5,7 @@ use std::path::Path;
 use sayso::envelope::Provider;
 use sayso::envelope::wire::{Call, Form, text_at};
 use sayso::{READER_TOOL, ToolCall, json};
-use sayso_hooks::Host;
+use sayso_hosts::Host;
 use serde_json::{Value, json};
 
 use super::Client;

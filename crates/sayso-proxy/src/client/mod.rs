@@ -10,7 +10,7 @@ use axum::http::HeaderMap;
 use axum::http::request::Parts;
 use sayso::Guard;
 use sayso::envelope::Provider;
-use sayso_hooks::Host;
+use sayso_hosts::Host;
 use sayso_oauth::Caller;
 
 pub use self::calls::{read_arguments, write_arguments};

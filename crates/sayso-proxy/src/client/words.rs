@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use sayso::envelope::wire::Role;
-use sayso_hooks::{Host, Prompt};
+use sayso_hosts::{Host, Prompt};
 use serde::de::IgnoredAny;
 
 use super::Client;

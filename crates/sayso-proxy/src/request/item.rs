@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use sayso::envelope::Provider;
 use sayso::envelope::wire::{self, Call, Entry, Role, text_at};
 use sayso::may_hide_what_follows;
-use sayso_hooks::Host;
+use sayso_hosts::Host;
 use serde_json::{Value, json};
 
 use super::outline::parse;

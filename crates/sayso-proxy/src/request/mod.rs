@@ -14,7 +14,7 @@ use bytes::Bytes;
 use sayso::READER_TOOL;
 use sayso::envelope::wire::{list, text_at};
 use sayso::envelope::{Fencer, Provider, untrusted_rule};
-use sayso_hooks::Host;
+use sayso_hosts::Host;
 use serde_json::{Value, json};
 
 pub use self::cache::Cache;

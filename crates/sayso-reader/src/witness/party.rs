@@ -5,7 +5,6 @@ use std::ops::Range;
 use sayso_action::values::{self, Link, paths};
 use sayso_action::{Effect, Intent};
 use sayso_kernel::{Condition, Field, Keeper, Listing, Rule, Selector, Target, Test, has_words};
-
 use sayso_manifest::Name;
 
 use super::phrases::{self, Phrase};

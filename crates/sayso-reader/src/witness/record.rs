@@ -4,7 +4,6 @@ use sayso_action::{Effect, Intent, Kind};
 use sayso_kernel::{
     Condition, Field, Listing, Pick, Range, Record, Rule, Selector, Target, Test, has_words, is_time, words_of,
 };
-
 use sayso_manifest::VOCABULARY;
 
 use super::Search;

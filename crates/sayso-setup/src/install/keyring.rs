@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sayso::ExposeSecret;
-use sayso::visible;
+use sayso::{ExposeSecret, visible};
 use serde_json::json;
 
 use super::{Answers, Installer};

@@ -6,12 +6,7 @@ use std::time::{Duration, Instant};
 
 use sayso::{Effect, Guard, Question, QuestionState};
 
-use super::desktop::{self, Browser};
-use super::presence;
-use super::webhook;
-use crate::Error;
-use crate::error::warn;
-use crate::web::local;
+use crate::{Error, desktop, page, presence, warn, webhook};
 
 /// Answers come from other processes too, so the store is the only place to learn of them.
 const LOOK_EVERY: Duration = Duration::from_millis(50);
@@ -61,7 +56,7 @@ pub fn ask_while(
         loop {
             let state = state()?;
             if state != QuestionState::Waiting || Instant::now() >= deadline || !is_awaited() || is_stopping() {
-                local::let_browser_catch_up(guard);
+                page::let_browser_catch_up(guard);
                 return Ok(state);
             }
             // A call that queued behind another gets its own page if that one's page closes with it unanswered.
@@ -94,17 +89,11 @@ fn present(guard: &Guard, question: &Question, queued: bool) {
         warn(&error);
     }
     if !presence::is_watched(guard) {
-        match open_page(guard) {
+        match page::open(guard) {
             Ok(()) | Err(Error::BrowserOff) => {}
             Err(error) => warn(&format_args!("a call waits for `sayso approve`: {error}")),
         }
     }
-}
-
-fn open_page(guard: &Guard) -> Result<(), Error> {
-    // Without a browser there is no reason to listen on a port.
-    let browser = Browser::find(guard)?;
-    local::question_page(guard)?.open_in(&browser, guard, None)
 }
 
 fn notification(effect: Effect) -> &'static str {

@@ -11,8 +11,8 @@ use sayso::{ExposeSecret, Guard, Question, QuestionState, Timestamp};
 use serde_json::{Value, json};
 use sha2::Sha256;
 
-use super::ask::is_stopping;
 use crate::Error;
+use crate::ask::is_stopping;
 use crate::error::warn;
 
 /// Where the ids of delivered questions are kept.
@@ -115,7 +115,7 @@ fn watch(guard: &Guard, tenant: &str) -> Result<(), Error> {
 }
 
 fn in_background(work: impl FnOnce() + Send + 'static) -> Result<(), Error> {
-    thread::Builder::new().name("webhook".to_owned()).spawn(work).map(drop).map_err(Error::Serve)
+    thread::Builder::new().name("webhook".to_owned()).spawn(work).map(drop).map_err(Error::Start)
 }
 
 /// The ids of the questions that waited in the last round, and whether each is known to be delivered.
@@ -152,7 +152,7 @@ fn deliver(guard: &Guard, place: &str, webhook: &Webhook, question: &Question) -
         let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
         Error::Webhook(causes.last().map(ToString::to_string).unwrap_or_default())
     };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::Serve)?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::Start)?;
     let request = (sayso_oauth::http_client_builder().build().map_err(failed)?.post(webhook.url.0.clone()))
         .timeout(ATTEMPT)
         .header("content-type", "application/json")

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 /// Claude Code's event for a command in a skill's text. A hook can refuse it, but not ask, rewrite it or see its output.
-pub(crate) const SKILL_COMMAND: &str = "PreSkillShellCommand";
+pub const SKILL_COMMAND: &str = "PreSkillShellCommand";
 
 /// A coding agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -20,7 +20,7 @@ pub enum Host {
 
 /// When in a conversation an event fires.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Moment {
+pub enum Moment {
     Start,
     Prompt,
     /// Before a tool runs.
@@ -62,7 +62,7 @@ impl Host {
     }
 
     /// The folder of the user's own settings.
-    pub(crate) fn folder(self) -> PathBuf {
+    pub fn folder(self) -> PathBuf {
         let set = |variable| std::env::var_os(variable).filter(|folder| !folder.is_empty()).map(PathBuf::from);
         let home = std::env::home_dir().unwrap_or_default();
         match self {
@@ -102,7 +102,7 @@ impl Host {
         Duration::from_secs(50)
     }
 
-    pub(crate) fn moment_of(self, event: &str) -> Option<Moment> {
+    pub fn moment_of(self, event: &str) -> Option<Moment> {
         if self == Self::Cursor && matches!(event, "beforeShellExecution" | "beforeMCPExecution") {
             return Some(Moment::Call);
         }

@@ -11,7 +11,7 @@ const MOST_FILES: usize = 1000;
 const LARGEST_FILE: u64 = 256 << 10;
 
 /// The name and text of each of Claude Code's commands and skills. Of two with one name, it runs the first.
-pub(crate) fn of_claude_code(project: &Path) -> Vec<(String, String)> {
+pub fn of_claude_code(project: &Path) -> Vec<(String, String)> {
     let folders = [Host::ClaudeCode.folder(), project.join(".claude")];
     let mut all = Vec::new();
     for skills in folders.iter().map(|folder| folder.join("skills")) {
@@ -28,13 +28,13 @@ pub(crate) fn of_claude_code(project: &Path) -> Vec<(String, String)> {
 }
 
 /// The name and the arguments, if the prompt calls a command.
-pub(crate) fn invoked(prompt: &str) -> Option<(&str, &str)> {
+pub fn invoked(prompt: &str) -> Option<(&str, &str)> {
     let line = prompt.trim().strip_prefix('/')?;
     Some(line.split_once(char::is_whitespace).unwrap_or((line, "")))
 }
 
 /// What a command of Claude Code's says, without its settings and the commands whose output it pulls in.
-pub(crate) fn request_of(text: &str, arguments: &str) -> String {
+pub fn request_of(text: &str, arguments: &str) -> String {
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     let body = text.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---")).map_or(&*text, |(_, body)| body);
     let body = without(&without(body, "```!", "```"), "!`", "`");
@@ -119,7 +119,7 @@ fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
 }
 
 /// Opening a pipe or a device could block.
-pub(crate) fn read(path: &Path) -> Option<String> {
+pub fn read(path: &Path) -> Option<String> {
     fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= LARGEST_FILE)?;
     fs::read_to_string(path).ok()
 }

@@ -1,9 +1,5 @@
 //! Tells the user's own words from what a machine put into their turn.
 
-use sayso::ToolCall;
-
-use crate::event::Event;
-
 /// A turn with one of these tags is a message from a task, another agent or a channel.
 const MESSAGE_TAGS: [&str; 11] = [
     "system_notification",
@@ -30,29 +26,11 @@ const INSERTS: [(&str, &str); 7] = [
     ("# Context from my IDE setup:", "## My request for Codex:"),
 ];
 
-/// Tools by which the model writes a prompt that the host submits later.
-const SCHEDULERS: [&str; 3] = ["CronCreate", "ScheduleWakeup", "runSubagent"];
-
 /// A prompt in its two parts. Either may be empty.
 #[derive(Debug, PartialEq)]
 pub struct Prompt<'a> {
     pub typed: String,
     pub inserted: &'a str,
-}
-
-/// Whether the event itself shows that no person wrote its prompt.
-pub(crate) fn is_machine_made(event: &Event<'_>, prompt: &str) -> bool {
-    match event.source.as_deref() {
-        _ if event.agent_id.is_some() => true,
-        Some("user" | "sdk") | None => Prompt::is_message(prompt),
-        Some(_) => true,
-    }
-}
-
-/// The prompt that `call` has the host submit later, if it does.
-pub(crate) fn scheduled_by(call: &ToolCall) -> Option<&str> {
-    let schedules = !crate::tool::is_mcp(call) && SCHEDULERS.contains(&call.tool.as_str());
-    call.arguments.get("prompt").filter(|_| schedules)?.as_str()
 }
 
 impl<'a> Prompt<'a> {
