@@ -101,6 +101,14 @@ pub struct Content {
     pub text: String,
 }
 
+/// The pipeline of a shell command that gave rise to an action.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Quote {
+    /// The number of the line on which it starts.
+    pub line: usize,
+    pub text: String,
+}
+
 /// One thing that a call does.
 ///
 /// The gate itself sorts paths into credential, protected and sayso's own, and lowers a `Destroy` of paths that the
@@ -134,6 +142,8 @@ pub struct Action {
     pub doubt: Option<String>,
     /// It reaches for sayso's own commands or console. It is refused.
     pub tampers: bool,
+    /// It is only shown to people, and decides nothing.
+    pub quote: Option<Quote>,
 }
 
 impl Action {
@@ -155,6 +165,7 @@ impl Action {
             protected: false,
             doubt: None,
             tampers: false,
+            quote: None,
         }
     }
 

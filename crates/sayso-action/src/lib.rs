@@ -9,7 +9,7 @@ pub mod values;
 mod visible;
 mod work;
 
-pub use action::{Action, Content, Effect, Intent, Kind, Target};
+pub use action::{Action, Content, Effect, Intent, Kind, Quote, Target};
 pub use call::{Observation, ToolCall};
 pub use machine::{Machine, NoMachine, Presence};
 pub use names::{name_words, singular};

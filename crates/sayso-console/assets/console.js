@@ -2,6 +2,7 @@
 
 const BASE = location.pathname.slice(0, location.pathname.lastIndexOf("/") + 1);
 const ARM_AFTER_MS = 700;
+const LONGEST_PRESS_MS = 1500;
 
 /** @param {string} id */
 const element = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -23,8 +24,10 @@ let refreshing = Promise.resolve();
 let posting = false;
 /** The server is a door's own, which ends when the door does. */
 let temporary = false;
-/** When an answer was last given here, unless a question has come since. */
-let answeredAt = 0;
+/** An answer was given here, and the page has shown no waiting question since. */
+let hasAnswered = false;
+/** Ends when the pointer is let go. A click is lost if what it began on is replaced before then. */
+let pressing = Promise.resolve();
 let armTimer = 0;
 let toastTimer = 0;
 let listening = new AbortController();
@@ -75,8 +78,7 @@ function lostContact() {
     setOffline(true);
     return;
   }
-  const answered = answeredAt > 0 && (items(page).length === 0 || Date.now() - answeredAt < 5000);
-  showNotice(answered ? "answered" : "closed");
+  showNotice(hasAnswered ? "answered" : "closed");
 }
 
 /** A click that was meant for something else must not approve what has just moved under the pointer. */
@@ -103,7 +105,7 @@ function keepingPlace(change) {
 /** Puts a whole page in place. Only the reader's own action, or a page with no items, leads here. @param {HTMLElement} content */
 function replace(content) {
   sent = { page: content.innerHTML, items: new Map(items(content).map((item) => [item.id, item.outerHTML])) };
-  if (sent.items.size > 0) answeredAt = 0;
+  if (sent.items.size > 0) hasAnswered = false;
   if (shown !== here()) page.replaceChildren();
   keepingPlace(() => page.replaceChildren(content));
   shown = here();
@@ -136,7 +138,7 @@ async function merge(content, acted) {
     showTimes();
     added = [];
   }
-  if (added.length > 0) answeredAt = 0;
+  if (added.length > 0) hasAnswered = false;
   const news = element("news");
   news.textContent = added.length > 0 ? `${added.length} new` : "Show changes";
   news.dataset.first = added[0]?.id ?? "";
@@ -227,10 +229,10 @@ async function fetchPage(cause) {
   const [wanted, query] = [here(), new URLSearchParams(location.search)];
   query.set("zone", Intl.DateTimeFormat().resolvedOptions().timeZone);
   if (cause === "change" && shown === wanted && page.querySelector("[data-still]")) query.set("menu_only", "true");
-  const slow = cause === "wish" ? setTimeout(() => toast("Reading the log…"), 1500) : 0;
   try {
     const response = await request(`pages/${location.pathname.slice(BASE.length) || "questions"}?${query}`);
     const html = await response.text();
+    await pressing;
     if (wanted !== here()) return;
     setOffline(false);
     if (response.status === 401) signedOut();
@@ -238,8 +240,6 @@ async function fetchPage(cause) {
     else await show(html, cause);
   } catch {
     if (!posting) lostContact();
-  } finally {
-    clearTimeout(slow);
   }
 }
 
@@ -277,7 +277,7 @@ async function post(button) {
     const outcome = await response.text();
     toast(response.status === 401 ? "That was not done: you are signed out." : outcome, response.ok ? button.dataset.undo : "");
     if (button.dataset.post === "answer") {
-      answeredAt = response.ok ? Date.now() : 0;
+      hasAnswered = response.ok;
       await request("received", { method: "POST" }).catch(() => undefined);
     }
   } catch {
@@ -285,6 +285,7 @@ async function post(button) {
   }
   posting = false;
   await refresh(button.id === "take-back" ? "wish" : item);
+  if (items(page).length > 0) hasAnswered = false;
   page.removeAttribute("aria-busy");
   // Focus goes to an item and never to a button, so that a repeated key answers nothing.
   if (document.activeElement === document.body) {
@@ -431,6 +432,13 @@ document.addEventListener("click", (event) => {
   }
 });
 
+document.addEventListener("pointerdown", () => {
+  pressing = new Promise((resolve) => {
+    addEventListener("pointerup", () => setTimeout(resolve), { once: true });
+    // A menu that the press opens keeps the release to itself.
+    setTimeout(resolve, LONGEST_PRESS_MS);
+  });
+});
 document.getElementById("sign-in")?.addEventListener("click", () => void beginSignIn());
 element("news").addEventListener("click", () => void showNews());
 document.addEventListener("submit", (event) => {

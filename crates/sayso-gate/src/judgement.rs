@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use sayso_action::{Effect, Kind, Source};
+use sayso_action::{Effect, Kind, Quote, Source};
 use serde::{Deserialize, Serialize};
 
 use crate::{Permission, Protection};
@@ -99,6 +99,9 @@ pub struct Assessment {
     pub leaks: Vec<Leak>,
     #[serde(default, skip_serializing_if = "Circumstances::are_ordinary")]
     pub circumstances: Circumstances,
+    /// The part of a shell command that does it. The log keeps it only for an action that was stopped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quote: Option<Quote>,
 }
 
 /// The other facts that the policy was given.

@@ -13,6 +13,7 @@ mod objections;
 mod plan;
 mod policy;
 mod settings;
+mod unused;
 
 pub use error::ConfigError;
 pub use gate::{Gate, Scene};
@@ -25,8 +26,10 @@ pub use plan::{PlanRequest, Planned};
 pub use policy::POLICY_SCHEMA;
 pub use sayso_action::values::places::Protection;
 pub use sayso_action::{
-    Action, Content, Effect, Intent, Kind, Machine, NoMachine, Observation, Presence, Source, Target, ToolCall, visible,
+    Action, Content, Effect, Intent, Kind, Machine, NoMachine, Observation, Presence, Quote, Source, Target, ToolCall,
+    visible,
 };
 pub use sayso_kernel::{Clearance, wildcard};
 pub use sayso_manifest::Classification;
 pub use settings::{GateSettings, Preset, User, entries_for};
+pub use unused::unused_requests;

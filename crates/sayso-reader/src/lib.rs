@@ -6,6 +6,7 @@
 //!
 //! It only proposes, and when it is unsure it proposes nothing. Its words are data, in `data/languages`.
 
+mod asked;
 mod clauses;
 mod continuation;
 mod forms;
@@ -17,6 +18,7 @@ mod sentences;
 mod tokens;
 mod witness;
 
+pub use asked::Asked;
 pub use continuation::asks_user;
 pub use request::{Mention, Request, Turn};
 pub use witness::{Case, Rival};

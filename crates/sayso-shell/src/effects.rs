@@ -49,9 +49,17 @@ pub fn project_target(name: &str, value: &str, scope: bool) -> Target {
 }
 
 impl Reader<'_> {
-    pub fn report(&mut self, action: Action) {
-        if self.actions.len() <= MOST_ACTIONS && !self.actions.contains(&action) {
-            self.actions.push(action);
+    pub fn report(&mut self, mut action: Action) {
+        // The same action in another place is no new one.
+        let quote = action.quote.take();
+        let is_same = |known: &mut Action| {
+            let own = known.quote.take();
+            let is_same = *known == action;
+            known.quote = own;
+            is_same
+        };
+        if self.actions.len() <= MOST_ACTIONS && !self.actions.iter_mut().any(is_same) {
+            self.actions.push(Action { quote: quote.or_else(|| self.quoting.quote()), ..action });
         }
     }
 

@@ -25,6 +25,7 @@ mod patterns;
 mod profile;
 mod programs;
 mod project;
+mod quoting;
 mod roles;
 mod scripts;
 mod syntax;
@@ -43,6 +44,7 @@ use sayso_action::{Action, Effect, Kind, Machine, Source};
 use self::confinement::Confinement;
 pub use self::expected::ExpectedCall;
 pub use self::project::Project;
+use self::quoting::Quoting;
 use self::walk::Scope;
 
 /// Longer than any command that a model writes, here-documents included.
@@ -66,7 +68,9 @@ pub fn actions(command: &str, folder: Option<&str>, machine: &dyn Machine, noteb
     }
     let mut reader = Reader { confinement: Confinement::of(command, machine), ..Reader::new(machine, notebook) };
     let scope = Scope::new(paths::absolute(folder.unwrap_or("."), machine));
-    if reader.shell(&text::plain(command), &scope, None).output.contains(text::SECRET) {
+    let command = text::plain(command);
+    reader.quoting = Quoting::of(&command);
+    if reader.shell(&command, &scope, None).output.contains(text::SECRET) {
         reader.reveals_secret();
     }
     reader.read_uncalled_functions(&scope);
@@ -148,6 +152,7 @@ struct Reader<'a> {
     notebook: &'a mut dyn Notebook,
     project: Rc<Project>,
     actions: Vec<Action>,
+    quoting: Quoting,
     /// How many more statements will be followed.
     steps_left: usize,
     /// How deep statements, functions and nested shells are now.
@@ -182,6 +187,7 @@ impl<'a> Reader<'a> {
             machine,
             notebook,
             actions: Vec::new(),
+            quoting: Quoting::default(),
             steps_left: walk::MOST_STATEMENTS,
             depth: 0,
             functions: HashMap::new(),

@@ -159,7 +159,7 @@ impl Reader<'_> {
             return Flow::either(scope, UNKNOWN.to_string());
         }
         self.steps_left = self.steps_left.saturating_sub(source.len() / 1024);
-        match (self.steps_left > 0).then(|| syntax::parse(source)) {
+        match (self.steps_left > 0).then(|| syntax::parse(source, self.depth == 0)) {
             Some(Ok(statement)) => {
                 let flow = self.statement(&statement, scope, input);
                 if self.actions.iter().any(|action| action.doubt.is_some()) && spells_own_command(source) {
@@ -201,6 +201,12 @@ impl Reader<'_> {
     fn follow(&mut self, statement: &Statement, scope: &Scope, input: Option<&str>) -> Flow {
         let here = std::slice::from_ref(scope);
         match statement {
+            Statement::Placed(place, inner) => {
+                let outer = self.quoting.current.replace(place.clone());
+                let flow = self.follow(inner, scope, input);
+                self.quoting.current = outer;
+                flow
+            }
             Statement::Simple { assignments, words } => self.simple(assignments, words, scope, input),
             Statement::Expression(word) => {
                 self.value(word, scope, input);

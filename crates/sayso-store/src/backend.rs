@@ -108,6 +108,8 @@ pub(crate) trait Tables {
     fn remove(&self, scope: &str, key: &[u8]) -> Result<bool, Error>;
     /// In key order.
     fn list(&self, scope: &str) -> Result<Vec<Pair>, Error>;
+    /// Up to `limit` values, chosen for expiring last.
+    fn latest(&self, scope: &str, limit: u32) -> Result<Vec<Vec<u8>>, Error>;
     fn count(&self, scope: &str) -> Result<i64, Error>;
     fn clear(&self, scopes: &[&str]) -> Result<(), Error>;
     /// Removes those of the values that have still expired at `now`, and returns their places.

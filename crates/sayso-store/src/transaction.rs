@@ -62,6 +62,11 @@ impl<'a> Transaction<'a> {
         self.tables.list(scope)
     }
 
+    /// Up to `limit` values of a scope, chosen for expiring last, for a transaction that only reads.
+    pub fn latest(&self, scope: &str, limit: u32) -> Result<Vec<Vec<u8>>, Error> {
+        self.tables.latest(scope, limit)
+    }
+
     /// How many values a scope has, for a transaction that only reads.
     pub fn count(&self, scope: &str) -> Result<usize, Error> {
         Ok(self.tables.count(scope)?.try_into().unwrap_or(0))

@@ -20,17 +20,19 @@ pub struct Filter {
     /// One of the names that [`Event::kind`] gives.
     pub kind: Option<String>,
     pub tool: Option<String>,
+    /// Tools whose name holds this, in any letter case.
+    pub tool_part: Option<String>,
     /// Calls with this decision.
     pub decision: Option<Decision>,
     /// Results with findings, in place of `decision`.
     pub flagged: bool,
     /// A person's answers of no.
     pub refused: bool,
-    /// Records that hold each of these whole words, in any letter case.
+    /// Records that hold each of these words, also inside a longer one. Words in quotation marks are found whole.
     pub text: Option<String>,
-    /// Calls with a target that has these words in a row, such as `evil.example`.
+    /// Calls with a target that holds this, such as `evil.example`.
     pub target: Option<String>,
-    /// Calls made in a folder whose path has these words in a row.
+    /// Calls made in a folder whose path holds this.
     pub project: Option<String>,
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
@@ -45,10 +47,12 @@ pub struct Filter {
 impl Guard {
     /// The records that match, oldest first.
     pub fn log(&self, filter: &Filter) -> Result<Vec<Record>, Error> {
-        if filter.refused || filter.text.is_some() || filter.target.is_some() || filter.project.is_some() {
-            return Ok(self.search(filter, Duration::MAX)?.records);
+        let texts = [&filter.text, &filter.target, &filter.project, &filter.tool_part];
+        match (filter.refused || texts.iter().any(|text| text.is_some()), filter.after) {
+            (false, _) => self.by_heading(filter),
+            (true, Some(_)) => self.search_forwards(filter),
+            (true, None) => Ok(self.search(filter, Duration::MAX)?.records),
         }
-        self.by_heading(filter)
     }
 
     /// The records that meet those conditions which the store can check.

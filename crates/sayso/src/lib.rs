@@ -82,7 +82,7 @@ pub use self::follow::{Standing, TurnMark, UserTurn};
 pub use self::guard::Guard;
 pub use self::handover::Handover;
 pub use self::http::{http_client_builder, tls_provider};
-pub use self::index::{Activity, Asking, ConversationSummary, Found, Tally};
+pub use self::index::{Activity, Asking, ConversationSummary, Found, FoundTools, Tally};
 pub use self::keep::KEPT_RESPONSES;
 pub use self::load::{default_home, expand_tilde, read_config};
 pub use self::machine::LocalMachine;

@@ -16,6 +16,8 @@ const LONGEST_LOGGED: usize = 256 << 10;
 const LONGEST_CONTENT: usize = 120;
 const LONGEST_UNASKED: usize = 2 << 10;
 
+const LONGEST_QUOTE: usize = 600;
+
 /// To cut less than this would save nothing.
 const NOTE_LENGTH: usize = 40;
 
@@ -78,6 +80,9 @@ impl Guard {
             let secret = found.target == Some(Kind::Secret);
             found.value = if secret { SECRET.into() } else { self.redact(&found.value).into_owned() };
         }
+        for action in &mut judgement.actions {
+            action.quote = action.quote.take().filter(|_| action.stopped).map(|quote| self.clean_quote(quote));
+        }
         judgement.grants.iter_mut().for_each(|grant| *grant = self.for_log(grant));
         // A permission is stored and shown as it is, so none is offered whose target is a credential.
         if judgement
@@ -89,6 +94,17 @@ impl Guard {
             judgement.always.clear();
         }
         judgement
+    }
+
+    fn clean_quote(&self, quote: sayso_gate::Quote) -> sayso_gate::Quote {
+        let mut text = self.for_log(&quote.text);
+        if quote.text.len() > LONGEST_QUOTE {
+            // The shell reader may have cut it in the middle of a secret, so its end is never shown.
+            let dropped = quote.text.len() - LONGEST_QUOTE;
+            text.truncate(text.floor_char_boundary(text.len().saturating_sub(dropped)));
+            text.push('…');
+        }
+        sayso_gate::Quote { text, ..quote }
     }
 
     fn clean_call(&self, call: &ToolCall, judgement: Option<&Judgement>, limit: usize) -> ToolCall {

@@ -34,6 +34,14 @@ impl Guard {
         Ok(passages)
     }
 
+    /// Up to `limit` of them, newest first. In a log that is kept for ever, they need not be the newest of all.
+    pub fn latest_to_review(&self, limit: u32) -> Result<Vec<Passage>, Error> {
+        let stored = self.store().read()?.latest(scope::REVIEW, limit)?;
+        let mut passages = stored.iter().map(|it| serde_json::from_slice(it)).collect::<Result<Vec<Passage>, _>>()?;
+        passages.sort_by_key(|passage| std::cmp::Reverse(passage.time));
+        Ok(passages)
+    }
+
     /// How many [`review_queue`](Self::review_queue) would return, without parsing them.
     pub fn review_count(&self) -> Result<usize, Error> {
         Ok(self.store().read()?.count(scope::REVIEW)?)

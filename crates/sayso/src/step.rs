@@ -42,7 +42,7 @@ pub(crate) mod scope {
     /// The sums of each chapter of the log.
     pub const ACTIVITY: &str = "index-activity-1";
     /// The words of each chapter of the log.
-    pub const WORDS: &str = "index-words-1";
+    pub const WORDS: &str = "index-words-2";
 }
 
 /// The first byte of each key in a conversation's own scope.

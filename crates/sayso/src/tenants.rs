@@ -11,6 +11,7 @@ use sayso_store::{Database, Store};
 use secrecy::ExposeSecret;
 
 use crate::batch::Queue;
+use crate::index::Indexing;
 use crate::permissions::PermissionCache;
 use crate::{Error, Guard, credentials};
 
@@ -26,6 +27,7 @@ pub(crate) struct Tenant {
     /// The bytes of its requests.
     pub in_flight: AtomicUsize,
     pub queue: Arc<Queue>,
+    pub indexing: Indexing,
 }
 
 pub(crate) struct Tenants {
@@ -72,6 +74,7 @@ impl Stores {
             permissions: PermissionCache::default(),
             in_flight: 0.into(),
             queue: Arc::default(),
+            indexing: Indexing::default(),
         }))
     }
 }

@@ -36,6 +36,7 @@ impl Args {
     pub fn run(self) -> miette::Result<ExitCode> {
         let guard = Guard::open()?;
         sayso_channels::keep_announcing(&guard)?;
+        guard.keep_indexed();
         let runtime = tokio::runtime::Runtime::new().into_diagnostic()?;
         let served = runtime.block_on(self.serve(guard));
         // A question may still be waiting for an answer that nothing needs any more.

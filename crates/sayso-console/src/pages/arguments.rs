@@ -14,9 +14,6 @@ use super::text::{clipped, counted, openable, short};
 /// Content beyond this many arguments is folded away. Targets never are.
 const UNFOLDED: usize = 12;
 
-/// More targets than this of a command's parts that need no answer are folded away.
-const ROUTINE_UNFOLDED: usize = 3;
-
 /// The usual names of an argument that holds a command line. They decide only how it looks.
 const COMMANDS: [&str; 4] = ["command", "cmd", "script", "sql"];
 
@@ -119,14 +116,14 @@ pub fn currency(arguments: &Value, path: &str) -> Markup {
     }
 }
 
-/// Takes out the many targets of a script's parts that are not why it was stopped.
+/// Takes out the targets of a script's parts that are not why it was stopped.
 fn take_routine<'a>(all: &mut Vec<Argument<'a>>, judgement: &Judgement) -> Vec<&'a Provenance> {
     let stopped: HashSet<_> = judgement.stopped().flat_map(|it| &it.arguments).map(|it| &it.value).collect();
     let is_routine = |found: &Provenance| found.target.is_some() && !stopped.contains(&found.value);
     let is_of_command = |argument: &Argument<'_>| argument.command || argument.text.is_none();
     let found = all.iter().filter(|argument| is_of_command(argument)).flat_map(|argument| &argument.found);
     let routine: Vec<_> = found.copied().filter(|found| is_routine(found)).collect();
-    if judgement.stopped().next().is_none() || routine.len() <= ROUTINE_UNFOLDED {
+    if judgement.stopped().next().is_none() || routine.is_empty() {
         return Vec::new();
     }
     for argument in all.iter_mut().filter(|argument| is_of_command(argument)) {

@@ -69,8 +69,10 @@ impl Card<'_> {
 
     fn body(&self) -> Markup {
         let Question { id, call, judgement, ticket, .. } = self.question;
-        let is_script =
-            arguments::command_of(&call.arguments, judgement).is_some_and(|text| !arguments::is_short(&text));
+        let has_other_parts =
+            |command: &str| judgement.stopped().flat_map(|action| &action.quote).any(|it| it.text != command.trim());
+        let is_script = arguments::command_of(&call.arguments, judgement)
+            .is_some_and(|text| !arguments::is_short(&text) || has_other_parts(&text));
         let speaker = match (ticket, presence::are_people_here()) {
             (true, _) => "The customer said ",
             (false, false) => "The user said ",

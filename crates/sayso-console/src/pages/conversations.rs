@@ -6,37 +6,29 @@ use maud::{Markup, html};
 use sayso::{ConversationSummary, Error, Guard, Queued, Tally};
 
 use super::icon::Icon;
-use super::parts::{Tone, chip, door_name, empty, heading, relative_time, tile, timeline_url};
-use super::query::choice;
+use super::parts::{Tone, chip, door_name, empty, heading, indexing, relative_time, tile, timeline_url};
 use super::text::{counted, short};
-use super::{PageQuery, search};
+use super::{PATIENCE, PageQuery, search};
 
 const MOST_SHOWN: usize = 50;
-
-const DECISIONS: [(&str, &str); 5] = [
-    ("allow", "Allowed"),
-    ("ask", "Asked"),
-    ("deny", "Denied by sayso"),
-    ("refused", "Refused by a person"),
-    ("flagged", "Flagged by the scanner"),
-];
 
 pub fn page(guard: &Guard, query: &PageQuery, waiting: &[Queued]) -> Result<Markup, Error> {
     Ok(html! {
         (heading("Conversations", "What each agent was asked, what it called, and where the values came from."))
-        (query.form("conversations", query.call_fields(choice("Decision", "decision", &query.decision, &DECISIONS))))
+        (query.form("conversations", query.call_fields(query.decision_field())))
         @if query.is_filtered() { (search::results(guard, query)?) } @else { (list(guard, query, waiting)?) }
     })
 }
 
 fn list(guard: &Guard, query: &PageQuery, waiting: &[Queued]) -> Result<Markup, Error> {
-    let activity = guard.activity()?;
+    let activity = guard.activity(PATIENCE)?;
     let mut all: Vec<_> = activity.conversations.iter().collect();
     all.retain(|(_, summary)| query.before.is_none_or(|before| summary.last < before));
     all.sort_unstable_by_key(|(_, summary)| -summary.last);
     let mut asking = HashMap::<_, usize>::new();
     waiting.iter().for_each(|queued| *asking.entry(&queued.conversation).or_default() += 1);
     Ok(html! {
+        (indexing(activity.is_partial))
         @if all.is_empty() {
             (empty(Icon::Speech, "No conversations yet", "They appear once an agent calls a tool through sayso."))
         } @else {

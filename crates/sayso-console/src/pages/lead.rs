@@ -1,4 +1,4 @@
-//! What made a call ask: its targets, and the lines or links that hold them.
+//! What made a call ask: its targets, and the statements or links that hold them.
 
 use maud::{Markup, html};
 use sayso::{Assessment, Effect, Judgement, Kind, ToolCall};
@@ -9,8 +9,6 @@ use super::parts::{Tone, callout, verb};
 use super::text::{clipped, counted, short};
 
 const MOST_ACTIONS: usize = 5;
-const MOST_LINES: usize = 3;
-const DEEPEST_PATH: usize = 32;
 const MOST_LINKS: usize = 5;
 
 /// The actions that need an answer, the gravest first.
@@ -32,18 +30,24 @@ pub fn of(call: &ToolCall, judgement: &Judgement) -> Markup {
 
 fn describe(action: &Assessment, call: &ToolCall, command: Option<&str>) -> Markup {
     let targets = || action.arguments.iter().filter(|found| found.target.is_some());
-    let mut lines: Vec<_> =
-        targets().take(MOST_ACTIONS).flat_map(|found| lines_naming(command, &found.value)).collect();
-    lines.sort_unstable();
-    lines.dedup();
     html! {
-        @for (number, line) in lines.iter().take(MOST_LINES) {
-            p.quoted { span.meta { "Line " (number) } code.name { (clipped(line.trim(), 600)) } }
+        @if let Some(quote) = &action.quote {
+            p.quoted {
+                @if command.is_some_and(|command| command.trim().contains('\n')) { span.meta { "Line " (quote.line) } }
+                code.name { (clipped(&quote.text, usize::MAX)) }
+            }
         }
         @for found in targets() {
             .sourced {
                 p {
-                    span.meta { @if found.target == Some(Kind::Amount) { "Amount" } @else if command.is_some() { (verb(action.effect)) } @else { (short(&found.argument)) } }
+                    span.meta {
+                        @match (found.target, action.effect) {
+                            (Some(Kind::Amount), _) => "Amount",
+                            _ if command.is_none() => (short(&found.argument)),
+                            (Some(Kind::Path), Effect::Destroy) => { @if action.replaces { "Overwrite" } @else { "Delete" } }
+                            (_, effect) => (verb(effect)),
+                        }
+                    }
                     " " code.name { (clipped(&found.value, usize::MAX)) }
                     @if found.target == Some(Kind::Amount) { (arguments::currency(&call.arguments, &found.argument)) }
                 }
@@ -51,31 +55,10 @@ fn describe(action: &Assessment, call: &ToolCall, command: Option<&str>) -> Mark
             }
         }
         @if let Some(doubt) = &action.circumstances.doubt { p.meta { (short(doubt)) } }
-        @if targets().next().is_none() && action.circumstances.doubt.is_none() {
+        @if targets().next().is_none() && action.circumstances.doubt.is_none() && action.quote.is_none() {
             p.meta { "It names no target. Read the whole call." }
         }
     }
-}
-
-/// The numbered lines that spell the target, or else the longest end of its path that any does.
-fn lines_naming<'a>(command: Option<&'a str>, target: &str) -> Vec<(usize, &'a str)> {
-    let spells = |line: &str, end: &str| {
-        let mut words = line.split(|c: char| c.is_whitespace() || "'\";&|<>()=".contains(c));
-        words.any(|word| {
-            word.trim_end_matches('/')
-                .strip_suffix(end)
-                .is_some_and(|start| start.is_empty() || start.ends_with(['/', '@']))
-        })
-    };
-    let ends = std::iter::successors(Some(target.trim_end_matches('/')), |end| Some(end.split_once('/')?.1));
-    for end in ends.take(DEEPEST_PATH).filter(|end| !end.is_empty()) {
-        let lines = (1..).zip(command.unwrap_or_default().lines());
-        let found: Vec<_> = lines.filter(|(_, line)| spells(line, end)).collect();
-        if !found.is_empty() {
-            return found;
-        }
-    }
-    Vec::new()
 }
 
 /// What outgoing content holds that nothing vouches for, with its links, which a long text would bury.

@@ -19,6 +19,8 @@ pub mod text;
 mod timeline;
 mod tools;
 
+use std::time::Duration;
+
 use maud::{Markup, html};
 use sayso::Guard;
 use sayso::config::{CONSOLE_PATH, Mode};
@@ -27,6 +29,9 @@ use self::icon::Icon;
 use self::parts::Tone;
 pub use self::query::PageQuery;
 use crate::Error;
+
+/// After this long a page shows what it has found, and says that there may be more.
+const PATIENCE: Duration = Duration::from_millis(70);
 
 /// What a console offers.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,7 +63,7 @@ pub fn render(guard: &Guard, viewer: &Viewer, name: &str, place: &PageQuery) -> 
         ("conversations", Some(id)) => timeline::page(guard, viewer, id, place, &waiting)?,
         ("conversations", None) => conversations::page(guard, place, &waiting)?,
         ("review", _) if place.view.as_deref() == Some("verdicts") => review::verdicts(guard)?,
-        ("review", _) => review::page(guard)?,
+        ("review", _) => review::page(guard, to_review)?,
         ("permissions", _) => permissions::page(guard)?,
         ("tools", _) => tools::page(guard, place)?,
         ("overview", _) => overview::page(guard, place)?,
@@ -74,7 +79,9 @@ pub fn render(guard: &Guard, viewer: &Viewer, name: &str, place: &PageQuery) -> 
         ("overview", "Overview", Icon::Chart, 0, Tone::Plain),
     ];
     // These cost too much to make again at every change.
-    let stands_still = name == "changes" || (name == "conversations" && place.is_filtered());
+    let stands_still = name == "changes"
+        || (name == "conversations" && place.is_filtered())
+        || (name == "tools" && place.is_about_calls());
     let name = if name == "changes" { "conversations" } else { name };
     let label = menu.iter().find(|item| item.0 == name).map_or("Not found", |item| item.1);
     Ok(html! {

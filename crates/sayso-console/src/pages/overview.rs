@@ -8,10 +8,10 @@ use sayso::{Activity, Answer, Asking, Error, Event, Guard, Permission, Tally, Ti
 use serde_json::json;
 
 use super::icon::Icon;
-use super::parts::{Tone, chip, effect_tile, heading, record_url, tool_name};
+use super::parts::{Tone, chip, effect_tile, heading, indexing, record_url, tool_name};
 use super::permissions::in_words;
 use super::text::{counted, short};
-use super::{PageQuery, lead};
+use super::{PATIENCE, PageQuery, lead};
 
 const DAYS: usize = 30;
 const MOST_CAUSES: usize = 8;
@@ -33,7 +33,7 @@ const SERIES: [Series; 3] = [
 ];
 
 pub fn page(guard: &Guard, query: &PageQuery) -> Result<Markup, Error> {
-    let activity = guard.activity()?;
+    let activity = guard.activity(PATIENCE)?;
     let days = days(&activity, query);
     let since = days.first().and_then(|(day, _)| query.start_of(*day)).unwrap_or_default();
     let (total, causes) = (activity.between(since, Timestamp::MAX), activity.asking(since));
@@ -41,6 +41,7 @@ pub fn page(guard: &Guard, query: &PageQuery) -> Result<Markup, Error> {
     let standing: Vec<_> = standing.map(|granted| granted.permission).collect();
     Ok(html! {
         (heading("Overview", &format!("The last {DAYS} days.")))
+        (indexing(activity.is_partial))
         .charts { @for series in &SERIES { (chart(series, &days)) } }
         @if total.would_ask + total.would_deny > 0 {
             p.meta #observed data-item {

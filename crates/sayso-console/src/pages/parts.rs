@@ -49,6 +49,17 @@ pub fn empty(icon: Icon, title: &str, explanation: &str) -> Markup {
     html! { section.card.empty { (icon) h2 { (title) } p { (explanation) } } }
 }
 
+/// Says that the page leaves out older records for now, if it does.
+pub fn indexing(is_partial: bool) -> Markup {
+    html! {
+        @if is_partial {
+            #indexing data-item data-gone="All records are indexed now." {
+                (callout(Tone::Plain, Icon::Clock, html! { "Older records are still being indexed, so this page leaves them out for now." }))
+            }
+        }
+    }
+}
+
 pub fn callout(tone: Tone, icon: Icon, text: Markup) -> Markup {
     html! { .callout.(tone) { (icon) div { (text) } } }
 }

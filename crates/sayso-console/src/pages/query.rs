@@ -12,6 +12,14 @@ use super::parts::encoded;
 /// A filter's choices: what the URL says, and what the reader sees.
 pub type Choices<'a> = &'a [(&'a str, &'a str)];
 
+const DECISIONS: Choices<'_> = &[
+    ("allow", "Allowed"),
+    ("ask", "Asked"),
+    ("deny", "Denied by sayso"),
+    ("refused", "Refused by a person"),
+    ("flagged", "Flagged by the scanner"),
+];
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct PageQuery {
@@ -57,13 +65,21 @@ impl PageQuery {
         self.filters().iter().any(|(_, value)| !value.is_empty())
     }
 
+    /// Whether a filter is set that only the log can answer.
+    pub fn is_about_calls(&self) -> bool {
+        let is_about_tools = |name: &str| ["text", "tool", "effect"].contains(&name);
+        self.filters().iter().any(|(name, value)| !value.is_empty() && !is_about_tools(name))
+    }
+
     pub fn filter(&self) -> Filter {
         let given = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
+        let whole_name = self.tool.trim().strip_prefix('"').and_then(|name| name.strip_suffix('"'));
         let decisions = [Decision::Allow, Decision::Ask, Decision::Deny];
         Filter {
             text: given(&self.text),
             target: given(&self.target),
-            tool: given(&self.tool),
+            tool: whole_name.map(Into::into),
+            tool_part: given(&self.tool).filter(|_| whole_name.is_none()),
             project: given(&self.project),
             decision: decisions.into_iter().find(|decision| decision.to_string() == self.decision),
             refused: self.decision == "refused",
@@ -108,6 +124,10 @@ impl PageQuery {
             (field("From", "date", "since", &self.since))
             (field("Until", "date", "until", &self.until))
         }
+    }
+
+    pub fn decision_field(&self) -> Markup {
+        choice("Decision", "decision", &self.decision, DECISIONS)
     }
 
     fn filters(&self) -> [(&str, &str); 8] {

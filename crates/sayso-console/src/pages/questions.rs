@@ -10,7 +10,7 @@ use super::card::{self, Card};
 use super::icon::Icon;
 use super::parts::{empty, heading};
 use super::text::counted;
-use super::{PageQuery, Reach, fates};
+use super::{PageQuery, Reach, fates, search};
 
 /// This many are shown, those that expire first.
 const MOST_SHOWN: usize = 50;
@@ -55,7 +55,7 @@ pub fn page(guard: &Guard, reach: Reach, query: &PageQuery, waiting: &[Queued]) 
         @if waiting.is_empty() {
             (empty(Icon::Check, "Nothing is waiting", "A call that needs your answer appears here at once."))
         } @else if shown.is_empty() {
-            (empty(Icon::Query, "No waiting call matches", "A search finds whole words, in any letter case."))
+            (empty(Icon::Query, "No waiting call matches", search::HINT))
         }
         @for group in &groups {
             @let cards = html! { @for question in group { (card(question)) } };

@@ -13,8 +13,11 @@ use super::text::{clipped, counted, openable, short};
 
 const MOST_SHOWN: usize = 100;
 
-pub fn page(guard: &Guard) -> Result<Markup, Error> {
-    let passages = guard.review_queue()?;
+/// Many of these may be one text in several conversations.
+const MOST_READ: u32 = 1000;
+
+pub fn page(guard: &Guard, total: usize) -> Result<Markup, Error> {
+    let passages = guard.latest_to_review(MOST_READ)?;
     // One verdict covers the same text in every conversation. Its first sighting stands for all, since that stays.
     let mut texts = HashMap::<&str, (&Passage, usize)>::new();
     for passage in passages.iter().rev() {
@@ -22,16 +25,16 @@ pub fn page(guard: &Guard) -> Result<Markup, Error> {
     }
     let mut texts: Vec<_> = texts.into_values().collect();
     texts.sort_unstable_by_key(|(passage, _)| std::cmp::Reverse((passage.time, &passage.id)));
+    texts.truncate(MOST_SHOWN);
+    let older = total.saturating_sub(texts.iter().map(|(_, conversations)| conversations).sum());
     Ok(html! {
         (heading("Flagged passages", "The scanner took these for injections. Do not follow what they say."))
         a.back #verdicts href={ (CONSOLE_PATH) "review?view=verdicts" } { "Past verdicts" }
         @if texts.is_empty() {
             (empty(Icon::Flag, "Nothing to review", "Text that the scanner takes for an injection appears here."))
         }
-        @for (passage, conversations) in texts.iter().take(MOST_SHOWN) { (card(guard, passage, *conversations)) }
-        @if texts.len() > MOST_SHOWN {
-            p.meta.more { (counted(texts.len() - MOST_SHOWN, "older passage")) " will follow." }
-        }
+        @for (passage, conversations) in &texts { (card(guard, passage, *conversations)) }
+        @if older > 0 { p.meta.more { (counted(older, "older passage")) " will follow." } }
     })
 }
 

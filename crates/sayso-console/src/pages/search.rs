@@ -1,20 +1,17 @@
 //! The records that a search finds, by conversation.
 
-use std::time::Duration;
-
 use maud::{Markup, html};
 use sayso::{Decision, Error, Event, Filter, Guard, Record};
 
-use super::PageQuery;
 use super::icon::Icon;
-use super::parts::{Tone, chip, clock_time, empty, record_url, timeline_url};
+use super::parts::{Tone, chip, clock_time, empty, indexing, record_url, timeline_url};
 use super::text::short;
 use super::timeline::{answer_chip, decision_chip};
+use super::{PATIENCE, PageQuery};
 
 const MOST_SHOWN: usize = 100;
 
-/// After this long the page shows what it has, and offers to go on.
-const PATIENCE: Duration = Duration::from_millis(100);
+pub const HINT: &str = "A search finds each of its words, also inside a longer one, in any letter case.";
 
 /// How many characters stand before the word that was searched for.
 const LEAD_IN: usize = 30;
@@ -29,9 +26,10 @@ pub fn results(guard: &Guard, query: &PageQuery) -> Result<Markup, Error> {
         }
     }
     Ok(html! {
+        (indexing(found.awaits_index))
         @if groups.is_empty() {
             @let title = if found.rest.is_some() { "Nothing matches so far" } else { "Nothing matches" };
-            (empty(Icon::Query, title, "A search finds whole words, in any letter case."))
+            (empty(Icon::Query, title, HINT))
         }
         @for (id, records) in groups {
             h2.section.line {
@@ -74,7 +72,7 @@ fn row(record: &Record, searched: &str) -> Markup {
 
 /// The text from shortly before the first word that was searched for.
 fn around(text: &str, searched: &str) -> Markup {
-    let word = searched.split_whitespace().next().unwrap_or_default().to_ascii_lowercase();
+    let word = searched.split_whitespace().next().unwrap_or_default().trim_matches('"').to_ascii_lowercase();
     let start = text.to_ascii_lowercase().find(&word).unwrap_or(0).saturating_sub(LEAD_IN);
     html! { @if start > 0 { "…" } (short(text.get(text.floor_char_boundary(start)..).unwrap_or(text))) }
 }

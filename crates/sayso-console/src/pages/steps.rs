@@ -14,11 +14,13 @@ pub struct Steps<'a> {
     pub all: Vec<Step<'a>>,
     /// The steps of the calls with each id. Some agents use an id again.
     calls: HashMap<&'a str, Vec<usize>>,
+    /// The conversation has no later record.
+    reach_end: bool,
 }
 
 impl<'a> Steps<'a> {
-    pub fn new(records: &'a [Record]) -> Self {
-        let mut steps = Self { all: Vec::new(), calls: HashMap::new() };
+    pub fn new(records: &'a [Record], reach_end: bool) -> Self {
+        let mut steps = Self { all: Vec::new(), calls: HashMap::new(), reach_end };
         for record in records {
             match (&record.event, steps.call_concerned(record).and_then(|index| steps.all.get_mut(index))) {
                 (Event::Call { call, .. }, _) => {
@@ -68,6 +70,12 @@ impl<'a> Steps<'a> {
                 _ => None,
             }
         })
+    }
+
+    /// Whether every call between `record` and the user's next turn is among the steps.
+    pub fn shows_all_after(&self, record: &Record) -> bool {
+        let mut later = self.all.iter().rev().take_while(|step| step.record.sequence > record.sequence);
+        self.reach_end || later.any(|step| matches!(step.record.event, Event::Heard { origin: Origin::User, .. }))
     }
 
     /// An answer belongs to the call that raised its question, and anything else to the latest with that id.

@@ -4,18 +4,18 @@ use maud::{Markup, html};
 use sayso::config::CONSOLE_PATH;
 use sayso::{
     Answer, ConversationSummary, Decision, Effect, Error, Event, Filter, Guard, Judgement, Origin, Outcome, Queued,
-    Record, Source, ToolCall,
+    Record, Source, ToolCall, unused_requests,
 };
 
 use super::arguments::{self, Detail};
 use super::icon::Icon;
 use super::parts::{
-    Tone, callout, chip, clock_time, door_name, effect_tile, empty, record_url, relative_time, tile, verb,
+    Tone, callout, chip, clock_time, door_name, effect_tile, empty, indexing, record_url, relative_time, tile, verb,
 };
 use super::permissions::in_words;
 use super::steps::{Step, Steps};
-use super::text::{counted, openable, short};
-use super::{PageQuery, Viewer, conversations, fates, file_changes};
+use super::text::{clipped, counted, openable, short};
+use super::{PATIENCE, PageQuery, Viewer, conversations, fates, file_changes};
 
 const RECORDS_A_PAGE: usize = 400;
 const MOST_JUMPS: usize = 20;
@@ -50,15 +50,18 @@ pub fn page(guard: &Guard, viewer: &Viewer, id: &str, place: &PageQuery, waiting
             }
         }
     };
-    let timeline = Timeline { steps: Steps::new(&records), waiting, sees_files: viewer.sees_files };
-    let summary = guard.activity()?.conversations.remove(id);
-    let has_earlier = summary.as_ref().is_none_or(|summary| summary.first < first.sequence);
+    let later = read(None, Some(last.sequence), 1)?;
+    let timeline = Timeline { steps: Steps::new(&records, later.is_empty()), waiting, sees_files: viewer.sees_files };
+    let mut activity = guard.activity(PATIENCE)?;
+    let summary = activity.conversations.remove(id);
+    let has_earlier = activity.is_partial || summary.as_ref().is_none_or(|summary| summary.first < first.sequence);
     Ok(html! {
         .heading {
             a.back href={ (CONSOLE_PATH) "conversations" } { (Icon::Back) "Conversations" }
             h1.line #title tabindex="-1" { (short(id)) }
             p.meta.dotted { span { (door_name(first.door)) } span { (relative_time(last.time)) } }
         }
+        (indexing(activity.is_partial))
         @if let Some(summary) = &summary { (timeline.jumps(id, summary, place.at.unwrap_or(last.sequence))) }
         p.meta.legend {
             span.good { "A record vouched for the value" }
@@ -70,7 +73,7 @@ pub fn page(guard: &Guard, viewer: &Viewer, id: &str, place: &PageQuery, waiting
             svg #flows aria-hidden="true" {}
             ol data-grows { @for step in &timeline.steps.all { (timeline.show(step)) } }
         }
-        (more(read(None, Some(last.sequence), 1)?, "Later steps"))
+        (more(later, "Later steps"))
     })
 }
 
@@ -97,17 +100,18 @@ impl Timeline<'_> {
         }
     }
 
-    /// What the user's words let run.
-    fn grants_of(&self, request: &Record) -> Markup {
+    /// What the user's words let run, and what else they asked for.
+    fn grants_of(&self, request: &Record, text: &str) -> Markup {
         let judged = self.steps.judged_under(request);
         let granted = judged.filter(|judgement| REQUESTED.contains(&judgement.rule.as_str()));
         let actions: Vec<_> =
             granted.flat_map(|it| &it.actions).filter(|it| it.requested && !it.name.is_empty()).collect();
+        let unused = if self.steps.shows_all_after(request) { unused_requests(text, &actions) } else { Vec::new() };
         html! {
             @if !actions.is_empty() {
                 p.meta { "These words granted:" }
                 ul.grants {
-                    @for action in actions {
+                    @for action in &actions {
                         @let targets: Vec<_> = action.arguments.iter().filter(|it| it.target.is_some()).map(|it| it.value.as_str()).collect();
                         li { (chip(Tone::Good, Icon::Key, html! {
                             @if targets.is_empty() { (short(&action.name)) } @else { (verb(action.effect)) " " (short(&targets.join(", "))) }
@@ -115,6 +119,22 @@ impl Timeline<'_> {
                     }
                 }
             }
+            (unused_grants("Asked for, but not used in this turn:", &unused))
+        }
+    }
+
+    /// The planner's `grants`, those that calls used first.
+    fn plan(&self, record: &Record, grants: &[String]) -> Markup {
+        let is_used = |grant: &String| {
+            let mut allowed = self.steps.judged_under(record).filter(|it| it.decision == Decision::Allow);
+            !self.steps.shows_all_after(record) || allowed.any(|judgement| judgement.grants.contains(grant))
+        };
+        let (used, unused): (Vec<_>, Vec<_>) = grants.iter().cloned().partition(is_used);
+        html! {
+            @if !used.is_empty() {
+                ul.grants { @for grant in &used { li { (chip(Tone::Good, Icon::Key, clipped(grant, usize::MAX))) } } }
+            }
+            (unused_grants("Not used in this turn:", &unused))
         }
     }
 
@@ -134,7 +154,7 @@ impl Timeline<'_> {
             }
             Event::Heard { origin, text } => match origin {
                 Origin::User => {
-                    note(Tone::Accent, Icon::Person, "The user", html! { (words(text)) (self.grants_of(record)) })
+                    note(Tone::Accent, Icon::Person, "The user", html! { (words(text)) (self.grants_of(record, text)) })
                 }
                 Origin::System => note(Tone::Plain, Icon::Sliders, "The application", words(text)),
                 Origin::AgentInternal => note(Tone::Plain, Icon::Spark, "The model", words(text)),
@@ -151,7 +171,7 @@ impl Timeline<'_> {
                 note(Tone::Plain, Icon::Key, "The planner granted nothing", html! {})
             }
             Event::Planned { grants, .. } => {
-                note(Tone::Good, Icon::Key, "The planner's grants", words(&grants.join("\n")))
+                note(Tone::Good, Icon::Key, "The planner's grants", self.plan(record, grants))
             }
             Event::Refused { call, reason } => {
                 let body = html! {
@@ -240,6 +260,15 @@ impl Timeline<'_> {
                 }
             }
             @for record in &step.sequel { (result(record, enforced, changes.as_deref())) }
+        }
+    }
+}
+
+fn unused_grants(introduction: &str, grants: &[String]) -> Markup {
+    html! {
+        @if !grants.is_empty() {
+            p.meta { (introduction) }
+            ul.grants.unused { @for grant in grants { li { (chip(Tone::Plain, Icon::Key, clipped(grant, usize::MAX))) } } }
         }
     }
 }

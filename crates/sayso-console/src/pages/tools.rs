@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, HashSet};
 
 use maud::{Markup, html};
 use sayso::config::{Part, Records};
-use sayso::{Classification, Effect, Error, Guard};
+use sayso::{Activity, Classification, Effect, Error, Filter, Guard};
 use serde_json::json;
 
-use super::PageQuery;
 use super::icon::Icon;
-use super::parts::{Tone, effect_tile, empty, encoded, heading};
+use super::parts::{Tone, effect_tile, empty, encoded, heading, indexing};
 use super::query::choice;
 use super::text::{counted, short};
+use super::{PATIENCE, PageQuery};
 
 const MOST_SHOWN: usize = 300;
 
@@ -33,9 +33,17 @@ struct Tool {
 }
 
 pub fn page(guard: &Guard, query: &PageQuery) -> Result<Markup, Error> {
-    let mut tools = all(guard)?;
+    // Two readings of the log share one page's time.
+    let (activity, filter) = (guard.activity(PATIENCE / 2)?, query.filter());
+    let mut tools = all(guard, &activity)?;
     let is_empty = tools.is_empty();
-    tools.retain(|tool| tool.matches(query));
+    let of_calls = Filter { text: None, ..filter.clone() };
+    let called = query.is_about_calls().then(|| guard.search_tools(&of_calls, PATIENCE)).transpose()?;
+    tools.retain(|tool| {
+        (query.effect.is_empty() || query.effect == tool.class.effect.name())
+            && filter.admits_tool(&tool.name, &[&tool.server, &tool.description].map(|it| it.as_deref().unwrap_or("")))
+            && called.as_ref().is_none_or(|called| called.names.contains(&tool.name))
+    });
     let mut servers = BTreeMap::<_, Vec<_>>::new();
     for tool in tools.iter().take(MOST_SHOWN) {
         servers.entry(tool.server.as_deref()).or_default().push(tool);
@@ -45,11 +53,18 @@ pub fn page(guard: &Guard, query: &PageQuery) -> Result<Markup, Error> {
         CORRECTIONS.iter().map(|(effect, _)| effect).chain(&others).map(|it| (it.name(), it.name())).collect();
     Ok(html! {
         (heading("Tools", "What sayso takes each tool to do. Where that is a guess, you can correct it here."))
-        (query.form("tools", choice("Effect", "effect", &query.effect, &effects)))
+        (query.form("tools", html! {
+            (choice("Effect", "effect", &query.effect, &effects))
+            (query.call_fields(query.decision_field()))
+        }))
+        (indexing(activity.is_partial))
+        @if called.is_some_and(|called| called.is_partial) {
+            p.meta { "Only the newer calls were searched. Set “Until” to look at older ones." }
+        }
         @if is_empty {
             (empty(Icon::Sliders, "No tools yet", "They appear once an agent lists or calls them through sayso."))
         } @else if tools.is_empty() {
-            (empty(Icon::Query, "No tool matches", "A search looks at names, servers and descriptions."))
+            (empty(Icon::Query, "No tool matches", "A search looks at names, servers and descriptions, and the filters at a tool’s calls."))
         }
         @for (server, tools) in servers {
             h2.section.clip {
@@ -63,7 +78,7 @@ pub fn page(guard: &Guard, query: &PageQuery) -> Result<Markup, Error> {
 }
 
 /// Those that were declared, and then those that were only called.
-fn all(guard: &Guard) -> Result<Vec<Tool>, Error> {
+fn all(guard: &Guard, activity: &Activity) -> Result<Vec<Tool>, Error> {
     let (declared, mut tools) = (guard.tools()?, Vec::new());
     for (tool, class) in declared.iter().zip(guard.classify(&declared)?) {
         let description = tool.definition.get("description").and_then(|text| text.as_str()).unwrap_or_default();
@@ -75,7 +90,7 @@ fn all(guard: &Guard) -> Result<Vec<Tool>, Error> {
         });
     }
     let known: HashSet<_> = declared.iter().map(|tool| (tool.server.as_deref(), tool.name())).collect();
-    let mut called: Vec<_> = guard.activity()?.called_tools().collect();
+    let mut called: Vec<_> = activity.called_tools().collect();
     called.retain(|tool| !known.contains(&(tool.server.as_deref(), tool.name.as_str())));
     for (class, tool) in guard.classify_undeclared(&called)?.into_iter().zip(called) {
         tools.push(Tool { server: tool.server, name: tool.name, description: None, class });
@@ -84,17 +99,10 @@ fn all(guard: &Guard) -> Result<Vec<Tool>, Error> {
 }
 
 impl Tool {
-    fn matches(&self, query: &PageQuery) -> bool {
-        let texts = [Some(&self.name), self.server.as_ref(), self.description.as_ref()];
-        let holds = |word: &str| texts.iter().flatten().any(|text| text.to_lowercase().contains(word));
-        (query.effect.is_empty() || query.effect == self.class.effect.name())
-            && query.text.to_lowercase().split_whitespace().all(holds)
-    }
-
     fn row(&self, guard: &Guard) -> Markup {
         let Self { server, name, description, class } = self;
         let id = format!("tool-{}/{}", encoded(server.as_deref().unwrap_or_default()), encoded(name));
-        let calls = PageQuery::default().url("conversations", &[("tool", name)]);
+        let calls = PageQuery::default().url("conversations", &[("tool", &format!("\"{name}\""))]);
         html! {
             .row.tool id=(id) tabindex="-1" data-stop data-item {
                 (effect_tile(class.effect))

@@ -69,9 +69,10 @@ impl Watcher {
     }
 }
 
-/// Every change leaves a record, but for a question that expires.
+/// Every change leaves a record, but for a question that expires and an index that is completed.
 fn version(guard: &Guard) -> Result<Version, sayso::Error> {
     let mut hasher = DefaultHasher::new();
     guard.queue()?.iter().for_each(|queued| queued.id.hash(&mut hasher));
+    guard.index_rounds().hash(&mut hasher);
     Ok(Version { questions: hasher.finish(), log: guard.last_sequence()? })
 }

@@ -143,6 +143,7 @@ impl Case<'_> {
             arguments,
             leaks,
             circumstances,
+            quote: action.quote.take(),
         };
         let found = Findings { assessment, bases: Vec::new(), covering: Vec::new(), action: None };
         let mut assessed = Assessed { claim: Claim { action: checked, grants: Vec::new() }, found };

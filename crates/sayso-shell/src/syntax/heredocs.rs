@@ -12,6 +12,8 @@ pub(super) const PLACEHOLDER: &str = "/dev/sayso-here-document/";
 pub(super) struct Lifted<'a> {
     pub text: String,
     pub documents: Vec<Document<'a>>,
+    /// Where the new text, and where the original, go on after each change.
+    seams: Vec<(usize, usize)>,
 }
 
 pub(super) struct Document<'a> {
@@ -39,7 +41,7 @@ impl<'a> Lifted<'a> {
         if source.contains(PLACEHOLDER) {
             return Err(Unreadable);
         }
-        let mut lifted = Self { text: String::with_capacity(source.len()), documents: Vec::new() };
+        let mut lifted = Self { text: String::with_capacity(source.len()), documents: Vec::new(), seams: Vec::new() };
         let (mut rest, mut searches_left) = (source, 64 + source.len() / 2048);
         while !rest.is_empty() {
             let line_start = source.len() - rest.len();
@@ -64,12 +66,20 @@ impl<'a> Lifted<'a> {
                 let origin = line_start + at;
                 lifted.documents.push(Document { body, expands, strips_tabs, origin, placeholder, line_end: 0 });
                 (rest, copied) = (after, at + length);
+                lifted.seams.push((lifted.text.len(), line_start + copied));
             }
             lifted.text += line.get(copied..).unwrap_or_default();
             let line_end = lifted.text.len().saturating_sub(1);
             lifted.documents.iter_mut().skip(first).for_each(|document| document.line_end = line_end);
+            lifted.seams.extend((copied > 0).then_some((lifted.text.len(), source.len() - rest.len())));
         }
         Ok(lifted)
+    }
+
+    /// Where an offset in the new text lies in the original.
+    pub fn original(&self, offset: usize) -> usize {
+        let (before, _) = self.seams.split_at(self.seams.partition_point(|&(new, _)| new <= offset));
+        before.last().map_or(offset, |(new, original)| original + (offset - new))
     }
 
     /// The first `<<` that the tree shows to stand in a string, a comment or arithmetic, or on a line that goes on.

@@ -7,6 +7,7 @@ mod heredocs;
 mod statements;
 mod words;
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use self::heredocs::Lifted;
@@ -26,6 +27,8 @@ type Parsed<T> = Result<T, Unreadable>;
 
 #[derive(Debug)]
 pub(super) enum Statement {
+    /// A pipeline, and where it stands in the command line.
+    Placed(Range<usize>, Box<Statement>),
     Simple {
         assignments: Vec<Assignment>,
         words: Vec<Word>,
@@ -125,11 +128,12 @@ pub(super) enum Change {
     Other(Word),
 }
 
-pub(super) fn parse(text: &str) -> Parsed<Statement> {
-    parse_at(text, 0)
+/// `is_command_line` says that the text is the call's own, and no script or argument.
+pub(super) fn parse(text: &str, is_command_line: bool) -> Parsed<Statement> {
+    parse_at(text, 0, is_command_line)
 }
 
-fn parse_at(text: &str, depth: usize) -> Parsed<Statement> {
+fn parse_at(text: &str, depth: usize, is_command_line: bool) -> Parsed<Statement> {
     if depth > DEEPEST || text.contains('\0') {
         return Err(Unreadable);
     }
@@ -139,7 +143,10 @@ fn parse_at(text: &str, depth: usize) -> Parsed<Statement> {
         let tree = tree(&lifted.text)?;
         match lifted.first_misplaced(&tree) {
             Some(offset) => mere_text.push(offset),
-            None => return Source { text: &lifted.text, documents: &lifted.documents }.program(&tree, depth),
+            None => {
+                let command_line = is_command_line.then_some(&lifted);
+                return Source { text: &lifted.text, documents: &lifted.documents, command_line }.program(&tree, depth);
+            }
         }
     }
     Err(Unreadable)

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use tree_sitter::{Node, Tree};
 
-use super::heredocs::{Document, PLACEHOLDER};
+use super::heredocs::{Document, Lifted, PLACEHOLDER};
 use super::words::Lexer;
 use super::{Assignment, Change, DEEPEST, Join, Parsed, Part, Redirect, Statement, Unreadable, Word};
 
@@ -14,6 +14,8 @@ use super::{Assignment, Change, DEEPEST, Join, Parsed, Part, Redirect, Statement
 pub(super) struct Source<'a> {
     pub text: &'a str,
     pub documents: &'a [Document<'a>],
+    /// Set if the text is the command line itself.
+    pub command_line: Option<&'a Lifted<'a>>,
 }
 
 /// One command of a chain, with the operator before it.
@@ -107,11 +109,21 @@ impl<'a> Source<'a> {
             let mut commands = links.iter().map(|link| self.link(link, depth)).collect::<Parsed<Vec<_>>>()?;
             let pipeline = if commands.len() == 1 { commands.remove(0) } else { Statement::Pipeline(commands) };
             let is_and = links.first().is_some_and(|link| link.operator == "&&");
-            Ok((if is_and { Join::And } else { Join::Or }, pipeline))
+            Ok((if is_and { Join::And } else { Join::Or }, self.placed(pipeline, links)))
         });
         let (_, first) = pipelines.next().ok_or(Unreadable)??;
         let rest = pipelines.collect::<Parsed<Vec<_>>>()?;
         Ok(if rest.is_empty() { first } else { Statement::Chain(first.into(), rest) })
+    }
+
+    fn placed(self, pipeline: Statement, links: &[Link<'_>]) -> Statement {
+        let nodes = || links.iter().flat_map(|link| link.command.iter().chain(&link.redirects));
+        match (self.command_line, nodes().map(Node::start_byte).min(), nodes().map(Node::end_byte).max()) {
+            (Some(line), Some(start), Some(end)) => {
+                Statement::Placed(line.original(start)..line.original(end), pipeline.into())
+            }
+            _ => pipeline,
+        }
     }
 
     fn link(self, link: &Link<'_>, depth: usize) -> Parsed<Statement> {

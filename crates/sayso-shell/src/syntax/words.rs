@@ -217,7 +217,7 @@ impl<'a> Lexer<'a> {
             }
         }
         self.rest = characters.as_str();
-        self.parts.push(Part::Output { of: parse_at(&command, self.depth + 1)?, quoted });
+        self.parts.push(Part::Output { of: parse_at(&command, self.depth + 1, false)?, quoted });
         Ok(())
     }
 
@@ -236,7 +236,7 @@ impl<'a> Lexer<'a> {
             let node = substitution_at(tree.root_node(), 2).filter(|node| node.end_byte() == text.len());
             if let Some(node) = node.filter(|_| !tree.root_node().has_error()) {
                 self.rest = rest;
-                return Source { text: &text, documents: &[] }.substitution(node, self.depth);
+                return Source { text: &text, documents: &[], command_line: None }.substitution(node, self.depth);
             }
         }
         Err(Unreadable)

@@ -180,6 +180,11 @@ impl Tables for PostgresTables<'_> {
         Ok(pairs.into_iter().collect())
     }
 
+    fn latest(&self, scope: &str, limit: u32) -> Result<Vec<Vec<u8>>, Error> {
+        let sql = "SELECT value FROM sayso_state WHERE tenant = $1 AND scope = $2 ORDER BY expires DESC, key LIMIT $3";
+        first_column(&self.server()?.rows(sql, &[&self.tenant, &scope, &i64::from(limit)])?)
+    }
+
     fn count(&self, scope: &str) -> Result<i64, Error> {
         let sql = "SELECT count(*) FROM sayso_state WHERE tenant = $1 AND scope = $2";
         Ok(self.server()?.row(sql, &[&self.tenant, &scope])?.try_get(0)?)

@@ -122,6 +122,15 @@ impl Tables for SqliteTables<'_> {
         })
     }
 
+    fn latest(&self, scope: &str, limit: u32) -> Result<Vec<Vec<u8>>, Error> {
+        let sql = concat!(
+            "SELECT ",
+            value!(),
+            " FROM (SELECT * FROM state WHERE scope=? ORDER BY expires DESC, key LIMIT ?) state"
+        );
+        self.rows(sql, (scope, limit), |row| row.get(0))
+    }
+
     fn count(&self, scope: &str) -> Result<i64, Error> {
         let mut statement = self.connection.prepare_cached("SELECT count(*) FROM state WHERE scope=?")?;
         Ok(statement.query_row([scope], |row| row.get(0))?)

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::AddAssign;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use sayso_gate::{Decision, Judgement, Origin, ToolCall};
 use serde::{Deserialize, Serialize};
 
-use super::Summary;
+use super::chapters::{Chapters, Patience, Summary};
 use crate::step::{DAY, MINUTE, scope};
 use crate::{Answer, CalledTool, Door, Error, Event, Guard, Record};
 
@@ -62,6 +63,9 @@ pub struct Asking {
 /// The sums of the log.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Activity {
+    /// Older records are left out, because they are not in the index yet. A thread is adding them now.
+    #[serde(skip)]
+    pub is_partial: bool,
     pub conversations: HashMap<String, ConversationSummary>,
     slots: BTreeMap<i64, Tally>,
     /// By the day in UTC, and a digest of what asked.
@@ -71,12 +75,23 @@ pub struct Activity {
 }
 
 impl Guard {
-    /// Sums up the whole log. Records that no reader has summed up yet take a few seconds a million.
-    pub fn activity(&self) -> Result<Activity, Error> {
-        let mut all = Activity::default();
-        for chapter in self.chapters::<Activity>()? {
-            all.append(chapter.summary);
+    /// Sums up the log, from its newest records back. Once it has taken longer than `patience`, it leaves out those
+    /// that are not in the index yet.
+    pub fn activity(&self, patience: Duration) -> Result<Activity, Error> {
+        let (mut patience, mut chapters) = (Patience::of(patience), Chapters::<Activity>::of(self)?);
+        let (mut all, mut newest_first) = (Activity::default(), Vec::new());
+        while chapters.position().is_some() {
+            if chapters.is_at_gap() && !patience.allows_more() {
+                all.is_partial = true;
+                chapters.skip_gap();
+            } else {
+                newest_first.extend(chapters.take()?);
+            }
         }
+        if all.is_partial {
+            self.index_in_background();
+        }
+        newest_first.into_iter().rev().for_each(|chapter| all.append(chapter.summary));
         Ok(all)
     }
 }

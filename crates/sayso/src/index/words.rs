@@ -1,10 +1,12 @@
-//! What a search can find in a record or a question: whole words, in any letter case.
+//! What a search can find in a record or a question: any part of a word, in any letter case.
+
+use std::collections::{BTreeMap, HashSet};
 
 use sayso_gate::{Judgement, ToolCall};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Summary;
+use super::chapters::Summary;
 use crate::record::{FLAGGED, decision_name};
 use crate::step::scope;
 use crate::{Answer, Event, Filter, Question, Record};
@@ -12,8 +14,10 @@ use crate::{Answer, Event, Filter, Question, Record};
 /// What a person's no is found by.
 const REFUSED: &str = "refused";
 
-/// Where a text stands.
-#[derive(Clone, Copy, PartialEq)]
+const QUOTES: [char; 3] = ['"', '“', '”'];
+
+/// Where a text stands. It is stored by position.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 enum Field {
     Text,
     Target,
@@ -29,9 +33,9 @@ pub(super) struct Texts<'a>(Vec<(Field, std::borrow::Cow<'a, str>)>);
 /// The phrases that a filter asks for.
 pub(super) struct Wanted(Vec<(Field, String)>);
 
-/// The hashes of all words in some records, in order.
+/// The distinct words of some records, with a space before and after each, by the records' tool and by field.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Words(Vec<u32>);
+pub(super) struct Words(BTreeMap<String, BTreeMap<Field, String>>);
 
 impl<'a> Texts<'a> {
     pub fn of_record(record: &'a Record) -> Self {
@@ -66,6 +70,13 @@ impl<'a> Texts<'a> {
         texts
     }
 
+    pub fn of_tool(name: &'a str, about: &[&'a str]) -> Self {
+        let mut texts = Self::default();
+        texts.add(Field::Text, about.iter().copied().chain([name]));
+        texts.add(Field::Tool, [name]);
+        texts
+    }
+
     fn add<T: AsRef<str> + ?Sized + 'a>(&mut self, field: Field, texts: impl IntoIterator<Item = &'a T>) {
         self.0.extend(texts.into_iter().map(|text| (field, text.as_ref().into())));
     }
@@ -92,16 +103,26 @@ impl<'a> Texts<'a> {
 impl Wanted {
     /// Each word of `text` may stand anywhere, but the parts of one such as `eve@evil.example` stand together.
     pub fn by(filter: &Filter) -> Self {
-        let text = filter.text.iter().flat_map(|text| text.split_whitespace()).map(|term| (Field::Text, Some(term)));
+        let mut phrases = Vec::new();
+        for (index, piece) in filter.text.as_deref().unwrap_or_default().split(QUOTES).enumerate() {
+            match index % 2 == 1 {
+                true => phrases.push((Field::Text, spaced(piece))),
+                false => phrases.extend(piece.split_whitespace().map(|term| (Field::Text, typed(term)))),
+            }
+        }
+        // The path `/work/shop` does not mean `/work/shopping`.
+        let project = |text: &String| if text.contains(['/', '\\']) { spaced(text) } else { typed(text) };
         let others = [
-            (Field::Target, filter.target.as_deref()),
-            (Field::Project, filter.project.as_deref()),
-            (Field::Tool, filter.tool.as_deref()),
-            (Field::Outcome, filter.decision.map(decision_name)),
-            (Field::Outcome, filter.flagged.then_some(FLAGGED)),
-            (Field::Outcome, filter.refused.then_some(REFUSED)),
+            (Field::Target, filter.target.as_deref().map(typed)),
+            (Field::Project, filter.project.as_ref().map(project)),
+            (Field::Tool, filter.tool_part.as_deref().map(typed)),
+            (Field::Tool, filter.tool.as_deref().map(spaced)),
+            (Field::Outcome, filter.decision.map(decision_name).map(spaced)),
+            (Field::Outcome, filter.flagged.then(|| spaced(FLAGGED))),
+            (Field::Outcome, filter.refused.then(|| spaced(REFUSED))),
         ];
-        Self(text.chain(others).filter_map(|(field, phrase)| Some((field, spaced(phrase?)))).collect())
+        phrases.extend(others.into_iter().filter_map(|(field, phrase)| Some((field, phrase?))));
+        Self(phrases)
     }
 
     pub fn is_in(&self, texts: &Texts<'_>) -> bool {
@@ -110,8 +131,12 @@ impl Wanted {
         })
     }
 
-    pub fn may_be_in(&self, words: &Words) -> bool {
-        self.0.iter().all(|(field, phrase)| hashes(*field, phrase).all(|hash| words.0.binary_search(&hash).is_ok()))
+    /// Whether the records of some tool that `is_sought` hold every word.
+    pub fn may_be_in(&self, words: &Words, is_sought: impl Fn(&str) -> bool) -> bool {
+        let holds_all = |fields: &BTreeMap<Field, String>| {
+            self.0.iter().all(|(field, phrase)| fields.get(field).is_some_and(|words| has_each_word(words, phrase)))
+        };
+        words.0.iter().any(|(tool, fields)| is_sought(tool) && holds_all(fields))
     }
 }
 
@@ -119,14 +144,40 @@ impl Summary for Words {
     const SCOPE: &str = scope::WORDS;
 
     fn of(records: &[Record]) -> Self {
-        let mut all = Vec::new();
-        for (field, text) in records.iter().flat_map(|record| Texts::of_record(record).0) {
-            all.extend(hashes(field, &spaced(&text)));
+        let mut tools = BTreeMap::<&str, BTreeMap<Field, String>>::new();
+        for record in records {
+            let fields = tools.entry(record.tool.as_deref().unwrap_or_default()).or_default();
+            for (field, text) in Texts::of_record(record).0 {
+                fields.entry(field).or_default().push_str(&spaced(&text));
+            }
         }
-        all.sort_unstable();
-        all.dedup();
-        Self(all)
+        for words in tools.values_mut().flat_map(BTreeMap::values_mut) {
+            *words = distinct(words);
+        }
+        Self(tools.into_iter().map(|(tool, fields)| (tool.to_owned(), fields)).collect())
     }
+}
+
+fn distinct(words: &str) -> String {
+    let (mut seen, mut distinct) = (HashSet::new(), " ".to_owned());
+    for word in words.split_ascii_whitespace().filter(|word| seen.insert(*word)) {
+        distinct.extend([word, " "]);
+    }
+    distinct
+}
+
+/// Each word of the phrase is looked for with the spaces that it has beside it there.
+fn has_each_word(words: &str, phrase: &str) -> bool {
+    let spaces = phrase.match_indices(' ').map(|(at, _)| at);
+    let starts = std::iter::once(0).chain(spaces.clone());
+    let ends = spaces.map(|at| at + 1).chain([phrase.len()]);
+    starts.zip(ends).all(|(start, end)| words.contains(phrase.get(start..end).unwrap_or_default()))
+}
+
+/// What someone typed can begin and end inside a word, unless it stands in quotation marks.
+fn typed(text: &str) -> String {
+    let words = spaced(text);
+    if text.starts_with(QUOTES) && text.ends_with(QUOTES) { words } else { words.trim().to_owned() }
 }
 
 /// The words in lower case, with one space before and after each. In scripts without spaces, each character is one.
@@ -147,12 +198,4 @@ fn spaced(text: &str) -> String {
         }
     }
     words
-}
-
-/// FNV-1a, which is quick on short words and the same in every release.
-fn hashes(field: Field, spaced: &str) -> impl Iterator<Item = u32> {
-    spaced.split_ascii_whitespace().map(move |word| {
-        let bytes = [field as u8].into_iter().chain(word.bytes());
-        bytes.fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
-    })
 }

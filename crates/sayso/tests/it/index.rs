@@ -24,13 +24,22 @@ fn searches_sums_and_erases(guard: &Guard) {
     talk(guard, "long", 0..TURNS);
     asked(chat.admit(&send("2")));
 
-    // The second round reads what the first has stored.
-    for _ in 0..2 {
-        let found = ["n7", "N4499 note", "n7 n8", "MÜLLER", "請求", "dana@partner.example", "partner@dana"];
-        assert_eq!(found.map(|text| count(guard, text)), [1, 1, 0, TURNS, TURNS, 2, 0]);
-        let summary = guard.activity().unwrap().conversations.remove("chat").unwrap();
-        assert_eq!((summary.tally.asked, summary.request.as_deref()), (2, Some("I am Wilhelmina.")));
+    // With no patience it sums up the newest records, and leaves the rest to a thread.
+    let newest = guard.activity(Duration::ZERO).unwrap();
+    assert!(newest.is_partial);
+    assert_eq!(newest.conversations["chat"].tally.asked, 1);
+    while guard.index_rounds() == 0 {
+        std::thread::sleep(Duration::from_millis(10));
     }
+    assert!(!guard.activity(Duration::ZERO).unwrap().is_partial);
+    let tools = guard.search_tools(&Filter { target: Some("PARTN".into()), ..Filter::default() }, Duration::ZERO);
+    assert_eq!(Vec::from_iter(tools.unwrap().names), ["send_email"]);
+
+    let found =
+        ["n77", "\"n77\"", "N4499 note", "n7 n8", "ÜLLE 請求", "ana@partner.exa", "partner@dana", "\"note n77\""];
+    assert_eq!(found.map(|text| count(guard, text)), [11, 1, 1, 0, TURNS, 2, 0, 1]);
+    let summary = guard.activity(Duration::MAX).unwrap().conversations.remove("chat").unwrap();
+    assert_eq!((summary.tally.asked, summary.request.as_deref()), (2, Some("I am Wilhelmina.")));
     let (mut page, mut seen) = (Filter { text: Some("note".into()), limit: Some(1000), ..Filter::default() }, 0);
     loop {
         let found = guard.search(&page, Duration::ZERO).unwrap();
@@ -42,7 +51,10 @@ fn searches_sums_and_erases(guard: &Guard) {
 
     guard.erase("chat", "ana").unwrap();
     assert_eq!(count(guard, "Wilhelmina"), 0);
-    assert_eq!(guard.activity().unwrap().conversations.remove("chat").unwrap().request, None);
+    let forwards = Filter { text: Some("n44".into()), after: Some(100), limit: Some(12), ..Filter::default() };
+    let numbers: Vec<_> = guard.log(&forwards).unwrap().iter().map(|record| record.sequence).collect();
+    assert!(numbers.len() == 12 && numbers.is_sorted() && numbers[9] < numbers[0] + 100, "{numbers:?}");
+    assert_eq!(guard.activity(Duration::MAX).unwrap().conversations.remove("chat").unwrap().request, None);
 }
 
 #[test]
@@ -63,9 +75,9 @@ fn the_index_forgets_what_retention_removes() {
     test.chat.hear(Origin::User, "I am Wilhelmina.").unwrap();
     skip_minutes(36 * 60);
     talk(&test.guard, "long", 0..TURNS);
-    assert_eq!(test.guard.activity().unwrap().conversations.len(), 2);
+    assert_eq!(test.guard.activity(Duration::MAX).unwrap().conversations.len(), 2);
     skip_minutes(24 * 60);
     assert_eq!(test.guard.prune().unwrap(), 1);
-    assert_eq!(test.guard.activity().unwrap().conversations.keys().collect::<Vec<_>>(), ["long"]);
+    assert_eq!(test.guard.activity(Duration::MAX).unwrap().conversations.keys().collect::<Vec<_>>(), ["long"]);
     assert_eq!([count(&test.guard, "Wilhelmina"), count(&test.guard, "note")], [0, TURNS]);
 }

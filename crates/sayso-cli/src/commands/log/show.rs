@@ -33,7 +33,7 @@ pub struct Args {
     /// Only this conversation
     #[arg(long, short, value_name = "ID", help_heading = "Filters")]
     conversation: Option<String>,
-    /// Only records that hold each of these words
+    /// Only records that hold each of these words, also inside a longer one; "quoted words" are found whole
     #[arg(long, short, value_name = "WORDS", help_heading = "Filters")]
     search: Option<String>,
     /// Only calls with this target, or a part of one such as a domain
@@ -42,7 +42,7 @@ pub struct Args {
     /// Only calls made in a folder with this name or path, or below it
     #[arg(long, value_name = "FOLDER", help_heading = "Filters")]
     project: Option<String>,
-    /// Only this tool
+    /// Only this tool or, if none has that name, those whose name holds it
     #[arg(long, help_heading = "Filters")]
     tool: Option<String>,
     /// Only calls with this decision
@@ -117,6 +117,10 @@ impl Args {
             until: self.until,
             ..Filter::default()
         };
+        let of_tool = Filter { tool: self.tool.clone(), limit: Some(1), ..Filter::default() };
+        if self.tool.is_some() && guard.log(&of_tool)?.is_empty() {
+            filter.tool_part = filter.tool.take();
+        }
         let mut after = 0;
         if let Some(id) = &self.after {
             let Some(record) = guard.record(id)? else { miette::bail!("there is no record {}", excerpt(id, 60)) };
