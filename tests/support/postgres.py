@@ -90,6 +90,8 @@ class Postgres:
 
 
 if __name__ == "__main__":
-    with Postgres() as server:
+    server = Postgres()
+    server.configure(*sys.argv[1:])
+    with server:
         print(server.url(), flush=True)
         sys.stdin.read()
