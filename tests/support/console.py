@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 from mcp import Client, StdioServerParameters, stdio_client
 from playwright.sync_api import expect, sync_playwright
@@ -43,7 +44,7 @@ def chromium():
     path = shutil.which("chromium")
     assert path, "chromium is not on the path"
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-software-rasterizer"])
 
 
 class Desktop:
@@ -58,7 +59,9 @@ class Desktop:
             return json.dumps(["sh", "-c", 'echo "$1" >> "$0"; echo "$1"; echo "$1" >&2', str(self.home / name)])
 
         launchers = f"browser = {recorder('opened')}\nnotify = {recorder('notified')}"
-        (self.home / "sayso.toml").write_text(f"{self.store}\n{rest}\n[approvals]\n{launchers}\n{approvals}\n")
+        # A running sayso must not read half of it.
+        (self.home / "next").write_text(f"{self.store}\n{rest}\n[approvals]\n{launchers}\n{approvals}\n")
+        (self.home / "next").replace(self.home / "sayso.toml")
 
     def use(self, database):
         """Keeps the store in a PostgreSQL database, given by its variables."""
@@ -76,6 +79,26 @@ class Desktop:
 
     def notified(self):
         return self._lines("notified")
+
+
+class Clock:
+    """A wall clock that stands still until the test moves it, for the programs that are given its `variables`."""
+
+    def __init__(self, folder):
+        self.file, self.now = folder / "clock", time.time()
+        self.variables = {
+            "LD_PRELOAD": str(next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))),
+            "FAKETIME_TIMESTAMP_FILE": str(self.file),
+            "FAKETIME_NO_CACHE": "1",
+            "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+            "TZ": "UTC",
+        }
+        self.skip(0)
+
+    def skip(self, seconds):
+        self.now += seconds
+        self.file.with_suffix(".next").write_text(time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(self.now)))
+        self.file.with_suffix(".next").replace(self.file)
 
 
 class Terminal:
@@ -107,8 +130,8 @@ class Terminal:
 class Served:
     """`sayso serve` on a free port."""
 
-    def __init__(self, sayso, home, listen="0"):
-        self.sayso, self.env = sayso, environment(home)
+    def __init__(self, sayso, home, listen="0", clock=None):
+        self.sayso, self.env = sayso, environment(home) | (clock.variables if clock else {})
         self.process = subprocess.Popen(
             [sayso, "serve", "--listen", listen], stderr=subprocess.PIPE, text=True, env=self.env
         )
