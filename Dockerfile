@@ -1,7 +1,7 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN cargo build --release --locked -p sayso-cli
+RUN CARGO_PROFILE_RELEASE_LTO=fat cargo build --release --locked -p sayso-cli
 
 FROM debian:bookworm-slim
 # curl is for the health check.

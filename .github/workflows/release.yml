@@ -14,6 +14,9 @@ defaults:
   run:
     shell: bash
 
+env:
+  CARGO_PROFILE_RELEASE_LTO: fat
+
 jobs:
   build:
     strategy:
