@@ -128,8 +128,8 @@ impl Backend for Postgres {
         let session = self.pool.session()?;
         let next = session.row("SELECT last_value + is_called::int FROM sayso_sequence", &[])?.try_get(0)?;
         let locks = Locks::of_tenant(self.tenant);
-        let (lanes, ids): (Vec<_>, Vec<_>) = (0..LANES).map(|lane| locks.lane(lane)).unzip();
-        session.execute(locks::PASS, &[&locks.0, &lanes, &ids])?;
+        let ids: Vec<i64> = (0..LANES).map(|lane| locks.lane(lane)).collect();
+        session.execute(locks::PASS, &[&ids])?;
         Ok(next)
     }
 

@@ -48,17 +48,13 @@ impl<'a> PostgresTables<'a> {
     /// Locks with `locking`, then reads and draws numbers. Says which scopes it holds, and last whether the lane.
     pub fn begin(&self, locking: &str, lane: u32, plan: &Plan<'_>) -> Result<Vec<bool>, Error> {
         let locks = Locks::of_tenant(self.tenant);
-        let (lanes, ids): (Vec<_>, Vec<_>) =
-            plan.scopes.iter().map(|scope| locks.scope(scope)).chain([locks.lane(lane)]).unzip();
+        let ids: Vec<i64> = plan.scopes.iter().map(|scope| locks.scope(scope)).chain([locks.lane(lane)]).collect();
         let mut places: BTreeSet<EntryKey> = (plan.reads)().into_iter().collect();
         places.extend((plan.records > 0).then(|| Head::place(lane)));
         let (scopes, keys): (Vec<_>, Vec<_>) = places.into_iter().unzip();
         let records = i64::try_from(plan.records).unwrap_or(0);
-        let first: [Request<'_>; 3] = [
-            (locking, &[&locks.0, &lanes, &ids]),
-            (READ_VALUES, &[&self.tenant, &scopes, &keys]),
-            (DRAW_NUMBERS, &[&records]),
-        ];
+        let first: [Request<'_>; 3] =
+            [(locking, &[&ids]), (READ_VALUES, &[&self.tenant, &scopes, &keys]), (DRAW_NUMBERS, &[&records])];
         let [held, values, numbers] = self.session.begin(BEGIN_WRITING, &first)?.try_into().unwrap_or_default();
         self.note_read(scopes.into_iter().zip(keys), &values)?;
         self.draft.borrow_mut().numbers = first_column(&numbers)?;
@@ -118,8 +114,8 @@ impl Tables for PostgresTables<'_> {
             return Ok(Vec::new());
         }
         let locks = Locks::of_tenant(self.tenant);
-        let (lanes, ids): (Vec<_>, Vec<_>) = scopes.iter().map(|scope| locks.scope(scope)).unzip();
-        first_column(&self.server()?.rows(locks::TRY, &[&locks.0, &lanes, &ids])?)
+        let ids: Vec<i64> = scopes.iter().map(|scope| locks.scope(scope)).collect();
+        first_column(&self.server()?.rows(locks::TRY, &[&ids])?)
     }
 
     fn begin_attempt(&self) {
