@@ -1,9 +1,10 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
-use sayso::envelope::{Block, mcp_definitions};
+use sayso::envelope::{Block, ToolUse, mcp_definitions};
 use sayso::{
-    Attempt, Conversation, HANDLE_PREFIX, Permit, PlanRequest, Sender, Shown, StatedGrant, ToolCall, UserTurn, Verdict,
+    Attempt, Conversation, HANDLE_PREFIX, Permit, PlanRequest, Ran, Sender, Shown, Start, StatedGrant, ToolCall,
+    UserTurn, Verdict,
 };
 use serde::Deserialize;
 use serde_json::{Value, json, to_value};
@@ -31,6 +32,13 @@ pub(crate) enum Request {
     /// Decides a call ahead of its `Admit`, for frameworks that ask for approval in an earlier phase.
     Check(Asked),
     Admit(Asked),
+    /// The first half of `run`. Gives the `arguments` to call the tool with (null for its own), the call's `result`, or else what `Admit` would.
+    Start {
+        call: ToolUse,
+        tool_exists: bool,
+        #[serde(default)]
+        may_plan: bool,
+    },
     /// What the application's planner made of a request: `text`, unless there is a `failure`.
     AcceptPlan {
         request: String,
@@ -109,6 +117,10 @@ impl Request {
             Self::Admit(Asked { call, may_plan: false, .. }) => language.verdict(&call, &chat.admit(&call)),
             Self::Check(Asked { call, .. }) => verdict_or_plan(language, &call, chat.try_authorize(&call)),
             Self::Admit(Asked { call, .. }) => verdict_or_plan(language, &call, chat.try_admit(&call)),
+            Self::Start { call, tool_exists, may_plan } => match chat.prepare(&call, tool_exists) {
+                Ok(call) => start(chat, call, may_plan, language),
+                Err(result) => json!({"result": result}),
+            },
             Self::AcceptPlan { request, failure } => {
                 let request: PlanRequest = serde_json::from_str(&request)?;
                 chat.accept_plan(&request, failure.as_deref().map_or(Ok(text), Err))?.into()
@@ -148,6 +160,19 @@ impl Request {
             Self::Read { arguments } => chat.read(&arguments)?,
             Self::End {} => chat.end()?.into(),
         })
+    }
+}
+
+fn start(chat: &Conversation, call: ToolCall, may_plan: bool, language: Language) -> Value {
+    let verdict = match if may_plan { chat.try_admit(&call) } else { Attempt::Decided(chat.admit(&call)) } {
+        Attempt::Decided(verdict) => verdict,
+        needs_plan => return verdict_or_plan(language, &call, needs_plan),
+    };
+    match Start::of(call.clone(), verdict) {
+        // Without handles the application keeps its own values, which JSON may not hold as they are.
+        Start::Run(arguments) => json!({"arguments": chat.guard().has_quarantine().then_some(arguments)}),
+        Start::Stop(Ran::Result(result)) => json!({"result": result}),
+        Start::Stop(Ran::Ask(question)) => language.verdict(&call, &Verdict::<Permit>::Ask(*question)),
     }
 }
 

@@ -11,7 +11,7 @@ mod shell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use sayso::{Config, Door, Guard};
+use sayso::{Config, Conversation, Door, Guard, ToolCall};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -37,6 +37,8 @@ pub fn envelope(request: &str) -> Result<String, Failure> {
 pub struct Bridge {
     guard: Guard,
     language: Language,
+    /// Stands in for the conversation of every request.
+    own_call: Option<Conversation>,
 }
 
 impl Bridge {
@@ -47,7 +49,7 @@ impl Bridge {
             Some(config) => Guard::open_with(&home, read::<Config>(config)?)?,
             None => Guard::open_at(&home)?,
         };
-        Ok(Self { guard: guard.for_chosen_tenant()?, language })
+        Ok(Self { guard: guard.for_chosen_tenant()?, language, own_call: None })
     }
 
     /// Answers a request to the Guard.
@@ -57,11 +59,33 @@ impl Bridge {
 
     /// Answers a request to a conversation. A result can be large, so it travels as `text`, outside the JSON.
     pub fn converse(&self, conversation: &str, request: &str, text: &str) -> Result<String, Failure> {
-        let conversation = self.guard.conversation(Door::Library, conversation);
+        let conversation = self.conversation(conversation);
         // Arguments are held to the limits of every other door.
         let request = sayso::json::parse_strict(request).map_err(without_place)?;
         let request: conversation::Request = serde_json::from_value(request)?;
         reply(|| request.answer(&conversation, text, self.language))
+    }
+
+    /// Admits a call with a random id, if it may run and nothing has to wait. Its result must go to the bridge that this gives.
+    pub fn admit_at_once(&self, conversation: &str, call_id: &str, tool: &str, arguments: &str) -> Option<Self> {
+        let call = ToolCall::new(call_id, tool, sayso::json::parse_strict(arguments).ok()?);
+        let conversation = self.conversation(conversation).for_own_call();
+        conversation.admit_at_once(&call)?;
+        Some(Self { own_call: Some(conversation), ..self.clone() })
+    }
+
+    /// Observes a result, if it is clean and nothing has to wait. Says whether it did.
+    pub fn observe_at_once(&self, conversation: &str, call_id: &str, text: &str, is_json: bool) -> bool {
+        let conversation = self.conversation(conversation);
+        if is_json {
+            conversation.observe_json_at_once(call_id, text)
+        } else {
+            conversation.observe_at_once(call_id, text)
+        }
+    }
+
+    fn conversation(&self, id: &str) -> Conversation {
+        self.own_call.clone().unwrap_or_else(|| self.guard.conversation(Door::Library, id))
     }
 }
 

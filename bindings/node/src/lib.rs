@@ -35,6 +35,18 @@ impl Guard {
         AsyncTask::new(Job { bridge: self.0.clone(), request, conversation, text })
     }
 
+    /// Gives the Guard that takes the call's result, if the call may run and nothing has to wait.
+    #[napi]
+    pub fn admit_at_once(&self, conversation: String, call_id: String, tool: String, input: String) -> Option<Guard> {
+        self.0.admit_at_once(&conversation, &call_id, &tool, &input).map(Self)
+    }
+
+    /// Says whether the result was clean, and was observed without waiting.
+    #[napi]
+    pub fn observe_at_once(&self, conversation: String, call_id: String, text: String, is_json: bool) -> bool {
+        self.0.observe_at_once(&conversation, &call_id, &text, is_json)
+    }
+
     /// On the calling thread.
     #[napi]
     pub fn call_sync(&self, request: String, conversation: Option<String>, text: Option<String>) -> Result<String> {

@@ -12,7 +12,6 @@ import type { Answer, Question, ShellVerdict, Verdict } from "./verdicts.js";
 export type Approver = (question: Question) => Answer | undefined | Promise<Answer | undefined>;
 
 const HANDLE_PREFIX = "$sayso_";
-const READER_TOOL = "sayso_read";
 
 /** A call to decide. With no `id`, it gets a new one. */
 export interface Call {
@@ -31,6 +30,9 @@ export interface Grant {
   lifetime?: "request" | "conversation";
 }
 
+/** The first half of `run`: the arguments to call the tool with (null for the call's own), or its result, or a question. */
+type Start = { arguments: unknown } | { result: object } | (Verdict & { decision: "ask" });
+
 export function throwIfRefused(verdict: Verdict): void {
   if (verdict.decision === "ask") throw new ApprovalRequired(verdict.message, verdict.question);
   if (verdict.decision !== "allow") throw new Denied(verdict.message);
@@ -47,6 +49,10 @@ function request(call: Call): object {
   return { id: id || randomUUID(), tool: name, arguments: input ?? {}, server };
 }
 
+function errorText(error: unknown): string {
+  return error instanceof Error || typeof error === "string" ? String(error) : dump(error);
+}
+
 function toBlock(turn: Plain<"user"> | Block): Block {
   return turn instanceof Block ? turn : Block.user(turn);
 }
@@ -58,7 +64,7 @@ function observation<T>(callId: string, result: T) {
   return { fields: { call_id: callId, json }, text: json ? dump(result) : result, read };
 }
 
-/** One conversation with the Guard. A method runs on the thread pool; its `Sync` twin runs on the calling thread. */
+/** One conversation with the Guard. A method that may wait does so on the thread pool; its `Sync` twin runs on the calling thread. */
 export class Conversation {
   readonly guard: Guard;
   readonly id: string;
@@ -108,7 +114,7 @@ export class Conversation {
 
   /** Decides a call, asking the approver if need be. An allowed call counts as made. */
   async authorize(call: Call): Promise<Verdict> {
-    return this.#decide(request(call));
+    return this.#decide("admit", request(call));
   }
 
   /** Names the project in which shell commands will run. Call it before the first turn. */
@@ -121,15 +127,16 @@ export class Conversation {
   async authorizeShell(command: string, options: { folder?: string; id?: string } = {}): Promise<ShellVerdict> {
     const { folder = this.#folder ?? process.cwd(), id } = checkedOptions("authorizeShell", options, ["folder", "id"]);
     const call = request({ name: "Bash", arguments: { command }, id });
-    return (await this.#decide({ ...call, shell: { folder, program: saysoProgram() } })) as ShellVerdict;
+    return this.#decide<ShellVerdict>("admit", { ...call, shell: { folder, program: saysoProgram() } });
   }
 
-  async #decide(fields: object): Promise<Verdict> {
-    const verdict = await this.channel.decide("admit", fields);
-    if (!asksUser(verdict) || !this.approver) return verdict;
+  async #decide<T extends Verdict | Start = Verdict>(operation: "admit" | "start", fields: object): Promise<T> {
+    const reply = await this.channel.decide<T>(operation, fields);
+    const verdict: Verdict | Start = reply;
+    if (!("decision" in verdict) || !asksUser(verdict) || !this.approver) return reply;
     const answer = await this.approver(verdict.question);
     if (answer !== undefined) await this.guard.answer(verdict.question.id, answer);
-    return this.channel.decide("admit", fields);
+    return this.channel.decide<T>(operation, fields);
   }
 
   authorizeSync(call: Call): Verdict {
@@ -145,6 +152,7 @@ export class Conversation {
   /** Gives a call's result back for the model: the same value if it is clean, else JSON data with passages withheld. */
   async observe<T>(callId: string, result: T): Promise<T> {
     const { fields, text, read } = observation(callId, result);
+    if (this.channel.observeAtOnce(callId, text, fields.json)) return result;
     return read(await this.channel.call("observe", fields, text));
   }
 
@@ -155,8 +163,7 @@ export class Conversation {
 
   /** Records that an allowed call failed. Gives the error to throw: itself, unless its text holds an injection. */
   async fail(callId: string, error: unknown): Promise<unknown> {
-    const text = error instanceof Error || typeof error === "string" ? String(error) : dump(error);
-    const edited = await this.channel.call<string | null>("fail", { call_id: callId }, text);
+    const edited = await this.channel.call<string | null>("fail", { call_id: callId }, errorText(error));
     return edited === null ? error : new SaysoError(edited);
   }
 
@@ -196,10 +203,13 @@ export class Conversation {
         throw new TypeError(`${name} must take the model's arguments as one object, or only the first would be judged`);
       }
       const id = randomUUID();
-      if (args.length > 0) args[0] = await this.fill(id, args[0]);
-      const verdict = await this.authorize({ id, name, arguments: args[0] });
-      throwIfRefused(verdict);
-      return this.observe(verdict.callId, await this.#invoke(verdict.callId, () => tool(...args)));
+      const own = this.channel.admitAtOnce(id, name, args[0]);
+      if (!own) {
+        if (args.length > 0) args[0] = await this.fill(id, args[0]);
+        throwIfRefused(await this.authorize({ id, name, arguments: args[0] }));
+      }
+      const chat = own ? new Conversation(this.guard, own, this.id) : this;
+      return chat.observe(id, await chat.#invoke(id, () => tool(...args)));
     };
   }
 
@@ -210,23 +220,16 @@ export class Conversation {
   async run(call: ToolUse, tools: Record<string, (input: any) => unknown>): Promise<Block<"tool_data">> {
     checkCall(call);
     if (Array.isArray(tools)) throw new TypeError("give the tools by name, as in { send_email }, not in an array");
-    const failed = (why: unknown) => Block.toolResult(call.id, String(why), { isError: true });
-    try {
-      if (call.name === READER_TOOL) return Block.toolResult(call.id, dump(await this.read(call.arguments)));
-      call = { ...call, arguments: await this.fill(call.id, call.arguments) };
-    } catch (error) {
-      return failed(error);
-    }
     const tool = Object.hasOwn(tools, call.name) ? tools[call.name] : undefined;
-    if (!tool) return failed("There is no such tool.");
-    const verdict = await this.authorize(call);
-    if (asksUser(verdict)) throwIfRefused(verdict);
-    if (verdict.decision !== "allow") return failed(verdict.message);
+    const toStart = { id: call.id, name: call.name, arguments: call.arguments ?? {} };
+    const start = await this.#decide<Start>("start", { call: toStart, tool_exists: Boolean(tool) });
+    if ("result" in start) return Block.fromJSON(start.result) as Block<"tool_data">;
+    if ("decision" in start) throw new ApprovalRequired(start.message, start.question);
     let result: unknown;
     try {
-      result = await this.#invoke(call.id, () => tool(call.arguments));
+      result = await this.#invoke(call.id, () => tool!(start.arguments ?? call.arguments));
     } catch (error) {
-      return failed(error);
+      return Block.toolResult(call.id, errorText(error), { isError: true });
     }
     const parts = [result].flat();
     const images = parts.filter(isImage);

@@ -8,7 +8,12 @@ import type { Verdict } from "./verdicts.js";
 interface NativeGuard {
   call(request: string, conversation?: string, text?: string): Promise<string>;
   callSync(request: string, conversation?: string, text?: string): string;
+  admitAtOnce(conversation: string, callId: string, tool: string, input: string): NativeGuard | null;
+  observeAtOnce(conversation: string, callId: string, text: string, isJson: boolean): boolean;
 }
+
+/** A longer text is not observed at once, so it is not copied to find that out. */
+const LONGEST_AT_ONCE = 16384;
 
 const native: {
   envelope(request: string): string;
@@ -49,7 +54,7 @@ export function envelope<T>(operation: string, fields: object): T {
 export type Planner = (system: string, user: string) => string | Promise<string>;
 
 /** A verdict, or what to ask the planner first. */
-type Attempt = Verdict | { plan: { system: string; user: string; request: string } };
+type Attempt<T = Verdict> = T | { plan: { system: string; user: string; request: string } };
 
 /** The fields and the text that report what a planner gave or threw. An error's message may quote a key. */
 function planned(request: string, answer: unknown): [object, string] {
@@ -87,6 +92,18 @@ export class Channel {
     return new Channel(this.guard, this.planner, conversation);
   }
 
+  /** Admits a call with a random id, if it may run and nothing has to wait. Gives the channel for its result. */
+  admitAtOnce(callId: string, tool: string, input: unknown): Channel | null {
+    const own = this.guard.admitAtOnce(this.conversation!, callId, tool, dump(input ?? {}));
+    return own && new Channel(own, this.planner, this.conversation);
+  }
+
+  /** Observes a result, if it is clean and nothing has to wait. */
+  observeAtOnce(callId: string, text: string, isJson: boolean): boolean {
+    const fits = typeof callId === "string" && text.length <= LONGEST_AT_ONCE;
+    return fits && this.guard.observeAtOnce(this.conversation!, callId, text, isJson);
+  }
+
   /** Runs on Node's thread pool. */
   async call<T>(operation: string, fields: object = {}, text?: string): Promise<T> {
     const reply = this.guard.call(dump({ [operation]: fields }), this.conversation, text);
@@ -94,8 +111,8 @@ export class Channel {
   }
 
   /** Decides a call, asking the planner if the Guard wants a plan. */
-  async decide(operation: "admit" | "check", call: object): Promise<Verdict> {
-    const reply = await this.call<Attempt>(operation, { ...call, may_plan: this.planner !== undefined });
+  async decide<T extends object = Verdict>(operation: "admit" | "check" | "start", call: object): Promise<T> {
+    const reply = await this.call<Attempt<T>>(operation, { ...call, may_plan: this.planner !== undefined });
     if (!("plan" in reply)) return reply;
     const { system, user, request } = reply.plan;
     await this.call("accept_plan", ...planned(request, await attempt(this.planner!, system, user)));

@@ -16,7 +16,7 @@ from ._envelope import Block, Image, ToolUse
 from ._functions import definition, name_of
 from ._json import dump, dump_result
 from ._native import SaysoError
-from ._verdicts import Answer, Question, Verdict
+from ._verdicts import Answer, ApprovalRequired, Question, Verdict
 
 if TYPE_CHECKING:
     from typing import Self
@@ -28,9 +28,10 @@ Approver: TypeAlias = Callable[[Question], Answer | None | Awaitable[Answer | No
 #: Gives a model's answer to a system text and a user text. If it raises, the user is asked.
 Planner: TypeAlias = Callable[[str, str], str]
 Tools: TypeAlias = Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]]
+#: A request to the native half, or its reply.
+Fields: TypeAlias = dict[str, Any]
 
 _HANDLE_PREFIX = "$sayso_"
-_READER_TOOL = "sayso_read"
 
 _entered: ContextVar[tuple[Conversation, ...]] = ContextVar("sayso_conversations", default=())
 
@@ -52,6 +53,7 @@ class Conversation:
         self.guard = guard
         self.id = id
         self.approver = approver
+        self._native = guard._native
         self._folder: str | os.PathLike[str] = "."
         self._declared: dict[str, object] = {}
 
@@ -63,7 +65,7 @@ class Conversation:
         _entered.set(_entered.get()[:-1])
 
     def _call(self, operation: str, text: str = "", /, **fields: object) -> Any:
-        reply = self.guard._native.converse(self.id, dump({operation: fields}), text)
+        reply = self._native.converse(self.id, dump({operation: fields}), text)
         return None if reply == "null" else json.loads(reply)
 
     def hear(self, turn: str | Block) -> Block:
@@ -102,7 +104,7 @@ class Conversation:
         self, tool: str, arguments: object, *, call_id: str | None = None, server: str | None = None
     ) -> Verdict:
         """Decides a call, asking the approver if need be. An allowed call counts as made."""
-        return self._admit(call_id, tool, arguments, server)
+        return _verdict(self._with_approver("admit", _asked(call_id, tool, arguments, server)))
 
     def work_in(self, folder: str | os.PathLike[str]) -> None:
         """Names the project in which shell commands will run. Call it before the first turn."""
@@ -115,31 +117,14 @@ class Conversation:
         """Decides a shell command. Start an allowed one's `argv` in `folder`: it runs confined where that holds."""
         program = shutil.which("sayso", path=sysconfig.get_path("scripts")) or shutil.which("sayso") or "sayso"
         shell = {"folder": os.fspath(folder or self._folder), "program": program}
-        return self._admit(call_id, "Bash", {"command": command}, None, shell)
-
-    def _admit(
-        self, call_id: str | None, tool: str, arguments: object, server: str | None, shell: object = None
-    ) -> Verdict:
-        verdict = self._decide("admit", call_id, tool, arguments, server, shell)
-        if self.approver and (question := verdict.question_for_user):
-            answer = self.approver(question)
-            if inspect.isawaitable(answer):
-                raise TypeError("the approver is async, so the call must be too")
-            if answer is not None:
-                self.guard.answer(question, answer)
-            return self._decide("admit", verdict.call_id, tool, arguments, server, shell)
-        return verdict
+        return _verdict(self._with_approver("admit", _asked(call_id, "Bash", {"command": command}) | {"shell": shell}))
 
     def observe(self, call_id: str, result: Any) -> Any:
         """Gives a call's result back for the model: the same object if it is clean, else with passages withheld."""
-        if isinstance(result, str):
-            return self._call("observe", result, call_id=call_id, json=False) or result
-        if isinstance(result, Awaitable | AsyncIterator):
-            raise TypeError("a result that has not arrived cannot be scanned; await it in an `async def` tool")
-        if isinstance(result, Iterator):
-            result = list(result)
-        edited = self._call("observe", dump_result(result), call_id=call_id, json=True)
-        return result if edited is None else json.loads(edited)
+        result, text, is_json = _observation(result)
+        if self._native.observe_at_once(self.id, call_id, text, is_json):
+            return result
+        return self._observe(call_id, result, text, is_json)
 
     def fail(self, call_id: str, error: object) -> str:
         """Records that an allowed call failed, and gives the error's text as the model may see it."""
@@ -167,19 +152,16 @@ class Conversation:
 
         Raises `ApprovalRequired` if the call waits for an answer; run it again afterwards.
         """
-        if isinstance(filled := self._filled(call), Block):
-            return filled
-        call = filled
-        if (function := self._find(call, tools)) is None:
-            return _unknown(call)
+        function = self._find(call, tools)
         if inspect.iscoroutinefunction(function):
             raise TypeError(f"{call.name} is async; use `await conversation.arun(...)`")
-        if not (verdict := self.authorize(call.name, call.arguments, call_id=call.id)):
-            return _refusal(verdict)
+        invoke = _started(call, function, self._with_approver("start", _to_start(call, function)))
+        if isinstance(invoke, Block):
+            return invoke
         try:
-            result = _invoke(function, call)
+            result = invoke()
         except Exception as error:  # noqa: BLE001 - the model is told, and may try another way
-            return Block.tool_result(call.id, self.fail(call.id, repr(error)), is_error=True)
+            return self._failure(call, error)
         return self._result(call, result)
 
     def waiting(self) -> list[Question]:
@@ -210,56 +192,80 @@ class Conversation:
     async def aauthorize(
         self, tool: str, arguments: object, *, call_id: str | None = None, server: str | None = None
     ) -> Verdict:
-        verdict = await asyncio.to_thread(self._decide, "admit", call_id, tool, arguments, server)
-        if self.approver and (question := verdict.question_for_user):
-            answer = await asyncio.to_thread(self.approver, question)
-            if inspect.isawaitable(answer):
-                answer = await answer
-            if answer is not None:
-                await self.guard.aanswer(question, answer)
-            return await asyncio.to_thread(self._decide, "admit", verdict.call_id, tool, arguments, server)
-        return verdict
+        return _verdict(await self._awith_approver("admit", _asked(call_id, tool, arguments, server)))
 
     async def aobserve(self, call_id: str, result: Any) -> Any:
-        return await asyncio.to_thread(self.observe, call_id, result)
+        if isinstance(result, Iterator):
+            result = await asyncio.to_thread(list, result)
+        result, text, is_json = _observation(result)
+        if self._native.observe_at_once(self.id, call_id, text, is_json):
+            return result
+        return await asyncio.to_thread(self._observe, call_id, result, text, is_json)
 
     async def afail(self, call_id: str, error: object) -> str:
         return await asyncio.to_thread(self.fail, call_id, error)
 
     async def arun(self, call: ToolUse, tools: Tools) -> Block:
-        if isinstance(filled := await asyncio.to_thread(self._filled, call), Block):
-            return filled
-        call = filled
-        if (function := await asyncio.to_thread(self._find, call, tools)) is None:
-            return _unknown(call)
-        if not (verdict := await self.aauthorize(call.name, call.arguments, call_id=call.id)):
-            return _refusal(verdict)
+        function = await asyncio.to_thread(self._find, call, tools)
+        invoke = _started(call, function, await self._awith_approver("start", _to_start(call, function)))
+        if isinstance(invoke, Block):
+            return invoke
         try:
-            result = await asyncio.to_thread(_invoke, function, call)
+            result = await asyncio.to_thread(invoke)
             if inspect.isawaitable(result):
                 result = await result
         except Exception as error:  # noqa: BLE001 - the model is told, and may try another way
-            return Block.tool_result(call.id, await self.afail(call.id, repr(error)), is_error=True)
+            return await asyncio.to_thread(self._failure, call, error)
         return await asyncio.to_thread(self._result, call, result)
 
-    def _decide(
-        self,
-        operation: str,
-        call_id: str | None,
-        tool: str,
-        arguments: object,
-        server: str | None = None,
-        shell: object = None,
-    ) -> Verdict:
-        call = {"id": call_id or os.urandom(12).hex(), "tool": tool, "arguments": arguments, "server": server}
-        call["shell"] = shell
+    def _admit_at_once(self, call_id: str, tool: str, arguments: object) -> Conversation | None:
+        """Admits a call with a random id, if it may run and nothing has to wait. Gives the handle for its result."""
+        if (native := self._native.admit_at_once(self.id, call_id, tool, dump(arguments))) is None:
+            return None
+        own = Conversation(self.guard, self.id, self.approver)
+        own._native = native
+        return own
+
+    def _observe(self, call_id: str, result: Any, text: str, is_json: bool) -> Any:
+        edited = self._call("observe", text, call_id=call_id, json=is_json)
+        if edited is None:
+            return result
+        return json.loads(edited) if is_json else edited
+
+    def _check(self, call_id: str | None, tool: str, arguments: object) -> Verdict:
+        """Decides a call ahead of `authorize`, for frameworks that ask for approval in an earlier phase."""
+        return _verdict(self._with_planner("check", _asked(call_id, tool, arguments)))
+
+    def _with_approver(self, operation: str, fields: Fields) -> Fields:
+        reply = self._with_planner(operation, fields)
+        if not (self.approver and (question := _question_for_user(reply))):
+            return reply
+        answer = self.approver(question)
+        if inspect.isawaitable(answer):
+            raise TypeError("the approver is async, so the call must be too")
+        return self._with_answer(question, answer, operation, fields)
+
+    async def _awith_approver(self, operation: str, fields: Fields) -> Fields:
+        reply = await asyncio.to_thread(self._with_planner, operation, fields)
+        if not (self.approver and (question := _question_for_user(reply))):
+            return reply
+        answer = await asyncio.to_thread(self.approver, question)
+        if inspect.isawaitable(answer):
+            answer = await answer
+        return await asyncio.to_thread(self._with_answer, question, answer, operation, fields)
+
+    def _with_answer(self, question: Question, answer: Answer | None, operation: str, fields: Fields) -> Fields:
+        if answer is not None:
+            self.guard.answer(question, answer)
+        return self._with_planner(operation, fields)
+
+    def _with_planner(self, operation: str, fields: Fields) -> Fields:
         planner = self.guard.planner
-        reply = self._call(operation, **call, may_plan=planner is not None)
+        reply: Fields = self._call(operation, **fields, may_plan=planner is not None)
         if planner is not None and "plan" in reply:
             self._plan(planner, **reply["plan"])
-            reply = self._call(operation, **call)
-        question = reply.pop("question", None)
-        return Verdict(**reply, question=question and Question(**question))
+            reply = self._call(operation, **fields)
+        return reply
 
     def _plan(self, planner: Planner, system: str, user: str, request: str) -> None:
         try:
@@ -279,18 +285,9 @@ class Conversation:
             self.declare([tool])
             self._declared[tool["name"]] = tool
 
-    def _filled(self, call: ToolUse) -> ToolUse | Block:
-        """The call with its handles filled in; or its result, if it is for the reader or cannot be filled."""
+    def _find(self, call: ToolUse, tools: Tools) -> Callable[..., Any] | None:
         if not isinstance(call, ToolUse):
             raise TypeError("a call is a ToolUse, such as those in `Block.reply(response, provider).tool_calls`")
-        try:
-            if call.name == _READER_TOOL:
-                return Block.tool_result(call.id, dump(self.read(call.arguments)))
-            return ToolUse(call.id, call.name, self.fill(call.id, call.arguments))
-        except SaysoError as error:
-            return Block.tool_result(call.id, str(error), is_error=True)
-
-    def _find(self, call: ToolUse, tools: Tools) -> Callable[..., Any] | None:
         by_name = tools if isinstance(tools, Mapping) else {name_of(tool): tool for tool in tools}
         if (function := by_name.get(call.name)) is None:
             return None
@@ -300,6 +297,9 @@ class Conversation:
             bare: Callable[..., Any] = function.__dict__["__wrapped__"]
             return bare.__get__(function.__self__) if inspect.ismethod(function) else bare
         return function
+
+    def _failure(self, call: ToolUse, error: Exception) -> Block:
+        return Block.tool_result(call.id, self.fail(call.id, repr(error)), is_error=True)
 
     def _result(self, call: ToolUse, result: Any) -> Block:
         parts: Any = result if isinstance(result, list | tuple) else [result]
@@ -317,15 +317,39 @@ def _has_handle(value: object) -> bool:
     return isinstance(value, str) and _HANDLE_PREFIX in value
 
 
-def _invoke(function: Callable[..., Any], call: ToolUse) -> Any:
-    return function(**call.arguments) if isinstance(call.arguments, dict) else function(call.arguments)
+def _observation(result: Any) -> tuple[Any, str, bool]:
+    """A result that has arrived whole, its text, and whether that is JSON."""
+    if isinstance(result, str):
+        return result, result, False
+    if isinstance(result, Awaitable | AsyncIterator):
+        raise TypeError("a result that has not arrived cannot be scanned; await it in an `async def` tool")
+    if isinstance(result, Iterator):
+        result = list(result)
+    return result, dump_result(result), True
 
 
-def _unknown(call: ToolUse) -> Block:
-    return Block.tool_result(call.id, "There is no such tool.", is_error=True)
+def _asked(call_id: str | None, tool: str, arguments: object, server: str | None = None) -> Fields:
+    return {"id": call_id or os.urandom(12).hex(), "tool": tool, "arguments": arguments, "server": server}
 
 
-def _refusal(verdict: Verdict) -> Block:
-    if verdict.question_for_user:
-        verdict.raise_if_refused()
-    return Block.tool_result(verdict.call_id, str(verdict.message), is_error=True)
+def _verdict(reply: Fields) -> Verdict:
+    question = reply.pop("question", None)
+    return Verdict(**reply, question=question and Question(**question))
+
+
+def _question_for_user(reply: Fields) -> Question | None:
+    return _verdict(dict(reply)).question_for_user if "question" in reply else None
+
+
+def _to_start(call: ToolUse, function: Callable[..., Any] | None) -> Fields:
+    return {"call": call, "tool_exists": function is not None}
+
+
+def _started(call: ToolUse, function: Any, reply: Fields) -> Block | Callable[[], Any]:
+    """The call's result if the Guard has given one, and else what makes the call."""
+    if "result" in reply:
+        return Block._checked(reply["result"])
+    if "arguments" not in reply:
+        raise ApprovalRequired(reply["message"], Question(**reply["question"]))
+    arguments = call.arguments if reply["arguments"] is None else reply["arguments"]
+    return lambda: function(**arguments) if isinstance(arguments, dict) else function(arguments)

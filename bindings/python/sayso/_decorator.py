@@ -54,28 +54,32 @@ def guarded(
         return chat
 
     def call(*args: object, **kwargs: object) -> Any:
-        chat = begin()
-        call_id, args, kwargs = _filled(chat, args, kwargs)
-        verdict = chat.authorize(tool["name"], read_arguments(args, kwargs), call_id=call_id)
-        verdict.raise_if_refused()
+        chat, call_id = begin(), os.urandom(12).hex()
+        if own := chat._admit_at_once(call_id, tool["name"], read_arguments(args, kwargs)):
+            chat = own
+        else:
+            args, kwargs = _filled(chat, call_id, args, kwargs)
+            chat.authorize(tool["name"], read_arguments(args, kwargs), call_id=call_id).raise_if_refused()
         try:
             result = function(*args, **kwargs)
         except Exception as error:
-            raise_if_withheld(error, chat.fail(verdict.call_id, error))
+            raise_if_withheld(error, chat.fail(call_id, error))
             raise
-        return chat.observe(verdict.call_id, result)
+        return chat.observe(call_id, result)
 
     async def acall(*args: object, **kwargs: object) -> Any:
-        chat = begin()
-        call_id, args, kwargs = _filled(chat, args, kwargs)
-        verdict = await chat.aauthorize(tool["name"], read_arguments(args, kwargs), call_id=call_id)
-        verdict.raise_if_refused()
+        chat, call_id = begin(), os.urandom(12).hex()
+        if own := chat._admit_at_once(call_id, tool["name"], read_arguments(args, kwargs)):
+            chat = own
+        else:
+            args, kwargs = _filled(chat, call_id, args, kwargs)
+            (await chat.aauthorize(tool["name"], read_arguments(args, kwargs), call_id=call_id)).raise_if_refused()
         try:
             result = await function(*args, **kwargs)
         except Exception as error:
-            raise_if_withheld(error, await chat.afail(verdict.call_id, error))
+            raise_if_withheld(error, await chat.afail(call_id, error))
             raise
-        return await chat.aobserve(verdict.call_id, result)
+        return await chat.aobserve(call_id, result)
 
     wrapper = functools.wraps(function)(acall if inspect.iscoroutinefunction(function) else call)
     wrapper.__dict__.update(__sayso_definition__=tool, __sayso_wrapper__=wrapper)
@@ -83,12 +87,11 @@ def guarded(
 
 
 def _filled(
-    chat: Conversation, args: tuple[object, ...], kwargs: dict[str, object]
-) -> tuple[str, tuple[object, ...], dict[str, object]]:
-    """An id for a call, and its arguments with their handles filled in."""
-    call_id = os.urandom(12).hex()
+    chat: Conversation, call_id: str, args: tuple[object, ...], kwargs: dict[str, object]
+) -> tuple[tuple[object, ...], dict[str, object]]:
+    """A call's arguments with their handles filled in."""
     fill = functools.partial(chat.fill, call_id)
-    return call_id, tuple(map(fill, args)), {name: fill(value) for name, value in kwargs.items()}
+    return tuple(map(fill, args)), {name: fill(value) for name, value in kwargs.items()}
 
 
 def raise_if_withheld(error: Exception, scanned: str) -> None:

@@ -73,7 +73,7 @@ class GuardedCalls:
                 chat.declare([convert_to_openai_function(tool)])
 
         def waiting() -> list[Question]:
-            verdicts = [chat._decide("check", call["id"], call["name"], call["args"]) for call, tool in calls if tool]
+            verdicts = [chat._check(call["id"], call["name"], call["args"]) for call, tool in calls if tool]
             return [question for verdict in verdicts if (question := verdict.question_for_user)]
 
         while questions := waiting():

@@ -75,7 +75,7 @@ def _guard(tool: Tool) -> Tool:
 
     async def needs_approval(run: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str) -> bool:
         chat = await begin()
-        verdict = await asyncio.to_thread(chat._decide, "check", call_id, tool.name, arguments)
+        verdict = await asyncio.to_thread(chat._check, call_id, tool.name, arguments)
         if verdict.question_for_user and not chat.approver:
             return True
         own = tool.needs_approval(run, arguments, call_id) if callable(tool.needs_approval) else tool.needs_approval
@@ -88,7 +88,7 @@ def _guard(tool: Tool) -> Tool:
         except ValueError:
             return "The arguments were not JSON."
         if run.is_tool_approved(tool.name, call_id):
-            verdict = await asyncio.to_thread(chat._decide, "check", call_id, tool.name, arguments)
+            verdict = await asyncio.to_thread(chat._check, call_id, tool.name, arguments)
             if verdict.question:
                 await asyncio.to_thread(chat._confirm, verdict.question, True, _APPROVER)
         if not (verdict := await chat.aauthorize(tool.name, arguments, call_id=call_id)):

@@ -49,6 +49,30 @@ mod _native {
             py.detach(|| self.0.call(&request)).map_err(raise)
         }
 
+        fn admit_at_once(
+            &self,
+            py: Python<'_>,
+            conversation: &str,
+            call_id: &str,
+            tool: &str,
+            arguments: &Text<'_>,
+        ) -> Option<Self> {
+            let arguments = arguments.to_string_lossy();
+            py.detach(|| self.0.admit_at_once(conversation, call_id, tool, &arguments)).map(Self)
+        }
+
+        fn observe_at_once(
+            &self,
+            py: Python<'_>,
+            conversation: &str,
+            call_id: &Text<'_>,
+            text: &Text<'_>,
+            is_json: bool,
+        ) -> bool {
+            let (call_id, text) = (call_id.to_string_lossy(), text.to_string_lossy());
+            py.detach(|| self.0.observe_at_once(conversation, &call_id, &text, is_json))
+        }
+
         fn converse(
             &self,
             py: Python<'_>,

@@ -4,39 +4,30 @@ use sayso_action::{Effect, ToolCall};
 
 use crate::ToolSettings;
 
-macro_rules! profiles {
-    ($($name:literal),* $(,)?) => {
-        &[$(($name, include_str!(concat!("../data/profiles/", $name, ".toml")))),*]
-    };
+// `TEXT`, and in `PLACES` where each tool has its name, its profile's name and its table. They are sorted, with the hosts' first.
+include!(concat!(env!("OUT_DIR"), "/profiles.rs"));
+
+/// The profile of the agent hosts' own tools. An MCP server does not get it by using their names.
+const HOSTS: &str = "hosts";
+
+fn text((start, end): (usize, usize)) -> &'static str {
+    TEXT.get(start..end).unwrap_or_default()
 }
 
-/// The agent hosts' own tools. An MCP server does not get their profiles by using their names.
-const HOSTS: &[(&str, &str)] = profiles!["hosts"];
-const SERVERS: &[(&str, &str)] = profiles![
-    "filesystem",
-    "git",
-    "fetch",
-    "memory",
-    "github",
-    "gitlab",
-    "slack",
-    "google",
-    "notion",
-    "atlassian",
-    "linear",
-    "playwright",
-    "postgres",
-    "stripe"
-];
+/// Each profile that has a tool of this name, with the tool's table.
+fn tables_of(tool: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let first = PLACES.partition_point(|[name, ..]| text(*name) < tool);
+    let own = PLACES.iter().skip(first).take_while(move |[name, ..]| text(*name) == tool);
+    own.map(|[_, profile, table]| (text(*profile), text(*table)))
+}
 
-/// The profile's name and what it says of `tool`. Only that tool's table is parsed, since hooks start cold.
+/// The profile's name and what it says of `tool`.
 pub fn find(server: Option<&str>, tool: &str, arguments: &[&str]) -> Option<(&'static str, ToolSettings)> {
     let is_internal = server == Some(ToolCall::HOST_ITSELF);
-    let heading = format!("\n[{}]\n", if is_internal { "internal_to_host" } else { tool });
-    let mut files = HOSTS.iter().filter(|_| server.is_none() || is_internal).chain(SERVERS);
-    files.find_map(|(name, text)| {
-        let (_, rest) = text.split_once(&heading)?;
-        Some((*name, toml::from_str(rest.split("\n[").next()?).ok().filter(|profile| matches(profile, arguments))?))
+    let tables = tables_of(if is_internal { "internal_to_host" } else { tool });
+    let mut tables = tables.filter(|(profile, _)| *profile != HOSTS || server.is_none() || is_internal);
+    tables.find_map(|(name, table)| {
+        Some((name, toml::from_str(table).ok().filter(|profile| matches(profile, arguments))?))
     })
 }
 
@@ -53,29 +44,24 @@ fn matches(profile: &ToolSettings, arguments: &[&str]) -> bool {
 
 /// Whether `tool` is the name of one of the agent hosts' own.
 pub fn is_hosts(tool: &str) -> bool {
-    HOSTS.iter().any(|(_, text)| text.contains(&format!("\n[{tool}]\n")))
+    tables_of(tool).any(|(profile, _)| profile == HOSTS)
 }
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeMap;
-
     use super::*;
 
     #[test]
     fn every_tool_is_found_in_its_own_profile() {
-        for (files, server) in [(HOSTS, None), (SERVERS, Some("server"))] {
-            for (name, text) in files {
-                for (tool, whole) in toml::from_str::<BTreeMap<String, ToolSettings>>(text).unwrap() {
-                    let named: Vec<&str> = match &whole.takes {
-                        Some(takes) => takes.split_whitespace().collect(),
-                        None => whole.arguments.keys().map(String::as_str).collect(),
-                    };
-                    let (found_in, alone) = find(server, &tool, &named).unwrap_or_else(|| panic!("{name}: {tool}"));
-                    assert!(server.is_none() || alone.takes.is_some(), "{name}: {tool} does not list its arguments");
-                    assert_eq!((found_in, format!("{alone:?}")), (*name, format!("{whole:?}")), "{tool}");
-                }
-            }
+        for [tool, profile, table] in PLACES.map(|places| places.map(text)) {
+            let (whole, server) =
+                (toml::from_str::<ToolSettings>(table).unwrap(), (profile != HOSTS).then_some("server"));
+            let named: Vec<&str> = match &whole.takes {
+                Some(takes) => takes.split_whitespace().collect(),
+                None => whole.arguments.keys().map(String::as_str).collect(),
+            };
+            assert!(server.is_none() || whole.takes.is_some(), "{profile}: {tool} does not list its arguments");
+            assert_eq!(find(server, tool, &named).map(|(found_in, _)| found_in), Some(profile), "{tool}");
         }
     }
 }

@@ -11,19 +11,7 @@ pub fn strings(text: &str) -> Option<Vec<Range<usize>>> {
     if !json.starts_with(['{', '[', '"']) || values.any(|value| value.is_err()) {
         return None;
     }
-    let (mut strings, mut opened, mut escaped) = (Vec::new(), None, None);
-    for at in memchr::memchr2_iter(b'"', b'\\', text.as_bytes()) {
-        match (text.as_bytes().get(at), opened) {
-            _ if escaped == Some(at) => {}
-            (Some(b'\\'), _) => escaped = Some(at + 1),
-            (_, None) => opened = Some(at + 1),
-            (_, Some(start)) => {
-                strings.push(start..at);
-                opened = None;
-            }
-        }
-    }
-    Some(strings)
+    Some(sayso_json::string_insides(text).collect())
 }
 
 /// The offset at or after `wanted` that splits no escape, given an earlier one in the same string.

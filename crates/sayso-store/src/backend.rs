@@ -22,6 +22,11 @@ pub(crate) trait Backend: Send + Sync {
         Ok(Some(Opening { tables: self.write(lane, plan)?, held: vec![true; plan.scopes.len()] }))
     }
 
+    /// Like `write` in the only lane, unless that would wait for another writer or for a network.
+    fn write_at_once(&self) -> Option<Box<dyn Tables + '_>> {
+        None
+    }
+
     /// Compresses some older records, if the database does so and any are due. Says whether it did.
     fn pack(&self) -> Result<bool, Error> {
         Ok(false)

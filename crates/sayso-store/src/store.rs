@@ -83,6 +83,11 @@ impl Store {
         Ok(Transaction::new(self, self.backend.write(lane, plan)?, lane))
     }
 
+    /// Begins a transaction that excludes every other writer, unless that would wait for one, or for a network.
+    pub fn write_at_once(&self) -> Option<Transaction<'_>> {
+        Some(Transaction::new(self, self.backend.write_at_once()?, 0))
+    }
+
     pub(crate) fn first_lane(&self, plan: &Plan<'_>) -> u32 {
         lane_of(plan.scopes.first().unwrap_or(&""), self.backend.lanes())
     }

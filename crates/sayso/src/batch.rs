@@ -12,7 +12,7 @@ use crate::error::without_panic;
 use crate::step::{Sequel, Step};
 use crate::{Conversation, Error, StoreError};
 
-/// Each member holds two of PostgreSQL's locks, of which a connection may take about 64 on average.
+/// Each member holds one of PostgreSQL's locks, of which a connection may take about 64 on average.
 const LARGEST_BATCH: usize = 64;
 
 /// A step with more bytes than this to work on goes alone, or a batch's other members would wait for it.
@@ -95,7 +95,7 @@ impl Conversation {
         let reply = if guard.enforces() { reply } else { Ok(reply.unwrap_or_default()) };
         match reply.inspect_err(|error| guard.report_failure(error))? {
             Some((result, sequel)) => {
-                sequel.announce(guard);
+                sequel.announce(self);
                 Ok(result)
             }
             None => self.planned_step(1, &reads, &*work),

@@ -6,7 +6,7 @@ use sayso_envelope::{Block, ToolUse};
 use sayso_gate::{Origin, ToolCall, Trust};
 use serde_json::Value;
 
-use crate::{Conversation, Error, Outcome, Question, READER_TOOL, Sender, Verdict};
+use crate::{Conversation, Error, Outcome, Permit, Question, READER_TOOL, Sender, Verdict};
 
 /// What became of a call that [`Conversation::run`] was given.
 #[derive(Debug)]
@@ -16,6 +16,29 @@ pub enum Ran {
     Result(Block),
     /// A person must answer first. Run the same call again afterwards.
     Ask(Box<Question>),
+}
+
+/// What [`Conversation::run`] does with a call that has been decided. The libraries of all languages share it.
+#[derive(Debug)]
+#[must_use]
+pub enum Start {
+    /// Call the tool with these arguments.
+    Run(Value),
+    /// The tool is not called.
+    Stop(Ran),
+}
+
+impl Start {
+    /// A ticket waits for staff, so the model is told of it and goes on.
+    pub fn of(call: ToolCall, verdict: Verdict<Permit>) -> Self {
+        let told = |message| Self::Stop(Ran::Result(Block::tool_error(&call.id, message)));
+        match verdict {
+            Verdict::Allow(_) => Self::Run(call.arguments),
+            Verdict::Ask(question) if question.ticket => told(question.message()),
+            Verdict::Ask(question) => Self::Stop(Ran::Ask(Box::new(question))),
+            Verdict::Deny(refusal) => told(refusal.message),
+        }
+    }
 }
 
 impl Conversation {
@@ -62,7 +85,10 @@ impl Conversation {
         call: &ToolUse,
         tool: impl FnOnce(&Value) -> Result<String, E>,
     ) -> Result<Ran, Error> {
-        self.cleared(call).map_or_else(Ok, |arguments| self.finish(call, tool(&arguments)))
+        match self.start(call) {
+            Start::Run(arguments) => self.finish(call, tool(&arguments)),
+            Start::Stop(ran) => Ok(ran),
+        }
     }
 
     /// Like [`run`](Self::run), for an async tool. The Guard's own work blocks, briefly.
@@ -71,25 +97,35 @@ impl Conversation {
         call: &ToolUse,
         tool: impl AsyncFnOnce(&Value) -> Result<String, E>,
     ) -> Result<Ran, Error> {
-        match self.cleared(call) {
-            Ok(arguments) => self.finish(call, tool(&arguments).await),
-            Err(ran) => Ok(ran),
+        match self.start(call) {
+            Start::Run(arguments) => self.finish(call, tool(&arguments).await),
+            Start::Stop(ran) => Ok(ran),
         }
     }
 
-    /// The arguments to run `call` with, handles filled in; or else what became of it.
-    fn cleared(&self, call: &ToolUse) -> Result<Value, Ran> {
-        let failed = |why: String| Ran::Result(Block::tool_error(&call.id, why));
+    /// The call to decide, with its handles filled in; or its result, if it is for the reader, for a tool that does not exist, or
+    /// cannot be filled in.
+    pub fn prepare(&self, call: &ToolUse, tool_exists: bool) -> Result<ToolCall, Box<Block>> {
+        let failed = |why: &dyn Display| Box::new(Block::tool_error(&call.id, why.to_string()));
         if call.name == READER_TOOL {
-            let answer = self.read(&call.arguments).map_err(|error| failed(error.to_string()))?;
-            return Err(Ran::Result(Block::tool_result(&call.id, answer.to_string())));
+            let answer = self.read(&call.arguments).map_err(|error| failed(&error))?;
+            return Err(Box::new(Block::tool_result(&call.id, answer.to_string())));
+        }
+        if !tool_exists {
+            return Err(failed(&"There is no such tool."));
         }
         let mut call = ToolCall::new(&call.id, &call.name, call.arguments.clone());
-        self.fill_call(&mut call).map_err(|error| failed(error.to_string()))?;
-        match self.admit(&call) {
-            Verdict::Allow(_) => Ok(call.arguments),
-            Verdict::Ask(question) => Err(Ran::Ask(Box::new(question))),
-            Verdict::Deny(refusal) => Err(failed(refusal.message)),
+        self.fill_call(&mut call).map_err(|error| failed(&error))?;
+        Ok(call)
+    }
+
+    fn start(&self, call: &ToolUse) -> Start {
+        match self.prepare(call, true) {
+            Ok(call) => {
+                let verdict = self.admit(&call);
+                Start::of(call, verdict)
+            }
+            Err(result) => Start::Stop(Ran::Result(*result)),
         }
     }
 

@@ -73,7 +73,7 @@ impl Step<'_> {
     }
 
     pub(crate) fn call_state(&self, call_id: &str) -> Result<Option<CallState>, Error> {
-        let stored = self.store.get(self.conversation.scope(), &self.conversation.call_key(call_id))?;
+        let stored = self.call_entry(&self.conversation.call_key(call_id))?;
         stored.map(|bytes| postcard::from_bytes(&bytes).map_err(|_| Error::Unreadable)).transpose()
     }
 
@@ -97,9 +97,9 @@ impl Step<'_> {
             Stage::Asked { .. } => self.after(self.guard.config().expiry.ticket_days, DAY),
             _ => self.after(std::num::NonZeroU32::MIN, DAY),
         };
-        let expires = Some(expires.max(state.repeats_until).as_millisecond());
+        let expires = expires.max(state.repeats_until).as_millisecond();
         let stored = postcard::to_extend(state, Vec::new()).map_err(|_| Error::Unreadable)?;
-        Ok(self.store.put(self.conversation.scope(), &self.conversation.call_key(call_id), &stored, expires)?)
+        Ok(self.put_call_entry(self.conversation.call_key(call_id), stored, expires)?)
     }
 
     /// Whether presenting the same id and arguments again is still the same call, and not a new one under a reused

@@ -2,7 +2,7 @@ mod remember;
 
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -10,6 +10,7 @@ use sayso_gate::Origin;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::own_call::CallEntries;
 use crate::step::{Step, prefix};
 use crate::{Error, Event, Guard};
 
@@ -58,6 +59,7 @@ pub struct Conversation {
     scope: Arc<str>,
     folder: Option<Arc<Path>>,
     confined: bool,
+    pub(crate) own_call: Option<Arc<Mutex<CallEntries>>>,
 }
 
 impl Conversation {
@@ -65,7 +67,7 @@ impl Conversation {
         // Every row of the conversation repeats its scope, so the scope is short, whatever the id.
         let digest = guard.digest("conversation", &[id.as_bytes()]);
         let scope = format!("~{}", URL_SAFE_NO_PAD.encode(digest.split_at(15).0));
-        Self { guard, door, id: id.into(), scope: scope.into(), folder: None, confined: false }
+        Self { guard, door, id: id.into(), scope: scope.into(), folder: None, confined: false, own_call: None }
     }
 
     /// The same conversation, with tools that act on this machine and whose relative paths start at `cwd`.

@@ -112,7 +112,7 @@ impl Conversation {
 }
 
 /// What `value` leaves of `room` bytes, if it fits. Each part counts for a few, since each is judged.
-fn room_after(value: &Value, room: usize) -> Option<usize> {
+pub(crate) fn room_after(value: &Value, room: usize) -> Option<usize> {
     let room = room.checked_sub(16)?;
     match value {
         Value::String(text) => room.checked_sub(text.len()),
@@ -307,7 +307,7 @@ impl Deciding<'_> {
 }
 
 impl Step<'_> {
-    fn admit(&self, call: &ToolCall, may_plan: bool) -> Result<Attempt<Permit>, Error> {
+    pub(crate) fn admit(&self, call: &ToolCall, may_plan: bool) -> Result<Attempt<Permit>, Error> {
         self.decide(call, Usage::Now, may_plan, |cleared| self.permit(call, cleared.record, cleared.minted))
     }
 

@@ -16,6 +16,7 @@
 //! ```
 
 mod answer;
+mod at_once;
 mod audit;
 mod batch;
 mod blocks;
@@ -40,6 +41,7 @@ mod machine;
 mod masking;
 mod message;
 mod observe;
+mod own_call;
 mod permissions;
 mod planner;
 mod quarantine;
@@ -74,7 +76,7 @@ pub use sayso_store::{Error as StoreError, Fault, Verification};
 pub use secrecy::{ExposeSecret, SecretString};
 
 pub use self::audit::Filter;
-pub use self::blocks::Ran;
+pub use self::blocks::{Ran, Start};
 pub use self::confirm::{CONFIRMATION_HEADING, Confirmed, SEAL, Shown, may_hide_what_follows};
 pub use self::conversation::{Conversation, Door};
 pub use self::error::Error;
@@ -93,6 +95,7 @@ pub use self::quarantine::{HANDLE_PREFIX, READER_TOOL};
 pub use self::questions::{Answer, Answered, Question, QuestionState, Queued};
 pub use self::record::{Event, Outcome, Record};
 pub use self::reports::Report;
+pub use self::resent::ToolResult;
 pub use self::review::Passage;
 pub use self::reviews::{Review, Reviewed};
 pub use self::room::Room;

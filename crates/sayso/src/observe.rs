@@ -91,8 +91,21 @@ impl Conversation {
         self.sift(from, text, std::iter::once((0..text.len(), text.into())))
     }
 
-    /// Scans the message's `strings`. That is the slow part, and holds no lock.
     fn sift<'a>(
+        &self,
+        from: Sender<'_>,
+        message: &str,
+        strings: impl Iterator<Item = Placed<'a>>,
+    ) -> Result<Sifted<'a>, Error> {
+        let mut sifted = self.scan_strings(from, message, strings)?;
+        if let Some(call_id) = from.call_id.filter(|_| !sifted.suspects.is_empty()) {
+            sifted.files = self.files_read_by(call_id)?;
+        }
+        Ok(sifted)
+    }
+
+    /// That is the slow part, and holds no lock.
+    pub(crate) fn scan_strings<'a>(
         &self,
         from: Sender<'_>,
         message: &str,
@@ -105,10 +118,7 @@ impl Conversation {
         let examine = |text: &str| {
             Some(scanner.scan_from(from.server, text)).filter(|found| !found.is_empty() || has_secret(text))
         };
-        let mut sifted = without_panic(|| Ok(Sifted::new(strings, message.len(), examine)))?;
-        if let Some(call_id) = from.call_id.filter(|_| !sifted.suspects.is_empty()) {
-            sifted.files = self.files_read_by(call_id)?;
-        }
+        let sifted = without_panic(|| Ok(Sifted::new(strings, message.len(), examine)))?;
         Ok(Sifted { masks, ..sifted })
     }
 

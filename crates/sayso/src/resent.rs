@@ -4,11 +4,15 @@ use sayso_scan::MARKER;
 use sayso_secrets::placeholders;
 use serde::{Deserialize, Serialize};
 
-use crate::step::{Typed, prefix};
+use crate::message::Sifted;
+use crate::step::{Step, Typed, prefix};
 use crate::{Conversation, Error, Event, Outcome, Sender};
 
 /// How many of a doubted text's findings are logged.
 const MOST_FINDINGS: usize = 32;
+
+/// Other calls wait while this many results are recorded.
+const MOST_AT_ONCE: usize = 128;
 
 /// How a text was first shown. It points into the text, so that the store holds no whole result.
 #[derive(Serialize, Deserialize)]
@@ -24,35 +28,85 @@ enum Piece {
     Added(String),
 }
 
+/// A call's result in a history.
+#[derive(Clone, Copy)]
+pub struct ToolResult<'a> {
+    pub call_id: &'a str,
+    /// The call's server and name, where the history shows them.
+    pub tool: Option<(Option<&'a str>, &'a str)>,
+    pub text: &'a str,
+}
+
+impl ToolResult<'_> {
+    fn sender(&self) -> Sender<'_> {
+        Sender { call_id: Some(self.call_id), ..Sender::default() }
+    }
+}
+
+/// A result that is scanned, and has yet to be recorded.
+struct Scanned<'a> {
+    result: ToolResult<'a>,
+    key: Vec<u8>,
+    concealed: bool,
+    sifted: Sifted<'a>,
+}
+
+impl Step<'_> {
+    fn showing(&self, Scanned { result, key, concealed, sifted }: Scanned<'_>) -> Result<Showing, Error> {
+        let (scope, text) = (self.conversation.scope(), result.text);
+        if let Some(earlier) = self.store.load::<Showing>(scope, &key)? {
+            // The id has been used again, and that call too has now returned.
+            if self.call_state(result.call_id)?.is_some_and(|state| !state.over) {
+                self.take_in(result.sender(), text, sifted)?;
+            }
+            return Ok(earlier);
+        }
+        let (edits, _) = self.take_in(result.sender(), text, sifted)?;
+        let pieces = edits.last().map_or_else(|| vec![Piece::Kept(0, text.len())], |(_, edited)| pieces(text, edited));
+        let showing = Showing { pieces, concealed };
+        self.store.save(scope, &key, &showing, None).map(|()| showing)
+    }
+}
+
 impl Conversation {
     /// A call's result as the model may see it: observed, and behind handles if the call is in quarantine.
     ///
     /// The same result gives the same text for as long as the conversation lasts, whatever becomes of the rules.
-    /// `tool` is the call's server and name, where the history shows them.
     pub fn show_result(&self, call_id: &str, tool: Option<(Option<&str>, &str)>, text: &str) -> Result<String, Error> {
-        let key = self.key(prefix::SHOWN, &[call_id.as_bytes(), text.as_bytes()]);
-        let (concealed, from) =
-            (self.is_quarantined(call_id, tool)?, Sender { call_id: Some(call_id), ..Sender::default() });
-        let sifted = self.sift_text(from, text)?;
-        let reads = || [self.reads_to_observe(from), vec![(self.scope().to_owned(), key.clone())]].concat();
-        let showing = self.planned_step(1, &reads, |step| {
-            if let Some(earlier) = step.store.load::<Showing>(self.scope(), &key)? {
-                // The id has been used again, and that call too has now returned.
-                if step.call_state(call_id)?.is_some_and(|state| !state.over) {
-                    step.take_in(from, text, sifted)?;
-                }
-                return Ok(earlier);
+        Ok(self.show_results(&[ToolResult { call_id, tool, text }])?.pop().unwrap_or_default())
+    }
+
+    /// Like [`show_result`](Self::show_result) for each in turn, in few transactions.
+    pub fn show_results(&self, results: &[ToolResult<'_>]) -> Result<Vec<String>, Error> {
+        let mut shown = Vec::with_capacity(results.len());
+        for results in results.chunks(MOST_AT_ONCE) {
+            let scanned: Vec<_> = results.iter().map(|result| self.scan_result(*result)).collect::<Result<_, _>>()?;
+            let keys: Vec<_> = scanned.iter().map(|scanned| scanned.key.clone()).collect();
+            let reads = || {
+                let own = keys.iter().map(|key| (self.scope().to_owned(), key.clone()));
+                results.iter().flat_map(|result| self.reads_to_observe(result.sender())).chain(own).collect()
+            };
+            let record = |step: &Step<'_>| scanned.into_iter().map(|scanned| step.showing(scanned)).collect();
+            let showings: Vec<Showing> = self.planned_step(results.len(), &reads, record)?;
+            for (showing, result) in showings.iter().zip(results) {
+                let pieces = showing.pieces.iter().map(|piece| match piece {
+                    Piece::Kept(start, end) => result.text.get(*start..*end).unwrap_or_default(),
+                    Piece::Added(added) => added,
+                });
+                let text: String = pieces.collect();
+                shown.push(if showing.concealed { self.conceal(&text)? } else { text });
             }
-            let (edits, _) = step.take_in(from, text, sifted)?;
-            let showing = Showing { pieces: pieces(text, edits.last().map_or(text, |(_, edited)| edited)), concealed };
-            step.store.save(self.scope(), &key, &showing, None).map(|()| showing)
-        })?;
-        let shown = showing.pieces.iter().map(|piece| match piece {
-            Piece::Kept(start, end) => text.get(*start..*end).unwrap_or_default(),
-            Piece::Added(added) => added,
-        });
-        let shown: String = shown.collect();
-        if showing.concealed { self.conceal(&shown) } else { Ok(shown) }
+        }
+        Ok(shown)
+    }
+
+    fn scan_result<'a>(&self, result: ToolResult<'a>) -> Result<Scanned<'a>, Error> {
+        Ok(Scanned {
+            result,
+            key: self.key(prefix::SHOWN, &[result.call_id.as_bytes(), result.text.as_bytes()]),
+            concealed: self.is_quarantined(result.call_id, result.tool)?,
+            sifted: self.sift_text(result.sender(), result.text)?,
+        })
     }
 
     /// Inspects, once, a text that stands in a prompt but is not the user's. Findings are logged; nothing is withheld.

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::without_panic;
 use crate::guard::warn;
+use crate::own_call::CallEntries;
 use crate::{Conversation, Door, Error, Event, Guard, LocalMachine, Report};
 
 /// The scopes of the store, beside each conversation's own.
@@ -82,7 +83,7 @@ pub(crate) struct Step<'a> {
     pub store: &'a Transaction<'a>,
     pub now: Timestamp,
     pub turn: u64,
-    sequel: RefCell<Sequel>,
+    pub sequel: RefCell<Sequel>,
 }
 
 /// What a step leaves to be done at its commit and after.
@@ -91,6 +92,7 @@ pub(crate) struct Sequel {
     needs_disk: bool,
     reports: Vec<Report>,
     warnings: Vec<String>,
+    pub own_call: CallEntries,
 }
 
 impl Sequel {
@@ -99,8 +101,11 @@ impl Sequel {
     }
 
     /// Tells of the step, once it is committed.
-    pub fn announce(self, guard: &Guard) {
-        guard.report(&self.reports);
+    pub fn announce(self, conversation: &Conversation) {
+        if let Some(mut entries) = conversation.own_entries() {
+            entries.extend(self.own_call);
+        }
+        conversation.guard().report(&self.reports);
         self.warnings.iter().for_each(|warning| warn(warning));
     }
 }
@@ -122,7 +127,7 @@ impl Conversation {
             let store = self.guard().store().write_planned(&Plan { scopes: &[self.scope()], reads, records })?;
             let (result, sequel) = self.step_in(&store, work)?;
             match store.commit(sequel.durability()) {
-                Ok(()) => sequel.announce(self.guard()),
+                Ok(()) => sequel.announce(self),
                 Err(error) if self.guard().enforces() || self.door() == Door::Operator => return Err(error.into()),
                 Err(error) => self.guard().go_on_unlogged(&error.into()),
             }
@@ -262,19 +267,20 @@ impl Memory for StoredMemory<'_> {
         if scope == Scope::Tally {
             self.0.store.exclude_others().map_err(failed)?;
         }
-        let (scope, key) = self.0.conversation.memory_place(scope, key);
-        self.0.store.get(scope, &key).map_err(failed)
+        let (place, key) = self.0.conversation.memory_place(scope, key);
+        if scope == Scope::Call { self.0.call_entry(&key) } else { self.0.store.get(place, &key) }.map_err(failed)
     }
 
     /// Most entries have no expiry of their own: forgetting a warning while keeping a voucher would permit more.
     fn put(&mut self, scope: Scope, key: &[u8], value: &[u8]) -> Result<(), MemoryError> {
-        let expires = match scope {
-            Scope::Conversation | Scope::Shared => None,
-            Scope::Call => Some(self.0.after(NonZeroU32::MIN, DAY).as_millisecond()),
-            Scope::Tally => Some(self.0.after(NonZeroU32::MIN, 7 * DAY).as_millisecond()),
+        let (place, key) = self.0.conversation.memory_place(scope, key);
+        let after = |days| self.0.after(NonZeroU32::MIN, days * DAY).as_millisecond();
+        let stored = match scope {
+            Scope::Conversation | Scope::Shared => self.0.store.put(place, &key, value, None),
+            Scope::Call => self.0.put_call_entry(key, value.into(), after(1)),
+            Scope::Tally => self.0.store.put(place, &key, value, Some(after(7))),
         };
-        let (scope, key) = self.0.conversation.memory_place(scope, key);
-        self.0.store.put(scope, &key, value, expires).map_err(failed)
+        stored.map_err(failed)
     }
 }
 

@@ -55,6 +55,9 @@ pub fn identify<'a>(
 
     // Two calls in flight under one id would have each other's results on record.
     let id = id.filter(|id| !id.is_empty() && session.calls.lock().insert(id.clone()));
+    if id.is_none() {
+        conversation = conversation.for_own_call();
+    }
     let call = ToolCall::new(id.map_or_else(crate::random_id, Ok)?, tool, arguments).on(backend.name());
     session.calls.lock().insert(call.id.clone());
     Ok(Identified { conversation, call, session })

@@ -49,6 +49,7 @@ impl Tasks {
 
 pub fn remember(session: &Session, backend: &Backend, task: Task) -> Result<(), Fault> {
     if let Some(key) = owners_key(session, backend, &task.id) {
+        task.conversation.share_own_call()?;
         let kept = json!([task.conversation.id(), task.call_id, task.output_schema]).to_string();
         let days = u64::from(session.guard.config().expiry.conversation_days.get());
         session.guard.swap_kept(OWNED, &key, Some(kept.as_bytes()), Some(Duration::from_hours(24 * days)))?;

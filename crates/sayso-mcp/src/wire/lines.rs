@@ -2,7 +2,7 @@
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 
-use super::salvage::Outline;
+use super::salvage::Ends;
 use super::{Fault, Malformed, Message};
 
 const READ_AT_ONCE: usize = 64 * 1024;
@@ -11,7 +11,7 @@ const READ_AT_ONCE: usize = 64 * 1024;
 pub struct Frame {
     limit: usize,
     bytes: Vec<u8>,
-    overflow: Option<Outline>,
+    overflow: Option<Ends>,
 }
 
 impl Frame {
@@ -23,9 +23,9 @@ impl Frame {
         if self.overflow.is_none() && self.bytes.len() + bytes.len() <= self.limit {
             self.bytes.extend_from_slice(bytes);
         } else {
-            let outline = self.overflow.get_or_insert_default();
-            outline.feed(&std::mem::take(&mut self.bytes));
-            outline.feed(bytes);
+            let ends = self.overflow.get_or_insert_default();
+            ends.feed(&std::mem::take(&mut self.bytes));
+            ends.feed(bytes);
         }
     }
 
@@ -45,7 +45,7 @@ impl Frame {
     /// The messages, and whether they came as a batch.
     pub fn parse(self) -> (Vec<Result<Message, Box<Malformed>>>, bool) {
         match self.overflow {
-            Some(outline) => (vec![Err(outline.into_malformed(Fault::too_large(self.limit)))], false),
+            Some(ends) => (vec![Err(ends.into_malformed(Fault::too_large(self.limit)))], false),
             None => Message::parse_all(self.bytes),
         }
     }

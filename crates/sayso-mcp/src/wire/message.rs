@@ -7,7 +7,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::raw::Layout;
-use super::salvage::Outline;
+use super::salvage::Ends;
 use super::{Fault, ambiguity, raw};
 
 /// The deepest nesting accepted, which is also the limit of the Python SDK's parser.
@@ -52,9 +52,9 @@ pub struct Malformed {
 
 impl Malformed {
     pub(super) fn of(bytes: &[u8], fault: Fault) -> Box<Self> {
-        let mut outline = Outline::default();
-        outline.feed(bytes);
-        outline.into_malformed(fault)
+        let mut ends = Ends::default();
+        ends.feed(bytes);
+        ends.into_malformed(fault)
     }
 }
 

@@ -1,88 +1,90 @@
-//! Server-sent events, each with the bytes that it came in.
+//! Server-sent events. Each is framed anew on its way out, so a client cannot read the stream otherwise than sayso did.
 
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::sync::mpsc;
+use std::task::Poll;
+
+use bytes::Bytes;
+use futures_util::stream::{BoxStream, poll_fn};
+use futures_util::{FutureExt, StreamExt};
 use sayso::envelope::wire::text_at;
 use sayso::json;
 use serde_json::Value;
+use sse_stream::{Sse, SseByteStream};
 
 use super::unreadable;
 use crate::failure::Failure;
 
-/// Cuts a stream after each blank line.
-#[derive(Default)]
+/// Takes a stream's bytes, and gives its events.
 pub struct Events {
-    bytes: Vec<u8>,
-    /// Where the event under way starts, where its last line does, and how far that has been searched.
-    start: usize,
-    line: usize,
-    searched: usize,
+    waiting: VecDeque<Bytes>,
+    input: mpsc::Sender<Bytes>,
+    parser: BoxStream<'static, Result<Sse, sse_stream::Error>>,
+    /// What the parser has taken since the last event.
+    passed_over: Vec<u8>,
 }
 
 impl Events {
-    pub fn push(&mut self, bytes: &[u8]) {
-        self.bytes.drain(..self.start);
-        (self.line, self.searched, self.start) = (self.line - self.start, self.searched - self.start, 0);
-        self.bytes.extend_from_slice(bytes);
+    pub fn new() -> Self {
+        let (input, lines) = mpsc::channel();
+        let lines = poll_fn(move |_| {
+            lines.try_recv().map_or(Poll::Pending, |line| Poll::Ready(Some(Ok::<_, Infallible>(line))))
+        });
+        Self { waiting: VecDeque::new(), input, parser: SseByteStream::new(lines).boxed(), passed_over: Vec::new() }
     }
 
-    pub fn next(&mut self) -> Option<Vec<u8>> {
-        loop {
-            let unsearched = self.bytes.get(self.searched..)?;
-            self.searched += memchr::memchr2(b'\n', b'\r', unsearched).unwrap_or(unsearched.len());
-            let is_blank = self.searched == self.line;
-            self.searched += match self.bytes.get(self.searched..)? {
-                [] | [b'\r'] => return None,
-                [b'\r', b'\n', ..] => 2,
-                _ => 1,
-            };
-            self.line = self.searched;
-            if is_blank {
-                return Some(self.bytes.get(std::mem::replace(&mut self.start, self.line)..self.line)?.to_vec());
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.waiting.push_back(Bytes::copy_from_slice(bytes));
+    }
+
+    /// The parser gets one line at a time, so that what it passes over is known.
+    pub fn next(&mut self) -> Result<Option<Event>, Failure> {
+        while let Some(bytes) = self.waiting.front_mut() {
+            let line = bytes.split_to(memchr::memchr2(b'\n', b'\r', bytes).map_or(bytes.len(), |end| end + 1));
+            self.waiting.pop_front_if(|bytes| bytes.is_empty());
+            self.passed_over.extend_from_slice(&line);
+            self.input.send(line).map_err(unreadable)?;
+            if let Some(event) = self.parser.next().now_or_never().flatten() {
+                self.passed_over.clear();
+                return Event::read(event.map_err(unreadable)?).map(Some);
             }
         }
+        Ok(None)
     }
 
-    /// What follows the last blank line. Some clients read it as an event.
-    pub fn rest(&mut self) -> Vec<u8> {
-        std::mem::take(self).bytes_from_start()
-    }
-
-    fn bytes_from_start(mut self) -> Vec<u8> {
-        self.bytes.split_off(self.start)
+    /// What follows the last event, if it is an error in bare JSON, as Gemini reports one. Its SDKs would read any other too.
+    pub fn closing_error(&self) -> Result<&str, Failure> {
+        let rest = str::from_utf8(&self.passed_over).map_err(unreadable)?.trim();
+        match rest.lines().all(|line| line.is_empty() || line.starts_with(':')) {
+            true => Ok(""),
+            false if json::parse_strict(rest).is_ok_and(|bare| is_only_error(&bare)) => Ok(rest),
+            false => Err(unreadable("it is not an event stream")),
+        }
     }
 }
 
 #[derive(Clone)]
 pub struct Event {
-    /// None once the event is edited.
+    /// The data as the provider wrote it. None once it is edited.
     raw: Option<String>,
     name: String,
-    /// Null for a comment, and for the mark that ends a stream.
+    /// Null for the mark that ends a stream.
     pub data: Value,
     pub is_last: bool,
 }
 
 impl Event {
-    pub fn read(raw: Vec<u8>) -> Result<Self, Failure> {
-        let raw = String::from_utf8(raw).map_err(unreadable)?;
-        let (mut name, mut data) = ("", Vec::new());
-        for line in raw.trim_start_matches('\u{feff}').split(['\n', '\r']) {
-            match line.split_once(':').unwrap_or((line, "")) {
-                ("event", value) => name = value.trim(),
-                ("data", value) => data.push(value.trim_start()),
-                ("" | "id" | "retry", _) => {}
-                // Gemini reports an error so, and its SDKs would read any other bare JSON too.
-                _ if json::parse_strict(&raw).is_ok_and(|bare| is_only_error(&bare)) => break,
-                _ => return Err(unreadable("it is not an event stream")),
-            }
-        }
-        let data = data.join("\n");
-        let is_last = data.trim() == "[DONE]";
-        let data = if is_last || data.trim().is_empty() {
+    fn read(event: Sse) -> Result<Self, Failure> {
+        let raw = event.data.unwrap_or_default();
+        let is_last = raw.trim() == "[DONE]";
+        let data = if is_last || raw.trim().is_empty() {
             Value::Null
         } else {
-            json::parse_strict(&data).map_err(unreadable)?
+            json::parse_strict(&raw).map_err(unreadable)?
         };
-        Ok(Self { name: name.to_owned(), data, is_last, raw: Some(raw) })
+        let raw = if raw.contains('\n') { raw.replace('\n', " ") } else { raw };
+        Ok(Self { name: event.event.unwrap_or_default().trim().to_owned(), data, is_last, raw: Some(raw) })
     }
 
     /// An event of sayso's own, named after its type if it has one.
@@ -103,11 +105,10 @@ impl Event {
     }
 
     pub fn send(self, out: &mut String) {
-        match (self.raw, self.name.as_str()) {
-            (Some(raw), _) => *out += &raw,
-            (None, "") => *out += &format!("data: {}\n\n", self.data),
-            (None, name) => *out += &format!("event: {name}\ndata: {}\n\n", self.data),
+        if !self.name.is_empty() {
+            out.extend(["event: ", &self.name, "\n"]);
         }
+        out.extend(["data: ", &self.raw.unwrap_or_else(|| self.data.to_string()), "\n\n"]);
     }
 }
 

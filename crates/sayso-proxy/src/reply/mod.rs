@@ -97,7 +97,7 @@ pub struct Filter {
 
 impl Filter {
     pub fn new(provider: Provider, most_bytes: usize) -> Self {
-        Self { provider, events: Events::default(), format: format(provider), room: most_bytes }
+        Self { provider, events: Events::new(), format: format(provider), room: most_bytes }
     }
 
     pub fn provider(&self) -> Provider {
@@ -122,22 +122,26 @@ impl Filter {
 
     /// Filters the next event into `out`, and says whether a whole one had been fed.
     pub fn advance(&mut self, judge: &mut dyn Judge, out: &mut String) -> Result<bool, Failure> {
-        self.events.next().map_or(Ok(false), |raw| self.take(raw, judge, out).map(|()| true))
+        self.events.next()?.map_or(Ok(false), |event| self.take(event, judge, out).map(|()| true))
     }
 
     pub fn finish(&mut self, judge: &mut dyn Judge, out: &mut String) -> Result<(), Failure> {
-        let rest = self.events.rest();
-        self.take(rest, judge, out)?;
+        // Some clients read what follows the last blank line as an event.
+        self.events.push(b"\n\n");
+        while self.advance(judge, out)? {}
+        *out += self.events.closing_error()?;
         self.format.end(judge, out)
     }
 
-    fn take(&mut self, raw: Vec<u8>, judge: &mut dyn Judge, out: &mut String) -> Result<(), Failure> {
-        let event = Event::read(raw)?;
+    fn take(&mut self, event: Event, judge: &mut dyn Judge, out: &mut String) -> Result<(), Failure> {
         if event.is_last {
             self.format.end(judge, out)?;
         }
         if event.data.is_null() {
-            event.send(out);
+            // A client would try to parse an event with no data.
+            if event.is_last {
+                event.send(out);
+            }
             return Ok(());
         }
         self.format.event(event, judge, out)

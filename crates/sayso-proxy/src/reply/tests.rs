@@ -160,10 +160,11 @@ proptest! {
 }
 
 #[test]
-fn an_allowed_stream_keeps_its_bytes() {
+fn an_allowed_stream_keeps_its_events_and_loses_only_what_is_no_event() {
     for provider in [Provider::Anthropic, Provider::OpenAiResponses, Provider::Gemini] {
         let stream = stream(provider, ["See https://docs.example/page ", "now."], &["look", "look"], "\r\n");
-        assert_eq!(filtered(provider, [stream.as_bytes()]).0, stream);
+        let with_more = format!(": hello\r\n\r\n{{\"bare\": 1}}\r\n\r\n{stream}: bye\r\n");
+        assert_eq!(filtered(provider, [with_more.as_bytes()]).0, stream.replace("\r\n", "\n"));
     }
 }
 

@@ -75,6 +75,13 @@ pub struct Called {
     pub reading: Option<Value>,
 }
 
+impl Called {
+    /// Its server and tool.
+    pub fn name(&self) -> (Option<&str>, &str) {
+        (self.server.as_deref(), &self.tool)
+    }
+}
+
 impl Item {
     pub fn read(client: &Client, raw: &str, span: Range<usize>) -> Result<Self, Failure> {
         let (mut item, mut value) = (Self { span, ..Self::default() }, parse(raw)?);
@@ -175,6 +182,11 @@ impl Item {
     /// Whether the user spoke here, or may have.
     pub fn is_turn(&self) -> bool {
         !(self.typed.is_empty() && self.unsure.is_empty())
+    }
+
+    /// Whether it has text or tools for the Guard, besides the user's words and results.
+    pub fn has_more_to_tell(&self) -> bool {
+        !(self.inserted.is_empty() && self.doubted.is_empty() && self.offer.functions.is_empty())
     }
 
     fn scanned(mut self, client: &Client) -> Self {

@@ -87,17 +87,14 @@ pub fn prepare(cache: &Cache, client: Client, body: Bytes) -> Result<(Turn, Byte
     let is_same = conversation == turn.conversation.id();
     shown.truncate(if is_same { known } else { 0 });
     if is_told {
-        let (first, raw) = (shown.len(), |item: &Item| part(raw_history, item.span.clone()));
+        let first = shown.len();
         let fencer = Fencer::keyed(&turn.client.guard.mac("proxy fence", &[]));
         let new_bytes = turn.items.iter().skip(first).map(|item| item.span.len()).sum();
         off_the_runtime(if was_filled { usize::MAX } else { new_bytes }, || {
             for item in &turn.preamble {
                 cache.tell_once(turn.conversation.id(), item, || turn.tell(item))?;
             }
-            turn.tell_from(first, |index| {
-                let raw = turn.items.get(index).map_or("", |item| raw(item));
-                turn.show(&fencer, index, raw).map(|json| shown.push(json))
-            })
+            turn.tell_from(first, |run| turn.show(&fencer, run, raw_history).map(|items| shown.extend(items)))
         })?;
         turn.is_untold.store(false, Ordering::Relaxed);
     }

@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use sayso::json;
-use serde::de::IgnoredAny;
+use sayso::json::{self, Cursor};
 use serde_json::Value;
 
 use crate::buffer::Buffer;
@@ -24,28 +23,31 @@ impl<'a> Outline<'a> {
         history_key: &str,
         mut history: impl FnMut(usize) -> Result<usize, Failure>,
     ) -> Result<Self, Failure> {
-        let mut cursor = Cursor { text, at: 0 };
+        let mut cursor = Cursor::new(text);
         let mut members: Vec<(String, Cow<'a, str>)> = Vec::new();
-        cursor.expect(b'{')?;
+        expect(&mut cursor, b'{')?;
         while !cursor.takes(b'}') {
             if !members.is_empty() {
-                cursor.expect(b',')?;
+                expect(&mut cursor, b',')?;
             }
-            let key: String = serde_json::from_str(part(text, cursor.value()?)).map_err(malformed)?;
+            let key: String = serde_json::from_str(part(text, cursor.value())).map_err(malformed)?;
             if members.len() >= MOST_MEMBERS || members.iter().any(|(own, _)| *own == key) {
                 return Err(malformed(format_args!("a key is repeated, or there are over {MOST_MEMBERS}")));
             }
-            cursor.expect(b':')?;
+            expect(&mut cursor, b':')?;
             let span = if key == history_key {
-                let start = cursor.skip_blanks();
+                cursor.peek();
+                let start = cursor.at;
                 cursor.at += history(start)?;
                 start..cursor.at
             } else {
-                cursor.value()?
+                let span = cursor.value();
+                json::check(part(text, span.clone())).map_err(malformed)?;
+                span
             };
             members.push((key, part(text, span).into()));
         }
-        if cursor.skip_blanks() < text.len() {
+        if cursor.peek().is_some() {
             return Err(malformed("text follows the object"));
         }
         Ok(Self(members))
@@ -94,22 +96,23 @@ impl<'a> Outline<'a> {
 }
 
 /// The items of the history that `text` starts with, after the `count` that end at `known`; and the history's length.
+/// An item is not known to be JSON until it is parsed.
 pub fn items(text: &str, count: usize, known: Option<usize>) -> Result<(Vec<Range<usize>>, usize), Failure> {
-    let mut cursor = Cursor { text, at: 0 };
+    let mut cursor = Cursor::new(text);
     if !cursor.takes(b'[') {
-        let lone = cursor.value()?;
+        let lone = cursor.value();
         return Ok((known.is_none().then_some(lone).into_iter().collect(), cursor.at));
     }
     cursor.at = known.unwrap_or(cursor.at);
     let mut spans = Vec::new();
     while !cursor.takes(b']') {
         if known.is_some() || !spans.is_empty() {
-            cursor.expect(b',')?;
+            expect(&mut cursor, b',')?;
         }
         if count + spans.len() >= MOST_ITEMS {
             return Err(malformed(format_args!("its history has over {MOST_ITEMS} items")));
         }
-        spans.push(cursor.value()?);
+        spans.push(cursor.value());
     }
     Ok((spans, cursor.at))
 }
@@ -127,37 +130,7 @@ pub fn malformed(why: impl std::fmt::Display) -> Failure {
     Failure::of_request(format_args!("the request is not a JSON object that can be inspected: {why}"))
 }
 
-struct Cursor<'a> {
-    text: &'a str,
-    at: usize,
-}
-
-impl Cursor<'_> {
-    fn skip_blanks(&mut self) -> usize {
-        self.at += self.rest().bytes().take_while(u8::is_ascii_whitespace).count();
-        self.at
-    }
-
-    fn rest(&self) -> &str {
-        part(self.text, self.at..self.text.len())
-    }
-
-    fn takes(&mut self, byte: u8) -> bool {
-        let found = self.text.as_bytes().get(self.skip_blanks()) == Some(&byte);
-        self.at += usize::from(found);
-        found
-    }
-
-    fn expect(&mut self, byte: u8) -> Result<(), Failure> {
-        let found = self.takes(byte).then_some(());
-        found.ok_or_else(|| malformed(format_args!("expected `{}` at byte {}", char::from(byte), self.at)))
-    }
-
-    fn value(&mut self) -> Result<Range<usize>, Failure> {
-        let start = self.skip_blanks();
-        let mut values = serde_json::Deserializer::from_str(self.rest()).into_iter::<IgnoredAny>();
-        values.next().ok_or_else(|| malformed("it ends early"))?.map_err(malformed)?;
-        self.at += values.byte_offset();
-        Ok(start..self.at)
-    }
+fn expect(cursor: &mut Cursor<'_>, punctuation: u8) -> Result<(), Failure> {
+    let found = cursor.takes(punctuation).then_some(());
+    found.ok_or_else(|| malformed(format_args!("expected `{}` at byte {}", char::from(punctuation), cursor.at)))
 }

@@ -1,81 +1,129 @@
 //! An item of a history as the model is shown it: results scanned and fenced, quarantined text behind handles.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::Arc;
 
+use sayso::ToolResult;
 use sayso::envelope::Fencer;
 use sayso::envelope::wire::{Entry, Output, Role};
 use serde_json::Value;
 
 use super::Turn;
 use super::item::Called;
-use super::outline::parse;
+use super::outline::{parse, part};
 use crate::client::{read_arguments, write_arguments};
 use crate::failure::Failure;
 
 /// How many items, and how many calls, back a result's call is looked for.
 const FARTHEST_CALL: usize = 1024;
 
+/// A result's text, in its place in an item.
+struct Unshown<'a> {
+    call_id: String,
+    call: Option<&'a Called>,
+    text: &'a mut String,
+}
+
+/// What is found in one item.
+#[derive(Default)]
+struct Showing {
+    is_changed: bool,
+    /// The ids of the reader's results.
+    was_read: HashSet<String>,
+}
+
 impl Turn {
-    /// The JSON of the item at `index`, if it differs from `raw`.
-    pub(super) fn show(&self, fencer: &Fencer, index: usize, raw: &str) -> Result<Option<Arc<str>>, Failure> {
+    /// The JSON of each item in `run`, if it differs from what the client sent.
+    pub(super) fn show(
+        &self,
+        fencer: &Fencer,
+        run: Range<usize>,
+        raw_history: &str,
+    ) -> Result<Vec<Option<Arc<str>>>, Failure> {
         let may_be_filled = self.client.guard.has_quarantine();
-        let Some(item) = self.items.get(index).filter(|item| item.has_results || (item.from_model && may_be_filled))
-        else {
-            return Ok(None);
-        };
-        let (mut value, mut changed) = (parse(item.edited.as_deref().unwrap_or(raw))?, item.has_results);
-        let (mut calls, mut answered, mut was_read) = (item.calls.iter(), HashSet::new(), HashSet::new());
-        for entry in self.client.provider.entries(&mut value) {
+        let mut values = Vec::new();
+        for item in self.items.get(run.clone()).unwrap_or_default() {
+            let json = item.edited.as_deref().unwrap_or(part(raw_history, item.span.clone()));
+            values.push(if item.has_results || (item.from_model && may_be_filled) {
+                parse(json)?
+            } else {
+                Value::Null
+            });
+        }
+        let (mut unshown, mut showings) = (Vec::new(), Vec::new());
+        for (index, value) in run.zip(&mut values) {
+            showings.push(if value.is_null() {
+                Showing::default()
+            } else {
+                self.open(fencer, index, value, &mut unshown)?
+            });
+        }
+        let results = unshown.iter().map(|it| ToolResult {
+            call_id: &it.call_id,
+            tool: it.call.map(Called::name),
+            text: it.text,
+        });
+        let shown = self.conversation.show_results(&results.collect::<Vec<_>>())?;
+        for (place, text) in unshown.into_iter().zip(shown) {
+            *place.text = fence(fencer, &text);
+        }
+        Ok(values.into_iter().zip(showings).map(|(value, showing)| showing.into_json(value)).collect())
+    }
+
+    /// Takes handles' text out of the item at `index` again, and adds the texts of its results to `unshown`.
+    fn open<'a>(
+        &'a self,
+        fencer: &Fencer,
+        index: usize,
+        value: &'a mut Value,
+        unshown: &mut Vec<Unshown<'a>>,
+    ) -> Result<Showing, Failure> {
+        let mut calls = self.items.get(index).into_iter().flat_map(|item| &item.calls);
+        let (mut showing, mut answered) = (Showing::default(), HashSet::new());
+        for entry in self.client.provider.entries(value) {
             match entry {
                 Entry::Result(output) => {
                     let call = self.call_of(index, &output, &answered);
                     answered.extend(call.map(std::ptr::from_ref));
-                    was_read.extend(self.show_result(fencer, call, output)?);
+                    showing.is_changed = true;
+                    showing.was_read.extend(self.open_result(fencer, call, output, unshown)?);
                 }
-                Entry::Text(Role::Model, text) if may_be_filled => {
+                Entry::Text(Role::Model, text) if self.client.guard.has_quarantine() => {
                     let written = self.conversation.unfill_answer(text)?;
-                    changed |= std::mem::replace(text, written) != *text;
+                    showing.is_changed |= std::mem::replace(text, written) != *text;
                 }
                 Entry::Call(mut call) => {
                     if let (Some(known), Some(mut arguments)) = (calls.next(), read_arguments(&call))
                         && self.conversation.unfill_arguments(&known.id, &mut arguments)?
                     {
                         write_arguments(&mut call, arguments);
-                        changed = true;
+                        showing.is_changed = true;
                     }
                 }
                 _ => {}
             }
         }
-        // The client did not know the reader's tool, and said so.
-        for block in value.get_mut("content").and_then(Value::as_array_mut).into_iter().flatten() {
-            if let Some(block) = block.as_object_mut()
-                && block.get("tool_use_id").and_then(Value::as_str).is_some_and(|id| was_read.contains(id))
-            {
-                block.shift_remove("is_error");
-            }
-        }
-        Ok(changed.then(|| value.to_string().into()))
+        Ok(showing)
     }
 
     /// Gives the result's id if it is the reader's.
-    fn show_result(
+    fn open_result<'a>(
         &self,
         fencer: &Fencer,
-        call: Option<&Called>,
-        mut output: Output<'_>,
+        call: Option<&'a Called>,
+        mut output: Output<'a>,
+        unshown: &mut Vec<Unshown<'a>>,
     ) -> Result<Option<String>, Failure> {
-        let fence = |text: &str| fencer.untrusted(text, "tool_result").into_text();
         let id = call.map_or(&output.id, |call| &call.id).clone();
         let earlier = || self.previous.reads.iter().find(|(own, _)| *own == id).map(|(_, question)| question);
         let question = call.and_then(|call| call.reading.as_ref()).or_else(earlier);
         if let Some(question) = question.filter(|_| self.client.guard.reader_tool().is_some()) {
-            let answer = Value::from(fence(&self.conversation.read_once(&id, question)?));
+            let answer = Value::from(fence(fencer, &self.conversation.read_once(&id, question)?));
             *output.body = if output.is_data { Value::from_iter([("output", answer)]) } else { answer };
             return Ok(Some(output.id));
         }
-        let tool = call.map(|call| (call.server.as_deref(), call.tool.as_str()));
+        let tool = call.map(Called::name);
         // A fence would spoil an address or an id, so these are only scanned.
         for aside in output.asides() {
             if aside.contains(char::is_whitespace) || !self.client.guard.scanner().scan(aside).is_empty() {
@@ -88,7 +136,7 @@ impl Turn {
         }
         for text in texts {
             self.client.unwrap_result(text);
-            *text = fence(&self.conversation.show_result(&id, tool, text)?);
+            unshown.push(Unshown { call_id: id.clone(), call, text });
         }
         Ok(None)
     }
@@ -101,4 +149,22 @@ impl Turn {
         let by_id = earlier().find(|call| !output.id.is_empty() && call.given.0 == output.id);
         by_id.or_else(|| earlier().filter(|call| call.given.1 == output.name).find(is_open))
     }
+}
+
+impl Showing {
+    fn into_json(self, mut item: Value) -> Option<Arc<str>> {
+        // The client did not know the reader's tool, and said so.
+        for block in item.get_mut("content").and_then(Value::as_array_mut).into_iter().flatten() {
+            if let Some(block) = block.as_object_mut()
+                && block.get("tool_use_id").and_then(Value::as_str).is_some_and(|id| self.was_read.contains(id))
+            {
+                block.shift_remove("is_error");
+            }
+        }
+        self.is_changed.then(|| item.to_string().into())
+    }
+}
+
+fn fence(fencer: &Fencer, text: &str) -> String {
+    fencer.untrusted(text, "tool_result").into_text()
 }

@@ -1,6 +1,7 @@
 //! One request's conversation, and how the Guard is told of it.
 
 use std::env::current_dir;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -16,6 +17,9 @@ use crate::links::{Kept, Mark};
 
 /// How many of the latest calls are tried to find a history's conversation.
 const MARKS_TRIED: usize = 16;
+
+/// How many items are held parsed at a time.
+const LONGEST_RUN: usize = 256;
 
 pub struct Turn {
     pub client: Client,
@@ -123,25 +127,29 @@ impl Turn {
         Ok(())
     }
 
-    /// Tells the Guard of the items from `first` on, in order. `results` deals with each item's results.
+    /// Tells the Guard of the items from `first` on, in order. `results` deals with the results in a run of items.
     pub fn tell_from<E: From<Error>>(
         &self,
         first: usize,
-        mut results: impl FnMut(usize) -> Result<(), E>,
+        mut results: impl FnMut(Range<usize>) -> Result<(), E>,
     ) -> Result<(), E> {
         let last_turn = self.items.iter().rposition(|item| item.is_turn());
         // A history with no new turn may have lost one.
         if last_turn.is_none_or(|index| index < first) {
             self.hear()?;
         }
+        // A question for the reader needs the handles of the results before it.
+        let (one_by_one, mut run) = (self.client.guard.has_quarantine(), first);
         for (index, item) in self.items.iter().enumerate().skip(first) {
+            if one_by_one || last_turn == Some(index) || item.has_more_to_tell() || index - run >= LONGEST_RUN {
+                results(std::mem::replace(&mut run, index)..index)?;
+            }
             if last_turn == Some(index) {
                 self.hear()?;
             }
             self.tell(item)?;
-            results(index)?;
         }
-        Ok(())
+        results(run..self.items.len())
     }
 
     pub fn tell(&self, item: &Item) -> Result<(), Error> {

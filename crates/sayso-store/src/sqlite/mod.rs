@@ -1,19 +1,21 @@
 //! The SQLite backend: one file that every process of the user opens, with no daemon.
 
 mod checkpointer;
+mod known;
 mod packed;
 mod tables;
 
 use std::fs::{self, OpenOptions};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use self::checkpointer::Checkpointer;
+use self::known::KnownRows;
 use self::tables::SqliteTables;
 use crate::backend::{Backend, Tables};
 use crate::files::identity;
@@ -50,6 +52,8 @@ pub(crate) struct Sqlite {
     /// The files that the writer has open under those two names.
     opened: [Option<(u64, u64)>; 2],
     writer: Mutex<Connection>,
+    /// Locked only by whoever holds the writer.
+    known: Mutex<KnownRows>,
     /// Opened on first use, so that a long search of the log holds up no call.
     reader: OnceLock<Mutex<Connection>>,
     checkpointer: Checkpointer,
@@ -79,6 +83,7 @@ impl Sqlite {
             path: path.to_owned(),
             journal,
             writer: Mutex::new(writer),
+            known: Mutex::default(),
             reader: OnceLock::new(),
             checkpointer: Checkpointer::new(path),
             is_busy: AtomicBool::new(false),
@@ -94,7 +99,7 @@ impl Sqlite {
 
     /// Moves the write-ahead log into the database file and empties it.
     pub fn fold_journal(&self) -> Result<(), Error> {
-        let (writer, began) = (self.writer.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+        let (writer, began) = (lock(&self.writer), Instant::now());
         loop {
             match fold_journal(&writer) {
                 // SQLite waits for readers and writers, but gives up at once while another connection is folding.
@@ -102,6 +107,12 @@ impl Sqlite {
                 outcome => return outcome,
             }
         }
+    }
+
+    fn begin_writing(&self) -> Result<SqliteTables<'_>, Error> {
+        let writer = lock(&self.writer);
+        take_write_lock(&writer)?;
+        SqliteTables::writing(self, writer)
     }
 
     /// SQLite itself goes on writing to a file that has been moved or deleted.
@@ -142,18 +153,26 @@ impl Backend for Sqlite {
                 self.reader.get_or_init(|| Mutex::new(connection))
             }
         };
-        Ok(Box::new(SqliteTables::begin(self, reader, "BEGIN")?))
+        Ok(Box::new(SqliteTables::reading(self, lock(reader))?))
     }
 
     fn write(&self, _lane: u32, plan: &Plan<'_>) -> Result<Box<dyn Tables + '_>, Error> {
         if plan.scopes.len() >= BUSY_BATCH && !self.is_busy.swap(true, Ordering::Relaxed) {
-            self.writer.lock().unwrap_or_else(PoisonError::into_inner).execute_batch(BUSY_SETTINGS)?;
+            lock(&self.writer).execute_batch(BUSY_SETTINGS)?;
         }
-        Ok(Box::new(SqliteTables::begin(self, &self.writer, "BEGIN IMMEDIATE")?))
+        Ok(Box::new(self.begin_writing()?))
+    }
+
+    fn write_at_once(&self) -> Option<Box<dyn Tables + '_>> {
+        let mut writer = self.writer.try_lock().ok()?;
+        let taken = writer.busy_handler(Some(|_| false)).and_then(|()| take_write_lock(&writer));
+        let restored = writer.busy_handler(Some(wait_for_lock));
+        let tables = taken.ok().and_then(|()| SqliteTables::writing(self, writer).ok())?;
+        restored.is_ok().then(|| Box::new(tables) as _)
     }
 
     fn pack(&self) -> Result<bool, Error> {
-        let tables = Box::new(SqliteTables::begin(self, &self.writer, "BEGIN IMMEDIATE")?);
+        let tables = Box::new(self.begin_writing()?);
         let has_packed = tables.pack_block()?;
         tables.commit(Durability::Process).map(|()| has_packed)
     }
@@ -171,7 +190,7 @@ impl Backend for Sqlite {
     }
 
     fn scrub(&self) -> Result<(), Error> {
-        self.writer.lock().unwrap_or_else(PoisonError::into_inner).execute_batch("VACUUM")?;
+        lock(&self.writer).execute_batch("VACUUM")?;
         self.fold_journal()
     }
 }
@@ -185,6 +204,15 @@ impl Drop for Sqlite {
             let _ = writer.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false);
         }
     }
+}
+
+/// A thread that panicked rolled its transaction back as it unwound, so what it held is sound.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn take_write_lock(writer: &Connection) -> rusqlite::Result<()> {
+    writer.prepare_cached("BEGIN IMMEDIATE")?.execute([]).map(drop)
 }
 
 fn connect(path: &Path) -> Result<Connection, Error> {

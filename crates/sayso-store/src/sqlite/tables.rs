@@ -1,10 +1,11 @@
-use std::cell::Cell;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::cell::{Cell, RefCell};
+use std::sync::MutexGuard;
 
 use rusqlite::types::Value;
 use rusqlite::{Connection, OptionalExtension, Params, Row, params, params_from_iter};
 
-use super::Sqlite;
+use super::known::KnownRows;
+use super::{Sqlite, lock};
 use crate::backend::{Backend, EntryKey, Pair, Tables};
 use crate::chain::Link;
 use crate::entry::Operand;
@@ -28,18 +29,29 @@ pub(super) fn get(connection: &Connection, scope: &str, key: &[u8]) -> Result<Op
 
 pub(super) struct SqliteTables<'a> {
     backend: &'a Sqlite,
+    /// Only the writer has them.
+    known: Option<RefCell<MutexGuard<'a, KnownRows>>>,
     pub connection: MutexGuard<'a, Connection>,
     /// The number of the last record that this transaction added.
     added: Cell<Option<i64>>,
 }
 
 impl<'a> SqliteTables<'a> {
-    pub fn begin(backend: &'a Sqlite, connection: &'a Mutex<Connection>, statement: &str) -> Result<Self, Error> {
-        // A thread that panicked rolled its transaction back as it unwound, so the connection is sound.
-        let connection = connection.lock().unwrap_or_else(PoisonError::into_inner);
-        let tables = Self { backend, connection, added: Cell::default() };
-        tables.connection.prepare_cached(statement)?.execute([])?;
+    pub fn reading(backend: &'a Sqlite, connection: MutexGuard<'a, Connection>) -> Result<Self, Error> {
+        connection.prepare_cached("BEGIN")?.execute([])?;
+        Ok(Self { backend, known: None, connection, added: Cell::default() })
+    }
+
+    /// `connection` is the writer, in a transaction that has just begun.
+    pub fn writing(backend: &'a Sqlite, connection: MutexGuard<'a, Connection>) -> Result<Self, Error> {
+        let tables = Self { backend, known: Some(lock(&backend.known).into()), connection, added: Cell::default() };
+        let version = tables.connection.prepare_cached("PRAGMA data_version")?.query_row([], |row| row.get(0))?;
+        tables.with_known(|known| known.check(version));
         Ok(tables)
+    }
+
+    fn with_known<T>(&self, work: impl FnOnce(&mut KnownRows) -> T) -> Option<T> {
+        Some(work(&mut self.known.as_ref()?.borrow_mut()))
     }
 
     pub fn execute(&self, sql: &str, parameters: impl Params) -> Result<usize, Error> {
@@ -98,7 +110,12 @@ impl Tables for SqliteTables<'_> {
     }
 
     fn get(&self, scope: &str, key: &[u8]) -> Result<Option<Vec<u8>>, Error> {
-        get(&self.connection, scope, key)
+        if let Some(value) = self.with_known(|known| known.get(scope, key).cloned()).flatten() {
+            return Ok(value);
+        }
+        let value = get(&self.connection, scope, key)?;
+        self.with_known(|known| known.note(scope, key, value.as_deref()));
+        Ok(value)
     }
 
     fn put(&self, scope: &str, key: &[u8], value: &[u8], expires: Option<Millis>) -> Result<(), Error> {
@@ -108,12 +125,16 @@ impl Tables for SqliteTables<'_> {
             let sql = "INSERT INTO large_values VALUES (?,?,?) ON CONFLICT DO UPDATE SET value=excluded.value";
             self.execute(sql, (scope, key, value))?;
         }
-        self.execute("REPLACE INTO state VALUES (?,?,?,?)", (scope, key, expires, in_place)).map(drop)
+        self.execute("REPLACE INTO state VALUES (?,?,?,?)", (scope, key, expires, in_place))?;
+        self.with_known(|known| known.note(scope, key, Some(value)));
+        Ok(())
     }
 
     fn remove(&self, scope: &str, key: &[u8]) -> Result<bool, Error> {
         self.execute("DELETE FROM large_values WHERE scope=? AND key=?", (scope, key))?;
-        Ok(self.execute("DELETE FROM state WHERE scope=? AND key=?", (scope, key))? > 0)
+        let removed = self.execute("DELETE FROM state WHERE scope=? AND key=?", (scope, key))?;
+        self.with_known(|known| known.note(scope, key, None));
+        Ok(removed > 0)
     }
 
     fn list(&self, scope: &str) -> Result<Vec<Pair>, Error> {
@@ -138,6 +159,7 @@ impl Tables for SqliteTables<'_> {
 
     fn clear(&self, scopes: &[&str]) -> Result<(), Error> {
         scopes.iter().try_for_each(|scope| {
+            self.with_known(KnownRows::forget);
             self.execute("DELETE FROM large_values WHERE scope=?", [scope])?;
             self.execute("DELETE FROM state WHERE scope=?", [scope]).map(drop)
         })
@@ -196,9 +218,10 @@ impl Tables for SqliteTables<'_> {
         Ok(packed + self.execute("DELETE FROM log WHERE lane=? AND sequence<=?", (lane, through))?)
     }
 
-    fn commit(self: Box<Self>, durability: Durability) -> Result<(), Error> {
+    fn commit(mut self: Box<Self>, durability: Durability) -> Result<(), Error> {
         self.backend.check_in_place()?;
         self.execute("COMMIT", [])?;
+        self.known = None;
         let (backend, rows) = (self.backend, self.connection.total_changes());
         drop(self);
         backend.after_commit(rows);
@@ -211,6 +234,8 @@ impl Tables for SqliteTables<'_> {
 
 impl Drop for SqliteTables<'_> {
     fn drop(&mut self) {
+        // Without a commit, some of them were never stored.
+        self.with_known(KnownRows::forget);
         if !self.connection.is_autocommit() {
             let _ = self.execute("ROLLBACK", []);
         }

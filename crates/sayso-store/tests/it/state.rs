@@ -5,10 +5,25 @@ use crate::{Site, append, append_in, entries, faults, heading};
 on_both!(
     a_value_of_any_size_replaces_any_other,
     a_transaction_reads_its_own_writes,
+    a_writer_sees_what_others_committed_and_not_what_it_discarded,
     any_text_is_kept_and_found,
     racing_changes_are_not_lost,
     a_follower_misses_no_record
 );
+
+fn a_writer_sees_what_others_committed_and_not_what_it_discarded(site: Site) {
+    let (one, other) = (site.open(), site.open());
+    let swap = |store: &Store, value: &[u8]| {
+        let transaction = store.write("s").unwrap();
+        let old = transaction.get("s", b"key").unwrap();
+        transaction.put("s", b"key", value, None).unwrap();
+        transaction.commit(Durability::Process).map(|()| old).unwrap()
+    };
+    assert_eq!((swap(&one, b"1"), swap(&other, b"2")), (None, Some(b"1".into())));
+    assert_eq!(swap(&one, b"3").unwrap(), b"2");
+    one.write("s").unwrap().put("s", b"key", b"discarded", None).unwrap();
+    assert_eq!(swap(&one, b"4").unwrap(), b"3");
+}
 
 fn a_transaction_reads_its_own_writes(site: Site) {
     let store = site.open();

@@ -1,5 +1,6 @@
 #![expect(clippy::unwrap_used, clippy::panic, reason = "test helpers")]
 
+mod at_once;
 mod audit;
 mod batches;
 mod blocks;

@@ -5,6 +5,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use crate::Cursor;
+
 /// One member of an object, by its place in the text.
 pub struct Member<'a> {
     pub key: Cow<'a, str>,
@@ -14,26 +16,21 @@ pub struct Member<'a> {
 
 /// The members of `json`, in order; none unless it is an object.
 pub fn members(json: &str) -> impl Iterator<Item = Member<'_>> {
-    let bytes = json.as_bytes();
-    let mut at = inside(bytes, b'{');
+    let mut cursor = Cursor::new(json);
+    let is_object = cursor.takes(b'{');
     std::iter::from_fn(move || {
-        let start = next_token(bytes, at?);
-        let (key, value_start) = key_at(json, start)?;
-        let end = skip(bytes, value_start).0;
-        at = Some(end);
-        Some(Member { key, value: value_start..end, start })
+        let (start, key) = is_object.then(|| next_key(json, &mut cursor))??;
+        Some(Member { key, value: cursor.value(), start })
     })
 }
 
 /// The items of `json`; none unless it is an array.
 pub fn items(json: &str) -> impl Iterator<Item = &str> {
-    let bytes = json.as_bytes();
-    let mut at = inside(bytes, b'[');
+    let mut cursor = Cursor::new(json);
+    let is_array = cursor.takes(b'[');
     std::iter::from_fn(move || {
-        let start = next_token(bytes, at?);
-        let end = skip(bytes, start).0;
-        at = Some(end);
-        json.get(start..end).filter(|item| !item.is_empty())
+        cursor.takes(b',');
+        json.get(is_array.then(|| cursor.value())?).filter(|item| !item.is_empty())
     })
 }
 
@@ -74,12 +71,12 @@ pub fn set(json: &str, path: &[&str], value: &str) -> String {
 /// `json` without the member at `path`.
 pub fn remove(json: &str, path: &[&str]) -> String {
     let Some((key, rest)) = path.split_first() else { return json.to_owned() };
-    let mut previous_end = None;
-    for member in members(json) {
+    let (mut all, mut previous_end) = (members(json), None);
+    while let Some(member) = all.next() {
         if member.key != *key {
             previous_end = Some(member.value.end);
         } else if rest.is_empty() {
-            let first = || member.start..next_token(json.as_bytes(), member.value.end);
+            let first = || member.start..all.next().map_or(member.value.end, |next| next.start);
             return splice(json, previous_end.map_or_else(first, |end| end..member.value.end), "");
         } else {
             let old = json.get(member.value.clone()).unwrap_or_default();
@@ -104,70 +101,33 @@ pub struct Layout {
 
 impl Layout {
     pub fn of(json: &str) -> Self {
-        Self::read(json, next_token(json.as_bytes(), 0), 2).0
+        Self::read(json, &mut Cursor::new(json), 2)
     }
 
-    /// Also returns where the value ends.
-    fn read(json: &str, start: usize, levels: usize) -> (Self, usize) {
-        let bytes = json.as_bytes();
-        if levels == 0 || bytes.get(start) != Some(&b'{') {
-            let (end, depth) = skip(bytes, start);
-            return (Self { members: Vec::new(), depth }, end);
+    fn read(json: &str, cursor: &mut Cursor<'_>, levels: usize) -> Self {
+        if levels == 0 || !cursor.takes(b'{') {
+            return Self { members: Vec::new(), depth: cursor.value_and_depth().1 };
         }
-        let (mut layout, mut at) = (Self { members: Vec::new(), depth: 1 }, next_token(bytes, start + 1));
-        while let Some((key, value_start)) = key_at(json, at) {
-            let (inner, end) = Self::read(json, value_start, levels - 1);
+        let mut layout = Self { members: Vec::new(), depth: 1 };
+        while let Some((_, key)) = next_key(json, cursor) {
+            let start = cursor.at;
+            let inner = Self::read(json, cursor, levels - 1);
             layout.depth = layout.depth.max(inner.depth + 1);
-            layout.members.push((key.into_owned(), value_start..end, inner));
-            at = next_token(bytes, end);
+            layout.members.push((key.into_owned(), start..cursor.at, inner));
         }
-        (layout, at + 1)
+        cursor.takes(b'}');
+        layout
     }
 }
 
-/// The key at `start`, and where its value begins.
-fn key_at(json: &str, start: usize) -> Option<(Cow<'_, str>, usize)> {
-    let bytes = json.as_bytes();
-    let end = (bytes.get(start) == Some(&b'"')).then(|| string_end(bytes, start))?;
-    let quoted = json.get(start..end)?;
-    Some((string(quoted).unwrap_or(Cow::Borrowed(quoted)), next_token(bytes, end)))
-}
-
-fn inside(bytes: &[u8], bracket: u8) -> Option<usize> {
-    let start = next_token(bytes, 0);
-    (bytes.get(start) == Some(&bracket)).then_some(start + 1)
-}
-
-fn next_token(bytes: &[u8], from: usize) -> usize {
-    let rest = bytes.get(from..).unwrap_or_default();
-    from + rest.iter().take_while(|byte| byte.is_ascii_whitespace() || matches!(byte, b',' | b':')).count()
-}
-
-fn string_end(bytes: &[u8], opening: usize) -> usize {
-    let inside = bytes.get(opening + 1..).unwrap_or_default();
-    sayso::json::string_length(inside).map_or(bytes.len(), |length| opening + length + 2)
-}
-
-/// Where the value at `start` ends, and how deep it is.
-fn skip(bytes: &[u8], start: usize) -> (usize, usize) {
-    let (mut at, mut depth, mut deepest) = (start, 0_usize, 0);
-    while let Some(byte) = bytes.get(at) {
-        match byte {
-            b'"' => at = string_end(bytes, at),
-            b'{' | b'[' => {
-                at += 1;
-                depth += 1;
-                deepest = deepest.max(depth);
-            }
-            b',' | b'}' | b']' | b' ' | b'\t' | b'\r' | b'\n' if depth == 0 => break,
-            b'}' | b']' => {
-                at += 1;
-                depth -= 1;
-            }
-            _ => at += 1,
-        }
-    }
-    (at, deepest)
+/// Where an object's next member starts, and its key. It leaves the cursor at the value.
+fn next_key<'a>(json: &'a str, cursor: &mut Cursor<'_>) -> Option<(usize, Cow<'a, str>)> {
+    cursor.takes(b',');
+    let place = (cursor.peek()? == b'"').then(|| cursor.value())?;
+    let quoted = json.get(place.clone())?;
+    cursor.takes(b':');
+    cursor.peek();
+    Some((place.start, string(quoted).unwrap_or(Cow::Borrowed(quoted))))
 }
 
 #[cfg(test)]
@@ -203,7 +163,7 @@ mod tests {
             let json = if pretty { serde_json::to_string_pretty(&object) } else { serde_json::to_string(&object) }.unwrap();
             prop_assert_eq!(members(&json).count(), object.len());
             let layout = Layout::of(&json);
-            prop_assert_eq!(layout.depth, skip(json.as_bytes(), 0).1);
+            prop_assert_eq!(layout.depth, Cursor::new(&json).value_and_depth().1);
             prop_assert!(layout.members.into_iter().map(|(_, place, _)| place).eq(members(&json).map(|member| member.value)));
             for key in object.keys().chain([&new_key]) {
                 let found = get(&json, &[key]);

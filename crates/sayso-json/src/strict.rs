@@ -1,19 +1,11 @@
-//! Reading JSON that an attacker may have written.
+//! Parses with serde_json, within limits.
 
-mod blocks;
-mod unescape;
-
-use std::borrow::Cow;
 use std::cell::Cell;
 use std::fmt;
-use std::ops::Range;
 
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::map::Entry;
 use serde_json::{Map, Value};
-
-pub use self::blocks::{check, string_length};
-use self::unescape::unescape;
 
 /// A value of two bytes takes hundreds once it is parsed and judged.
 const MOST_VALUES: usize = 500_000;
@@ -29,56 +21,6 @@ pub fn parse_strict(raw: &str) -> Result<Value, serde_json::Error> {
     let mut reader = serde_json::Deserializer::from_str(raw);
     let value = Strict { counted: &Cell::new(0), path: 0 }.deserialize(&mut reader)?;
     reader.end().map(|()| value)
-}
-
-/// Every string and key of `raw`, in order: the bytes it occupies, quotes included, and its text.
-///
-/// Half a surrogate pair reads as a replacement character. From a malformed string on, the rest is one text.
-pub fn strings(raw: &str) -> Vec<(Range<usize>, Cow<'_, str>)> {
-    each_string(raw).collect()
-}
-
-pub(crate) fn each_string(raw: &str) -> impl Iterator<Item = (Range<usize>, Cow<'_, str>)> {
-    let mut at = 0;
-    std::iter::from_fn(move || {
-        let start = at + memchr::memchr(b'"', raw.as_bytes().get(at..)?)?;
-        let rest = raw.get(start..)?;
-        let inside = rest.get(1..)?;
-        let (length, text) = match memchr::memchr2(b'"', b'\\', inside.as_bytes()) {
-            Some(end) if inside.as_bytes().get(end) == Some(&b'"') => (end + 2, Cow::Borrowed(inside.get(..end)?)),
-            _ => unescape(inside).map_or((rest.len(), rest.into()), |(length, text)| (length + 2, text.into())),
-        };
-        at = start + length;
-        Some((start..at, text))
-    })
-}
-
-/// `raw` with a replacement character for each half of a surrogate pair, which JavaScript leaves when it cuts a text.
-pub fn mended(raw: &str) -> String {
-    let (mut mended, mut at) = (String::new(), 0);
-    for (span, text) in each_string(raw).filter(|(_, text)| text.contains(char::REPLACEMENT_CHARACTER)) {
-        mended.extend([raw.get(at..span.start).unwrap_or_default(), &Value::from(text).to_string()]);
-        at = span.end;
-    }
-    mended + raw.get(at..).unwrap_or_default()
-}
-
-/// `value` with the keys of every object sorted and no white space: equal values give equal text.
-pub fn canonical(value: &Value) -> String {
-    let mut sorted = value.clone();
-    sorted.sort_all_objects();
-    sorted.to_string()
-}
-
-/// A test of values against a JSON Schema, if `schema` is one. It may refer to no file or address.
-pub fn validator(schema: &Value) -> Option<impl Fn(&Value) -> bool + use<>> {
-    const URL: &str = "urn:sayso:schema";
-    let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
-    compiler.use_loader(Box::new(boon::SchemeUrlLoader::new()));
-    compiler.enable_format_assertions();
-    compiler.add_resource(URL, schema.clone()).ok()?;
-    let index = compiler.compile(URL, &mut schemas).ok()?;
-    Some(move |value: &Value| schemas.validate(value, index).is_ok())
 }
 
 #[derive(Clone, Copy)]
