@@ -1,5 +1,7 @@
 //! Sorts the tables of `data/profiles` by tool, so that a hook, which starts cold, parses only the one that it needs.
 
+#![expect(clippy::disallowed_methods, reason = "the ban on IO is for the library")]
+
 use std::error::Error;
 use std::path::Path;
 use std::{env, fs};
