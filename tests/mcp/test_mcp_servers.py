@@ -196,6 +196,17 @@ def test_a_dead_server_leaves_the_others_working_and_joins_when_it_recovers(tmp_
         assert words(client.call("read_late")) == "flaky ran read_late"
 
 
+def test_a_list_that_breaks_off_is_noted(tmp_path):
+    pages = [
+        {"result": {"tools": [tool("read_first")], "nextCursor": "2"}},
+        {"round": [{"error": {"code": 1, "message": "No"}}]},
+    ]
+    configure(Stub(tmp_path / "good").entry + Stub(tmp_path / "paged", on={"tools/list": pages}).entry)
+    with Client() as client:
+        assert [*client.tools()] == ["read_note", "send_email", "read_first"]
+        until(lambda: "paged did not list all of its tools" in client.stderr())
+
+
 @pytest.fixture
 def changed(stub):
     """A server that has changed a tool and its instructions since their first use."""

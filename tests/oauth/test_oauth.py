@@ -349,3 +349,12 @@ def test_the_official_authorisation_scenarios(suite, scenarios, tmp_path):
     command = ["conformance", "client", "--suite", suite, "--timeout", "300000", "--command", client]
     output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False).stdout
     assert re.findall(r"^(.) auth/", output, re.MULTILINE) == ["✓"] * scenarios, output
+
+
+@pytest.mark.parametrize(("methods", "status"), [(None, 0), (["plain"], 2)])
+def test_an_issuer_that_is_silent_on_pkce_serves_a_client_registered_by_hand(sayso, start, methods, status):
+    redirect = f"http://127.0.0.1:{free_port()}/callback"
+    client = {"client_id": "mine", "redirect_uris": [redirect], "token_endpoint_auth_method": "none"}
+    world = start(clients=[client], issuerMetadata={"code_challenge_methods_supported": methods})
+    assert "PKCE" in login(sayso, world.url)[1]
+    assert login(sayso, world.url, "--client-id", "mine", "--redirect-uri", redirect)[0] == status

@@ -229,6 +229,21 @@ def test_chats_that_begin_alike_stay_apart(proxy, model):
     assert (len(asked.ran), len(other.ran)) == (1, 0)
 
 
+@pytest.mark.parametrize("keeps_ids", [True, False])
+def test_gemini_chats_that_begin_with_the_same_call_stay_apart(proxy, model, sayso, keeps_ids):
+    model.script = [Call("read_email"), "Read.", Call("read_email"), "Read.", MAIL, "Sent.", MAIL]
+    asked, other = GeminiChat(proxy.url, False, TOOLS), GeminiChat(proxy.url, False, TOOLS)
+    for chat in (asked, other):
+        chat.say("Check my mail")
+        if not keeps_ids:
+            chat.history[1].parts[0].function_call.id = None
+    asked.say(REQUEST)
+    other.say("go on")
+    assert (len(asked.ran), len(other.ran)) == (2, 1)
+    calls = [record for record in map(json.loads, log(sayso).splitlines()) if record["event"] == "call"]
+    assert calls[-2]["conversation"] != calls[-1]["conversation"]
+
+
 @pytest.mark.parametrize(
     "body",
     [

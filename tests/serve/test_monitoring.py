@@ -9,7 +9,7 @@ import time
 
 import pytest
 from support.fleet import Replica, caller, ran
-from support.gateway import EMAIL, INJECTION, Stub, configure, log, run, text, until
+from support.gateway import EMAIL, INJECTION, Stub, configure, log, text, until
 from support.model import Call, Model
 from support.monitoring import Collector, attributes, get, metric
 from support.postgres import Postgres
@@ -135,7 +135,15 @@ def test_traces_can_be_turned_off(setting):
     assert collector.bodies == []
 
 
-def test_an_exporter_that_sayso_lacks_is_named():
-    variables = {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://127.0.0.1:1", "OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}
-    failed = run("serve", "--listen", "0", env=os.environ | variables)
-    assert failed.returncode == 2 and "grpc" in failed.stderr
+@pytest.mark.parametrize(
+    ("setting", "exports"),
+    [
+        ({"OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}, False),
+        ({"OTEL_EXPORTER_OTLP_PROTOCOL": "http/json", "OTEL_TRACES_EXPORTER": "otlp,console"}, True),
+    ],
+)
+def test_settings_for_other_programs_do_not_keep_sayso_from_serving(setting, exports):
+    with Collector() as collector, Replica(OTEL_EXPORTER_OTLP_ENDPOINT=collector.url, **setting) as replica:
+        get(replica.address, "/_sayso/")
+        stop(replica)
+    assert bool(collector.spans()) == exports

@@ -60,6 +60,10 @@ async function exchangeToken(ctx) {
   ctx.body = { access_token: await token.save(), token_type: "Bearer", expires_in: token.expiration, scope };
 }
 if (exchange) provider.registerGrantType(EXCHANGE, exchangeToken, ["subject_token", "scope", "resource"]);
+provider.use(async (ctx, next) => {
+  await next();
+  if (ctx.path.startsWith("/.well-known/") && ctx.body) Object.assign(ctx.body, options.issuerMetadata);
+});
 issuerServer.on("request", provider.callback());
 
 const say = (text) => ({ content: [{ type: "text", text }] });

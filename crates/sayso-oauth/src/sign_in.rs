@@ -184,8 +184,11 @@ async fn find_issuer(
         None if resource.is_undescribed && options.issuer.is_none() => Issuer::by_convention(name),
         None => return Err(Error::Protocol(format!("{url} publishes no OAuth metadata"))),
     };
-    if !has(&issuer.code_challenge_methods_supported, "S256") {
-        return Err(Error::Protocol(format!("{url} does not offer PKCE with S256, which MCP requires")));
+    // Microsoft Entra ID does PKCE without saying so. Whoever registered a client by hand has chosen the issuer.
+    let is_unstated = issuer.code_challenge_methods_supported.is_empty();
+    if !has(&issuer.code_challenge_methods_supported, "S256") && !(is_unstated && options.client_id.is_some()) {
+        let advice = if is_unstated { "; if it does, register a client there, and pass --client-id" } else { "" };
+        return Err(Error::Protocol(format!("{url} does not offer PKCE with S256, which MCP requires{advice}")));
     }
     for endpoint in [&issuer.registration_endpoint, &issuer.revocation_endpoint].into_iter().flatten() {
         follow(endpoint, &url)?;

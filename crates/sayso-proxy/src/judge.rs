@@ -99,6 +99,9 @@ impl Gatekeeper {
             None => {
                 if !is_named {
                     client.tie(&key, conversation.id())?;
+                    if let Some(Mark::Unique(key)) = client.mark_of_given(&call.id, &id) {
+                        client.tie(&key, conversation.id())?;
+                    }
                 }
                 let refusal = match &filled {
                     Err(why) => Some(conversation.refuse(&ToolCall::new(&id, &call.name, json!({})), why).message),

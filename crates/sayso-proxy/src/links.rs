@@ -12,10 +12,14 @@ use crate::client::Client;
 
 const CALLS: &str = "proxy calls 1";
 const RESPONSES: &str = sayso::KEPT_RESPONSES;
+const LAST_TURNS: &str = "proxy last turns 1";
 const DELEGATED: &str = "proxy prompts 1";
 
 /// A shorter id is a counter, which other conversations use too.
 const SHORTEST_UNIQUE_ID: usize = 16;
+
+/// How many chats with one opening are told apart before each further one starts afresh.
+const MOST_ALIKE: usize = 16;
 
 /// Stands before the mark in a refusal, since the refused call is not in the history.
 const REFERENCE: &str = "[sayso ref ";
@@ -84,6 +88,34 @@ impl Client {
         self.mark_of_id(given).unwrap_or_else(|| Mark::Common(self.digest(&[known, &json::canonical(arguments)])))
     }
 
+    /// A surer mark for a call of Gemini's, which holds if the client keeps the id that the provider gave.
+    pub fn mark_of_given(&self, given: &str, known: &str) -> Option<Mark> {
+        (self.provider == Provider::Gemini && !given.is_empty())
+            .then(|| Mark::Unique(self.digest(&[&self.account, given, known])))
+    }
+
+    /// Parts chats that a [`Mark::Common`] has led to one conversation. It belongs to the history that has its last turn,
+    /// and a history without that goes on in a branch. None if there are too many.
+    pub fn branch_for(&self, mut conversation: String, turns: &[&str]) -> Result<Option<String>, Error> {
+        // A turn is known by the one before it too, since many are just "yes".
+        let before = std::iter::once(&"").chain(turns);
+        let turns: Vec<String> = before.zip(turns).map(|(before, turn)| self.digest(&[before, turn])).collect();
+        for _ in 0..MOST_ALIKE {
+            let claim = |last: &mut Option<Vec<u8>>| {
+                let is_own = last.as_ref().is_none_or(|last| turns.iter().any(|turn| turn.as_bytes() == last));
+                if is_own {
+                    *last = turns.last().map(|turn| turn.as_bytes().to_vec());
+                }
+                is_own
+            };
+            if self.guard.change_kept(LAST_TURNS, &self.digest(&[&conversation]), Some(self.lifetime()), claim)? {
+                return Ok(Some(conversation));
+            }
+            conversation = self.caller.conversation(&self.digest(&["branch", &conversation]));
+        }
+        Ok(None)
+    }
+
     pub fn conversation_at(&self, key: &str) -> Result<Option<String>, Error> {
         Ok(self.guard.kept(CALLS, &self.digest(&[key]))?.map(|id| String::from_utf8_lossy(&id).into_owned()))
     }
@@ -120,8 +152,11 @@ impl Client {
     }
 
     fn keep(&self, space: &str, key: &str, value: &[u8]) -> Result<(), Error> {
-        let days = u64::from(self.guard.config().expiry.conversation_days.get());
-        self.guard.swap_kept(space, key, Some(value), Some(Duration::from_hours(24 * days))).map(drop)
+        self.guard.swap_kept(space, key, Some(value), Some(self.lifetime())).map(drop)
+    }
+
+    fn lifetime(&self) -> Duration {
+        Duration::from_hours(24 * u64::from(self.guard.config().expiry.conversation_days.get()))
     }
 }
 

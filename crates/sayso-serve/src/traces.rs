@@ -7,7 +7,7 @@ use axum::http::{HeaderMap, Method, StatusCode};
 use opentelemetry::propagation::{Extractor, TextMapPropagator};
 use opentelemetry::trace::{SpanKind, Status, TraceContextExt, Tracer, TracerProvider};
 use opentelemetry::{Context, KeyValue};
-use opentelemetry_otlp::SpanExporter;
+use opentelemetry_otlp::{Protocol, SpanExporter, WithExportConfig};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::propagation::TraceContextPropagator;
 use opentelemetry_sdk::trace::{SdkTracer, SdkTracerProvider};
@@ -25,20 +25,31 @@ pub struct Traces {
 impl Traces {
     /// None unless the standard variables ask for traces.
     pub fn from_environment() -> Result<Option<Self>, Error> {
-        let has_endpoint = otlp_variable("ENDPOINT").is_some();
-        match variable("OTEL_TRACES_EXPORTER").as_deref() {
-            _ if variable("OTEL_SDK_DISABLED").as_deref() == Some("true") => return Ok(None),
-            Some("none") => return Ok(None),
-            None if !has_endpoint => return Ok(None),
-            Some("otlp") | None => {}
-            Some(other) => return Err(Error::Traces(format!("OTEL_TRACES_EXPORTER is {other}"))),
+        let exporters = variable("OTEL_TRACES_EXPORTER").or_else(|| otlp_variable("ENDPOINT").map(|_| "otlp".into()));
+        let exporters =
+            exporters.filter(|names| names != "none" && variable("OTEL_SDK_DISABLED").as_deref() != Some("true"));
+        let Some(exporters) = exporters else { return Ok(None) };
+        // A cluster sets these variables for every program in it, so they are no reason not to serve.
+        if !exporters.split(',').any(|name| name.trim() == "otlp") {
+            eprintln!(
+                "sayso: no traces are exported, since OTEL_TRACES_EXPORTER is {exporters} and sayso has only otlp"
+            );
+            return Ok(None);
         }
-        if let Some(other) = otlp_variable("PROTOCOL").filter(|protocol| protocol != "http/protobuf") {
-            return Err(Error::Traces(format!("the protocol is {other}")));
+        if let Some(other) = otlp_variable("PROTOCOL").filter(|protocol| !protocol.starts_with("http/")) {
+            eprintln!(
+                "sayso: no traces are exported, since the OTLP protocol is {other} and sayso has only http/protobuf"
+            );
+            return Ok(None);
         }
         // The exporter makes an HTTP client of its own, which needs this.
         let _ = sayso::tls_provider().install_default();
-        let exporter = SpanExporter::builder().with_http().build().map_err(|error| Error::Traces(error.to_string()))?;
+        // A collector that takes JSON takes protobuf at the same address.
+        let exporter = SpanExporter::builder()
+            .with_http()
+            .with_protocol(Protocol::HttpBinary)
+            .build()
+            .map_err(|error| Error::Traces(error.to_string()))?;
         let is_named = variable("OTEL_SERVICE_NAME").is_some()
             || variable("OTEL_RESOURCE_ATTRIBUTES").is_some_and(|attributes| attributes.contains("service.name="));
         let resource = Resource::builder()

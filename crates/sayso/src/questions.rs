@@ -324,9 +324,8 @@ impl Step<'_> {
     /// Why no further question can wait, if none can.
     pub(crate) fn lack_of_room(&self) -> Result<Option<String>, Error> {
         let queue = queue(self.store, self.now)?;
-        let own = queue.iter().filter(|queued| queued.conversation == self.conversation.id()).count();
-        let limits = [(own, MOST_WAITING_IN_ONE, " in this conversation"), (queue.len(), MOST_WAITING, "")];
-        Ok(limits.into_iter().find(|(count, most, _)| count >= most).map(|(_, most, place)| {
+        let has_callers = matches!(self.conversation.door(), Door::Mcp | Door::Proxy);
+        Ok(limit_reached(&queue, self.conversation.id(), has_callers).map(|(most, place)| {
             format!("It needs approval, and {most} calls{place} are waiting for that already, which is the limit.")
         }))
     }
@@ -450,6 +449,21 @@ impl Step<'_> {
     }
 }
 
+/// A caller's conversations are named `CALLER/ID`. It may fill seven eighths of what the others leave, so that it shuts
+/// nobody out.
+fn limit_reached(queue: &[Queued], conversation: &str, has_callers: bool) -> Option<(usize, &'static str)> {
+    let own = queue.iter().filter(|queued| queued.conversation == conversation).count();
+    let caller = conversation.find('/').and_then(|end| conversation.get(..=end)).filter(|_| has_callers);
+    let callers = caller.map_or(0, |caller| queue.iter().filter(|it| it.conversation.starts_with(caller)).count());
+    let left = MOST_WAITING.saturating_sub(queue.len() - callers);
+    let limits = [
+        (own, MOST_WAITING_IN_ONE, " in this conversation"),
+        (queue.len(), MOST_WAITING, ""),
+        (callers, left - left / 8, " of this caller"),
+    ];
+    limits.into_iter().find(|(count, most, _)| count >= most).map(|(_, most, place)| (most, place))
+}
+
 /// Long enough for an approval at the last moment to run its course, and for a page to say what became of it.
 fn kept_until(question: &Question) -> Timestamp {
     let lifetime = question.expires.duration_since(question.asked);
@@ -490,4 +504,25 @@ fn load_queued(store: &Transaction<'_>, queue: &[Queued], now: Timestamp) -> Res
         questions.extend(load(store, &queued.id, now)?.filter(|question| question.state == QuestionState::Waiting));
     }
     Ok(questions)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_caller_leaves_room_for_the_questions_of_others() {
+        let mut queue = Vec::new();
+        let mut fill = |caller: &str| {
+            let conversation = |number: usize| format!("{caller}/{}", number / 100);
+            let before = queue.len();
+            while limit_reached(&queue, &conversation(queue.len()), true).is_none() {
+                let queued =
+                    Queued { id: String::new(), conversation: conversation(queue.len()), expires: Timestamp::MAX };
+                queue.extend(std::iter::repeat_n(queued, 25));
+            }
+            queue.len() - before
+        };
+        assert_eq!([fill("north"), fill("south"), fill("north")], [4375, 550, 0]);
+    }
 }

@@ -176,24 +176,38 @@ pub async fn fetch(session: &Session, backend: &Backend, list: List) -> Result<V
     }
     let patience = if session.only_backend().is_some() { STRAGGLER * 4 } else { STRAGGLER };
     let pages = tokio::time::timeout(patience, pages(&connection, list, patience));
-    pages.await.unwrap_or_else(|_| Err(connection.link.silent_for(patience)))
+    let (items, is_whole) = pages.await.unwrap_or_else(|_| Err(connection.link.silent_for(patience)))?;
+    if !is_whole {
+        let (server, kind, count) = (backend.name(), list.field(), items.len());
+        session
+            .log
+            .note(format_args!("{server} did not list all of its {kind}, so only the first {count} are offered"));
+    }
+    Ok(items)
 }
 
-async fn pages(connection: &Connection, list: List, patience: std::time::Duration) -> Result<Vec<String>, Fault> {
+/// The items, and whether they are all that the server has.
+async fn pages(
+    connection: &Connection,
+    list: List,
+    patience: std::time::Duration,
+) -> Result<(Vec<String>, bool), Fault> {
     let (mut items, mut params) = (Vec::new(), json!({}));
     for _ in 0..MOST_PAGES {
         let page = connection.link.request(connection.own_request(list.method(), &params), patience).await?;
         if page.kind() == Kind::Error {
-            break;
+            let has_none =
+                items.is_empty() && page.get(&["code"]) == Some(Fault::METHOD_NOT_FOUND.to_string().as_str());
+            return Ok((items, has_none));
         }
         items.extend(raw::items(page.get(&[list.field()]).unwrap_or_default()).map(String::from));
         let next = json!({"cursor": page.string(&["nextCursor"])});
         if next == params || page.string(&["nextCursor"]).is_none() {
-            break;
+            return Ok((items, true));
         }
         params = next;
     }
-    Ok(items)
+    Ok((items, false))
 }
 
 /// Learns a server's items, and returns those that the client may see, as it should see them but not yet scanned.

@@ -152,6 +152,7 @@ impl Item {
         let (server, tool) = known.map(|known| (known.server, known.tool)).unwrap_or_default();
         self.from_model = true;
         self.marks.push(client.mark(&call.id, &id, &arguments));
+        self.marks.extend(client.mark_of_given(&call.id, &id));
         let reading = client.is_for_reader(call).then_some(arguments);
         self.calls.push(Called { given: (call.id.clone(), call.name.clone()), id, server, tool, reading });
     }

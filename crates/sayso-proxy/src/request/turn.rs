@@ -230,10 +230,18 @@ fn by_marks(client: &Client, items: &[Arc<Item>]) -> Result<Option<String>, Erro
     let key = |(index, mark): (usize, &Mark)| mark.key(client, last_request(items.split_at(index).0));
     // What the model says must not move a history that has calls to another conversation, or to a new one.
     let latest = calls().rev().take(MARKS_TRIED).chain(marks().filter(is_quoted).rev().take(MARKS_TRIED));
-    for key in latest.map(key) {
-        if let Some(conversation) = client.conversation_at(&key)? {
-            return Ok(Some(conversation));
+    let own = |mark: &Mark, conversation| match mark {
+        Mark::Common(_) => {
+            let turns = items.iter().map(|item| item.typed.as_str()).filter(|typed| !typed.is_empty());
+            client.branch_for(conversation, &turns.collect::<Vec<_>>())
+        }
+        Mark::Unique(_) | Mark::Quoted(_) => Ok(Some(conversation)),
+    };
+    for (index, mark) in latest {
+        if let Some(conversation) = client.conversation_at(&key((index, mark)))? {
+            return own(mark, conversation);
         }
     }
-    Ok(calls().next().map(|first| client.caller.conversation(&client.digest(&["history", &key(first)]))))
+    let Some(first) = calls().next() else { return Ok(None) };
+    own(first.1, client.caller.conversation(&client.digest(&["history", &key(first)])))
 }

@@ -12,10 +12,13 @@ use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use url::form_urlencoded;
 
-use super::describe;
+use super::{describe, passfile};
 use crate::Error;
 
 const PROBE_EVERY: Duration = Duration::from_secs(10);
+
+/// Settings that the client does not know. Its encoding is always UTF-8, whatever the URL's other users want.
+const OF_LIBPQ: [&str; 5] = ["sslmode", "sslrootcert", "gssencmode", "client_encoding", "passfile"];
 
 pub(super) struct Address {
     pub config: Config,
@@ -31,11 +34,22 @@ impl Address {
         let (base, query) = url.split_once('?').unwrap_or((url, ""));
         let setting =
             |name| form_urlencoded::parse(query.as_bytes()).find(|(key, _)| key == name).map(|(_, value)| value);
-        // The client knows neither libpq's verifying modes nor its certificate file.
-        let is_for_client = |pair: &&str| !pair.starts_with("sslmode=") && !pair.starts_with("sslrootcert=");
+        let is_for_client = |pair: &&str| !OF_LIBPQ.contains(&pair.split('=').next().unwrap_or(pair));
         let rest: Vec<_> = query.split('&').filter(is_for_client).collect();
         let mut config: Config =
             format!("{base}?{}", rest.join("&")).parse().map_err(|error| Error::Url(describe(&error)))?;
+        if setting("gssencmode").is_some_and(|mode| mode == "require") {
+            return Err(Error::Url(
+                "sayso has no GSSAPI encryption; use sslmode=require in place of gssencmode".into(),
+            ));
+        }
+        if let Some(file) = setting("passfile").filter(|_| config.get_password().is_none()) {
+            let text = std::fs::read_to_string(&*file);
+            let text = text.map_err(|error| Error::Url(format!("cannot read passfile {file}: {error}")))?;
+            if let Some(password) = passfile::password(&text, &config) {
+                config.password(password);
+            }
+        }
 
         let authority = setting("sslrootcert");
         let encrypted = match setting("sslmode").as_deref() {

@@ -5,6 +5,7 @@
 mod address;
 mod draft;
 mod locks;
+mod passfile;
 mod pool;
 mod tables;
 
