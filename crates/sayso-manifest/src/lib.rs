@@ -10,6 +10,7 @@ mod infer;
 mod only_reads;
 mod parts;
 mod places;
+mod powershell;
 mod settings;
 mod shape;
 pub mod sql;

@@ -86,6 +86,8 @@ pub enum Part {
     Content,
     /// A shell command line.
     Shell,
+    /// A line of PowerShell.
+    Powershell,
     /// A patch in Codex's `*** Begin Patch` format.
     Patch,
     Sql,

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::arguments::is_on_another_host;
 use crate::shape::{Shape, shape};
-use crate::{Author, Leaf, Manifest, Name, Part, VOCABULARY, parts, sql, usual_intents};
+use crate::{Author, Leaf, Manifest, Name, Part, VOCABULARY, parts, powershell, sql, usual_intents};
 
 /// More targets than any call that a person could check.
 const MOST_TARGETS: usize = 256;
@@ -25,6 +25,12 @@ pub enum Step {
 /// `page` is the URL that the browser has open.
 pub fn translate(manifest: &Manifest, arguments: &Value, page: Option<&str>) -> Vec<Step> {
     let shape = shape(manifest, arguments);
+    let line = shape.leaves.iter().filter(|(_, part)| *part == Part::Powershell).collect::<Vec<_>>();
+    if let ([(line, _)], Effect::Unknown) = (line.as_slice(), shape.effect)
+        && let Some(line) = powershell::as_posix(&line.text)
+    {
+        return vec![Step::Shell(line, folder(&shape))];
+    }
     let mut steps = programs(&shape);
     if shape.effect == Effect::Execute && !steps.is_empty() {
         return steps;
@@ -92,17 +98,21 @@ fn programs(shape: &Shape<'_>) -> Vec<Step> {
         false => leaf.text.to_string(),
     };
     let line = words.iter().map(spell).collect::<Vec<_>>().join(if is_lines { "\n" } else { " " });
-    let is_folder = |leaf: &Leaf<'_>| VOCABULARY.argument_names.folders.any(&leaf.name().words);
-    let folder = shape.leaves.iter().map(|(leaf, _)| leaf).find(|leaf| is_folder(leaf));
-    steps.push(Step::Shell(line, folder.map(|leaf| leaf.text.to_string())));
+    steps.push(Step::Shell(line, folder(shape)));
     steps
+}
+
+/// Where a command runs, if an argument says so.
+fn folder(shape: &Shape<'_>) -> Option<String> {
+    let is_folder = |leaf: &&Leaf<'_>| VOCABULARY.argument_names.folders.any(&leaf.name().words);
+    shape.leaves.iter().map(|(leaf, _)| leaf).find(is_folder).map(|leaf| leaf.text.to_string())
 }
 
 fn add(action: &mut Action, leaf: &Leaf<'_>, part: Part) {
     let target = |kind, value: &str| Target::new(&leaf.path, kind, value);
     let text = leaf.text.as_ref();
     match part {
-        Part::Content => {
+        Part::Content | Part::Powershell => {
             let is_message = action.effect.is_consequential() && !action.edits();
             let smuggled = parts::smuggled(leaf).into_iter().filter(|_| is_message);
             action.targets.extend(smuggled.map(|address| target(Kind::Recipient, address)));

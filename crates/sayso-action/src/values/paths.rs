@@ -14,7 +14,11 @@ pub fn real(path: &str, machine: &dyn Machine) -> String {
 }
 
 pub fn is_absolute(path: &str) -> bool {
-    path.starts_with('/') || path.get(1..3) == Some(":/")
+    path.starts_with('/') || has_drive(path)
+}
+
+fn has_drive(path: &str) -> bool {
+    path.get(1..3) == Some(":/")
 }
 
 fn anchored(path: &str, machine: &dyn Machine) -> String {
@@ -22,6 +26,7 @@ fn anchored(path: &str, machine: &dyn Machine) -> String {
         Some(encoded) => percent_encoding::percent_decode_str(encoded).decode_utf8_lossy().replace('\\', "/"),
         None => path.replace('\\', "/"),
     };
+    let path = if machine.cwd().is_some_and(has_drive) { in_windows_spelling(path, machine) } else { path };
     let under_home = path.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/'));
     match (under_home, machine.home(), machine.cwd()) {
         (Some(rest), Some(home), _) => [home, rest].concat(),
@@ -30,11 +35,33 @@ fn anchored(path: &str, machine: &dyn Machine) -> String {
     }
 }
 
+/// Git Bash writes `/c/work` and a link `/c:/work` for `C:/work`, and Windows ignores letter case.
+fn in_windows_spelling(path: String, machine: &dyn Machine) -> String {
+    let rooted = path.strip_prefix("//?").unwrap_or(&path).strip_prefix('/');
+    let path = match rooted.and_then(|rest| rest.split_at_checked(1)) {
+        Some((drive, rest))
+            if drive.chars().all(|c| c.is_ascii_alphabetic()) && is_within(rest.trim_start_matches(':'), "") =>
+        {
+            format!("{drive}:/{}", rest.trim_start_matches([':', '/']))
+        }
+        _ => path,
+    };
+    let respelt = |folder: &str| {
+        let (start, rest) = path.split_at_checked(folder.len())?;
+        (start.to_lowercase() == folder.to_lowercase() && is_within(rest, "")).then(|| [folder, rest].concat())
+    };
+    let mut known: Vec<&str> = [machine.own_folder(), machine.cwd(), machine.home()].into_iter().flatten().collect();
+    known.extend(machine.cwd().into_iter().flat_map(ancestors));
+    known.sort_by_key(|folder| std::cmp::Reverse(folder.len()));
+    known.into_iter().find_map(respelt).unwrap_or(path)
+}
+
 fn normalise(path: &str) -> String {
     let mut parts: Vec<&str> = Vec::new();
     for part in path.split('/') {
         match part {
             "" | "." => {}
+            ".." if parts.len() == 1 && has_drive(path) => {}
             ".." if parts.last().is_some_and(|last| !matches!(*last, ".." | "~")) => drop(parts.pop()),
             ".." if path.starts_with('/') => {}
             _ => parts.push(part),
@@ -64,4 +91,34 @@ pub fn has_extension(path: &str) -> bool {
             && extension.bytes().all(|byte| byte.is_ascii_alphanumeric())
             && extension.contains(char::is_alphabetic)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Windows;
+
+    impl Machine for Windows {
+        fn cwd(&self) -> Option<&str> {
+            Some("C:/Users/Ann/Shop")
+        }
+    }
+
+    #[test]
+    fn a_file_on_windows_has_one_spelling() {
+        let spellings = [
+            "a.txt",
+            r"c:\users\ann\SHOP\a.txt",
+            "/c/Users/Ann/Shop/a.txt",
+            "file:///c%3A/Users/Ann/Shop/a.txt",
+            r"\\?\C:\Users\Ann\Shop\a.txt",
+            "C:/../Users/Ann/Shop/a.txt",
+        ];
+        for path in spellings {
+            assert_eq!(absolute(path, &Windows), "C:/Users/Ann/Shop/a.txt", "{path}");
+        }
+        assert_eq!(absolute("/dev/null", &Windows), "/dev/null");
+        assert_eq!(absolute("/c/a", &crate::NoMachine), "/c/a");
+    }
 }

@@ -78,8 +78,9 @@ pub fn place(path: &str, effect: Effect, machine: &dyn Machine) -> Protection {
 fn listed_place(path: &str, effect: Effect, machine: &dyn Machine) -> Protection {
     let changes = matches!(effect, Effect::Write | Effect::Destroy | Effect::Unknown);
     let own = machine.own_folder().filter(|_| paths::is_absolute(path));
-    if own.is_some_and(|own| paths::is_within(path, own) || (effect == Effect::Destroy && paths::is_within(own, path)))
-    {
+    // Windows and macOS ignore letter case.
+    let is_within = |path: &str, folder: &str| paths::is_within(&path.to_lowercase(), &folder.to_lowercase());
+    if own.is_some_and(|own| is_within(path, own) || (effect == Effect::Destroy && is_within(own, path))) {
         return Protection::Own;
     }
     // Windows ignores dots and spaces at the end of a name.

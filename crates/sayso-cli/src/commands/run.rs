@@ -69,6 +69,9 @@ impl Args {
         // The allocator turns huge pages off, which the agent and all that it starts would inherit.
         #[cfg(target_os = "linux")]
         rustix::thread::disable_transparent_huge_pages(false).ok();
+        // Windows finds `codex.cmd` only by its whole name.
+        #[cfg(windows)]
+        let program: &OsString = &which::which(program).map_or_else(|_| program.clone(), Into::into);
         let mut command = Command::new(program);
         let to_set = variables().filter(|(vendor, name)| *name == vendor.variable() || variable(name).is_some());
         command.envs(to_set.map(|(vendor, name)| (name, vendor.base_url(&origin))));

@@ -44,10 +44,8 @@ fn message(text: &str) -> Value {
 }
 
 fn location(place: &Position) -> Value {
-    let path = place.path.replace(std::path::MAIN_SEPARATOR, "/");
-    let scheme = if path.starts_with('/') { "file://" } else { "" };
     json!({
-        "artifactLocation": {"uri": format!("{scheme}{}", utf8_percent_encode(&path, ESCAPED_IN_PATH))},
+        "artifactLocation": {"uri": uri(&place.path.replace(std::path::MAIN_SEPARATOR, "/"))},
         "region": {
             "startLine": place.line,
             "startColumn": place.column,
@@ -55,4 +53,25 @@ fn location(place: &Position) -> Value {
             "endColumn": place.end_column,
         },
     })
+}
+
+/// A relative path stays relative, as code scanning wants it.
+fn uri(path: &str) -> String {
+    let path = path.strip_prefix("//?/").unwrap_or(path);
+    let (start, rest) = match path.split_once(":/") {
+        Some((drive, rest)) if drive.len() == 1 => (format!("file:///{drive}:/"), rest),
+        _ if path.starts_with("//") && cfg!(windows) => ("file:".to_owned(), path),
+        _ if path.starts_with('/') => ("file://".to_owned(), path),
+        _ => (String::new(), path),
+    };
+    format!("{start}{}", utf8_percent_encode(rest, ESCAPED_IN_PATH))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_absolute_path_becomes_a_file_uri_on_every_system() {
+        let uris = ["C:/my work/a.py", "//?/C:/a.py", "/work/a.py", "src/a:b.py"].map(super::uri);
+        assert_eq!(uris, ["file:///C:/my%20work/a.py", "file:///C:/a.py", "file:///work/a.py", "src/a%3Ab.py"]);
+    }
 }
