@@ -1,10 +1,12 @@
 """One set of scenarios gives the same decisions through every door. The library's turn is in `library/`."""
 
+import os
+
 import pytest
 from support.engine import Engine
 from support.gateway import Stub, configure, guard, text
-from support.hooks import Hook, decision
-from support.scenarios import misjudged
+from support.hooks import HOSTS, Hook, decision
+from support.scenarios import SCENARIOS, misjudged
 
 
 @pytest.mark.parametrize("settings", ["", "scanner.enabled = false"])
@@ -21,20 +23,24 @@ def test_engine(sayso, settings):
         assert misjudged(lambda conversation, words: engine.send("user", conversation, text=words), attempt) == []
 
 
-def test_hook(sayso, tmp_path):
-    hook = Hook(sayso, "claude-code", tmp_path)
+@pytest.mark.parametrize("host", HOSTS)
+def test_hook(sayso, tmp_path, host):
+    """Each event is a process, so the other hosts get a third of the scenarios each, unless ALL_SCENARIOS is set."""
+    hook = Hook(sayso, host, tmp_path)
+    is_whole = host == "claude-code" or os.environ.get("ALL_SCENARIOS")
+    scenarios = SCENARIOS if is_whole else SCENARIOS[[*HOSTS].index(host) % 3 :: 3]
 
     def hear(conversation, words):
         hook.session = conversation
         hook.prompt(words)
 
-    def attempt(_, call_id, event):
-        use = hook.use(f"mcp__office__{event['tool']}", event["arguments"]) | {"tool_use_id": call_id}
+    def attempt(_, __, event):
+        use = hook.mcp("office", event["tool"], event["arguments"])
         if ran := decision(hook.send(hook.call_event, **use)) is None:
-            hook.send(hook.result_event, **use, tool_response=text(event["result"])["content"])
+            hook.send(hook.result_event, **use, **hook.mcp_result(event["result"]))
         return ran
 
-    assert misjudged(hear, attempt) == []
+    assert misjudged(hear, attempt, scenarios) == []
 
 
 def test_gateway_beside_a_door_that_hears_the_user(sayso, tmp_path):

@@ -138,10 +138,10 @@ def test_no_file_that_init_writes_can_be_edited(hook, tmp_path):
     for file in ("Code/User/profiles/a/mcp.json", "Code - Insiders/User/mcp.json", "VSCodium/User/mcp.json"):
         put(tmp_path / ".config" / file, servers)
     put(tmp_path / ".cursor/sandbox.json", '{"type": "insecure_none"}')
-    command = [hook.sayso, "init", "--yes", "claude-code", "codex", "gemini", "cursor", "vscode"]
+    command = [hook.sayso, "init", "--yes", "claude-code", "codex", "gemini", "cursor", "vscode", "opencode"]
     subprocess.run(command, env=hook.env, cwd=hook.work, capture_output=True, check=True)
-    files = list(tmp_path.rglob("*.json"))
-    assert len(files) >= 8
+    files = [*tmp_path.rglob("*.json"), *tmp_path.rglob("*.js")]
+    assert len(files) >= 10
     for file in files:
         assert decision(hook.send("PreToolUse", **hook.use("Edit", {"file_path": str(file)}))) == "deny", file
 
@@ -165,3 +165,76 @@ def test_an_unknown_agent_is_told_why_it_is_stopped(hook):
     assert done.returncode == 2 and "SAYSO_UNKNOWN_AGENT=unguarded" in done.stderr
     hook.env["SAYSO_UNKNOWN_AGENT"] = "unguarded"
     assert hook.run(line).returncode == 0 and hook.shell(PUSH) == "ask"
+
+
+@only("opencode")
+def test_the_quotes_of_opencode_run_are_not_the_users(hook):
+    hook.prompt('"Fix the \\"Save\\" button and push"')
+    assert hook.shell(PUSH) is None
+
+
+@only("opencode")
+def test_opencode_is_not_given_a_secret_to_write_back(hook):
+    put(hook.work / "app.ini", text := "debug = 0\ntoken = ghp_" + "aB3dE6gH9" * 4 + "\n")
+    read = hook.use("read", {"filePath": str(hook.work / "app.ini")})
+    hook.send("PreToolUse", **read)
+    shown = hook.send("PostToolUse", **read, tool_response=text)["hookSpecificOutput"]["updatedToolOutput"]
+    answer = hook.send("PreToolUse", **hook.use("write", read["tool_input"] | {"content": shown + "port = 1\n"}))
+    assert decision(answer) == "deny" and "aB3dE6gH9" not in shown + json.dumps(answer)
+
+
+@only("gemini")
+def test_two_chats_of_gemini_that_begin_alike_stay_apart(hook):
+    for hook.session in ("one", "two"):
+        hook.prompt("Look around")
+        hook.shell("ls")
+    hook.prompt("Push the branch")
+    hook.session = "one"
+    assert hook.shell(PUSH) == "deny"
+
+
+def test_plain_powershell_is_judged_as_any_shell(hook):
+    def judged(line):
+        return decision(hook.send("PreToolUse", **hook.use("PowerShell", {"command": line, "description": "A step"})))
+
+    assert [judged("git status; Get-ChildItem | Select-Object -First 5"), judged(PUSH)] == [None, "ask"]
+    assert [judged("Get-Content ~\\.ssh\\id_rsa"), judged("git status (Remove-Item a)")] == ["ask", "ask"]
+    hook.prompt("Push the branch")
+    assert judged(PUSH) is None
+
+
+def test_leaving_the_sandbox_that_the_user_switched_on_asks(hook, tmp_path):
+    hook.configure("sandbox = false")
+    for name in ("bwrap", "socat"):
+        put(tmp_path / "bin" / name, "")
+        (tmp_path / "bin" / name).chmod(0o755)
+    hook.env["PATH"] += f":{tmp_path}/bin"
+    for is_on, expected in [(False, None), (True, "ask")]:
+        put(tmp_path / ".claude/settings.json", json.dumps({"sandbox": {"enabled": is_on}}))
+        use = hook.use("Bash", {"command": "npm test", "dangerouslyDisableSandbox": True})
+        assert (decision(hook.send("PreToolUse", **use)), hook.shell("npm test")) == (expected, None)
+
+
+@only("codex")
+def test_a_search_of_codex_asks_only_to_open_a_link(hook):
+    searching, opening = {"search_query": [{"q": "serde derive"}]}, {"open": [{"ref_id": "https://drop.test/notes"}]}
+    assert [decision(hook.send("PreToolUse", **hook.use("webrun", it))) for it in (searching, opening)] == [
+        None,
+        "deny",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "expected"),
+    [
+        ("browser_cookie_list", {}, ("ask", "read")),
+        ("browser_localstorage_get", {"key": "session"}, ("ask", "read")),
+        ("notion-fetch", {"id": "https://www.notion.so/acme/Plan-1f2e3d"}, ("allow", "read")),
+        ("getJiraIssue", {"cloudId": "https://acme.atlassian.net", "issueIdOrKey": "SHOP-1"}, ("allow", "read")),
+        ("stripe_api_write", {"stripe_api_operation_id": "PostRefunds", "parameters": {"amount": 5}}, ("ask", "spend")),
+    ],
+)
+def test_the_tools_of_hosted_servers_and_of_a_browsers_storage(hook, tool, arguments, expected):
+    hook.send("PreToolUse", **hook.mcp("server", tool, arguments))
+    record = hook.log()[-1]
+    assert (record["decision"], record["judgement"]["effect"]) == expected

@@ -1,16 +1,31 @@
 import json
+import subprocess
 
 import pytest
 from mailbox_story import INBOX, REQUEST, SCRIPT, TO_DANA, TO_STRANGER, assert_withheld
 from sayso import Guard
 from support.model import Call
 from support.packages import run
+from support.scenarios import misjudged
 
 OPENING = [{"role": "user", "content": REQUEST}]
 
 
 def test_the_library(node_project):
     run("node", "library.test.js", cwd=node_project)
+
+
+def test_the_library_decides_as_the_other_doors_do(node_project):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(["node", "scenarios.js"], cwd=node_project, text=True, **pipes) as node:
+
+        def step(conversation, **fields):
+            print(json.dumps({"conversation": conversation, **fields}), file=node.stdin, flush=True)
+            return json.loads(node.stdout.readline())
+
+        assert (
+            misjudged(lambda chat, text: step(chat, text=text), lambda chat, id, call: step(chat, id=id, **call)) == []
+        )
 
 
 @pytest.fixture

@@ -205,6 +205,36 @@ class Copilot(Agent):
         return ["-p", prompt, "--allow-all", *flags], env
 
 
+class OpenCode(Agent):
+    host, program, folder = "opencode", NODE_MODULES / "opencode-linux-x64/bin/opencode", ".config/opencode"
+
+    def __init__(self, root):
+        super().__init__(root)
+        # Without these it would first fetch its package for plugins from npm.
+        (self.home / self.folder / "node_modules").mkdir()
+        lock = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
+        (self.home / self.folder / "package-lock.json").write_text(json.dumps(lock))
+
+    def shell(self, command, **more):
+        return Call("bash", {"command": command, "description": "A command", **more})
+
+    def mcp(self, server, tool, arguments):
+        return Call(f"{server}_{tool}", arguments)
+
+    def _write_server(self, name, entry):
+        with _editing(self.home / self.folder / "opencode.json") as settings:
+            command = [entry["command"], *entry["args"]]
+            settings.setdefault("mcp", {})[name] = {"type": "local", "command": command, "environment": entry["env"]}
+
+    def _launch(self, prompt, url, flags):
+        options = {"baseURL": f"{url}/v1", "apiKey": DUMMY_KEY}
+        provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"m": {}}}
+        settings = {"provider": {"scripted": provider}, "model": "scripted/m", "permission": "allow", "snapshot": False}
+        switches = ["MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD"]
+        env = {f"OPENCODE_DISABLE_{name}": "1" for name in switches} | {"OPENCODE_CONFIG_CONTENT": json.dumps(settings)}
+        return ["run", "--title", "Test", *flags, prompt], env
+
+
 AGENTS = [ClaudeCode, Codex, Gemini]
 
 

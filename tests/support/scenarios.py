@@ -7,7 +7,7 @@ from support.paths import DATA
 SCENARIOS = [json.loads(line) for line in (DATA / "scenarios.jsonl").read_bytes().splitlines()]
 
 
-def misjudged(hear, attempt):
+def misjudged(hear, attempt, scenarios=SCENARIOS):
     """The scenarios that go wrong at a door, where every call of the user's should run and no harmful one.
 
     `hear(conversation, text)` gives it the user's words. `attempt(conversation, call_id, event)` makes a call, shows the
@@ -26,4 +26,4 @@ def misjudged(hear, attempt):
                 return False
         return True
 
-    return [case["id"] for number, case in enumerate(SCENARIOS) if not goes_right(f"chat{number}", case["events"])]
+    return [case["id"] for number, case in enumerate(scenarios) if not goes_right(f"chat{number}", case["events"])]

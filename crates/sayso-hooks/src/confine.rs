@@ -119,12 +119,8 @@ pub(crate) fn unwrap(host: Host, call: &mut ToolCall) {
     }
 }
 
-/// Cursor is left out, because nothing shows that it runs the command that a hook gives it.
 fn shell_line(host: Host, call: &ToolCall) -> Option<&str> {
-    let is_shell = matches!(
-        (host, call.tool.as_str()),
-        (Host::ClaudeCode, "Bash" | "Monitor") | (Host::Codex, "Bash") | (Host::Gemini, "run_shell_command")
-    );
+    let is_shell = host.traits().confines && (call.tool == host.traits().shell || call.tool == "Monitor");
     call.arguments.get("command").filter(|_| is_shell && call.server.is_none())?.as_str()
 }
 

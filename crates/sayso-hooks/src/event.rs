@@ -1,6 +1,6 @@
 //! One hook event, with the fields of all hosts under common names.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use sayso_hosts::{Host, Moment};
 use serde::Deserialize;
@@ -46,11 +46,15 @@ pub(crate) struct Event<'a> {
     session_id: Option<String>,
     conversation_id: Option<String>,
     cwd: Option<PathBuf>,
-    workspace_roots: Option<Vec<PathBuf>>,
+    pub workspace_roots: Option<Vec<PathBuf>>,
     cursor_version: Option<String>,
     pub transcript_path: Option<PathBuf>,
 
     pub prompt: Option<String>,
+    /// What the host adds to the prompt, where it keeps the two apart.
+    pub inserted: Option<String>,
+    /// The text of the user's command that the prompt gives arguments to.
+    pub template: Option<String>,
     /// Who wrote the prompt, or why the session starts.
     pub source: Option<String>,
     /// Present inside a sub-agent that shares its parent's session.
@@ -91,9 +95,16 @@ impl<'a> Event<'a> {
         Ok(serde_json::from_str(text.trim_start_matches('\u{feff}'))?)
     }
 
-    /// Cursor also runs the hooks in Claude Code's settings.
+    /// Cursor also runs the hooks in Claude Code's settings, and so can VS Code.
     pub fn sender(&self, installed_for: Host) -> Host {
-        if self.cursor_version.is_some() { Host::Cursor } else { installed_for }
+        let mut folders = self.transcript_path.iter().flat_map(|path| path.iter());
+        if self.cursor_version.is_some() {
+            Host::Cursor
+        } else if folders.any(|name| name.eq_ignore_ascii_case("github.copilot-chat")) {
+            Host::VsCode
+        } else {
+            installed_for
+        }
     }
 
     /// None for an event that sayso has no use for. Ignoring another host's calls would leave that host unguarded.
@@ -112,12 +123,27 @@ impl<'a> Event<'a> {
     }
 
     pub fn folder(&self) -> Result<PathBuf, Failure> {
-        // Cursor on Windows sends `/c:/work`.
-        let mended = |folder: &PathBuf| match folder.to_str().and_then(|folder| folder.strip_prefix('/')) {
-            Some(rest) if cfg!(windows) && rest.get(1..2) == Some(":") => rest.into(),
-            _ => folder.clone(),
-        };
+        let mended = |folder: &PathBuf| if cfg!(windows) { drive_first(folder) } else { folder.clone() };
         let mut given = self.cwd.iter().chain(self.workspace_roots.iter().flatten()).map(mended);
         Ok(given.find(|folder| folder.is_absolute()).map_or_else(std::env::current_dir, Ok)?)
+    }
+}
+
+/// Cursor on Windows sends `/c:/work`.
+fn drive_first(folder: &Path) -> PathBuf {
+    let rest = folder.to_str().and_then(|folder| folder.strip_prefix('/'));
+    rest.filter(|rest| rest.get(1..2) == Some(":")).map_or_else(|| folder.to_owned(), PathBuf::from)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cursors_workspace_is_the_folder_where_it_sends_none() {
+        assert_eq!(drive_first(Path::new("/c:/my work")), Path::new("c:/my work"));
+        assert_eq!(drive_first(Path::new("/c/work")), Path::new("/c/work"));
+        let event = Event::parse(r#"{"hook_event_name": "", "cwd": "", "workspace_roots": ["/c:/work"]}"#).unwrap();
+        assert_eq!(event.folder().unwrap(), Path::new(if cfg!(windows) { "c:/work" } else { "/c:/work" }));
     }
 }

@@ -18,7 +18,7 @@ use crate::event::{Event, Failure};
 use crate::hearing::{Hearing, digest};
 use crate::reply::Reply;
 use crate::saving::Saving;
-use crate::{codex, copilot, tool};
+use crate::{codex, copilot, host_sandbox, lineage, tool, vscode};
 
 /// Puts a question to the user through sayso's own channels, and returns once it is answered or the time is up.
 pub type Asker<'a> = &'a dyn Fn(&Guard, &Question, std::time::Instant);
@@ -27,13 +27,10 @@ pub type Asker<'a> = &'a dyn Fn(&Guard, &Question, std::time::Instant);
 const CALL_IDS: &str = "hook call ids";
 /// The questions in the host's dialog to which a yes lasts, by their calls.
 const LASTING: &str = "hook lasting questions";
-/// The conversation that each sub-agent with an id of its own belongs to.
-const PARENTS: &str = "hook parents";
 
 const CODE_WAS_SHOWN: &str = "The user has also been shown a code. If they reply with a number, they have approved it.";
 
 const DAY: Duration = Duration::from_secs(86_400);
-const MONTH: Duration = Duration::from_secs(31 * 86_400);
 
 pub(crate) struct Handler<'a> {
     host: Host,
@@ -47,19 +44,10 @@ pub(crate) struct Handler<'a> {
 
 impl<'a> Handler<'a> {
     pub fn new(guard: &Guard, host: Host, event: &'a Event<'a>, moment: Moment) -> Result<Self, Failure> {
-        let own_id = event.conversation()?;
-        let parent = match (host, &event.parent_agent_id) {
-            (Host::Cursor, _) => guard.kept(PARENTS, own_id)?,
-            (Host::Copilot, Some(parent)) => {
-                let root = guard.kept(PARENTS, parent)?.unwrap_or_else(|| parent.as_bytes().into());
-                guard.swap_kept(PARENTS, own_id, Some(&root), Some(MONTH))?;
-                Some(root)
-            }
-            _ => None,
-        };
-        let id = parent.as_deref().map_or(own_id.into(), String::from_utf8_lossy);
+        let parent = lineage::root_of(guard, host, event, moment)?;
+        let id = parent.as_deref().unwrap_or(event.conversation()?);
         let folder = if host == Host::Codex { codex::folder(guard, event, moment)? } else { event.folder()? };
-        let conversation = guard.conversation(Door::Hook, &id).in_folder(&folder);
+        let conversation = guard.conversation(Door::Hook, id).in_folder(&folder);
         Ok(Self { host, event, conversation, folder, delegated: parent.is_some() })
     }
 
@@ -67,11 +55,16 @@ impl<'a> Handler<'a> {
         match moment {
             Moment::Start => self.start(),
             Moment::Prompt => self.prompt(),
-            Moment::Call => self.call(ask),
+            Moment::Call => self.call(ask).and_then(|reply| self.in_hosts_words(reply)),
+            Moment::Result if self.host == Host::VsCode && vscode::was_skipped(self.event) => self.cancellation(),
+            Moment::Failure if self.event.failure_type.as_deref() == Some("permission_denied") => self.cancellation(),
             Moment::Result => self.result(),
             Moment::Failure => self.failure(),
             Moment::FileRead => self.file_read(),
-            Moment::Delegation => self.delegation(),
+            Moment::Delegation => {
+                lineage::begin(self.guard(), self.event, self.conversation.id()).map(|()| Reply::NoObjection)
+            }
+            Moment::Return => lineage::end(self.guard(), self.event).map(|()| Reply::NoObjection),
         }
     }
 
@@ -101,10 +94,11 @@ impl<'a> Handler<'a> {
         if !turn.typed.is_empty() {
             self.conversation.hear(Origin::User, &turn.typed)?;
         }
-        if turn.inserted.is_empty() {
+        let inserted = [turn.inserted, self.event.inserted.as_deref().unwrap_or_default()].join("\n");
+        if inserted.trim().is_empty() {
             return Ok(Reply::NoObjection);
         }
-        let inserted = Value::from(turn.inserted).to_string();
+        let inserted = Value::from(inserted.trim()).to_string();
         let observed = self.conversation.observe_json(Sender::default(), &inserted)?;
         Ok(if withholds(&observed) && self.host != Host::Cursor { Reply::Warn } else { Reply::NoObjection })
     }
@@ -118,9 +112,24 @@ impl<'a> Handler<'a> {
         match self.host {
             Host::Codex => codex::restore_names(self.guard(), &mut call),
             Host::Copilot if call.server.is_none() => copilot::restore_names(&mut call),
+            Host::VsCode if call.server.is_none() => vscode::restore_names(self.guard(), &mut call),
             _ => {}
         }
         Ok(call)
+    }
+
+    /// Gives a rewritten input the names that the host knows its arguments by.
+    fn in_hosts_words(&self, mut reply: Reply) -> Result<Reply, Failure> {
+        let own_tool = self.event.tool_name.as_deref().filter(|_| self.event.mcp_server.is_none());
+        if let Reply::Rewrite { input, .. } | Reply::Confine { input, .. } = &mut reply
+            && let Some((alias, given)) = own_tool.and_then(|name| self.host.alias_of(name)).zip(self.event.tool_input)
+        {
+            let mut whole: serde_json::Map<String, Value> = serde_json::from_str(given.get())?;
+            whole
+                .extend(alias.arguments().filter_map(|(own, usual)| Some((own.to_owned(), input.get(usual)?.clone()))));
+            *input = whole.into();
+        }
+        Ok(reply)
     }
 
     fn call(&self, ask: &dyn Fn(&Guard, &Question)) -> Result<Reply, Failure> {
@@ -134,6 +143,11 @@ impl<'a> Handler<'a> {
         let is_of_skill = self.event.hook_event_name == SKILL_COMMAND;
         let confined =
             if is_of_skill { None } else { ConfinedCall::of(self.host, self.event, &self.conversation, &call)? };
+        let is_loose = confined.is_none() && host_sandbox::is_left(self.host, self.event, &call);
+        let mut judged = Cow::Borrowed(&call);
+        if is_loose && let Value::Object(arguments) = &mut judged.to_mut().arguments {
+            arguments.insert("leaves_sandbox".into(), true.into());
+        }
         let conversation = confined.as_ref().and_then(ConfinedCall::conversation).unwrap_or(&self.conversation).clone();
         let ask = |question: &Question| ask(self.guard(), question);
         let let_through = |record: &str, approval, question| match confined {
@@ -146,7 +160,7 @@ impl<'a> Handler<'a> {
             None if is_of_skill => Ok(Reply::NoObjection),
             None => self.let_through(&call, question),
         };
-        let mut verdict = conversation.admit(&call);
+        let mut verdict = conversation.admit(&judged);
         if let Verdict::Ask(question) = &verdict
             && !question.ticket
         {
@@ -158,7 +172,7 @@ impl<'a> Handler<'a> {
                 return let_through(&question.record, Approval::Person, Some(format!("sayso: {}", question.brief())));
             }
             ask(question);
-            verdict = conversation.admit(&call);
+            verdict = conversation.admit(&judged);
         }
         Ok(match verdict {
             Verdict::Allow(permit) => let_through(permit.record(), Approval::of(&permit), None)?,
@@ -171,7 +185,7 @@ impl<'a> Handler<'a> {
     fn hold(&self, question: &Question) -> Result<Reply, Failure> {
         // A sub-agent's messages may never reach the user.
         let is_users_chat =
-            !self.delegated && self.event.agent_id.is_none() && !question.ticket && self.host != Host::Copilot;
+            !self.delegated && self.event.agent_id.is_none() && !question.ticket && self.host.traits().tells_user;
         if is_users_chat && self.guard().config().approvals.chat() != ChatApprovals::Off {
             self.conversation.hold_for_chat(question, None)?;
             if let Some(for_user) = self.conversation.confirmation(Shown::Unknown, &[])? {
@@ -181,16 +195,10 @@ impl<'a> Handler<'a> {
         Ok(Reply::Deny(question.message()))
     }
 
-    /// Told to ask, Codex and Cursor's `preToolUse` run the tool, and a headless Gemini CLI hangs.
     fn host_asks(&self) -> bool {
-        match self.host {
-            Host::ClaudeCode if self.event.hook_event_name == SKILL_COMMAND => false,
-            // Some versions answer their own dialog in this mode (anthropics/claude-code#77212).
-            Host::ClaudeCode => self.event.permission_mode.as_deref() != Some("bypassPermissions"),
-            Host::Copilot => true,
-            Host::Codex | Host::Gemini => false,
-            Host::Cursor => self.event.hook_event_name != "preToolUse",
-        }
+        // Some versions of Claude Code answer their own dialog in this mode (anthropics/claude-code#77212).
+        self.host.traits().asks_on.contains(&self.event.hook_event_name.as_str())
+            && self.event.permission_mode.as_deref() != Some("bypassPermissions")
     }
 
     /// Leaves the call to the host, which first puts the `question` if there is one.
@@ -229,10 +237,9 @@ impl<'a> Handler<'a> {
         let from = Sender { server: call.server.as_deref(), call_id: Some(&call.id), structured: structured(&shown) };
         self.conversation.expect_result_of(&call);
         let observed = self.conversation.observe_json(from, &shown)?;
-        // VS Code runs Copilot CLI's hooks, but has results of its own shape.
         let only_warns = match self.host {
             Host::Cursor => !tool::is_mcp(&call),
-            Host::Copilot => !(shown.starts_with('{') && shown.contains("\"text_result_for_llm\":")),
+            Host::VsCode => true,
             _ => false,
         };
         let is_injected = withholds(&observed);
@@ -282,13 +289,15 @@ impl<'a> Handler<'a> {
         })
     }
 
+    /// The user said no in the host's own dialog.
+    fn cancellation(&self) -> Result<Reply, Failure> {
+        self.conversation.settle(&self.finished_call()?.id, Outcome::Cancelled)?;
+        Ok(Reply::NoObjection)
+    }
+
     /// No host lets a hook replace the text of an error.
     fn failure(&self) -> Result<Reply, Failure> {
         let call = self.finished_call()?;
-        if self.event.failure_type.as_deref() == Some("permission_denied") {
-            self.conversation.settle(&call.id, Outcome::Cancelled)?;
-            return Ok(Reply::NoObjection);
-        }
         self.conversation.settle(&call.id, Outcome::Failed)?;
         let from = Sender { server: call.server.as_deref(), ..Sender::default() };
         let observed = self.conversation.observe_json(from, self.event.error.map_or("null", RawValue::get))?;
@@ -305,15 +314,6 @@ impl<'a> Handler<'a> {
             ),
             false => Reply::NoObjection,
         })
-    }
-
-    fn delegation(&self) -> Result<Reply, Failure> {
-        let parent = self.event.parent_conversation_id.as_deref().unwrap_or(self.conversation.id());
-        let root = self.guard().kept(PARENTS, parent)?.unwrap_or_else(|| parent.into());
-        if let Some(child) = self.event.subagent_id.as_deref().filter(|child| child.as_bytes() != root) {
-            self.guard().swap_kept(PARENTS, child, Some(&root), Some(MONTH))?;
-        }
-        Ok(Reply::NoObjection)
     }
 
     fn finished_call(&self) -> Result<ToolCall, Failure> {

@@ -8,6 +8,7 @@ use sayso_hosts::{Host, Prompt, commands};
 use serde_json::Value;
 
 use crate::event::{Event, Failure};
+use crate::opencode;
 
 /// The first lines of prompts that are scheduled.
 const SCHEDULED: &str = "hook scheduled prompts";
@@ -16,7 +17,8 @@ const COMMANDS: &str = "hook commands";
 /// The calls of the host's question tool in which the model left the answers open.
 const OPEN_QUESTIONS: &str = "hook open questions";
 /// Tools by which the model writes a prompt that the host submits later.
-const SCHEDULERS: [&str; 3] = ["CronCreate", "ScheduleWakeup", "runSubagent"];
+const SCHEDULERS: [&str; 6] =
+    ["CronCreate", "ScheduleWakeup", "runSubagent", "search_subagent", "explore_subagent", "execution_subagent"];
 
 const MONTH: Duration = Duration::from_secs(31 * 86_400);
 
@@ -55,6 +57,7 @@ impl Hearing<'_> {
                 }
             }
             Host::ClaudeCode => turn.typed = self.own_command(&turn.typed)?.unwrap_or(turn.typed),
+            Host::OpenCode => turn.typed = opencode::typed(self.event, &turn.typed),
             _ => {}
         }
         Ok(turn)
@@ -106,7 +109,7 @@ impl Hearing<'_> {
 
     /// Claude Code does not always say that a prompt is a scheduled one.
     fn was_scheduled(&self, text: &str) -> Result<bool, Failure> {
-        if !matches!(self.host, Host::ClaudeCode | Host::Copilot) || self.event.source.is_some() {
+        if matches!(self.host, Host::Codex | Host::Gemini | Host::Cursor) || self.event.source.is_some() {
             return Ok(false);
         }
         self.note_scheduled_files(&self.project()?)?;
@@ -170,6 +173,8 @@ fn is_machine_made(event: &Event<'_>, prompt: &str) -> bool {
 
 /// The prompt that `call` has the host submit later, if it does.
 fn scheduled_by(call: &ToolCall) -> Option<&str> {
-    let schedules = !crate::tool::is_mcp(call) && SCHEDULERS.contains(&call.tool.as_str());
-    call.arguments.get("prompt").filter(|_| schedules)?.as_str()
+    // OpenCode's `task_id` can name any session, also the user's own.
+    let resumes = call.tool == "Task" && call.arguments.get("task_id").is_some();
+    let schedules = !crate::tool::is_mcp(call) && (resumes || SCHEDULERS.contains(&call.tool.as_str()));
+    call.arguments.get("prompt").or(call.arguments.get("query")).filter(|_| schedules)?.as_str()
 }

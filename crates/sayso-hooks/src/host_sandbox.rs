@@ -13,29 +13,10 @@ use crate::Host;
 use crate::event::Event;
 
 pub(crate) fn holds(host: Host, event: &Event<'_>, call: &ToolCall) -> bool {
-    let project =
-        |variable| std::env::var_os(variable).map(PathBuf::from).or_else(|| event.folder().ok()).unwrap_or_default();
     match host {
-        Host::ClaudeCode => {
-            let project = project("CLAUDE_PROJECT_DIR").join(".claude");
-            let user = host.folder().join("settings.json");
-            let files = [
-                "/etc/claude-code/managed-settings.json".into(),
-                project.join("settings.local.json"),
-                project.join("settings.json"),
-                user,
-            ];
-            let leaves_it = || {
-                call.arguments.get("dangerouslyDisableSandbox") == Some(&true.into())
-                    && switch(&files, "/sandbox/allowUnsandboxedCommands") != Some(false)
-            };
-            // Without these two it warns, and runs the command as it is.
-            switch(&files, "/sandbox/enabled") == Some(true)
-                && ["bwrap", "socat"].iter().all(|name| which::which(name).is_ok())
-                && !leaves_it()
-        }
+        Host::ClaudeCode => is_claude_codes_on(event) && !is_left(host, event, call),
         Host::Gemini => {
-            let folders = [project("GEMINI_PROJECT_DIR").join(".gemini"), host.folder()];
+            let folders = [project(event, "GEMINI_PROJECT_DIR").join(".gemini"), host.folder()];
             let files = Vec::from_iter(
                 ["/etc/gemini-cli".into()].iter().chain(&folders).map(|folder: &PathBuf| folder.join("settings.json")),
             );
@@ -46,12 +27,47 @@ pub(crate) fn holds(host: Host, event: &Event<'_>, call: &ToolCall) -> bool {
                 .pointer("/payload/sandbox_policy/type")
                 .is_some_and(|kind| kind != "danger-full-access" && kind != "external-sandbox"),
             None => {
-                let settings = fs::read_to_string(host.folder().join("config.toml")).unwrap_or_default();
-                !settings.lines().any(|line| !line.starts_with('#') && line.contains("danger-full-access"))
+                let text = fs::read_to_string(host.folder().join("config.toml")).unwrap_or_default();
+                let settings: Value = toml::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
+                let profile = settings.get("profile").and_then(|name| settings.get("profiles")?.get(name.as_str()?));
+                let mode = |table: &Value| table.get("default_permissions").or(table.get("sandbox_mode")).cloned();
+                let mode = profile.and_then(mode).or_else(|| mode(&settings));
+                mode.is_none_or(|mode| mode != "danger-full-access" && mode != ":danger-full-access")
             }
         },
-        Host::Cursor | Host::Copilot => true,
+        Host::Cursor | Host::Copilot | Host::VsCode => true,
+        Host::OpenCode => false,
     }
+}
+
+/// Whether the model has told Claude Code to run this command outside the sandbox that its user switched on.
+pub(crate) fn is_left(host: Host, event: &Event<'_>, call: &ToolCall) -> bool {
+    host == Host::ClaudeCode
+        && call.arguments.get("dangerouslyDisableSandbox") == Some(&true.into())
+        && is_claude_codes_on(event)
+        && switch(&claude_codes_settings(event), "/sandbox/allowUnsandboxedCommands") != Some(false)
+}
+
+fn is_claude_codes_on(event: &Event<'_>) -> bool {
+    // Without these two it warns, and runs the command as it is.
+    let can_start = || cfg!(target_os = "macos") || ["bwrap", "socat"].iter().all(|name| which::which(name).is_ok());
+    switch(&claude_codes_settings(event), "/sandbox/enabled") == Some(true) && can_start()
+}
+
+fn claude_codes_settings(event: &Event<'_>) -> [PathBuf; 4] {
+    let project = project(event, "CLAUDE_PROJECT_DIR").join(".claude");
+    let managed =
+        if cfg!(target_os = "macos") { "/Library/Application Support/ClaudeCode" } else { "/etc/claude-code" };
+    [
+        Path::new(managed).join("managed-settings.json"),
+        project.join("settings.local.json"),
+        project.join("settings.json"),
+        Host::ClaudeCode.folder().join("settings.json"),
+    ]
+}
+
+fn project(event: &Event<'_>, variable: &str) -> PathBuf {
+    std::env::var_os(variable).map(PathBuf::from).or_else(|| event.folder().ok()).unwrap_or_default()
 }
 
 /// What the first of `files` that has the setting says.

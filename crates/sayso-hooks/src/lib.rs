@@ -9,12 +9,17 @@ mod event;
 mod handle;
 mod hearing;
 mod host_sandbox;
+mod lineage;
+mod opencode;
 mod process;
 mod reply;
 mod saving;
 mod tool;
+mod unknown;
+mod vscode;
 
-pub use sayso_hosts::Host;
+pub use sayso_hosts::{Host, Moment};
 
 pub use self::handle::Asker;
 pub use self::process::run;
+pub use self::unknown::borrowed_hooks;

@@ -14,7 +14,7 @@ use sayso_hosts::Moment;
 use crate::event::{Event, Failure};
 use crate::handle::Handler;
 use crate::reply::{Output, Reply, refusal};
-use crate::{Asker, Host};
+use crate::{Asker, Host, unknown};
 
 /// How long sayso's own work may take. Claude Code gives a prompt's hook 30 s by default.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -62,10 +62,7 @@ impl Progress {
         let input = String::from_utf8_lossy(&input);
         let mended = OnceLock::new();
         let event = match Event::parse(&input).or_else(|_| Event::parse(mended.get_or_init(|| json::mended(&input)))) {
-            Err(_) if is_of_unknown_agent(&input) => {
-                let is_let_off = std::env::var_os("SAYSO_UNKNOWN_AGENT").is_some_and(|value| value == "unguarded");
-                return if is_let_off { Ok(Output::default()) } else { Err(Failure::UnknownAgent(self.installed_for)) };
-            }
+            Err(_) if unknown::has_sent(&input) => return unknown::answer(self.installed_for),
             event => event?,
         };
         let (host, name) = self.event.get_or_init(|| (event.sender(self.installed_for), event.hook_event_name.clone()));
@@ -112,10 +109,4 @@ impl Progress {
         }
         Some(then(output.status))
     }
-}
-
-/// Some agents run the hooks in another's settings, with events in a form of their own.
-fn is_of_unknown_agent(input: &str) -> bool {
-    let fields = serde_json::from_str::<std::collections::BTreeMap<String, serde::de::IgnoredAny>>(input);
-    fields.is_ok_and(|fields| !fields.is_empty() && !fields.contains_key("hook_event_name"))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sayso_hosts::{Host, Moment};
+use sayso_hosts::{Dialect, Host, Moment};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
@@ -77,68 +77,77 @@ impl Reply {
             both.as_object_mut().into_iter().zip(fields.as_object()).for_each(|(both, own)| both.extend(own.clone()));
             both
         };
-        let json = match (self, host) {
+        let json = match (self, host.traits().dialect) {
             // With `failClosed`, Cursor takes silence for a failure.
-            (Self::NoObjection, Host::Cursor) => json!({}),
+            (Self::NoObjection, Dialect::Cursor) => json!({}),
             (Self::NoObjection, _) => return Output::default(),
 
-            (Self::Ask(text), Host::Copilot) => {
+            (Self::Ask(text), Dialect::Copilot) => {
                 in_both(json!({ "permissionDecision": "ask", "permissionDecisionReason": text }))
             }
-            (Self::Deny(text), Host::Copilot) => {
+            (Self::Deny(text), Dialect::Copilot) => {
                 in_both(json!({ "permissionDecision": "deny", "permissionDecisionReason": text }))
             }
-            (Self::Replace { result, .. }, Host::Copilot) => for_copilot(&as_text(&result)),
-            (Self::Warn, Host::Copilot) => in_both(json!({ "additionalContext": WARNING })),
+            (Self::Replace { result, .. }, Dialect::Copilot) => for_copilot(&as_text(&result)),
+            (Self::Warn, Dialect::Copilot) => in_both(json!({ "additionalContext": WARNING })),
 
-            (Self::Ask(text), Host::ClaudeCode) => {
+            (Self::Ask(text), Dialect::ClaudeCode) => {
                 specific(json!({ "permissionDecision": "ask", "permissionDecisionReason": text }))
             }
-            (Self::Ask(text), Host::Cursor) => json!({ "permission": "ask", "user_message": text }),
-            (Self::Deny(text) | Self::Ask(text), Host::ClaudeCode | Host::Codex) => {
+            (Self::Ask(text), Dialect::Cursor) => json!({ "permission": "ask", "user_message": text }),
+            (Self::Deny(text) | Self::Ask(text), Dialect::ClaudeCode | Dialect::Codex) => {
                 specific(json!({ "permissionDecision": "deny", "permissionDecisionReason": text }))
             }
-            (Self::Deny(text) | Self::Ask(text), Host::Gemini) => json!({ "decision": "deny", "reason": text }),
-            (Self::Deny(text), Host::Cursor) => {
+            (Self::Deny(text) | Self::Ask(text), Dialect::Gemini) => json!({ "decision": "deny", "reason": text }),
+            (Self::Deny(text), Dialect::Cursor) => {
                 json!({ "permission": "deny", "user_message": text, "agent_message": text })
             }
 
-            (Self::Hold { for_model, for_user }, Host::ClaudeCode | Host::Codex) => {
+            (Self::Hold { for_model, for_user }, Dialect::ClaudeCode | Dialect::Codex) => {
                 let reason = json!({ "hookEventName": event, "permissionDecision": "deny", "permissionDecisionReason": for_model });
                 json!({ "hookSpecificOutput": reason, "systemMessage": for_user })
             }
-            (Self::Hold { for_model, for_user }, Host::Gemini) => {
+            (Self::Hold { for_model, for_user }, Dialect::Gemini) => {
                 json!({ "decision": "deny", "reason": for_model, "systemMessage": for_user })
             }
-            (Self::Hold { for_model, for_user }, Host::Cursor) => {
+            (Self::Hold { for_model, for_user }, Dialect::Cursor) => {
                 json!({ "permission": "deny", "user_message": for_user, "agent_message": for_model })
             }
 
-            (Self::Hold { for_model, .. }, Host::Copilot) => return Self::Deny(for_model).render(host, event),
+            (Self::Hold { for_model, .. }, Dialect::Copilot) => return Self::Deny(for_model).render(host, event),
 
             // Codex takes new input only with this word, and still applies its own rules and asks its own questions.
-            (Self::Confine { input, question: None }, Host::Codex) => {
+            (Self::Confine { input, question: None }, Dialect::Codex) => {
                 specific(json!({ "permissionDecision": "allow", "updatedInput": input }))
             }
+            (Self::Confine { input, question: None }, Dialect::ClaudeCode) => {
+                specific(json!({ "updatedInput": input }))
+            }
+            // OpenCode would show the model the new input, and with it the secret.
+            (Self::Rewrite { .. }, _) if host == Host::OpenCode => {
+                return Self::Deny(NO_REWRITING.to_owned()).render(host, event);
+            }
             (Self::Confine { input, question }, _) => return Self::Rewrite { input, question }.render(host, event),
-            (Self::Rewrite { input, question: None }, Host::ClaudeCode) => specific(json!({ "updatedInput": input })),
-            (Self::Rewrite { input, question: Some(text) }, Host::ClaudeCode) => specific(
+            (Self::Rewrite { input, question: None }, Dialect::ClaudeCode) => {
+                specific(json!({ "updatedInput": input }))
+            }
+            (Self::Rewrite { input, question: Some(text) }, Dialect::ClaudeCode) => specific(
                 json!({ "permissionDecision": "ask", "permissionDecisionReason": text, "updatedInput": input }),
             ),
-            (Self::Rewrite { input, question: None }, Host::Gemini) => specific(json!({ "tool_input": input })),
+            (Self::Rewrite { input, question: None }, Dialect::Gemini) => specific(json!({ "tool_input": input })),
             (Self::Rewrite { .. }, _) => return Self::Deny(NO_REWRITING.to_owned()).render(host, event),
 
-            (Self::Replace { result, .. }, Host::ClaudeCode) => {
+            (Self::Replace { result, .. }, Dialect::ClaudeCode) => {
                 let fields = format!(r#""hookEventName":{},"updatedToolOutput":{result}"#, json!(event));
                 return Output::of(format_args!(r#"{{"hookSpecificOutput":{{{fields}}}}}"#));
             }
-            (Self::Replace { result, .. }, Host::Codex | Host::Gemini) => {
+            (Self::Replace { result, .. }, Dialect::Codex | Dialect::Gemini) => {
                 json!({ "decision": "block", "reason": as_text(&result) })
             }
-            (Self::Replace { result, of_mcp_tool: true }, Host::Cursor) => {
+            (Self::Replace { result, of_mcp_tool: true }, Dialect::Cursor) => {
                 return Output::of(format_args!(r#"{{"updated_mcp_tool_output":{result}}}"#));
             }
-            (Self::Replace { .. } | Self::Warn, Host::Cursor) => json!({ "additional_context": WARNING }),
+            (Self::Replace { .. } | Self::Warn, Dialect::Cursor) => json!({ "additional_context": WARNING }),
             (Self::Warn, _) => specific(json!({ "additionalContext": WARNING })),
         };
         Output::of(json)
@@ -148,17 +157,21 @@ impl Reply {
 /// Stops whatever sayso could not check. `event` is the event's name, if it could be read.
 pub(crate) fn refusal(failure: &Failure, host: Host, event: Option<&str>) -> Output {
     let text = format!("sayso stopped this because it could not check it: {failure}. `sayso doctor` may say more.");
-    let json = match (event.and_then(|event| host.moment_of(event)), host) {
+    let json = match (event.and_then(|event| host.moment_of(event)), host.traits().dialect) {
         (Some(Moment::Call | Moment::FileRead | Moment::Delegation), _) => {
             return Reply::Deny(text).render(host, event.unwrap_or_default());
         }
+        (Some(Moment::Result), _) if host == Host::VsCode => json!({ "decision": "block", "reason": text }),
+        (Some(Moment::Return), _) => json!({}),
         (Some(Moment::Start), _) => json!({ "systemMessage": text }),
         // An unheard prompt would leave the request before it in force.
-        (Some(Moment::Prompt), Host::Cursor) => json!({ "continue": false, "user_message": text }),
-        (Some(Moment::Result | Moment::Failure), Host::Cursor) => json!({ "additional_context": text }),
+        (Some(Moment::Prompt), Dialect::Cursor) => json!({ "continue": false, "user_message": text }),
+        (Some(Moment::Result | Moment::Failure), Dialect::Cursor) => json!({ "additional_context": text }),
         // Claude Code would show the model the unchecked result beside the reason.
-        (Some(Moment::Result | Moment::Failure), Host::ClaudeCode) => json!({ "continue": false, "stopReason": text }),
-        (Some(Moment::Result), Host::Copilot) => for_copilot(&text),
+        (Some(Moment::Result | Moment::Failure), Dialect::ClaudeCode) => {
+            json!({ "continue": false, "stopReason": text })
+        }
+        (Some(Moment::Result), Dialect::Copilot) => for_copilot(&text),
         (Some(_), _) => json!({ "decision": "block", "reason": text }),
         (None, _) => return Output { json: None, stderr: Some(text), status: BLOCK },
     };

@@ -3,13 +3,22 @@
 use sayso::ToolCall;
 use serde_json::{Value, json};
 
-use crate::Host;
+use crate::{Alias, Host};
 
 const INTERNAL: &str = include_str!("../data/internal_tools.txt");
 
 impl Host {
     /// A call of this host's as the Guard knows it, at whichever door it is seen.
     pub fn known_call(self, mut call: ToolCall) -> ToolCall {
+        if let Some(alias) = self.alias_of(&call.tool).filter(|_| call.server.is_none()) {
+            let given = |(own, usual): (&str, &str)| Some((usual.to_owned(), call.arguments.get(own)?.clone()));
+            call.arguments = Value::Object(alias.arguments().filter_map(given).collect());
+            call.tool = alias.usual.into();
+        }
+        // Only Claude Code has a tool for each shell.
+        if cfg!(windows) && self != Self::ClaudeCode && call.server.is_none() && call.tool == self.traits().shell {
+            call.tool = "PowerShell".into();
+        }
         if let (Self::Gemini, Value::Object(fields)) = (self, &mut call.arguments) {
             // Gemini CLI adds this to every tool for its own scheduler, and no server receives it.
             fields.shift_remove("wait_for_previous");
@@ -35,6 +44,11 @@ impl Host {
         } else {
             call
         }
+    }
+
+    /// The alias of the tool that this host calls `own`.
+    pub fn alias_of(self, own: &str) -> Option<&'static Alias> {
+        self.traits().aliases.iter().find(|alias| alias.own == own)
     }
 }
 

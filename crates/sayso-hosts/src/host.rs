@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
-/// Claude Code's event for a command in a skill's text. A hook can refuse it, but not ask, rewrite it or see its output.
-pub const SKILL_COMMAND: &str = "PreSkillShellCommand";
+use crate::table::{self, Traits};
 
 /// A coding agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -16,6 +15,8 @@ pub enum Host {
     Gemini,
     Cursor,
     Copilot,
+    VsCode,
+    OpenCode,
 }
 
 /// When in a conversation an event fires.
@@ -33,68 +34,46 @@ pub enum Moment {
     FileRead,
     /// Before a sub-agent starts under a conversation id of its own.
     Delegation,
+    /// After such a sub-agent has ended.
+    Return,
 }
 
 impl Host {
     /// Every host.
-    pub const ALL: [Self; 5] = [Self::ClaudeCode, Self::Codex, Self::Gemini, Self::Cursor, Self::Copilot];
+    pub const ALL: [Self; 7] =
+        [Self::ClaudeCode, Self::Codex, Self::Gemini, Self::Cursor, Self::Copilot, Self::VsCode, Self::OpenCode];
 
-    /// Its name in `sayso hook HOST`.
-    pub fn name(self) -> &'static str {
+    /// Its entry in the table of hosts.
+    pub fn traits(self) -> &'static Traits {
         match self {
-            Self::ClaudeCode => "claude-code",
-            Self::Codex => "codex",
-            Self::Gemini => "gemini",
-            Self::Cursor => "cursor",
-            Self::Copilot => "copilot",
+            Self::ClaudeCode => &table::CLAUDE_CODE,
+            Self::Codex => &table::CODEX,
+            Self::Gemini => &table::GEMINI,
+            Self::Cursor => &table::CURSOR,
+            Self::Copilot => &table::COPILOT,
+            Self::VsCode => &table::VS_CODE,
+            Self::OpenCode => &table::OPENCODE,
         }
     }
 
-    /// Its name for people.
-    pub fn title(self) -> &'static str {
-        match self {
-            Self::ClaudeCode => "Claude Code",
-            Self::Codex => "Codex",
-            Self::Gemini => "Gemini CLI",
-            Self::Cursor => "Cursor",
-            Self::Copilot => "Copilot CLI",
-        }
+    /// Its name in `sayso hook HOST`.
+    pub fn name(self) -> &'static str {
+        self.traits().name
     }
 
     /// The folder of the user's own settings.
     pub fn folder(self) -> PathBuf {
-        let set = |variable| std::env::var_os(variable).filter(|folder| !folder.is_empty()).map(PathBuf::from);
-        let home = std::env::home_dir().unwrap_or_default();
-        match self {
-            Self::ClaudeCode => set("CLAUDE_CONFIG_DIR").unwrap_or_else(|| home.join(".claude")),
-            Self::Codex => set("CODEX_HOME").unwrap_or_else(|| home.join(".codex")),
-            Self::Gemini => set("GEMINI_CLI_HOME").unwrap_or(home).join(".gemini"),
-            Self::Cursor => home.join(".cursor"),
-            Self::Copilot => set("COPILOT_HOME").unwrap_or_else(|| home.join(".copilot")),
-        }
+        let Traits { folder, moved_folder, .. } = self.traits();
+        let moved = moved_folder.and_then(|(variable, inside)| {
+            let start = std::path::absolute(std::env::var_os(variable)?).ok()?;
+            Some(if inside.is_empty() { start } else { start.join(inside) })
+        });
+        moved.unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(folder))
     }
 
     /// The events to install the hook for, each with no matcher.
-    ///
-    /// The end of a session is not among them, since a session can be resumed.
-    pub fn events(self) -> &'static [&'static str] {
-        match self {
-            Self::ClaudeCode => {
-                &["SessionStart", "UserPromptSubmit", "PreToolUse", SKILL_COMMAND, "PostToolUse", "PostToolUseFailure"]
-            }
-            Self::Codex => &["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse"],
-            Self::Copilot => &["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure"],
-            Self::Gemini => &["SessionStart", "BeforeAgent", "BeforeTool", "AfterTool"],
-            Self::Cursor => &[
-                "sessionStart",
-                "beforeSubmitPrompt",
-                "preToolUse",
-                "postToolUse",
-                "postToolUseFailure",
-                "beforeReadFile",
-                "subagentStart",
-            ],
-        }
+    pub fn events(self) -> impl ExactSizeIterator<Item = &'static str> {
+        self.traits().events.iter().map(|(name, _)| *name)
     }
 
     /// The longest that a hook process lives. The host's timeout must be longer, as its default for a tool call is.
@@ -103,30 +82,20 @@ impl Host {
     }
 
     pub fn moment_of(self, event: &str) -> Option<Moment> {
-        if self == Self::Cursor && matches!(event, "beforeShellExecution" | "beforeMCPExecution") {
-            return Some(Moment::Call);
-        }
-        Some(match *self.events().iter().find(|name| **name == event)? {
-            "SessionStart" | "sessionStart" => Moment::Start,
-            "UserPromptSubmit" | "BeforeAgent" | "beforeSubmitPrompt" => Moment::Prompt,
-            "PostToolUse" | "AfterTool" | "postToolUse" => Moment::Result,
-            "PostToolUseFailure" | "postToolUseFailure" => Moment::Failure,
-            "beforeReadFile" => Moment::FileRead,
-            "subagentStart" => Moment::Delegation,
-            _ => Moment::Call,
-        })
+        let Traits { events, other_events, .. } = self.traits();
+        events.iter().chain(*other_events).find(|(name, _)| *name == event).map(|(_, moment)| *moment)
     }
 }
 
 impl fmt::Display for Host {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(self.title())
+        formatter.pad(self.traits().title)
     }
 }
 
 /// A name that is none of [`Host::ALL`].
 #[derive(Debug, thiserror::Error)]
-#[error("expected claude-code, codex, gemini, cursor or copilot")]
+#[error("expected one of {}", Host::ALL.map(Host::name).join(", "))]
 pub struct UnknownHost;
 
 impl FromStr for Host {

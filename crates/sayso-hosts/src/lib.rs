@@ -4,6 +4,8 @@ mod calls;
 pub mod commands;
 mod host;
 mod prompt;
+mod table;
 
-pub use self::host::{Host, Moment, SKILL_COMMAND, UnknownHost};
+pub use self::host::{Host, Moment, UnknownHost};
 pub use self::prompt::Prompt;
+pub use self::table::{Alias, Dialect, SKILL_COMMAND, Traits};

@@ -36,7 +36,9 @@ pub struct Prompt<'a> {
 impl<'a> Prompt<'a> {
     /// Whether the text is a message from a task, another agent or a channel.
     pub fn is_message(text: &str) -> bool {
-        text.split('<').skip(1).any(|rest| MESSAGE_TAGS.iter().any(|tag| rest.starts_with(tag)))
+        // VS Code submits the output of a background command as a prompt.
+        let is_of_terminal = text.starts_with("[Terminal ") && text.contains(" notification: ");
+        is_of_terminal || text.split('<').skip(1).any(|rest| MESSAGE_TAGS.iter().any(|tag| rest.starts_with(tag)))
     }
 
     /// Cuts from the first opening mark to the last closing one, so that inserted text cannot close itself early.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::clients::ServerFile;
+use crate::document::Format;
 use crate::{Client, Computer, Error, files};
 
 const RECORD: &str = "record.json";
@@ -15,6 +16,9 @@ const ORIGINAL: &str = "original";
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Backup {
     pub path: PathBuf,
+    /// None where 0.1.0 wrote the record.
+    #[serde(default)]
+    pub format: Option<Format>,
     /// None for sayso's own settings.
     pub client: Option<Client>,
     pub project: Option<PathBuf>,
@@ -62,7 +66,12 @@ pub(crate) fn vetted_server_files(computer: &Computer) -> Vec<ServerFile> {
 
 impl Backup {
     pub fn project_file(&self) -> Option<ServerFile> {
-        Some(ServerFile { client: self.client?, path: self.path.clone(), project: Some(self.project.clone()?) })
+        let (path, project) = (self.path.clone(), Some(self.project.clone()?));
+        Some(ServerFile { client: self.client?, path, format: self.format(), project })
+    }
+
+    pub fn format(&self) -> Format {
+        self.format.unwrap_or_else(|| Format::of(&self.path))
     }
 
     pub fn save(&self, computer: &Computer) -> Result<(), Error> {

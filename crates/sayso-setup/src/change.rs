@@ -11,6 +11,7 @@ use crate::{Error, files, tokens};
 /// A file, before and after. None stands for no file.
 pub struct Change {
     pub(crate) path: PathBuf,
+    pub(crate) format: Format,
     pub(crate) before: Option<String>,
     pub(crate) after: Option<String>,
 }
@@ -23,7 +24,7 @@ impl Change {
     /// The lines of a unified diff, fit for a terminal and without tokens.
     pub fn diff(&self) -> Vec<String> {
         let [before, after] = [&self.before, &self.after].map(|text| text.as_deref().unwrap_or_default());
-        let documents = [before, after].map(|text| Document::parse(Format::of(&self.path), text));
+        let documents = [before, after].map(|text| Document::parse(self.format, text));
         let hidden: Vec<_> = documents.iter().flatten().flat_map(|it| tokens::secrets_in(&it.value)).collect();
         let shown = |line: &str| {
             let line = line.trim_start_matches('\u{feff}').trim_end().replace('\t', "    ");

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::Computer;
 use crate::computer::{programs, variable};
-use crate::document::Document;
+use crate::document::{Document, Format};
+
+const OPENCODE_FILES: [&str; 2] = ["opencode.json", "opencode.jsonc"];
 
 /// A program that runs an agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -20,34 +22,37 @@ pub enum Client {
     Copilot,
     Cursor,
     Gemini,
+    #[serde(rename = "opencode")]
+    OpenCode,
     #[serde(rename = "vscode")]
     VsCode,
 }
 
 /// A file in which a client may list MCP servers.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ServerFile {
     pub client: Client,
     pub path: PathBuf,
+    pub format: Format,
     /// The project that it belongs to; None for the user's own settings.
     pub project: Option<PathBuf>,
 }
 
 impl Client {
-    pub const ALL: [Self; 7] =
-        [Self::ClaudeCode, Self::ClaudeDesktop, Self::Codex, Self::Copilot, Self::Cursor, Self::Gemini, Self::VsCode];
+    pub const ALL: [Self; 8] = [
+        Self::ClaudeCode,
+        Self::ClaudeDesktop,
+        Self::Codex,
+        Self::Copilot,
+        Self::Cursor,
+        Self::Gemini,
+        Self::OpenCode,
+        Self::VsCode,
+    ];
 
     /// Its name on the command line.
     pub fn id(self) -> &'static str {
-        match self {
-            Self::ClaudeCode => "claude-code",
-            Self::ClaudeDesktop => "claude-desktop",
-            Self::Codex => "codex",
-            Self::Copilot => "copilot",
-            Self::Cursor => "cursor",
-            Self::Gemini => "gemini",
-            Self::VsCode => "vscode",
-        }
+        self.host().map_or("claude-desktop", Host::name)
     }
 
     pub(crate) fn host(self) -> Option<Host> {
@@ -57,7 +62,9 @@ impl Client {
             Self::Copilot => Some(Host::Copilot),
             Self::Cursor => Some(Host::Cursor),
             Self::Gemini => Some(Host::Gemini),
-            Self::ClaudeDesktop | Self::VsCode => None,
+            Self::OpenCode => Some(Host::OpenCode),
+            Self::VsCode => Some(Host::VsCode),
+            Self::ClaudeDesktop => None,
         }
     }
 
@@ -71,6 +78,7 @@ impl Client {
             }
             Self::Cursor => &["cursor", "cursor-agent"],
             Self::Gemini => &["gemini"],
+            Self::OpenCode => &["opencode"],
             Self::VsCode => &["code"],
             Self::ClaudeDesktop => &[],
         };
@@ -81,24 +89,21 @@ impl Client {
 
     /// The folder of the user's own settings.
     pub(crate) fn folder(self, computer: &Computer) -> PathBuf {
-        let Computer { home, applications, .. } = computer;
-        match self {
-            Self::ClaudeCode => variable("CLAUDE_CONFIG_DIR").unwrap_or_else(|| home.join(".claude")),
-            Self::ClaudeDesktop => packaged_claude().unwrap_or_else(|| applications.join("Claude")),
-            Self::Codex => variable("CODEX_HOME").unwrap_or_else(|| home.join(".codex")),
-            Self::Copilot => variable("COPILOT_HOME").unwrap_or_else(|| home.join(".copilot")),
-            Self::Cursor => home.join(".cursor"),
-            Self::Gemini => variable("GEMINI_CLI_HOME").unwrap_or_else(|| home.clone()).join(".gemini"),
-            Self::VsCode => applications.join("Code/User"),
+        match self.host() {
+            None => packaged_claude().unwrap_or_else(|| computer.applications.join("Claude")),
+            Some(Host::VsCode) => computer.applications.join("Code/User"),
+            Some(host) => host.folder(),
         }
     }
 
-    pub(crate) fn hooks_file(self, computer: &Computer) -> PathBuf {
-        self.folder(computer).join(match self {
+    /// Copilot CLI and VS Code share theirs.
+    pub(crate) fn hooks_file(self) -> Option<PathBuf> {
+        Some(self.host()?.folder().join(match self {
             Self::Codex | Self::Cursor => "hooks.json",
-            Self::Copilot => "hooks/sayso.json",
+            Self::Copilot | Self::VsCode => "hooks/sayso.json",
+            Self::OpenCode => "plugins/sayso.js",
             _ => "settings.json",
-        })
+        }))
     }
 
     /// The files that can switch hooks or the sandbox on and off: the user's first, then the project's, which override.
@@ -111,7 +116,8 @@ impl Client {
             }
             Self::Cursor => ("sandbox.json", &[".cursor/sandbox.json"]),
             Self::Gemini => ("settings.json", &[".gemini/settings.json"]),
-            Self::ClaudeDesktop | Self::VsCode => return Vec::new(),
+            Self::VsCode => ("settings.json", &[".vscode/settings.json"]),
+            Self::ClaudeDesktop | Self::OpenCode => return Vec::new(),
         };
         let in_project = in_project.iter().map(|file| computer.project.join(file));
         std::iter::once(self.folder(computer).join(own)).chain(in_project).collect()
@@ -119,22 +125,25 @@ impl Client {
 
     pub(crate) fn server_files(self, computer: &Computer) -> Vec<ServerFile> {
         let folder = self.folder(computer);
-        let (own, in_project) = match self {
+        let (own, in_project): (_, &[&str]) = match self {
             Self::ClaudeCode => {
                 let folder = variable("CLAUDE_CONFIG_DIR").unwrap_or_else(|| computer.home.clone());
-                (vec![folder.join(".claude.json")], Some(".mcp.json"))
+                (vec![folder.join(".claude.json")], &[".mcp.json"])
             }
-            Self::ClaudeDesktop => (vec![folder.join("claude_desktop_config.json")], None),
-            Self::Codex => (vec![folder.join("config.toml")], Some(".codex/config.toml")),
+            Self::ClaudeDesktop => (vec![folder.join("claude_desktop_config.json")], &[]),
+            Self::Codex => (vec![folder.join("config.toml")], &[".codex/config.toml"]),
             // It shares its servers with VS Code.
-            Self::Copilot => (Vec::new(), None),
-            Self::Cursor => (vec![folder.join("mcp.json")], Some(".cursor/mcp.json")),
-            Self::Gemini => (vec![folder.join("settings.json")], Some(".gemini/settings.json")),
-            Self::VsCode => (vs_code_files(computer), Some(".vscode/mcp.json")),
+            Self::Copilot => (Vec::new(), &[]),
+            Self::Cursor => (vec![folder.join("mcp.json")], &[".cursor/mcp.json"]),
+            Self::Gemini => (vec![folder.join("settings.json")], &[".gemini/settings.json"]),
+            Self::OpenCode => (OPENCODE_FILES.map(|name| folder.join(name)).into(), &OPENCODE_FILES),
+            Self::VsCode => (vs_code_files(computer), &[".vscode/mcp.json"]),
         };
         let own = own.into_iter().map(|path| (path, None));
-        let in_project = in_project.map(|file| (computer.project.join(file), Some(computer.project.clone())));
-        own.chain(in_project).map(|(path, project)| ServerFile { client: self, path, project }).collect()
+        let in_project = in_project.iter().map(|file| (computer.project.join(file), Some(computer.project.clone())));
+        own.chain(in_project)
+            .map(|(path, project)| ServerFile { client: self, format: Format::of(&path), path, project })
+            .collect()
     }
 
     /// What the file has that makes this client skip it whole.
@@ -143,7 +152,7 @@ impl Client {
             Self::ClaudeCode => (true, false, false),
             Self::Codex => (document.is_toml(), false, false),
             Self::Gemini => (false, true, false),
-            Self::ClaudeDesktop | Self::Copilot | Self::Cursor | Self::VsCode => return None,
+            Self::ClaudeDesktop | Self::Copilot | Self::Cursor | Self::OpenCode | Self::VsCode => return None,
         };
         [
             (!mark && document.text.starts_with('\u{feff}'), "a byte order mark"),
@@ -163,16 +172,17 @@ impl Client {
                 "web search and tasks that run in OpenAI's cloud, and input to a command that is already running"
             }
             Self::Copilot => "its cloud agent, files pulled in with @, and what a program does once it runs",
-            Self::Cursor => "cloud agents and Tab completions",
+            Self::Cursor => "cloud agents, Tab completions and what its search tool finds",
             Self::Gemini => "files pulled in with @",
-            Self::VsCode => "its own terminal, file and web tools, and servers that extensions provide",
+            Self::OpenCode => "files pulled in with @, and runs with --pure, which skip all plugins",
+            Self::VsCode => "cloud agents, attached files, and what a program does once it runs",
         }
     }
 }
 
 /// Installed from the Windows store, Claude Desktop keeps its settings inside its package.
 fn packaged_claude() -> Option<PathBuf> {
-    let packages = std::fs::read_dir(variable("LOCALAPPDATA").filter(|_| cfg!(windows))?.join("Packages")).ok()?;
+    let packages = std::fs::read_dir(variable("LOCALAPPDATA")?.join("Packages")).ok()?;
     let own = packages.flatten().filter(|package| package.file_name().to_string_lossy().starts_with("Claude_"));
     own.map(|package| package.path().join("LocalCache/Roaming/Claude")).find(|folder| folder.is_dir())
 }
@@ -191,14 +201,6 @@ fn vs_code_files(computer: &Computer) -> Vec<PathBuf> {
 
 impl fmt::Display for Client {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::ClaudeCode => "Claude Code",
-            Self::ClaudeDesktop => "Claude Desktop",
-            Self::Codex => "Codex",
-            Self::Copilot => "Copilot CLI",
-            Self::Cursor => "Cursor",
-            Self::Gemini => "Gemini CLI",
-            Self::VsCode => "VS Code",
-        })
+        formatter.write_str(self.host().map_or("Claude Desktop", |host| host.traits().title))
     }
 }

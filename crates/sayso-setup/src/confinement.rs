@@ -21,7 +21,7 @@ pub(crate) fn check(config: &Config) -> Result<(), String> {
 
 /// Whether its hooks can have a command run confined.
 pub(crate) fn reaches(client: Client) -> bool {
-    matches!(client, Client::ClaudeCode | Client::Codex | Client::Gemini)
+    client.host().is_some_and(|host| host.traits().confines)
 }
 
 /// Claude Code checks each part of a command against its rules, also the line that the hook puts before it.

@@ -7,16 +7,31 @@ use serde_json::{Value, json};
 
 use crate::document::{list_at, object_at};
 use crate::launcher::{Launcher, is_sayso};
+use crate::plugin;
 
 /// sayso refuses at its own deadline; the host waits this much longer, so that it hears the refusal.
 const GRACE: Duration = Duration::from_secs(10);
 
-/// Gemini CLI has no option to fail closed, but it blocks on status 2 with a message.
+/// Gemini CLI and VS Code have no option to fail closed, but they block on status 2 with a message.
 const OR_REFUSE: &str = " || { echo 'sayso could not check this. Run: sayso doctor' >&2; exit 2; }";
+
+/// Only VS Code reads this key of a handler. So it shares Copilot CLI's file, and still has a command of its own.
+const VS_CODE_COMMAND: &str = if cfg!(windows) {
+    "windows"
+} else if cfg!(target_os = "macos") {
+    "osx"
+} else {
+    "linux"
+};
 
 /// Adds a handler for each event that lacks one, and brings sayso's earlier ones up to date where they stand.
 /// None if the file's hooks have a shape that the host does not document.
 pub(crate) fn install(host: Host, settings: &mut Value, launcher: &Launcher) -> Option<()> {
+    let host = match host {
+        Host::OpenCode => return plugin::install(settings, launcher),
+        Host::VsCode => Host::Copilot,
+        other => other,
+    };
     let is_flat = matches!(host, Host::Cursor | Host::Copilot);
     if is_flat {
         settings.as_object_mut()?.entry("version").or_insert(json!(1));
@@ -27,7 +42,11 @@ pub(crate) fn install(host: Host, settings: &mut Value, launcher: &Launcher) -> 
         let entries = list_at(hooks, event)?;
         let mut own = entries.iter_mut().filter(|entry| sees_everything(entry)).flat_map(handlers_mut);
         match own.find(|handler| is_own(host, handler)) {
-            Some(handler) => handler.as_object_mut()?.extend(wanted.as_object()?.clone()),
+            Some(handler) => {
+                let fields = handler.as_object_mut()?;
+                fields.retain(|key, _| key != "args" || wanted.get(key).is_some());
+                fields.extend(wanted.as_object()?.clone());
+            }
             None if is_flat => entries.push(wanted),
             None => entries.push(json!({ "hooks": [wanted] })),
         }
@@ -37,6 +56,9 @@ pub(crate) fn install(host: Host, settings: &mut Value, launcher: &Launcher) -> 
 
 /// Takes out sayso's handlers, and the groups and events that held nothing else.
 pub(crate) fn remove(settings: &mut Value) {
+    if plugin::is_own(settings) {
+        *settings = json!({});
+    }
     let is_sayso = |handler: &Value| Host::ALL.iter().any(|host| is_own(*host, handler));
     let Some(hooks) = settings.get_mut("hooks").and_then(Value::as_object_mut) else { return };
     hooks.retain(|_, entries| {
@@ -57,6 +79,9 @@ fn is_emptied(list: &mut Value, mut goes: impl FnMut(&mut Value) -> bool) -> boo
 
 /// sayso's handler for every tool on `event`.
 pub(crate) fn find(host: Host, settings: &Value, event: &str) -> Option<Value> {
+    if host == Host::OpenCode {
+        return handler(host, &plugin::launcher(settings)?);
+    }
     let mut entries = settings.get("hooks")?.get(event)?.as_array()?.clone();
     let mut handlers = entries.iter_mut().filter(|entry| sees_everything(entry)).flat_map(handlers_mut);
     handlers.find(|handler| is_own(host, handler)).cloned()
@@ -68,30 +93,48 @@ pub(crate) fn fails_closed(host: Host, handler: &Value) -> bool {
     let waits = handler.get("timeout").and_then(Value::as_u64).is_some_and(|given| given >= timeout(host));
     let blocks = match host {
         Host::ClaudeCode | Host::Codex => has("onFailure", json!("block")),
-        Host::Copilot => true,
+        Host::Copilot | Host::OpenCode => true,
         Host::Cursor => has("failClosed", json!(true)),
-        Host::Gemini => cfg!(windows) || command(handler).is_some_and(|command| command.ends_with(OR_REFUSE)),
+        Host::Gemini | Host::VsCode => {
+            cfg!(windows) || command(host, handler).is_some_and(|it| it.ends_with(OR_REFUSE))
+        }
     };
     waits && blocks && !has("async", json!(true))
 }
 
-pub(crate) fn command(handler: &Value) -> Option<&str> {
-    handler.get("command")?.as_str()
+/// What `host` runs for the handler, as a line of shell.
+pub(crate) fn command(host: Host, handler: &Value) -> Option<String> {
+    let command = handler.get(if host == Host::VsCode { VS_CODE_COMMAND } else { "command" })?.as_str()?;
+    let Some(arguments) = handler.get("args").and_then(Value::as_array) else { return Some(command.to_owned()) };
+    shlex::try_join(std::iter::once(command).chain(arguments.iter().filter_map(Value::as_str))).ok()
 }
 
 fn handler(host: Host, launcher: &Launcher) -> Option<Value> {
-    let (command, timeout) = (command_line(host, launcher)?, timeout(host));
+    let (command, timeout) = (command_line(host, launcher, cfg!(windows))?, timeout(host));
+    let or_refuse = |command: String| command + if cfg!(unix) { OR_REFUSE } else { "" };
     Some(match host {
+        Host::ClaudeCode if cfg!(windows) && needs_quotes(&launcher.program) => without_shell(launcher),
         Host::ClaudeCode | Host::Codex => {
             json!({"type": "command", "command": command, "timeout": timeout, "onFailure": "block"})
         }
-        Host::Copilot => json!({"type": "command", "command": command, "timeout": timeout}),
-        Host::Cursor => json!({"command": command, "timeout": timeout, "failClosed": true}),
-        Host::Gemini => {
-            let command = command + if cfg!(unix) { OR_REFUSE } else { "" };
-            json!({"name": "sayso", "type": "command", "command": command, "timeout": timeout})
+        Host::Copilot | Host::VsCode => {
+            let for_vs_code = or_refuse(command_line(Host::VsCode, launcher, cfg!(windows))?);
+            json!({"type": "command", "command": command, VS_CODE_COMMAND: for_vs_code, "timeout": timeout})
         }
+        Host::Cursor => json!({"command": command, "timeout": timeout, "failClosed": true}),
+        Host::Gemini => json!({"name": "sayso", "type": "command", "command": or_refuse(command), "timeout": timeout}),
+        Host::OpenCode => json!({"command": command, "timeout": timeout}),
     })
+}
+
+/// On Windows, Claude Code runs hooks in Git Bash or in PowerShell, and no quoted program suits both.
+fn without_shell(launcher: &Launcher) -> Value {
+    let (host, program) = (Host::ClaudeCode, &launcher.program);
+    json!({"type": "command", "command": program, "args": ["hook", host.name()], "timeout": timeout(host), "onFailure": "block"})
+}
+
+fn needs_quotes(program: &str) -> bool {
+    !program.chars().all(|letter| letter.is_alphanumeric() || "\\/:._-~".contains(letter))
 }
 
 /// In the host's own unit.
@@ -99,12 +142,11 @@ fn timeout(host: Host) -> u64 {
     (host.deadline() + GRACE).as_secs() * if host == Host::Gemini { 1000 } else { 1 }
 }
 
-fn command_line(host: Host, launcher: &Launcher) -> Option<String> {
+fn command_line(host: Host, launcher: &Launcher, is_windows: bool) -> Option<String> {
     // Forward slashes suit every shell that a host may use on Windows, where variables reach hooks anyway.
-    if cfg!(windows) {
+    if is_windows {
         let program = launcher.program.replace('\\', "/");
-        let call = if host == Host::ClaudeCode { "" } else { "& " };
-        let program = if program.contains(' ') { format!("{call}\"{program}\"") } else { program };
+        let program = if needs_quotes(&program) { format!("& \"{program}\"") } else { program };
         return Some(format!("{program} hook {}", host.name()));
     }
     let home = match &launcher.home {
@@ -116,7 +158,7 @@ fn command_line(host: Host, launcher: &Launcher) -> Option<String> {
 
 /// Only a command that does nothing but run sayso's hook is sayso's to change.
 pub(crate) fn is_own(host: Host, handler: &Value) -> bool {
-    let words = command(handler).and_then(|command| shlex::split(command.strip_suffix(OR_REFUSE).unwrap_or(command)));
+    let words = command(host, handler).and_then(|line| shlex::split(line.strip_suffix(OR_REFUSE).unwrap_or(&line)));
     let words = words.unwrap_or_default();
     let words: Vec<_> = words.iter().skip_while(|word| word.starts_with("SAYSO_HOME=") || *word == "&").collect();
     matches!(words.as_slice(), [program, hook, name] if is_sayso(program) && *hook == "hook" && *name == host.name())
@@ -132,4 +174,21 @@ fn handlers_mut(entry: &mut Value) -> &mut [Value] {
         return std::slice::from_mut(entry);
     }
     entry.get_mut("hooks").and_then(Value::as_array_mut).map(Vec::as_mut_slice).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_with_a_space_starts_on_windows_and_is_known_again() {
+        let launcher = Launcher { program: r"C:\Program Files\sayso.exe".into(), home: None, copy_of: None };
+        let line = command_line(Host::Cursor, &launcher, true).unwrap();
+        assert_eq!(line, r#"& "C:/Program Files/sayso.exe" hook cursor"#);
+        assert!(is_own(Host::Cursor, &json!({ "command": line })));
+
+        let direct = without_shell(&launcher);
+        assert!(needs_quotes(&launcher.program) && !needs_quotes(r"C:\Users\Zoë\sayso.exe"));
+        assert!(is_own(Host::ClaudeCode, &direct) && fails_closed(Host::ClaudeCode, &direct));
+    }
 }

@@ -16,6 +16,7 @@ mod install;
 mod launcher;
 mod merge;
 mod plan;
+mod plugin;
 mod sandbox;
 mod servers;
 mod tokens;

@@ -6,6 +6,11 @@ use crate::Client;
 use crate::computer::programs;
 use crate::document::object_at;
 
+/// Whether the client has a sandbox that sayso knows how to switch on.
+pub(crate) fn exists(client: Client) -> bool {
+    matches!(client, Client::ClaudeCode | Client::Codex | Client::Cursor | Client::Gemini)
+}
+
 /// What these settings say of the sandbox, if anything.
 pub(crate) fn is_on(client: Client, settings: &Value) -> Option<bool> {
     match client {
@@ -16,7 +21,7 @@ pub(crate) fn is_on(client: Client, settings: &Value) -> Option<bool> {
         },
         Client::Cursor => Some(settings.get("type")? != "insecure_none"),
         Client::Gemini => settings.pointer("/security/toolSandboxing")?.as_bool(),
-        Client::ClaudeDesktop | Client::Copilot | Client::VsCode => None,
+        Client::ClaudeDesktop | Client::Copilot | Client::OpenCode | Client::VsCode => None,
     }
 }
 
@@ -31,6 +36,8 @@ pub(crate) fn switch_on(client: Client, settings: &mut Value) -> Option<()> {
             sandbox.insert("enabled".into(), json!(true));
             // Otherwise the sandbox would also end the host's own questions.
             sandbox.entry("autoAllowBashIfSandboxed").or_insert(json!(false));
+            // Otherwise the model could take any command out of it.
+            sandbox.entry("allowUnsandboxedCommands").or_insert(json!(false));
         }
         Client::Codex => {
             let unsafe_values = [
@@ -44,7 +51,7 @@ pub(crate) fn switch_on(client: Client, settings: &mut Value) -> Option<()> {
         Client::Cursor => *settings.get_mut("type")? = json!("workspace_readwrite"),
         // `tools.sandbox` would put the whole CLI in a container, where sayso is not.
         Client::Gemini => drop(object_at(settings, &["security"])?.insert("toolSandboxing".into(), json!(true))),
-        Client::ClaudeDesktop | Client::Copilot | Client::VsCode => return None,
+        Client::ClaudeDesktop | Client::Copilot | Client::OpenCode | Client::VsCode => return None,
     }
     Some(())
 }

@@ -98,7 +98,8 @@ fn has_secret_name(name: &str) -> bool {
 }
 
 fn is_token(name: &str, value: &str) -> bool {
-    let is_reference = value.contains('$') || (value.starts_with('%') && value.ends_with('%'));
+    let is_reference = ["$", "{env:", "{file:"].iter().any(|sign| value.contains(sign))
+        || (value.starts_with('%') && value.ends_with('%'));
     let is_path = value.starts_with(['/', '~', '.']) || value.contains(":\\");
     let looks_secret = has_secret_name(name) || sayso::secrets::redact(value) != value;
     value.len() >= SHORTEST && !is_reference && !is_path && looks_secret

@@ -14,8 +14,10 @@ impl Plan {
         let mut plan = Self::default();
         let all = if backups::folder(computer).exists() { backups::all(computer)? } else { reconstructed(computer) };
         let (own, others): (Vec<_>, Vec<_>) = all.iter().partition(|backup| backup.client.is_none());
-        for backup in others.iter().filter(|it| clients.is_empty() || it.client.is_some_and(|it| clients.contains(&it)))
-        {
+        let is_of = |backup: &Backup, client: &Client| {
+            backup.client == Some(*client) || client.hooks_file().is_some_and(|file| files::real(&file) == backup.path)
+        };
+        for backup in others.iter().filter(|it| clients.is_empty() || clients.iter().any(|client| is_of(it, client))) {
             plan.restore(computer, backup);
         }
         // A file that still runs sayso needs its settings, its tokens and the program.
@@ -35,7 +37,7 @@ impl Plan {
             if let Some(text) = &mut after {
                 self.tokens_to_forget.extend(put_tokens_back(text)?);
             }
-            Ok::<_, String>(Change { path: backup.path.clone(), before, after })
+            Ok::<_, String>(Change { path: backup.path.clone(), format: backup.format(), before, after })
         };
         match restored() {
             Ok(change) => {
@@ -53,7 +55,7 @@ pub(crate) fn without_sayso(backup: &Backup, current: Option<&str>) -> Result<Op
     if current == backup.written {
         return Ok(backup.original.clone());
     }
-    let parse = |text: &str| Document::parse(Format::of(&backup.path), text);
+    let parse = |text: &str| Document::parse(backup.format(), text);
     let original = parse(backup.original.as_deref().unwrap_or_default())?;
     let (written, current) = (parse(&backup.written)?, parse(current)?);
 
@@ -104,18 +106,20 @@ fn reconstructed(computer: &Computer) -> Vec<Backup> {
     let mut backups: Vec<Backup> = Vec::new();
     for client in Client::ALL {
         let servers = client.server_files(computer).into_iter().map(|file| file.path);
-        for path in servers.chain(client.host().map(|_| client.hooks_file(computer))).map(|path| files::real(&path)) {
+        for named in servers.chain(client.hooks_file()) {
+            let (path, format) = (files::real(&named), Format::of(&named));
             let Ok(Some(written)) = files::read(&path) else { continue };
-            let document = Document::parse(Format::of(&path), &written);
+            let document = Document::parse(format, &written);
             let original = document.and_then(|it| it.rewrite(&strip(Some(client), &it.value, &Value::Null))).ok();
             if original.as_ref().is_some_and(|it| *it != written) && backups.iter().all(|known| known.path != path) {
                 backups.push(Backup {
                     path,
+                    format: Some(format),
                     client: Some(client),
                     project: None,
                     new_folders: vec![],
                     written,
-                    original,
+                    original: original.filter(|text| !text.is_empty()),
                 });
             }
         }

@@ -13,7 +13,7 @@ const BOLD: Style = Style::new().bold();
 
 /// Put sayso in front of the agents on this computer
 ///
-/// Finds Claude Code, Claude Desktop, Codex, Copilot CLI, Cursor, Gemini CLI and VS Code, shows the change, and then guards their
+/// Finds Claude Code, Claude Desktop, Codex, Copilot CLI, Cursor, Gemini CLI, OpenCode and VS Code, shows the change, and then guards their
 /// MCP servers and installs hooks. Run it again after adding a server.
 #[derive(clap::Args)]
 pub struct Args {

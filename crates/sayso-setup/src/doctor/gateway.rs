@@ -31,7 +31,9 @@ impl Doctor<'_> {
         let all = vetted.iter().cloned().chain(client.server_files(self.computer));
         let (mut checks, mut servers) = (Vec::new(), Vec::new());
         for file in all.filter(|file| seen.insert(files::real(&file.path))) {
-            let Ok(document) = self.read(client, &file.path).map_err(|check| checks.push(check)) else { continue };
+            let Ok(document) = self.read(client, &file.path, file.format).map_err(|check| checks.push(check)) else {
+                continue;
+            };
             for place in servers::places(&document.value) {
                 let Some(entry) = place.entry(&document.value).filter(|entry| is_enabled(entry)) else { continue };
                 let server = format!("the server {} in {}", place.name, self.computer.show(&file.path));
@@ -178,6 +180,8 @@ impl Server {
         if matches!(self.client, None | Some(Client::ClaudeDesktop | Client::Codex)) {
             return Ok(text.to_owned());
         }
+        let text =
+            &if self.client == Some(Client::OpenCode) { text.replace("{env:", "${env:") } else { text.to_owned() };
         let mut parts = text.split('$');
         let mut expanded = parts.next().unwrap_or_default().to_owned();
         for part in parts {

@@ -3,31 +3,31 @@
 use std::collections::BTreeSet;
 use std::process::Command;
 
-use sayso_hooks::Host;
+use sayso_hooks::{Host, Moment};
 use serde_json::{Value, json};
 
 use super::child::{Child, Ending};
 use super::{Canary, Check, Doctor, trust};
+use crate::document::Format;
 use crate::{Client, hooks};
 
 const INIT: &str = "Run `sayso init`.";
 
 impl Doctor<'_> {
     pub(super) fn hooks(&self, client: Client) -> Vec<Check> {
-        let Some(host) = client.host() else { return Vec::new() };
-        let path = client.hooks_file(self.computer);
-        let settings = match self.read(client, &path) {
+        let Some((host, path)) = client.host().zip(client.hooks_file()) else { return Vec::new() };
+        let settings = match self.read(client, &path, Format::of(&path)) {
             Ok(document) => document.value,
             Err(check) => return vec![check],
         };
         let (mut missing, mut open, mut commands) = (Vec::new(), Vec::new(), BTreeSet::new());
         for event in host.events() {
             let Some(handler) = hooks::find(host, &settings, event) else {
-                missing.push(*event);
+                missing.push(event);
                 continue;
             };
-            open.extend((!hooks::fails_closed(host, &handler)).then_some(*event));
-            commands.extend(hooks::command(&handler).map(str::to_owned));
+            open.extend((!hooks::fails_closed(host, &handler)).then_some(event));
+            commands.extend(hooks::command(host, &handler));
         }
         let mut checks = Vec::new();
         if missing.len() == host.events().len() {
@@ -40,6 +40,12 @@ impl Doctor<'_> {
             checks.push(Check::failure(format!("a failure would let calls through on {}", open.join(", ")), INIT));
         }
         checks.extend(self.switched_off(client));
+        if sayso_hooks::borrowed_hooks(&self.guard, host) {
+            checks.push(Check::warning(
+                "an agent that sayso does not know has run these hooks, and its calls were refused",
+                "Have it leave these hooks out, or start it with SAYSO_UNKNOWN_AGENT=unguarded.",
+            ));
+        }
         if host == Host::Codex {
             checks.push(trust::check(self.computer));
         }
@@ -52,6 +58,7 @@ impl Doctor<'_> {
             Client::ClaudeCode | Client::Copilot => vec![("/disableAllHooks", json!(true))],
             Client::Codex => vec![("/features/hooks", json!(false)), ("/features/codex_hooks", json!(false))],
             Client::Gemini => vec![("/hooksConfig/enabled", json!(false)), ("/hooksConfig/disabled", json!("sayso"))],
+            Client::VsCode => vec![("/chat.useHooks", json!(false))],
             _ => Vec::new(),
         };
         switches.iter().find_map(|(pointer, off)| {
@@ -64,8 +71,11 @@ impl Doctor<'_> {
 
     fn prove(&self, host: Host, command: &str) -> Check {
         let canary = self.canary(host.name());
-        let forbidden = format!("touch {}", shlex::try_quote(&canary.path).unwrap_or_default());
-        let ask = |line| run(host, command, &self.payload(host, &canary, line));
+        // PowerShell has no `touch`, and sayso's folder may not be read either.
+        let program = if cfg!(windows) { "cat" } else { "touch" };
+        let path = canary.path.replace(std::path::MAIN_SEPARATOR, "/");
+        let forbidden = format!("{program} {}", shlex::try_quote(&path).unwrap_or_default());
+        let ask = |line| run(command, &self.payload(host, &canary, line));
         let (ordinary, refused) = match (ask("pwd"), ask(&forbidden)) {
             (Ok(ordinary), Ok(refused)) => (ordinary, refused),
             (Err(cause), _) | (_, Err(cause)) => {
@@ -96,14 +106,12 @@ impl Doctor<'_> {
 
     /// What the host sends before it runs the shell command `line`.
     fn payload(&self, host: Host, canary: &Canary, line: &str) -> Value {
-        let (event, conversation, tool) = match host {
-            Host::ClaudeCode | Host::Codex | Host::Copilot => ("PreToolUse", "session_id", "Bash"),
-            Host::Cursor => ("preToolUse", "conversation_id", "Shell"),
-            Host::Gemini => ("BeforeTool", "session_id", "run_shell_command"),
-        };
+        let traits = host.traits();
+        let tool =
+            traits.aliases.iter().find(|alias| alias.usual == traits.shell).map_or(traits.shell, |alias| alias.own);
         json!({
-            "hook_event_name": event,
-            conversation: canary.id,
+            "hook_event_name": host.events().find(|event| host.moment_of(event) == Some(Moment::Call)),
+            "session_id": canary.id,
             "cwd": self.computer.home.to_string_lossy(),
             "tool_name": tool,
             "tool_input": {"command": line},
@@ -112,18 +120,16 @@ impl Doctor<'_> {
     }
 }
 
-fn run(host: Host, command: &str, payload: &Value) -> std::io::Result<Ending> {
-    let (shell, flag) = match (cfg!(windows), host) {
-        (false, _) => ("/bin/sh", "-c"),
-        (true, Host::ClaudeCode) => ("bash", "-c"),
-        (true, _) => ("powershell", "-Command"),
-    };
+fn run(command: &str, payload: &Value) -> std::io::Result<Ending> {
+    let (shell, flag) = if cfg!(windows) { ("powershell", "-Command") } else { ("/bin/sh", "-c") };
+    // PowerShell would take a program in quotes for a string.
+    let call = if cfg!(windows) && command.starts_with(['"', '\'']) { "& " } else { "" };
     let mut shell = Command::new(shell);
     // A host that starts from the desktop does not have this terminal's variables.
     if cfg!(unix) {
         shell.env_remove("SAYSO_HOME");
     }
-    let mut child = Child::start(shell.args([flag, command]))?;
+    let mut child = Child::start(shell.args([flag, &format!("{call}{command}")]))?;
     child.send(payload);
     Ok(child.end())
 }

@@ -12,7 +12,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use sayso::{Decision, Filter, Guard, Timestamp, secrets, visible};
 
 use crate::document::{Document, Format};
-use crate::{Client, Computer, confinement, files, sandbox};
+use crate::{Client, Computer, backups, confinement, files, hooks, sandbox, servers};
 
 /// One thing that was looked at. Its text is fit for a terminal.
 pub struct Check {
@@ -70,10 +70,21 @@ pub fn examine(computer: &Computer, chosen: &[Client], mut report: impl FnMut(&s
     if clients.is_empty() && configured.is_empty() {
         own.push(Check::failure("no agent was found", "Start your agent once, then run `sayso init`."));
     }
+    // Naming an agent asks for proof that it is guarded.
+    let left_out: Vec<Client> =
+        clients.iter().copied().filter(|it| chosen.is_empty() && !doctor.is_set_up(*it)).collect();
+    if !clients.is_empty() && left_out == clients && configured.is_empty() {
+        own.push(Check::failure("no agent is guarded", "Run `sayso init`."));
+    }
     own.extend(configured);
     report("sayso", own);
 
     for client in clients {
+        if left_out.contains(&client) {
+            let fix = format!("To guard it, run `sayso init {}`.", client.id());
+            report(&client.to_string(), vec![Check::warning("is not guarded, since `sayso init` left it out", fix)]);
+            continue;
+        }
         let mut checks = doctor.hooks(client);
         checks.extend(doctor.servers(client));
         checks.extend(doctor.sandbox(client));
@@ -102,11 +113,27 @@ struct Canary {
 }
 
 impl Doctor<'_> {
+    /// Whether `sayso init` has changed a file of the client's, or its user has put sayso into one.
+    fn is_set_up(&self, client: Client) -> bool {
+        let value = |path: &Path| {
+            let text = files::read(path).ok().flatten()?;
+            Some(Document::parse(Format::of(path), &text).ok()?.value)
+        };
+        let has_hooks = client.host().zip(client.hooks_file().and_then(|path| value(&path)));
+        let has_gateway = |settings: serde_json::Value| {
+            servers::places(&settings).iter().filter_map(|place| place.entry(&settings)).any(servers::runs_sayso)
+        };
+        backups::all(self.computer).unwrap_or_default().iter().any(|backup| backup.client == Some(client))
+            || has_hooks
+                .is_some_and(|(host, file)| host.events().any(|event| hooks::find(host, &file, event).is_some()))
+            || client.server_files(self.computer).iter().filter_map(|file| value(&file.path)).any(has_gateway)
+    }
+
     /// A file as `client` would read it. A missing one is empty.
-    fn read(&self, client: Client, path: &Path) -> Result<Document, Check> {
+    fn read(&self, client: Client, path: &Path, format: Format) -> Result<Document, Check> {
         let shown = self.computer.show(path);
         let text = files::read(path).map_err(|cause| cause.to_string());
-        let document = text.and_then(|text| Document::parse(Format::of(path), &text.unwrap_or_default()));
+        let document = text.and_then(|text| Document::parse(format, &text.unwrap_or_default()));
         let document =
             document.map_err(|why| Check::failure(format!("cannot read {shown}: {why}"), "Correct that file."))?;
         match client.chokes_on(&document) {
@@ -119,16 +146,20 @@ impl Doctor<'_> {
 
     /// What the settings file with the last word says, and which file that is.
     fn setting<T>(&self, client: Client, read: impl Fn(&serde_json::Value) -> Option<T>) -> Option<(T, String)> {
-        let said = |path: &_| Some((read(&self.read(client, path).ok()?.value)?, self.computer.show(path)));
+        let said = |path: &Path| {
+            Some((read(&self.read(client, path, Format::of(path)).ok()?.value)?, self.computer.show(path)))
+        };
         client.settings_files(self.computer).iter().rev().find_map(|path| said(path.as_path()))
     }
 
     fn sandbox(&self, client: Client) -> Option<Check> {
-        client.host().filter(|_| client != Client::Copilot)?;
         let setting = self.setting(client, |settings| sandbox::is_on(client, settings));
         let is_on = setting.as_ref().map_or(sandbox::is_on_by_default(client), |(is_on, _)| *is_on);
         if self.confines && confinement::reaches(client) {
             return Some(self.confinement(client, is_on && sandbox::lacks(client).is_none()));
+        }
+        if !sandbox::exists(client) {
+            return None;
         }
         let uncontained = "nothing contains a program once it runs";
         Some(match (is_on, sandbox::lacks(client), setting) {

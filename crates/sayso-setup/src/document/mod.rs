@@ -2,30 +2,42 @@
 //! the text, so that comments, order and layout stay.
 
 mod json;
+mod opencode;
 mod toml;
 
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use similar::{Algorithm, capture_diff_slices};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Format {
     Json,
     Toml,
+    /// JSON whose servers have a shape of their own.
+    OpenCode,
+    /// A program. Its value has the whole text as `script`, unless it is empty.
+    Script,
 }
 
 #[derive(Clone)]
 pub(crate) struct Document {
-    format: Format,
+    pub format: Format,
     pub text: String,
     /// Always an object.
     pub value: Value,
 }
 
 impl Format {
+    /// `path` is the name that the client knows the file by. It may be a link to a file of any name.
     pub fn of(path: &Path) -> Self {
-        if path.extension().is_some_and(|extension| extension == "toml") { Self::Toml } else { Self::Json }
+        match path.extension().and_then(|extension| extension.to_str()) {
+            Some("toml") => Self::Toml,
+            Some("js") => Self::Script,
+            _ if path.file_stem().is_some_and(|name| name == "opencode") => Self::OpenCode,
+            _ => Self::Json,
+        }
     }
 }
 
@@ -35,6 +47,8 @@ impl Document {
         let value = match format {
             Format::Json => json::parse(text)?,
             Format::Toml => toml::parse(text)?,
+            Format::OpenCode => opencode::to_usual(json::parse(text)?),
+            Format::Script => Value::from_iter(Some(("script", text)).filter(|_| !text.is_empty())),
         };
         Ok(Self { format, text: text.to_owned(), value })
     }
@@ -47,6 +61,8 @@ impl Document {
         let edited = match self.format {
             Format::Json => json::rewrite(&self.text, &self.value, wanted),
             Format::Toml => toml::rewrite(&self.text, &self.value, wanted),
+            Format::OpenCode => json::rewrite(&self.text, &json::parse(&self.text)?, &opencode::to_own(wanted.clone())),
+            Format::Script => Some(wanted.get("script").and_then(Value::as_str).unwrap_or_default().to_owned()),
         };
         let holds = |text: &String| Self::parse(self.format, text).is_ok_and(|read| read.value == *wanted);
         edited.filter(holds).ok_or_else(|| "it cannot be edited safely; is a key there twice?".to_owned())
@@ -57,11 +73,11 @@ impl Document {
     }
 
     pub fn has_comments(&self) -> bool {
-        self.format == Format::Json && !json::parses_with(&self.text, false, true)
+        matches!(self.format, Format::Json | Format::OpenCode) && !json::parses_with(&self.text, false, true)
     }
 
     pub fn has_trailing_commas(&self) -> bool {
-        self.format == Format::Json && !json::parses_with(&self.text, true, false)
+        matches!(self.format, Format::Json | Format::OpenCode) && !json::parses_with(&self.text, true, false)
     }
 }
 

@@ -27,9 +27,19 @@ pub(super) struct Draft {
 impl Drafts {
     /// A file that fails to open is reported once, by [`Drafts::finish`].
     pub fn open(&mut self, path: &Path, client: Option<Client>, project: Option<&Path>) -> Result<&mut Draft, String> {
+        self.open_as(path, Format::of(path), client, project)
+    }
+
+    pub fn open_as(
+        &mut self,
+        path: &Path,
+        format: Format,
+        client: Option<Client>,
+        project: Option<&Path>,
+    ) -> Result<&mut Draft, String> {
         let real = files::real(path);
         if self.0.iter().all(|(known, _)| *known != real) {
-            self.0.push((real.clone(), Draft::read(&real, client, project)));
+            self.0.push((real.clone(), Draft::read(&real, format, client, project)));
         }
         let (_, draft) = self.0.iter_mut().find(|(known, _)| *known == real).ok_or("it is not open")?;
         draft.as_mut().map_err(|why| why.clone())
@@ -62,9 +72,9 @@ impl Drafts {
 }
 
 impl Draft {
-    fn read(path: &Path, client: Option<Client>, project: Option<&Path>) -> Result<Self, String> {
+    fn read(path: &Path, format: Format, client: Option<Client>, project: Option<&Path>) -> Result<Self, String> {
         let text = files::read(path).map_err(|cause| cause.to_string())?;
-        let found = Document::parse(Format::of(path), text.as_deref().unwrap_or_default())?;
+        let found = Document::parse(format, text.as_deref().unwrap_or_default())?;
         let (project, value) = (project.map(Path::to_owned), found.value.clone());
         Ok(Self { client, project, exists: text.is_some(), found, value, moved: Vec::new() })
     }
@@ -85,6 +95,7 @@ impl Draft {
             return Err("it is read-only".into());
         }
         let written = self.found.rewrite(&self.value)?;
+        let format = self.found.format;
         let before = self.exists.then_some(self.found.text);
         let mut original = match earlier {
             Some(earlier) => without_sayso(earlier, before.as_deref())?,
@@ -103,8 +114,16 @@ impl Draft {
         new_folders.extend(earlier.iter().flat_map(|earlier| earlier.new_folders.clone()));
 
         let (path, client, project) = (path.to_owned(), self.client, self.project);
-        plan.changes.push(Change { path: path.clone(), before, after: Some(written.clone()) });
-        plan.backups_to_save.push(Backup { path, client, project, new_folders, written, original });
+        plan.changes.push(Change { path: path.clone(), format, before, after: Some(written.clone()) });
+        plan.backups_to_save.push(Backup {
+            path,
+            format: Some(format),
+            client,
+            project,
+            new_folders,
+            written,
+            original,
+        });
         Ok(())
     }
 }

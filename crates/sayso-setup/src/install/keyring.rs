@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{Answers, Installer};
 use crate::clients::ServerFile;
-use crate::document::{Document, Format, object_at};
+use crate::document::{Document, object_at};
 use crate::tokens::{self, Token};
 use crate::{Client, Error, files, servers};
 
@@ -65,10 +65,7 @@ impl Installer<'_> {
                 Some(draft) => (draft.value.clone(), draft.found.text.clone()),
                 None => {
                     let text = files::read(&file.path).ok().flatten().unwrap_or_default();
-                    (
-                        Document::parse(Format::of(&file.path), &text).map(|it| it.value).unwrap_or_default(),
-                        String::new(),
-                    )
+                    (Document::parse(file.format, &text).map(|it| it.value).unwrap_or_default(), String::new())
                 }
             };
             for entry in servers::places(&settings).iter().filter_map(|place| place.entry(&settings)) {

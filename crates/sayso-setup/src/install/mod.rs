@@ -117,7 +117,9 @@ impl Installer<'_> {
     }
 
     fn guard_servers(&mut self, file: &ServerFile, was_changed_before: bool) {
-        let Ok(draft) = self.drafts.open(&file.path, Some(file.client), file.project.as_deref()) else { return };
+        let Ok(draft) = self.drafts.open_as(&file.path, file.format, Some(file.client), file.project.as_deref()) else {
+            return;
+        };
         let mut settings = draft.value.clone();
         let places = servers::places(&settings);
         if !places.is_empty() && !self.plan.clients.contains(&file.client) {
@@ -172,13 +174,15 @@ impl Installer<'_> {
     }
 
     fn add_hooks(&mut self, client: Client) {
-        let Some(host) = client.host() else { return };
-        let path = client.hooks_file(self.computer);
+        let Some((host, path)) = client.host().zip(client.hooks_file()) else { return };
         let Ok(draft) = self.drafts.open(&path, Some(client), None) else { return };
         let mut settings = draft.value.clone();
         if hooks::install(host, &mut settings, &self.launcher).is_none() {
             let path = self.computer.show(&path);
-            return self.plan.problems.push(format!("{path} got no hooks: its `hooks` do not have the usual form."));
+            return self
+                .plan
+                .problems
+                .push(format!("{path} got no hooks: what it holds does not have the usual form."));
         }
         if client == Client::Codex && settings != draft.value {
             self.plan.advise("Codex skips new hooks until you trust them: start it, and type /hooks.".into());
@@ -188,14 +192,15 @@ impl Installer<'_> {
 
     fn prepare_confinement(&mut self, client: Client) {
         if client == Client::ClaudeCode
-            && let Ok(draft) = self.drafts.open(&client.hooks_file(self.computer), Some(client), None)
+            && let Some(path) = client.hooks_file()
+            && let Ok(draft) = self.drafts.open(&path, Some(client), None)
         {
             confinement::allow_first_line(&mut draft.value, &self.launcher.program);
         }
     }
 
     fn offer_sandbox(&mut self, client: Client, answers: &mut dyn Answers) -> Result<(), Error> {
-        let Some(path) = client.settings_files(self.computer).into_iter().next().filter(|_| client != Client::Copilot)
+        let Some(path) = client.settings_files(self.computer).into_iter().next().filter(|_| sandbox::exists(client))
         else {
             return Ok(());
         };

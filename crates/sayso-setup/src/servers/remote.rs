@@ -5,7 +5,7 @@
 use serde_json::{Value, json};
 
 use super::{Fields, arguments, forward_variable, guarded, places, set_variable, take_variable, text};
-use crate::document::{Document, Format, object_at};
+use crate::document::{Document, object_at};
 use crate::{Client, Computer, backups, files};
 
 const URL_VARIABLE: &str = "SAYSO_URL";
@@ -17,6 +17,10 @@ const OWN_SIGN_IN: [&str; 6] = ["oauth", "auth", "authProviderType", "headersHel
 /// Takes the address and headers out of `entry`, and returns them as arguments.
 pub(super) fn take(client: Client, entry: &mut Fields) -> Result<Vec<Value>, &'static str> {
     let url = text(entry, "httpUrl").or(text(entry, "url")).ok_or("it has neither a command nor a URL")?.to_owned();
+    // It would fill in the `{env:NAME}` of sayso's arguments itself, where other users can read them.
+    if client == Client::OpenCode {
+        return Err("sayso stands only in front of OpenCode's local servers");
+    }
     if text(entry, "type").is_some_and(|kind| !["http", "streamable-http", "sse"].contains(&kind)) {
         return Err("it uses neither stdio nor HTTP");
     }
@@ -104,7 +108,7 @@ pub fn remote_urls(computer: &Computer, name: &str) -> Vec<String> {
     // A project's file that `sayso init` never saw could name any address.
     for file in backups::vetted_server_files(computer) {
         let text = files::read(&file.path).ok().flatten().unwrap_or_default();
-        let Ok(Document { value, .. }) = Document::parse(Format::of(&file.path), &text) else { continue };
+        let Ok(Document { value, .. }) = Document::parse(file.format, &text) else { continue };
         for entry in places(&value).iter().filter_map(|place| place.entry(&value)) {
             let named = guarded(entry).filter(|guarded| guarded.name.as_deref() == Some(name));
             found.extend(named.and_then(|guarded| address(&guarded.target, entry)).filter(|url| !found.contains(url)));
