@@ -46,7 +46,7 @@ class Hook:
         return json.dumps({"hook_event_name": event} | common | fields)
 
     def run(self, line, installed_for=None):
-        command = [self.sayso, "hook", installed_for or self.host]
+        command = [self.sayso, "hook", installed_for or self.host.replace("vscode", "copilot")]
         return subprocess.run(command, input=line, capture_output=True, text=True, env=self.env, check=False)
 
     def send(self, event, **fields):

@@ -95,12 +95,15 @@ impl<'a> Event<'a> {
         Ok(serde_json::from_str(text.trim_start_matches('\u{feff}'))?)
     }
 
-    /// Cursor also runs the hooks in Claude Code's settings, and so can VS Code.
+    /// Cursor also runs the hooks in Claude Code's settings, and so can VS Code. That always runs Copilot CLI's, whose own
+    /// calls have no id.
     pub fn sender(&self, installed_for: Host) -> Host {
         let mut folders = self.transcript_path.iter().flat_map(|path| path.iter());
         if self.cursor_version.is_some() {
             Host::Cursor
-        } else if folders.any(|name| name.eq_ignore_ascii_case("github.copilot-chat")) {
+        } else if folders.any(|name| name.eq_ignore_ascii_case("github.copilot-chat"))
+            || (installed_for == Host::Copilot && self.tool_use_id.is_some())
+        {
             Host::VsCode
         } else {
             installed_for

@@ -15,23 +15,13 @@ const GRACE: Duration = Duration::from_secs(10);
 /// Gemini CLI and VS Code have no option to fail closed, but they block on status 2 with a message.
 const OR_REFUSE: &str = " || { echo 'sayso could not check this. Run: sayso doctor' >&2; exit 2; }";
 
-/// Only VS Code reads this key of a handler. So it shares Copilot CLI's file, and still has a command of its own.
-const VS_CODE_COMMAND: &str = if cfg!(windows) {
-    "windows"
-} else if cfg!(target_os = "macos") {
-    "osx"
-} else {
-    "linux"
-};
-
 /// Adds a handler for each event that lacks one, and brings sayso's earlier ones up to date where they stand.
 /// None if the file's hooks have a shape that the host does not document.
 pub(crate) fn install(host: Host, settings: &mut Value, launcher: &Launcher) -> Option<()> {
-    let host = match host {
-        Host::OpenCode => return plugin::install(settings, launcher),
-        Host::VsCode => Host::Copilot,
-        other => other,
-    };
+    if host == Host::OpenCode {
+        return plugin::install(settings, launcher);
+    }
+    let host = owner_of_file(host);
     let is_flat = matches!(host, Host::Cursor | Host::Copilot);
     if is_flat {
         settings.as_object_mut()?.entry("version").or_insert(json!(1));
@@ -52,6 +42,11 @@ pub(crate) fn install(host: Host, settings: &mut Value, launcher: &Launcher) -> 
         }
     }
     Some(())
+}
+
+/// VS Code runs Copilot CLI's hook, which knows it by its events.
+fn owner_of_file(host: Host) -> Host {
+    if host == Host::VsCode { Host::Copilot } else { host }
 }
 
 /// Takes out sayso's handlers, and the groups and events that held nothing else.
@@ -84,7 +79,7 @@ pub(crate) fn find(host: Host, settings: &Value, event: &str) -> Option<Value> {
     }
     let mut entries = settings.get("hooks")?.get(event)?.as_array()?.clone();
     let mut handlers = entries.iter_mut().filter(|entry| sees_everything(entry)).flat_map(handlers_mut);
-    handlers.find(|handler| is_own(host, handler)).cloned()
+    handlers.find(|handler| is_own(owner_of_file(host), handler)).cloned()
 }
 
 /// Whether the host waits for the handler's answer, and blocks if there is none.
@@ -95,16 +90,14 @@ pub(crate) fn fails_closed(host: Host, handler: &Value) -> bool {
         Host::ClaudeCode | Host::Codex => has("onFailure", json!("block")),
         Host::Copilot | Host::OpenCode => true,
         Host::Cursor => has("failClosed", json!(true)),
-        Host::Gemini | Host::VsCode => {
-            cfg!(windows) || command(host, handler).is_some_and(|it| it.ends_with(OR_REFUSE))
-        }
+        Host::Gemini | Host::VsCode => cfg!(windows) || command(handler).is_some_and(|it| it.ends_with(OR_REFUSE)),
     };
     waits && blocks && !has("async", json!(true))
 }
 
-/// What `host` runs for the handler, as a line of shell.
-pub(crate) fn command(host: Host, handler: &Value) -> Option<String> {
-    let command = handler.get(if host == Host::VsCode { VS_CODE_COMMAND } else { "command" })?.as_str()?;
+/// What the handler runs, as a line of shell.
+pub(crate) fn command(handler: &Value) -> Option<String> {
+    let command = handler.get("command")?.as_str()?;
     let Some(arguments) = handler.get("args").and_then(Value::as_array) else { return Some(command.to_owned()) };
     shlex::try_join(std::iter::once(command).chain(arguments.iter().filter_map(Value::as_str))).ok()
 }
@@ -117,10 +110,7 @@ fn handler(host: Host, launcher: &Launcher) -> Option<Value> {
         Host::ClaudeCode | Host::Codex => {
             json!({"type": "command", "command": command, "timeout": timeout, "onFailure": "block"})
         }
-        Host::Copilot | Host::VsCode => {
-            let for_vs_code = or_refuse(command_line(Host::VsCode, launcher, cfg!(windows))?);
-            json!({"type": "command", "command": command, VS_CODE_COMMAND: for_vs_code, "timeout": timeout})
-        }
+        Host::Copilot | Host::VsCode => json!({"type": "command", "command": or_refuse(command), "timeout": timeout}),
         Host::Cursor => json!({"command": command, "timeout": timeout, "failClosed": true}),
         Host::Gemini => json!({"name": "sayso", "type": "command", "command": or_refuse(command), "timeout": timeout}),
         Host::OpenCode => json!({"command": command, "timeout": timeout}),
@@ -158,7 +148,7 @@ fn command_line(host: Host, launcher: &Launcher, is_windows: bool) -> Option<Str
 
 /// Only a command that does nothing but run sayso's hook is sayso's to change.
 pub(crate) fn is_own(host: Host, handler: &Value) -> bool {
-    let words = command(host, handler).and_then(|line| shlex::split(line.strip_suffix(OR_REFUSE).unwrap_or(&line)));
+    let words = command(handler).and_then(|line| shlex::split(line.strip_suffix(OR_REFUSE).unwrap_or(&line)));
     let words = words.unwrap_or_default();
     let words: Vec<_> = words.iter().skip_while(|word| word.starts_with("SAYSO_HOME=") || *word == "&").collect();
     matches!(words.as_slice(), [program, hook, name] if is_sayso(program) && *hook == "hook" && *name == host.name())

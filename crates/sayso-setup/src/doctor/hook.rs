@@ -27,7 +27,7 @@ impl Doctor<'_> {
                 continue;
             };
             open.extend((!hooks::fails_closed(host, &handler)).then_some(event));
-            commands.extend(hooks::command(host, &handler));
+            commands.extend(hooks::command(&handler));
         }
         let mut checks = Vec::new();
         if missing.len() == host.events().len() {
@@ -115,7 +115,7 @@ impl Doctor<'_> {
             "cwd": self.computer.home.to_string_lossy(),
             "tool_name": tool,
             "tool_input": {"command": line},
-            "tool_use_id": format!("{}-{}", canary.id, line.len()),
+            "tool_use_id": (host != Host::Copilot).then(|| format!("{}-{}", canary.id, line.len())),
         })
     }
 }

@@ -1,3 +1,5 @@
+#![cfg_attr(not(unix), allow(unused, reason = "a credential's command is tested with `sh`"))]
+
 use std::fs;
 
 use base64::Engine;
