@@ -34,7 +34,7 @@ pub(crate) fn root_of(guard: &Guard, host: Host, event: &Event<'_>, moment: Mome
             Some(root) => return Ok(Some(root).filter(|root| root != own)),
             // A chat begins with its user's prompt. A sub-agent just calls, under an id that no event has named.
             None if matches!(moment, Moment::Start | Moment::Prompt) => own.to_owned(),
-            None => change_running(guard, event, only_parent)?.unwrap_or_else(|| own.to_owned()),
+            None => change_running(guard, event, |all| only_parent(all))?.unwrap_or_else(|| own.to_owned()),
         },
         (Host::Copilot | Host::OpenCode, Some(parent)) => known_root(guard, parent)?.unwrap_or_else(|| parent.clone()),
         _ => return Ok(None),
@@ -58,7 +58,7 @@ pub(crate) fn end(guard: &Guard, event: &Event<'_>) -> Result<(), Failure> {
 }
 
 /// Where two conversations wait for a sub-agent's first call, it gets neither's request.
-fn only_parent(all: &mut Vec<Running>) -> Option<String> {
+fn only_parent(all: &mut [Running]) -> Option<String> {
     let has_new = all.iter().any(|running| !running.has_called);
     let mut candidates = all.iter_mut().filter(|running| !has_new || !running.has_called);
     let first = candidates.next()?;

@@ -186,7 +186,8 @@ async fn find_issuer(
     };
     // Microsoft Entra ID does PKCE without saying so. Whoever registered a client by hand has chosen the issuer.
     let is_unstated = issuer.code_challenge_methods_supported.is_empty();
-    if !has(&issuer.code_challenge_methods_supported, "S256") && !(is_unstated && options.client_id.is_some()) {
+    let is_presumed = is_unstated && options.client_id.is_some();
+    if !has(&issuer.code_challenge_methods_supported, "S256") && !is_presumed {
         let advice = if is_unstated { "; if it does, register a client there, and pass --client-id" } else { "" };
         return Err(Error::Protocol(format!("{url} does not offer PKCE with S256, which MCP requires{advice}")));
     }
