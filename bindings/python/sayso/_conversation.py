@@ -196,7 +196,7 @@ class Conversation:
 
     async def aobserve(self, call_id: str, result: Any) -> Any:
         if isinstance(result, Iterator):
-            result = await asyncio.to_thread(list[Any], result)
+            return await asyncio.to_thread(self.observe, call_id, result)
         result, text, is_json = _observation(result)
         if self._native.observe_at_once(self.id, call_id, text, is_json):
             return result
