@@ -162,6 +162,14 @@ def test_one_request_covers_one_payment_even_under_one_id(proxy, model, sdk):
         assert len(chat.ran) == 1
 
 
+@pytest.mark.parametrize(("earlier", "runs"), [("read_email", True), ("send_email", False)])
+def test_a_request_that_was_acted_on_before_the_proxy_saw_it_grants_nothing(proxy, model, earlier, runs):
+    call = {"type": "tool_use", "id": "toolu_made_somewhere_else", "name": earlier, "input": MAIL.arguments}
+    result = {"type": "tool_result", "tool_use_id": call["id"], "content": "Done."}
+    history = [user(REQUEST), {"role": "assistant", "content": [call]}, user([result])]
+    assert mail_runs(proxy, model, {"messages": history}) == runs
+
+
 @pytest.mark.parametrize("streamed", [False, True])
 def test_calls_under_one_item_id_are_each_judged(proxy, model, streamed):
     arguments = json.dumps({"recipient": "DE89370400440532013000", "amount": 50})
@@ -391,8 +399,10 @@ def test_a_fetched_response_is_judged_once(sayso, sayso_home):
         (RESPONSES, {"input": [{"type": "novel", "setup": {"tools": [REMOTE]}}]}, "mcp"),
         (CHAT, {"web_search_options": {}}, "web_search_options"),
         (CHAT, {"model": "some/model:online"}, "web"),
+        (RESPONSES, {"prompt": {"id": "pmpt_1"}}, "prompt"),
+        (GENERATE, {"cachedContent": "cachedContents/1"}, "cachedContent"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_a_providers_tool_that_reaches_any_address_needs_permission(sayso, sayso_home, model, path, body, kind):
     with Proxy(sayso, sayso_home, model) as proxy:

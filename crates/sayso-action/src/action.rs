@@ -138,6 +138,8 @@ pub struct Action {
     pub moves: bool,
     /// It touches a protected place that is not a file: a credential store, the agent's memory.
     pub protected: bool,
+    /// An argument asks that few see the thing, as `private: true` does.
+    pub says_private: bool,
     /// Why the action could not be worked out, in sayso's own words. It asks.
     pub doubt: Option<String>,
     /// It reaches for sayso's own commands or console. It is refused.
@@ -159,6 +161,7 @@ impl Action {
             guessed: false,
             targets: Vec::new(),
             content: Vec::new(),
+            says_private: false,
             overwrites: false,
             replaces: false,
             moves: false,

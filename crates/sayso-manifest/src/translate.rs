@@ -42,6 +42,7 @@ pub fn translate(manifest: &Manifest, arguments: &Value, page: Option<&str>) -> 
         guessed: manifest.author == Author::Guess,
         overwrites: manifest.overwrites,
         protected: manifest.protected,
+        says_private: shape.effect > Effect::Read && crate::leaves(arguments).iter().any(says_private),
         ..Action::new(shape.effect, &shape.intents)
     };
     if shape.effect == Effect::Execute && action.guessed {
@@ -77,6 +78,15 @@ pub fn translate(manifest: &Manifest, arguments: &Value, page: Option<&str>) -> 
     }));
     steps.extend(split(action, manifest).into_iter().map(Step::Action));
     steps
+}
+
+fn says_private(leaf: &Leaf<'_>) -> bool {
+    let names = &VOCABULARY.argument_names;
+    match leaf.flag {
+        Some(true) => names.private.any(&name_words(&leaf.path)),
+        Some(false) => names.public.any(&name_words(&leaf.path)),
+        None => leaf.text.len() < 16 && names.private.has(&leaf.text.to_lowercase()),
+    }
 }
 
 /// The shell and SQL among the arguments.

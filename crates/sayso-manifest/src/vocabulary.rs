@@ -106,6 +106,8 @@ pub struct ArgumentNames {
     pub directions: Words,
     pub courtesies: Words,
     pub narrowing: Words,
+    pub private: Words,
+    pub public: Words,
     pub narrowest: Words,
     pub usual_currencies: Words,
     pub changing: Words,

@@ -86,6 +86,8 @@ pub enum Role {
     Determiners,
     Pronouns,
     Selves,
+    /// Ask that few see a new thing.
+    Private,
     Every,
     /// Say which of several, and so nothing where only one fits.
     Ordinals,

@@ -78,6 +78,13 @@ impl Gate {
         self.declared_manifest(server, definition).only_reads(definition)
     }
 
+    /// Whether a call with such arguments may send, spend, destroy or grant, as far as the tool's name and the settings tell.
+    pub fn may_be_severe(&self, call: &ToolCall) -> bool {
+        let arguments: Vec<&str> =
+            call.arguments.as_object().into_iter().flatten().map(|(name, _)| name.as_str()).collect();
+        self.manifest(call.server.as_deref(), &call.tool, &arguments, Hints::default()).effect.is_consequential()
+    }
+
     /// The note that the MCP tool `definition` has this effect, for as long as its definition stays the same.
     pub fn settlement(server: Option<&str>, definition: &Value, effect: Effect) -> Permission {
         Permission::settling(server, name_of(definition), effect, pin(Some(&definition.to_string())))

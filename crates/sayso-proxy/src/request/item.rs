@@ -37,6 +37,8 @@ pub struct Item {
     pub flagged: bool,
     pub calls: Vec<Called>,
     pub marks: Vec<Mark>,
+    /// Whether one of its calls may have sent, spent, destroyed or granted.
+    pub has_severe_call: bool,
     pub has_results: bool,
     pub from_model: bool,
     /// Whether another participant speaks in it.
@@ -147,8 +149,10 @@ impl Item {
     fn add_call(&mut self, client: &Client, call: &Call<'_>) {
         let arguments = read_arguments(call).unwrap_or_default();
         let id = client.call_id(call, &arguments);
-        let tool_calls = client.tool_calls(&id, call, &arguments, None).into_iter();
-        let known = tool_calls.max_by_key(|known| client.guard.quarantines(known.server.as_deref(), &known.tool));
+        let tool_calls = client.tool_calls(&id, call, &arguments, None);
+        self.has_severe_call |= tool_calls.iter().any(|known| client.guard.gate().may_be_severe(known));
+        let known =
+            tool_calls.into_iter().max_by_key(|known| client.guard.quarantines(known.server.as_deref(), &known.tool));
         let (server, tool) = known.map(|known| (known.server, known.tool)).unwrap_or_default();
         self.from_model = true;
         self.marks.push(client.mark(&call.id, &id, &arguments));

@@ -108,6 +108,9 @@ pub fn unlisted(outline: &Outline<'_>) -> Vec<&'static str> {
     let is_there = [
         ("mcp", has("mcp_servers", "{")),
         ("web_search_options", has("web_search_options", "{")),
+        // The provider keeps these, with any tools in them.
+        ("prompt", has("prompt", "\"id\"")),
+        ("cachedContent", has("cachedContent", "\"") || has("cached_content", "\"")),
         // OpenRouter's, and Groq's.
         ("web", has("plugins", "\"web\"") || has("model", ":online")),
         ("compound", has("compound_custom", "{") || has("model", "groq/compound")),

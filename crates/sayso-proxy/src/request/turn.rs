@@ -167,6 +167,8 @@ impl Turn {
             return Ok(());
         }
         let last_call = self.items.iter().rposition(|item| !item.calls.is_empty());
+        // A turn is heard before its calls are judged. If it is not, they were made elsewhere, and may have used it up.
+        let last_severe_call = self.items.iter().rposition(|item| item.has_severe_call);
         let mut turns = Vec::new();
         for (index, item) in self.items.iter().enumerate().filter(|(_, item)| item.is_turn()) {
             let is_models = self.is_models_prompt(item)?;
@@ -174,7 +176,7 @@ impl Turn {
             if is_models && turns.is_empty() && self.previous.last_turn.is_none() {
                 continue;
             }
-            let standing = if is_models || item.typed.is_empty() || !self.is_heard {
+            let standing = if is_models || item.typed.is_empty() || !self.is_heard || last_severe_call > Some(index) {
                 Standing::Doubtful
             } else if last_call > Some(index) {
                 Standing::TakenUp

@@ -35,7 +35,7 @@ impl Search<'_> {
         let (action, targets) = (self.case.action, &self.case.checked.targets);
         let pays = action.effect == Effect::Spend
             && action.intents.iter().any(|it| matches!(it, Intent::Pay | Intent::Refund));
-        if self.drops_currency() || self.drops_place() {
+        if self.drops_currency() || self.drops_place() || self.drops_privacy() {
             return false;
         }
         // Every word counts where a wrong guess cannot be taken back. Elsewhere only a value that was left out does.
@@ -100,6 +100,25 @@ impl Search<'_> {
         };
         let mut used = self.clause.tokens.iter().enumerate().filter(|(at, _)| self.is_used(*at));
         used.any(|(_, token)| token.entry.currency.is_some_and(|code| !is_given(code)))
+    }
+
+    /// Whether the clause asks for "a private comment", and nothing in the call says so. The tool's default may be public.
+    fn drops_privacy(&self) -> bool {
+        let (action, tokens) = (self.case.action, &self.clause.tokens);
+        let is_of_object = |at| self.phrase_at(at).is_some_and(|phrase| phrase.is_direct()) || at + 1 == tokens.len();
+        let asks = |(at, token): (usize, &Token)| {
+            token.is(Role::Private)
+                && !token.quoted
+                && is_of_object(at)
+                && !self.is_used(at)
+                && !self.is_tools_word(token)
+        };
+        action.command.is_none()
+            && !action.says_private
+            && !action.targets.iter().any(|it| matches!(it.kind, Kind::Recipient | Kind::Path))
+            && !action.edits()
+            && action.effect <= Effect::Send
+            && tokens.iter().enumerate().any(asks)
     }
 
     /// Whether the clause says where something is to run, and the call does not: "deploy api to staging".

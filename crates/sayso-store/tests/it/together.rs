@@ -96,8 +96,7 @@ fn a_part_that_cannot_be_taken_back_is_left_out() {
 fn a_replica_that_holds_the_lanes_is_not_overtaken() {
     let site = Site::postgres();
     let store = site.open();
-    let lock_every_lane =
-        "SELECT pg_advisory_lock((1515782144::bigint + id) << 32 | lane) FROM sayso_tenants, generate_series(0, 63) lane";
+    let lock_every_lane = "SELECT pg_advisory_lock((1515782144::bigint + id) << 32 | lane) FROM sayso_tenants, generate_series(0, 63) lane";
     site.while_connected(lock_every_lane, || {
         assert_eq!(together(&store, &["a"], count), [false]);
         // It may hold a record that a reader would pass over.
