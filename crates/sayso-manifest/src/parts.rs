@@ -54,6 +54,8 @@ fn part_of_change(leaf: &Leaf<'_>, shape: &Shape<'_>, manifest: &Manifest) -> Pa
     match (leaf.named_part(), leaf.shown_part()) {
         (Some(Part::Url), _) if leaf.text.starts_with("file:") => Part::Path,
         (Some(Part::Path), Some(shown)) => shown,
+        // On a page these only say where to click. Anywhere else, a `ref` or a `selector` picks what is changed.
+        (Some(Part::Ignored), shown) if !manifest.on_page => shown.unwrap_or(Part::Object),
         // What is downloaded is only read.
         (Some(Part::Object) | None, None) if name.is_id && VOCABULARY.kinds.downloads.has(&shape.verb) => Part::Content,
         // The `destination` of a ride and the `to` of a ticket are places.
