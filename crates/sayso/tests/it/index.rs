@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sayso::{Door, Filter, Guard, Origin};
 
@@ -27,8 +27,10 @@ fn searches_sums_and_erases(guard: &Guard) {
     // With no patience it sums up the newest records, and leaves the rest to a thread.
     let newest = guard.activity(Duration::ZERO).unwrap();
     assert!(newest.is_partial);
-    assert_eq!(newest.conversations["chat"].tally.asked, 1);
+    assert_eq!(newest.conversations.get("chat").unwrap().tally.asked, 1);
+    let began = Instant::now();
     while guard.index_rounds() == 0 {
+        assert!(began.elapsed() < Duration::from_mins(10), "the thread has failed");
         std::thread::sleep(Duration::from_millis(10));
     }
     assert!(!guard.activity(Duration::ZERO).unwrap().is_partial);
@@ -53,7 +55,9 @@ fn searches_sums_and_erases(guard: &Guard) {
     assert_eq!(count(guard, "Wilhelmina"), 0);
     let forwards = Filter { text: Some("n44".into()), after: Some(100), limit: Some(12), ..Filter::default() };
     let numbers: Vec<_> = guard.log(&forwards).unwrap().iter().map(|record| record.sequence).collect();
-    assert!(numbers.len() == 12 && numbers.is_sorted() && numbers[9] < numbers[0] + 100, "{numbers:?}");
+    // Ten from n440 on, and two from n4400 on.
+    assert!(numbers.is_sorted());
+    assert_eq!((numbers.iter().filter(|number| **number < 4400).count(), numbers.len()), (10, 12));
     assert_eq!(guard.activity(Duration::MAX).unwrap().conversations.remove("chat").unwrap().request, None);
 }
 
