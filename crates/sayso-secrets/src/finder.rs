@@ -12,8 +12,8 @@ pub struct Finder {
     stride: usize,
     /// Each sample that a pattern could give, with the pattern's number and the offset in it. Sorted.
     samples: Vec<([u8; SAMPLE], usize, usize)>,
-    /// Whether any of the samples has this hash.
-    hashes: Box<[bool; 1 << 14]>,
+    /// A bit for each hash, which is set if one of the samples has it.
+    hashes: Box<[u64; 1 << 11]>,
 }
 
 impl Finder {
@@ -21,11 +21,12 @@ impl Finder {
     pub fn new(patterns: Vec<String>) -> Self {
         let strides = patterns.iter().filter_map(|pattern| pattern.len().checked_sub(SAMPLE));
         let stride = LONGEST_STRIDE.min(strides.min().unwrap_or(0) + 1);
-        let (mut samples, mut hashes) = (Vec::new(), Box::new([false; 1 << 14]));
+        let (mut samples, mut hashes) = (Vec::new(), Box::new([0; 1 << 11]));
         for (number, pattern) in patterns.iter().enumerate() {
             for (offset, sample) in pattern.as_bytes().array_windows().take(stride).enumerate() {
                 samples.push((*sample, number, offset));
-                hashes.get_mut(hash(*sample)).into_iter().for_each(|is_taken| *is_taken = true);
+                let (word, bit) = hash(*sample);
+                hashes.get_mut(word).into_iter().for_each(|bits| *bits |= bit);
             }
         }
         samples.sort_unstable();
@@ -39,7 +40,8 @@ impl Finder {
             return found;
         }
         while let Some(sample) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
-            if self.hashes.get(hash(*sample)) == Some(&true) {
+            let (word, bit) = hash(*sample);
+            if self.hashes.get(word).is_some_and(|bits| bits & bit != 0) {
                 self.confirm(bytes, at, *sample, &mut found);
             }
             at += self.stride;
@@ -60,8 +62,9 @@ impl Finder {
     }
 }
 
-fn hash(sample: [u8; SAMPLE]) -> usize {
-    (u32::from_le_bytes(sample).wrapping_mul(0x9e37_79b1) >> 18) as usize
+fn hash(sample: [u8; SAMPLE]) -> (usize, u64) {
+    let hash = u32::from_le_bytes(sample).wrapping_mul(0x9e37_79b1) >> 15;
+    (hash as usize / 64, 1 << (hash % 64))
 }
 
 #[cfg(test)]

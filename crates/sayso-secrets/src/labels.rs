@@ -21,6 +21,10 @@ const KEY_QUALIFIERS: [&str; 6] = ["api", "secret", "private", "access", "licens
 const PLACEHOLDERS: [&str; 8] =
     ["required", "optional", "undefined", "redacted", "incorrect", "something", "disabled", "accepted"];
 
+/// Every word that [`by_label`] may take for a label.
+pub const LABELS: &str = "password passwd passphrase passwort senha pwd secret token apikey bearer key otp pin passcode \
+    cvv cvc code codes passport ssn number";
+
 pub fn is_among(word: &str, list: &[&str]) -> bool {
     list.iter().any(|item| item.eq_ignore_ascii_case(word))
 }

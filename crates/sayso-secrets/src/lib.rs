@@ -1,11 +1,15 @@
 //! Finds secrets and identity numbers in text, by their shape or by the label before them.
 
+mod blocks;
 mod commands;
+mod escapes;
 mod finder;
 mod labels;
 mod mask;
+mod operands;
 mod settings;
 mod shapes;
+mod sieve;
 mod tokens;
 mod urls;
 
@@ -13,11 +17,15 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use self::commands::command_passwords;
+use self::escapes::behind_escapes;
 use self::labels::{FILLERS, by_label, is_among, is_value};
-pub use self::mask::{Masks, PLACEHOLDER, Values, base64_spellings, placeholder, placeholders, replace};
+pub use self::mask::{Masks, PLACEHOLDER, Values, base64_spellings, is_env_file, placeholder, placeholders, replace};
+pub use self::operands::looks_like_password;
+use self::operands::stated_passwords;
 use self::settings::{Assignment, Unquoted, secret_assignments};
 pub use self::settings::{is_named_secret, is_secret_setting};
 use self::shapes::{KEY_END, add_key_line, by_shape};
+use self::sieve::each_notable_word;
 use self::tokens::tokens;
 use self::urls::url_passwords;
 
@@ -68,38 +76,79 @@ impl SecretKind {
 ///
 /// A span holds the secret and nothing beside it, since whoever approves a call does not see what is redacted.
 pub fn find(text: &str) -> Vec<Secret> {
-    let mut found: Vec<Secret> = Vec::new();
-    let mut label: Option<SecretKind> = None;
-    let mut last_word = "";
-    let mut last_end = 0;
-    let mut in_private_key = false;
-    for (start, word) in words(text) {
-        let gap = text.get(last_end..start).unwrap_or_default();
-        last_end = start + word.len();
-        if found.last().is_some_and(|secret| start < secret.span.end) {
-            continue;
+    let mut reading = Reading { text, ..Reading::default() };
+    each_notable_word(text.as_bytes(), |at| reading.read_around(at));
+    reading.found
+}
+
+/// A pass over the words of a text, which skips those that cannot matter.
+#[derive(Default)]
+struct Reading<'a> {
+    text: &'a str,
+    found: Vec<Secret>,
+    label: Option<SecretKind>,
+    last_word: &'a str,
+    /// Where the last word that was read ends.
+    end: usize,
+    in_private_key: bool,
+}
+
+impl<'a> Reading<'a> {
+    /// Reads the word at `offset` and the one before it, and goes on for as long as a secret may follow.
+    fn read_around(&mut self, offset: usize) {
+        let Some(skipped) = self.text.as_bytes().get(self.end..=offset) else { return };
+        let before =
+            |bytes: &[u8], is_wanted: fn(&u8) -> bool| bytes.iter().rposition(is_wanted).map_or(0, |at| at + 1);
+        let own_start = before(skipped, separates);
+        let earlier_end = before(skipped.split_at(own_start).0, |byte| !separates(byte) && !b".*".contains(byte));
+        let from = match earlier_end {
+            0 => self.end + own_start,
+            _ => self.end + before(skipped.split_at(earlier_end).0, separates),
+        };
+        for (start, word) in words(self.text.get(from..).unwrap_or_default()) {
+            self.read_word(from + start, word);
+            let is_in_secret = self.found.last().is_some_and(|secret| self.end < secret.span.end);
+            if self.end > offset && self.label.is_none() && !self.in_private_key && !is_in_secret {
+                return;
+            }
         }
-        in_private_key = in_private_key && !word.contains(KEY_END);
-        if in_private_key && add_key_line(&mut found, text, start..last_end) {
-            continue;
+        self.end = self.text.len();
+    }
+
+    fn read_word(&mut self, start: usize, word: &'a str) {
+        let (text, end) = (self.text, start + word.len());
+        let gap = text.get(std::mem::replace(&mut self.end, end)..start).unwrap_or_default();
+        if self.found.last().is_some_and(|secret| start < secret.span.end) {
+            return;
         }
-        let labelled = label.filter(|kind| is_value(word, *kind, gap, text.get(last_end..).unwrap_or_default()));
+        self.in_private_key = self.in_private_key && !word.contains(KEY_END);
+        if self.in_private_key && add_key_line(&mut self.found, text, start..end) {
+            return;
+        }
+        let labelled = self.label.filter(|kind| is_value(word, *kind, gap, text.get(end..).unwrap_or_default()));
         let rest = text.get(start..).unwrap_or_default();
         if let Some((kind, length)) = by_shape(word, rest).or(labelled.map(|kind| (kind, word.len()))) {
-            in_private_key |= word == "-----BEGIN";
-            found.push(Secret { span: start..start + length, kind });
+            self.in_private_key |= word == "-----BEGIN";
+            self.found.push(Secret { span: start..start + length, kind });
             // Codes come in lists.
-            label = label.filter(|kind| *kind == SecretKind::Code);
+            self.label = self.label.filter(|kind| *kind == SecretKind::Code);
         } else {
-            label = by_label(word, last_word).or(label.filter(|_| is_among(word, &FILLERS)));
+            self.label = by_label(word, self.last_word).or(self.label.filter(|_| is_among(word, &FILLERS)));
         }
-        last_word = word;
+        self.last_word = word;
     }
-    found
+}
+
+fn separates(byte: &u8) -> bool {
+    SEPARATES.get(usize::from(*byte)) == Some(&true)
 }
 
 /// Replaces each secret with a note of what it was. Account numbers stay; credentials within URLs go too.
 pub fn redact(text: &str) -> Cow<'_, str> {
+    // Most of a call's strings are names and short words.
+    if text.len() < 16 && text.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_') {
+        return text.into();
+    }
     let mut redacted = String::new();
     let mut copied = 0;
     let mut found = find(text);
@@ -137,7 +186,7 @@ pub fn is_secret_name(name: &str) -> bool {
 /// The words that a secret could be, with their offsets.
 pub fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let mut offset = 0;
-    text.as_bytes().split(|byte| SEPARATES.get(usize::from(*byte)) == Some(&true)).filter_map(move |bytes| {
+    text.as_bytes().split(separates).filter_map(move |bytes| {
         let start = offset;
         offset += bytes.len() + 1;
         let last = bytes.iter().rposition(|byte| !matches!(byte, b'.' | b'*'))?;
@@ -166,16 +215,16 @@ fn likely_secrets(text: &str) -> Vec<Secret> {
         assignment.is_quoted || !is_expression || sign.ends_with("Basic ") || sign.ends_with("Bearer ")
     };
     let assigned = secret_assignments(text, Unquoted::Word).into_iter().filter(is_literal).map(|found| found.value);
-    let mut passwords: Vec<_> = assigned.chain(command_passwords(text)).collect();
+    let mut passwords: Vec<_> = assigned.chain(command_passwords(text)).chain(stated_passwords(text)).collect();
     // A shell runs these, so whoever approves the call must see them.
     passwords.retain(|span| {
         !part(span).contains("$(") && !part(span).contains(['`', ';', '|']) && part(span).matches(' ').count() < 6
     });
 
-    let passwords = passwords.into_iter().chain(url_passwords(text));
-    let keys = tokens(text).into_iter().filter(|span| !is_host(text, span));
+    passwords.extend(url_passwords(text).chain(behind_escapes(text, |text| url_passwords(text).collect())));
+    let keys = tokens(text).into_iter().chain(behind_escapes(text, tokens)).filter(|span| !is_host(text, span));
     let keys = keys.map(|span| Secret { span, kind: SecretKind::Key });
-    keys.chain(passwords.map(|span| Secret { span, kind: SecretKind::Password })).collect()
+    keys.chain(passwords.into_iter().map(|span| Secret { span, kind: SecretKind::Password })).collect()
 }
 
 /// Whether `span` is where a URL leads, which must stay in view.
@@ -237,6 +286,26 @@ mod tests {
             "psql -c \"ALTER USER app WITH PASSWORD '%'\"",
             "CREATE USER app IDENTIFIED BY '%';",
             "machine api.example login me password %",
+            "htpasswd -b .htpasswd dana %",
+            "sudo htpasswd -cBb -C 10 /etc/nginx/users dana '%' && nginx -s reload",
+            "docker run httpd htpasswd -nb dana % > users",
+            "mosquitto_passwd -b users dana % 2>/dev/null",
+            "rabbitmqctl add_user dana %",
+            "mysqladmin -u root password \"%\"",
+            "openssl passwd -6 %",
+            "net user dana % /add",
+            "ConvertTo-SecureString '%' -AsPlainText -Force",
+            "grafana-cli admin reset-admin-password %",
+            "curl -sSu me:% https://api.example/x",
+            "curl --user=me:% https://api.example/x",
+            "curl -ume:% https://api.example/x",
+            "wget --http-password % https://api.example/x",
+            "export DBPASS=%",
+            "requests.get(url, auth=('me', '%'))",
+            "The password for staging is %.",
+            "sqlplus scott/%@db",
+            "ssh-keygen -t ed25519 -N '%' -f key",
+            "echo -n % | sudo passwd --stdin dana",
         ];
         for form in forms {
             for password in ["Yw72nBtr55Qa", "CorrectHorseBattery", "s3cr3t!#x"] {
@@ -258,6 +327,26 @@ mod tests {
                 let redacted = redact(&lines.join(separator)).into_owned();
                 assert!(!redacted.contains("MIIE") && !redacted.contains("Qz7w"), "{redacted}");
             }
+        }
+    }
+
+    #[test]
+    fn skipping_words_misses_nothing() {
+        let others = "api Access card is the x.y é ... ** hunter22 463820 correcthorse HX1234567 078-05-1120 DB_PASSWORD \
+            x-api-key 4111111111111111 AKIAIOSFODNN7EXAMPLE sk-abcdefghijklmnopqrstuvwx -----END";
+        let phrases = ["4111 1111 1111 1111", "DE89 3704 0044 0532 0130 00", "-----BEGIN PRIVATE KEY-----"];
+        let pieces: Vec<&str> = labels::LABELS.split(' ').chain(others.split(' ')).chain(phrases).collect();
+        let mut seed = 1_usize;
+        let mut next = |count: usize| {
+            seed = seed.wrapping_mul(1_103_515_245).wrapping_add(12_345) % (1 << 31);
+            (seed >> 8) % count
+        };
+        for _ in 0..3000 {
+            let gaps = [" ", ": ", "=", ". ", "\n", " and so on "];
+            let text: String = (0..16).flat_map(|_| [pieces[next(pieces.len())], gaps[next(gaps.len())]]).collect();
+            let mut plainly = Reading { text: &text, ..Reading::default() };
+            words(&text).for_each(|(start, word)| plainly.read_word(start, word));
+            assert_eq!(find(&text), plainly.found, "{text}");
         }
     }
 
@@ -290,6 +379,8 @@ mod tests {
             "https://x.example:8443/@dana and postgres://bob:$PASSWORD@db",
             "mkdir -p build && docker run -p 8080:80 -u 1000:1000 app; PWD=/srv/app; mysql -u root -p shop",
             "connect(db_pass=load('db'), nextPageToken=abc123def456); TOKEN_FILE=token.txt",
+            "htpasswd -c .htpasswd dana; gpasswd -a dana staff; wc /etc/passwd notes; net user dana; cargo login",
+            "echo done; cat /etc/passwd | wc -l",
             "Pay DE89 3704 0044 0532 0130 00",
         ] {
             assert_eq!(redact(text), text);

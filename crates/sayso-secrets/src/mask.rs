@@ -2,11 +2,13 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use memchr::memmem;
 
+use crate::escapes::{behind_escapes, percent_decoded};
 use crate::finder::Finder;
 use crate::settings::{Unquoted, is_named_secret, secret_assignments};
 use crate::shapes::{KEY_END, private_key};
@@ -20,6 +22,9 @@ const DIGITS: usize = 12;
 const SHORTEST_DISTINCTIVE: usize = 8;
 const SHORTEST_ENCODED: usize = 12;
 const LONGEST_PRIVATE_KEY: usize = 16 << 10;
+const LONGEST_SETTING: usize = 512;
+/// A `.env.example` holds stand-ins, which the agent must be able to read.
+const TEMPLATES: [&str; 5] = ["example", "sample", "template", "dist", "defaults"];
 /// What the stand-ins of manuals and templates hold.
 const EXAMPLE_WORDS: [&str; 9] =
     ["example", "xxxx", "your", "changeme", "placeholder", "redacted", "dummy", "password", "sample"];
@@ -71,14 +76,21 @@ impl Values {
         for password in url_passwords(text) {
             let start = text.get(..password.start).and_then(|before| before.rfind("://")).unwrap_or(password.start);
             self.add(text.get(start..password.end).unwrap_or_default(), password.start - start);
+            if let Some(decoded) = text.get(password).and_then(percent_decoded).filter(|it| is_distinctive(it)) {
+                self.add(&decoded, 0);
+            }
         }
     }
 
     /// A password such as `postgres` is also an everyday word, so it is looked for only after its `lead_in`.
     fn add(&mut self, whole: &str, lead_in: usize) {
         let value = whole.get(lead_in..).unwrap_or_default();
-        if value.contains(['\n', '\r']) || value.contains(PLACEHOLDER) || value.starts_with("-----") {
+        if value.contains(PLACEHOLDER) || value.starts_with("-----") {
             return;
+        }
+        if value.contains(['\n', '\r']) {
+            let lines = value.split(['\n', '\r']).map(str::trim);
+            return lines.filter(|line| is_distinctive(line)).for_each(|line| self.add(line, 0));
         }
         if !is_distinctive(value) {
             return self.patterns.push((whole.to_owned(), lead_in));
@@ -87,8 +99,11 @@ impl Values {
         if value.contains(['"', '\\']) {
             self.patterns.push((value.replace('\\', "\\\\").replace('"', "\\\""), 0));
         }
-        let encoded = base64_spellings(value).filter(|spelling| spelling.len() >= SHORTEST_ENCODED);
-        self.patterns.extend(encoded.map(|spelling| (spelling, 0)));
+        // As a form spells it. Most of these repeat another, and go when the masks are made.
+        self.patterns.push((value.replace(' ', "+"), 0));
+        for encoded in base64_spellings(value).filter(|spelling| spelling.len() >= SHORTEST_ENCODED) {
+            self.patterns.extend([(encoded.replace('+', "-").replace('/', "_"), 0), (encoded, 0)]);
+        }
     }
 
     pub fn into_masks(mut self) -> Masks {
@@ -127,14 +142,22 @@ pub struct Masks {
 impl Masks {
     /// The secrets in `text`, in order. They do not overlap, and none holds a line break.
     pub fn find(&self, text: &str) -> Vec<Range<usize>> {
+        let mut found = self.as_written(text);
+        found.extend(behind_escapes(text, |decoded| self.as_written(decoded)));
+        found.extend(in_matches_of_search(text));
+        joined(found)
+    }
+
+    /// Like [`find`](Self::find), for only those of the user's own secrets that are no everyday word.
+    pub fn own_values(&self, text: &str) -> Vec<Range<usize>> {
+        let mut found = joined(self.by_value(text));
+        found.retain(|span| text.get(span.clone()).is_some_and(is_distinctive));
+        found
+    }
+
+    fn as_written(&self, text: &str) -> Vec<Range<usize>> {
         let mut found = by_shape(text);
         found.extend(self.by_value(text));
-        found.sort_by_key(|span| span.start);
-        found.dedup_by(|later, earlier| {
-            let overlaps = later.start < earlier.end;
-            earlier.end = if overlaps { earlier.end.max(later.end) } else { earlier.end };
-            overlaps
-        });
         found
     }
 
@@ -147,6 +170,42 @@ impl Masks {
         };
         self.finder.find(text).into_iter().filter_map(secret).collect()
     }
+}
+
+/// `spans` in order, with those that overlap made one.
+fn joined(mut spans: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    spans.sort_by_key(|span| span.start);
+    spans.dedup_by(|later, earlier| {
+        let overlaps = later.start < earlier.end;
+        earlier.end = if overlaps { earlier.end.max(later.end) } else { earlier.end };
+        overlaps
+    });
+    spans
+}
+
+/// Whether a file of this name is a `.env` with real values.
+pub fn is_env_file(name: &str) -> bool {
+    (name.ends_with(".env") || name.starts_with(".env.") || [".envrc", ".dev.vars"].contains(&name))
+        && !name.split('.').any(|part| TEMPLATES.contains(&part))
+}
+
+/// The secrets in lines such as `api/.env:3:DB_PASSWORD=…`, which a search prints of files that sayso has not read.
+fn in_matches_of_search(text: &str) -> Vec<Range<usize>> {
+    static NAME: LazyLock<memmem::Finder<'_>> = LazyLock::new(|| memmem::Finder::new(".env"));
+    let secret_after = |at: usize| {
+        let rest = text.get(at..text.floor_char_boundary(at + LONGEST_SETTING))?;
+        let (name, rest) = rest.split_at(rest.find(|c: char| c != '.' && !c.is_ascii_alphabetic())?);
+        // Lines that only stand near a match have dashes.
+        let setting = rest.strip_prefix([':', '-']).filter(|_| is_env_file(name))?;
+        let setting = setting.trim_start_matches(|c: char| c.is_ascii_digit() || c == ':' || c == '-');
+        let start = at + name.len() + rest.len() - setting.len();
+        let line = setting.lines().next()?.split("\\n").next()?;
+        let value = secret_assignments(line, Unquoted::Line).into_iter().next()?.value;
+        let value = start + value.start..start + value.end;
+        let is_setting = setting.starts_with(|c: char| c.is_ascii_alphabetic()) && line.contains('=');
+        (is_setting && !text.get(value.clone())?.contains(PLACEHOLDER)).then_some(value)
+    };
+    NAME.find_iter(text.as_bytes()).filter_map(secret_after).collect()
 }
 
 /// `text` with what `stand_in` gives in place of each of the `secrets`, which are in order.
@@ -180,8 +239,7 @@ fn by_shape(text: &str) -> Vec<Range<usize>> {
 }
 
 fn private_key_lines(text: &str) -> Vec<Range<usize>> {
-    static TITLE: std::sync::LazyLock<memmem::Finder<'_>> =
-        std::sync::LazyLock::new(|| memmem::Finder::new("-----BEGIN"));
+    static TITLE: LazyLock<memmem::Finder<'_>> = LazyLock::new(|| memmem::Finder::new("-----BEGIN"));
     let (mut lines, mut done) = (Vec::new(), 0);
     for start in TITLE.find_iter(text.as_bytes()) {
         let rest = text.get(start..text.floor_char_boundary(start + LONGEST_PRIVATE_KEY)).unwrap_or_default();

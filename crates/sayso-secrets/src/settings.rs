@@ -10,6 +10,9 @@ use crate::urls::url_passwords;
 /// How the word that makes a name a secret's ends: `PGPASSWORD` is one word.
 const ENDINGS: &str = "password passwd passphrase secret token apikey secretkey accesskey privatekey";
 const WORDS: &str = "pass pwd pw passcode auth authorization credential credentials cookie pat";
+const KEYS: &str = "key salt pepper sk hmac";
+/// What `pass` or `pw` is run together with, as in `DBPASS`. Other words end in those letters too.
+const OWNERS: &str = "db pg sql mysql mongo redis smtp mail ftp ssh ldap proxy admin root user key store";
 /// A name that ends in one of these only describes its secret.
 const DESCRIBING: &str = "file path dir url uri endpoint host name id ids arn type kind length size limit count header \
     prefix field format policy ttl expiry expires expiration lifetime timeout at enabled required ref version sock env var";
@@ -55,6 +58,9 @@ pub enum Naming {
 }
 
 pub fn naming(name: &str) -> Naming {
+    if !may_name_secret(name) {
+        return Naming::Other;
+    }
     let mut words = name_words(name);
     while words.pop_if(|word| is_listed(VARIANTS, word) || word.parse::<u32>().is_ok()).is_some() {}
     let Some(last) = words.last().filter(|last| !is_listed(DESCRIBING, last)) else { return Naming::Other };
@@ -63,15 +69,28 @@ pub fn naming(name: &str) -> Naming {
         |word: &String| ENDINGS.split(' ').any(|ending| word.ends_with(ending) && !(ending == "token" && is_harmless));
     let is_secret_key =
         matches!(words.as_slice(), [.., kind, key] if key == "key" && is_listed("api secret private access", kind));
-    if ends_as_secret(last) || is_listed(WORDS, last) || is_secret_key {
+    let is_owners =
+        ["pass", "pwd", "pw"].iter().filter_map(|end| last.strip_suffix(end)).any(|it| is_listed(OWNERS, it));
+    if ends_as_secret(last) || is_listed(WORDS, last) || is_secret_key || is_owners {
         Naming::Secret
-    } else if words.len() > 1 && is_listed("key salt", last) && !is_harmless {
+    } else if words.len() > 1 && is_listed(KEYS, last) && !is_harmless {
         Naming::Key
     } else if words.iter().any(ends_as_secret) {
         Naming::Related
     } else {
         Naming::Other
     }
+}
+
+/// Whether `name` has a piece of one of the words above. Most names are spared being taken apart.
+fn may_name_secret(name: &str) -> bool {
+    let mut last = [0; 3];
+    name.bytes().any(|byte| {
+        let [_, first, second] = last;
+        last = [first, second, byte.to_ascii_lowercase()];
+        matches!(&last, [_, b'p', b'w'] | [_, b's', b'k'] | b"pas" | b"sec" | b"tok" | b"key" | b"aut" | b"cre")
+            || matches!(&last, b"coo" | b"pat" | b"sal" | b"pep" | b"hma")
+    })
 }
 
 /// Whether `value` is more than a switch, a path, or a reference to another value.
@@ -144,7 +163,12 @@ pub fn value_at(text: &str, start: usize, unquoted: Unquoted) -> Option<(Range<u
     if let Some(mark) = ["\\\"", "\"", "'"].into_iter().find(|mark| rest.starts_with(mark)) {
         let inside = rest.get(mark.len()..)?.lines().next()?;
         let is_unescaped = |(at, _): &(usize, &str)| mark != "\"" || !inside.split_at(*at).0.ends_with('\\');
-        let length = inside.match_indices(mark).find(is_unescaped)?.0;
+        let over_lines = || {
+            let (value, after) = rest.get(mark.len()..)?.split_once(mark)?;
+            let ends_line = after.lines().next().is_none_or(|line| line.trim().is_empty());
+            (unquoted == Unquoted::Line && ends_line).then_some(value.len())
+        };
+        let length = inside.match_indices(mark).find(is_unescaped).map(|(at, _)| at).or_else(over_lines)?;
         return Some((start + mark.len()..start + mark.len() + length, true));
     }
     let value = match unquoted {
@@ -155,4 +179,16 @@ pub fn value_at(text: &str, start: usize, unquoted: Unquoted) -> Option<(Range<u
         Unquoted::Line => rest.lines().next()?.split(" #").next()?.split("</").next()?.trim_end(),
     };
     Some((start..start + value.len(), false))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_listed_word_names_a_secret() {
+        for word in [ENDINGS, WORDS, KEYS].into_iter().flat_map(str::split_ascii_whitespace) {
+            assert!(naming(&format!("MY_{}", word.to_uppercase())) != Naming::Other, "{word}");
+        }
+    }
 }

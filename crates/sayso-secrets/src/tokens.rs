@@ -3,7 +3,7 @@
 use std::ops::{Range, RangeInclusive};
 use std::sync::LazyLock;
 
-use wide::u8x16;
+use crate::blocks::each_block;
 
 /// No token is shorter.
 const SHORTEST: usize = 18;
@@ -127,45 +127,9 @@ fn is_inside_base64(bytes: &[u8], span: Range<usize>) -> bool {
             || (is_split(span.end) && is_base64(bytes.get(span.end..span.end + REACH))))
 }
 
-/// Calls `found` with offsets in the stretches that [`is_random`] could accept. Sixty-four bytes are tried at once.
+/// Calls `found` with offsets in the stretches that [`is_random`] could accept.
 fn each_random_stretch(bytes: &[u8], mut found: impl FnMut(usize)) {
-    // A block repeats the last sixteen bytes of the one before, so that no stretch falls between two.
-    const STRIDE: usize = 48;
-    let mut padded = [0; 64];
-    for base in (0..bytes.len()).step_by(STRIDE) {
-        let rest = bytes.split_at(base).1;
-        let block = match rest.first_chunk::<64>() {
-            Some(block) => block,
-            None => {
-                padded.fill(0);
-                padded.split_at_mut(rest.len()).0.copy_from_slice(rest);
-                &padded
-            }
-        };
-        let (mut letters, mut digits) = (0, 0);
-        for (index, lanes) in block.as_chunks::<16>().0.iter().enumerate() {
-            let lanes = u8x16::from_array(*lanes);
-            letters |= within(lanes | u8x16::splat(0x20), b'a', b'z') << (16 * index);
-            digits |= within(lanes, b'0', b'9') << (16 * index);
-        }
-        // Each bit says that so many letters and digits begin there.
-        let two = (letters | digits) & (letters | digits) >> 1;
-        let four = two & two >> 2;
-        let eight = four & four >> 4;
-        let near_digit = [1, 2, 4, 2].into_iter().fold(digits, |near, shift| near | near >> shift);
-        let stretches = (eight & eight >> 8) | (eight & two >> 8 & near_digit);
-        let mut starts = stretches & !(stretches << 1);
-        while starts != 0 {
-            found(base + starts.trailing_zeros() as usize);
-            starts &= starts - 1;
-        }
-    }
-}
-
-#[inline]
-fn within(lanes: u8x16, first: u8, last: u8) -> u64 {
-    let above = (lanes - u8x16::splat(first)).saturating_sub(u8x16::splat(last - first));
-    u64::from(above.simd_eq(u8x16::splat(0)).to_bitmask() as u16)
+    each_block(bytes, |block| block.offsets(block.random_stretches()).for_each(&mut found));
 }
 
 #[cfg(test)]

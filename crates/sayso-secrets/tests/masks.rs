@@ -39,6 +39,40 @@ fn a_value_is_masked_elsewhere_unless_it_is_an_everyday_word() {
 }
 
 #[test]
+fn a_secret_is_masked_however_it_is_escaped() {
+    let file = "API_SECRET=\"Yw7/2n B&tr+55é\"\n";
+    for spelling in [
+        "Yw7%2F2n%20B%26tr%2B55%C3%A9",
+        "Yw7/2n+B%26tr%2b55%c3%a9",
+        "%59%77%37%2F%32%6E%20%42%26%74%72%2B%35%35%C3%A9",
+        "Yw7%252F2n%2520B%2526tr%252B55%25C3%25A9",
+        r"Yw7\/2n\u0020B\u0026tr+55\u00e9",
+        "Yw7&#x2F;2n&#32;B&amp;tr+55é",
+    ] {
+        for form in ["…", "100% of é%20a https://x.example/?a=%2F&key=…&b=%2F, and …"] {
+            assert_eq!(masked(file, &form.replace('…', spelling)), form);
+        }
+    }
+    assert_eq!(masked("", &format!("?t=%22ghp%5F{BODY}%22")), "?t=%22…%22");
+    assert_eq!(masked("", &format!("?to=redis%3A%2F%2Fme%3A{BODY}%40db")), "?to=redis%3A%2F%2Fme%3A…%40db");
+    assert_eq!(masked("DB=postgres://app:Yw72%40nBtr@db/shop", "login with Yw72@nBtr failed"), "login with … failed");
+}
+
+#[test]
+fn a_value_of_several_lines_is_masked_line_by_line() {
+    let file = "SIGNING_KEY=\"line1Zq81mmvb\nline2Kk29ddPq\"\nA_TOKEN=\"open\nPORT=3000\nNAME=\"shop\"\n";
+    assert_eq!(masked(file, file), "SIGNING_KEY=\"…\n…\"\nA_TOKEN=\"open\nPORT=3000\nNAME=\"shop\"\n");
+}
+
+#[test]
+fn a_search_shows_no_secret_of_a_file_that_sayso_has_not_read() {
+    let form = "./api/.env:DBPASS=…\nweb/.env.local:12:export STRIPE_SK='…'\napi/.env-3-API_TOKEN=…\napi/.env:PORT=1\n";
+    assert_eq!(masked("", &form.replace('…', "Pq457994097xZ")), form);
+    let text = "api/.env.example:DB_PASSWORD=Pq457994097xZ\na.js:4:process.env.API_TOKEN = token1234";
+    assert_eq!(masked("", text), text);
+}
+
+#[test]
 fn a_private_key_keeps_its_lines() {
     let line = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTU+9Us/cKj";
     for separator in ["\n", "\r\n", "\\n", " "] {
