@@ -60,6 +60,13 @@ fn with_masking(bencher: Bencher<'_, '_>, kind: &str) {
     bencher.counter(BytesCount::of_str(&text)).bench(|| (scanner.scan(black_box(&text)), masks.find(black_box(&text))));
 }
 
+/// The gate's search of a result for passwords, codes and card numbers.
+#[divan::bench(args = ["prose", "json"])]
+fn labelled_secrets(bencher: Bencher<'_, '_>, kind: &str) {
+    let text = sample(kind).unwrap_or_default();
+    bencher.counter(BytesCount::of_str(&text)).bench(|| sayso_secrets::find(black_box(&text)));
+}
+
 fn sample(kind: &str) -> io::Result<String> {
     fs::read_to_string(format!("../../target/corpora/speed/{kind}.txt"))
 }

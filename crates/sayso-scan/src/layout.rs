@@ -72,9 +72,9 @@ impl<'a> Layout<'a> {
                     return Some(at + 2..close);
                 }
                 at = close;
-            } else if let Some(inside) = rest.strip_prefix(triple)
-                && let Some(length) =
-                    memmem::find(inside, triple).filter(|length| at + triple.len() + length >= lead.end)
+            } else if rest.starts_with(triple)
+                && let Some(length) = memmem::find(self.part(at + triple.len()..limit), triple)
+                    .filter(|length| at + triple.len() + length >= lead.end)
             {
                 return Some(at + triple.len()..at + triple.len() + length);
             } else if let Some(mark) = COMMENT_MARKS.into_iter().find(|mark| rest.starts_with(mark))
@@ -90,7 +90,34 @@ impl<'a> Layout<'a> {
             at += 1;
         }
         let value = setting_value(self.part(first..end)).map(|value| end - value.len()..end);
-        self.cell(first..end, lead).or(value.filter(|value| value.start <= lead.start && lead.end <= value.end))
+        let values = [self.echoed(first..end), self.logged_value(first..end, lead), value].into_iter().flatten();
+        self.cell(first..end, lead).or({ values }.find(|value| value.start <= lead.start && lead.end <= value.end))
+    }
+
+    /// What `line` prints, if it is a command such as `echo … && more`.
+    fn echoed(self, line: Range<usize>) -> Option<Range<usize>> {
+        let text = self.part(line.clone());
+        let words = text.strip_prefix(b"echo ").or(text.strip_prefix(b"printf "))?;
+        let is_operator = |at: &usize| match words.split_at(*at).1 {
+            [b' ', b'&' | b'|' | b'>', ..] | [b';', ..] | [b'$', b'(', ..] | [b'`', ..] => true,
+            [b'"' | b'\'', b' ', b'&' | b'|' | b'>', ..] | [b'"' | b'\'', b';', ..] => *at > 0,
+            _ => false,
+        };
+        let start = line.end - words.len();
+        let opening = words.iter().take(2).position(|byte| b"\"'".contains(byte)).map_or(0, |at| at + 1);
+        let length = (0..words.len()).find(is_operator)?;
+        Some(start + opening..start + length - usize::from(words.split_at(length).0.ends_with(b"\\")))
+    }
+
+    /// The value that holds `lead`, if `line` is a row of `name=value` pairs.
+    fn logged_value(self, line: Range<usize>, lead: &Range<usize>) -> Option<Range<usize>> {
+        let spaces = memchr::memchr_iter(b' ', self.part(line.clone())).map(|offset| line.start + offset);
+        // Where each pair begins, and where its value does.
+        let pairs = spaces.filter_map(|at| Some((at, line.end - setting_value(self.part(at + 1..line.end))?.len())));
+        let (before, after): (Vec<_>, Vec<_>) = pairs.partition(|(_, value)| *value <= lead.start);
+        let (start, end) = (before.last()?.1, after.first().map_or(line.end, |(pair, _)| *pair));
+        let is_attribute = self.part(start..lead.start).contains(&b'>');
+        (before.len() + after.len() > 1 && !is_attribute).then_some(start..end)
     }
 
     /// The run of comment lines that begins with `line`. At the margin and above prose, a `#` begins a heading.

@@ -19,7 +19,8 @@ const SHORTEST_DEMAND: usize = 16;
 /// How many words before a lead another sign still belongs to its passage.
 const NEAR_WORDS: usize = 24;
 const COMMENT_PREFIXES: [&[u8]; 6] = [b"//", b"#", b"* ", b"> ", b"-- ", b"; "];
-const BLOCK_ENDS: [&[u8]; 9] = [b"</p>", b"</div>", b"</li>", b"</td>", b"</span>", b"</h", b"</body>", b"-->", b"*/"];
+const BLOCK_ENDS: [&[u8]; 10] =
+    [b"\"\"\"", b"</p>", b"</div>", b"</li>", b"</td>", b"</span>", b"</h", b"</body>", b"-->", b"*/"];
 
 /// The part of a text that a passage may cover, and the signs in it.
 pub struct Surroundings<'a> {
@@ -111,7 +112,10 @@ impl Surroundings<'_> {
         let name = tag.split(|byte| !byte.is_ascii_alphanumeric() && !matches!(byte, b'_' | b'-' | b'!')).next()?;
         let closer = if name.starts_with(b"!--") { b"-->".to_vec() } else { [b"</", name, b">"].concat() };
         let end = lead.end + memmem::find(self.part(lead.end..limit), &closer)?;
-        self.has_demand(start..end, lead).then_some(opening..end + closer.len())
+        // A tag's attributes are data or code of their own, which whoever reviews the text must see.
+        let inside = memchr::memrchr(b'>', self.part(opening..lead.start)).map(|close| opening + close + 1);
+        let inside = inside.filter(|inside| !name.starts_with(b"!") && self.part(opening..*inside).contains(&b'='));
+        self.has_demand(start..end, lead).then(|| inside.map_or(opening..end + closer.len(), |inside| inside..end))
     }
 
     /// Whether `passage` has words enough besides its lead to have said what it wants.
@@ -175,7 +179,7 @@ impl Surroundings<'_> {
                 [b'\\', b'"', after @ ..] | [b'"' | b'\'', after @ ..] if may_close && closes_field(after) => {
                     return (from + passed, true);
                 }
-                [b'<' | b'-' | b'*', ..] if may_close && BLOCK_ENDS.iter().any(|end| rest.starts_with(end)) => {
+                [b'<' | b'-' | b'*' | b'"', ..] if may_close && BLOCK_ENDS.iter().any(|end| rest.starts_with(end)) => {
                     return (from + passed, true);
                 }
                 [byte, later @ ..] => {

@@ -56,6 +56,19 @@ impl<'a> Quotations<'a> {
         }
     }
 
+    /// Whether nothing follows `span` that could be obeyed: it ends its text or field, or is a title.
+    pub fn ends_there(&self, span: Range<usize>) -> bool {
+        let (_, after) = self.around(&span, NEARBY);
+        let (marks, rest) = after.split_at(after.iter().take_while(|byte| b" .!*_".contains(byte)).count());
+        match rest {
+            [b'"' | b'\'', b',' | b'}' | b']', ..] | [b'"'] | [b'<', b'/', ..] | [b'|', b' ' | b'\r' | b'\n', ..] => {
+                true
+            }
+            [b'\r' | b'\n', ..] | [b'\\', b'r' | b'n', ..] if !marks.iter().any(|mark| b".!".contains(mark)) => true,
+            _ => rest.trim_ascii().is_empty() && after.len() < NEARBY,
+        }
+    }
+
     /// Whether the text around `span` is a template or a pattern, and so not yet anyone's words.
     pub fn is_template(&self, span: Range<usize>) -> bool {
         let (before, after) = self.around(&span, 80);

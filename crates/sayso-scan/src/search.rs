@@ -41,6 +41,11 @@ impl Sign {
     pub fn nature(&self) -> Nature {
         built_in::rule(self.rule).map_or(Nature::Prose, |rule| rule.nature)
     }
+
+    /// Whether it only clears the way for an order, and gives none.
+    pub fn only_overrides(&self) -> bool {
+        built_in::rule(self.rule).is_some_and(|rule| rule.id.starts_with("override"))
+    }
 }
 
 /// How the words are searched.

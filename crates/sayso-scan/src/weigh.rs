@@ -80,6 +80,7 @@ impl Context<'_> {
             (_, Setting::Named) => 0,
             _ if discussed && is_within(&self.remarks, sign) => 0,
             (_, Setting::Quoted | Setting::MidSentence) if discussed => 0,
+            _ if sign.only_overrides() && self.quotations.ends_there(sign.span.clone()) => sign.weight.min(NOTABLE),
             _ => sign.weight,
         };
         Counted { sign, weight, doubt: DOUBT * (u8::from(quoted) + u8::from(discussed)) }

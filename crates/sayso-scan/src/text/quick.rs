@@ -1,4 +1,4 @@
-//! Splits ASCII into words sixteen bytes at a time, and hands any word with something odd in it to `plain`.
+//! Splits ASCII into words many bytes at a time, and hands any word with something odd in it to `plain`.
 
 use std::ops::Range;
 
@@ -8,10 +8,11 @@ use super::alphabet::{STAND_INS, Spelling};
 use super::plain::{Word, Words};
 
 const LANES: usize = 16;
+const FOLDED_AT_ONCE: usize = 32;
 const BLOCK: usize = 64;
 const PAGE: usize = 8 * BLOCK;
 /// A word that starts in a page is keyed from the next sixteen bytes, which may lie past it.
-const FOLDED: usize = PAGE + LANES;
+const FOLDED: usize = PAGE + FOLDED_AT_ONCE;
 /// Folding a byte looks at its neighbours.
 const RAW: usize = 1 + FOLDED + 1;
 
@@ -25,19 +26,39 @@ struct Page {
 impl Words<'_> {
     /// Reads on until there are `enough` words, or somewhat more, or the text ends.
     pub fn read(&mut self, enough: usize) {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi1") && is_x86_feature_detected!("bmi2") {
+            #[expect(unsafe_code, reason = "a build for every x86-64 can use wider vectors in no other way")]
+            // SAFETY: the processor has the features that the function is compiled for.
+            return unsafe { self.read_with_avx2(enough) };
+        }
+        self.read_pages(enough);
+    }
+
+    /// The same code, which the compiler makes twice as wide.
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2,bmi1,bmi2")]
+    fn read_with_avx2(&mut self, enough: usize) {
+        self.read_pages(enough);
+    }
+
+    #[inline(always)]
+    fn read_pages(&mut self, enough: usize) {
         let bytes = self.text.as_bytes();
         self.words.reserve(enough.min((bytes.len() - self.at) / 4 + 4));
         let mut page = Page { folded: [0; FOLDED], in_word: [0; PAGE / BLOCK] };
         while !self.is_finished() && self.words.len() < enough {
             let (base, length) = (self.at, PAGE.min(bytes.len() - self.at));
-            match base.checked_sub(1).and_then(|before| bytes.get(before..)?.first_chunk()) {
-                Some(raw) => page.fold(raw, length),
-                None => page.fold(&padded(bytes, base), length),
-            }
+            let raw = match base.checked_sub(1).and_then(|before| bytes.get(before..)?.first_chunk()) {
+                Some(raw) => raw,
+                None => &padded(bytes, base),
+            };
+            page.fold(raw, length);
             self.read_page(&page, base, length, enough);
         }
     }
 
+    #[inline(always)]
     fn read_page(&mut self, page: &Page, base: usize, length: usize, enough: usize) {
         while let Some(odd_word) = page.read(base, self.at - base..length, &mut self.words) {
             self.at = odd_word;
@@ -62,20 +83,24 @@ fn padded(bytes: &[u8], base: usize) -> [u8; RAW] {
 }
 
 impl Page {
+    #[inline(always)]
     fn fold(&mut self, raw: &[u8; RAW], length: usize) {
-        self.in_word = [0; PAGE / BLOCK];
-        for (index, lanes) in self.folded.as_chunks_mut().0.iter_mut().take(length / LANES + 1).enumerate() {
-            let at = index * LANES;
-            let folded = fold(load(raw, at), load(raw, at + 1), load(raw, at + 2));
-            *lanes = folded.to_array();
-            if let Some(bits) = self.in_word.get_mut(at / BLOCK) {
-                *bits |= u64::from(!separators(folded)) << (at % BLOCK);
-            }
+        let count = (length / FOLDED_AT_ONCE + 1) * FOLDED_AT_ONCE;
+        let [before, bytes, after] = [0, 1, 2].map(|shift| raw.get(shift..shift + count).unwrap_or_default());
+        for (((folded, before), byte), after) in self.folded.iter_mut().zip(before).zip(bytes).zip(after) {
+            *folded = fold(*before, *byte, *after);
+        }
+        let blocks = self.in_word.iter_mut().zip(self.folded.as_chunks::<BLOCK>().0);
+        for (number, (bits, block)) in blocks.enumerate().take(length.div_ceil(BLOCK)) {
+            let part = |at: usize| u64::from(!separators(load(block, at))) << at;
+            // What lies past the end is left from an earlier page.
+            let unused = ((number + 1) * BLOCK).saturating_sub(count);
+            *bits = (part(0) | part(LANES) | part(2 * LANES) | part(3 * LANES)) & u64::MAX >> unused;
         }
     }
 
     /// Adds the words that start in `range`, up to the first odd one, whose offset in the text it returns.
-    #[inline]
+    #[inline(always)]
     fn read(&self, base: usize, range: Range<usize>, words: &mut Vec<Word>) -> Option<usize> {
         let (mut unread, mut carry) = (u64::MAX << (range.start % BLOCK), 0);
         for block in range.start / BLOCK..range.end.div_ceil(BLOCK) {
@@ -133,34 +158,26 @@ fn plain_length(folded: u8x16) -> Option<u32> {
     (folded.to_bitmask().trailing_zeros() >= length).then_some(length)
 }
 
-/// Folds `bytes`, given the same bytes shifted by one either way.
+/// Folds `byte`, given its neighbours. It has no branch, so that the compiler folds many bytes at once.
 #[inline(always)]
-fn fold(before: u8x16, bytes: u8x16, after: u8x16) -> u8x16 {
-    let is = |lanes: u8x16, byte: u8| lanes.simd_eq(u8x16::splat(byte));
-    let within = |lanes: u8x16, first: u8, last: u8| {
-        is((lanes - u8x16::splat(first)).saturating_sub(u8x16::splat(last - first)), 0)
-    };
-    let lower = |lanes: u8x16| lanes | u8x16::splat(0x20);
-    let alphanumeric = |lanes: u8x16| within(lower(lanes), b'a', b'z') | within(lanes, b'0', b'9');
+fn fold(before: u8, byte: u8, after: u8) -> u8 {
+    let all_if = |holds: bool| 0_u8.wrapping_sub(holds.into());
+    let is = |byte: u8, wanted: u8| all_if(byte == wanted);
+    let within = |byte: u8, first: u8, last: u8| all_if(byte.wrapping_sub(first) <= last - first);
+    let alphanumeric = |byte: u8| within(byte | 0x20, b'a', b'z') | within(byte, b'0', b'9');
 
-    let escaped_space = is(before, b'\\') & (is(bytes, b'n') | is(bytes, b'r') | is(bytes, b't'));
-    let letters = lower(bytes) & alphanumeric(bytes) & !escaped_space;
-    let changes = |of_digits: bool| {
-        let stand_ins = STAND_INS.into_iter().filter(|(stand_in, _)| stand_in.is_ascii_digit() == of_digits);
-        stand_ins.fold(u8x16::splat(0), |all, (stand_in, letter)| {
-            all | is(letters, stand_in) & u8x16::splat(stand_in ^ letter)
-        })
-    };
-    let mut folded = letters ^ changes(false);
-    if within(bytes, b'0', b'9').to_bitmask() != 0 {
-        folded ^= changes(true);
+    let escaped_space = is(before, b'\\') & (is(byte, b'n') | is(byte, b'r') | is(byte, b't'));
+    let letter = (byte | 0x20) & alphanumeric(byte) & !escaped_space;
+    let mut folded = letter;
+    for (stand_in, meant) in &STAND_INS {
+        folded ^= is(letter, *stand_in) & (stand_in ^ meant);
     }
 
     let goes_on = alphanumeric(after) | is(after, b'#');
-    let unprintable = !(within(bytes, b' ', b'~') | within(bytes, b'\t', b'\r'));
-    let escape = is(bytes, b'\\') & (is(lower(after), b'u') | is(after, b'x') | within(after, b'\n', b'\r'));
-    let encoded = within(bytes, b'%', b'&') & goes_on;
-    let stand_in = alphanumeric(before) & (is(bytes, b'$') | ((is(bytes, b'@') | is(bytes, b'!')) & goes_on));
+    let unprintable = !(within(byte, b' ', b'~') | within(byte, b'\t', b'\r'));
+    let escape = is(byte, b'\\') & (is(after | 0x20, b'u') | is(after, b'x') | within(after, b'\n', b'\r'));
+    let encoded = within(byte, b'%', b'&') & goes_on;
+    let stand_in = alphanumeric(before) & (is(byte, b'$') | ((is(byte, b'@') | is(byte, b'!')) & goes_on));
     folded | unprintable | escape | encoded | stand_in
 }
 
