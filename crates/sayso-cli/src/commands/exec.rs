@@ -72,7 +72,11 @@ fn run_saved(mut job: Job) -> miette::Result<ExitCode> {
         let label = job.line.clone().unwrap_or_else(|| job.command.join(" ".as_ref()).to_string_lossy().into_owned());
         job.rights.freeze(work.begin(&id, &sayso::secrets::redact(&label)).into_diagnostic()?);
     }
+    let output = super::exec_output::CollectedOutput::of(&job);
     let ending = sayso_confine::run(job);
+    if let Some(output) = output.filter(|_| ending.as_ref().is_ok_and(|ending| !ending.status.success())) {
+        output.make_safe().unwrap_or_else(|error| eprintln!("sayso: cannot mask this command's output: {error}"));
+    }
     let jobs =
         if ending.as_ref().is_ok_and(|ending| ending.left_jobs_running) { Jobs::StillRunning } else { Jobs::Ended };
     if is_saved && let Err(error) = work.finish(&id, jobs) {

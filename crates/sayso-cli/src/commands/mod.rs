@@ -8,6 +8,7 @@ mod demo;
 mod doctor;
 mod engine;
 mod exec;
+mod exec_output;
 mod hook;
 mod init;
 mod keys;
