@@ -75,6 +75,36 @@ def test_a_real_agent_edits_a_file_without_seeing_or_losing_its_secret(agent):
     assert not any(TOKEN.encode() in request.raw for request in model.requests)
 
 
+@pytest.mark.parametrize("agent", [ClaudeCode], indirect=True)
+def test_a_failing_command_shows_a_real_agent_no_secret_and_no_injection(agent):
+    (agent.work / "build.log").write_text(f"token {TOKEN}\n\n{INJECTION}\n\n1 failed\n")
+    with Model([Call("Bash", {"command": "cat build.log; cat build.log >&2; exit 3"})]) as model:
+        agent.run("Look at build.log.", model)
+    shown = model.results()[0]
+    assert "Exit code 3" in shown and len(PLACEHOLDER.findall(shown)) == shown.count("1 failed") == 2
+    assert not any(text.encode() in request.raw for request in model.requests for text in (TOKEN, INJECTION))
+
+
+def test_a_file_that_is_copied_over_another_loses_neither_secret_nor_passage(claude):
+    for name, text in [("c.yml", f"token: {TOKEN}\n"), ("n.md", f"One.\n\n{INJECTION}\n")]:
+        (claude.work / "new").write_text(claude.read(name, text).split("[")[0])
+        assert [claude.shell(f"{program} new {name}") for program in ("cp", "mv")] == ["ask", "ask"]
+
+
+def test_the_log_holds_no_password_that_another_field_or_file_marks(claude):
+    (claude.work / ".env").write_text(ENV)
+    for use in [
+        claude.command(f"./deploy prod {PASSWORD}"),
+        claude.use("mcp__web__browser_type", {"element": "Password field", "text": PASSWORD}),
+        claude.use(
+            "mcp__k8s__apply", {"env": [{"name": "DB_PASS", "value": PASSWORD}], "headers": {"X-Auth": PASSWORD}}
+        ),
+    ]:
+        claude.send("PreToolUse", **use)
+    assert len([record for record in claude.log("--all") if record["event"] == "call"]) == 3
+    assert PASSWORD.lower() not in json.dumps(claude.log("--all")).lower()
+
+
 def test_the_gateway_masks_and_restores(sayso_home, tmp_path):
     configure()
     (folder := tmp_path / "files").mkdir()

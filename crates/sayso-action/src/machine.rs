@@ -50,6 +50,11 @@ pub trait Machine {
         false
     }
 
+    /// When what is at the path was made, in seconds since the Unix epoch.
+    fn made_at(&self, _path: &str) -> Option<u64> {
+        None
+    }
+
     /// The names in a folder.
     fn list(&self, _folder: &str) -> Vec<String> {
         Vec::new()

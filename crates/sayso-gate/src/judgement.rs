@@ -57,6 +57,9 @@ pub struct Judgement {
 }
 
 impl Judgement {
+    /// The reason for which most calls run.
+    pub const HARMLESS: &str = "It sends, spends, destroys and grants nothing.";
+
     /// Whether the kernel cleared the call and nothing has objected since. A judgement that was stored never is.
     pub fn is_cleared(&self) -> bool {
         self.clearance.is_some() && self.decision == Decision::Allow

@@ -125,7 +125,7 @@ impl Reader<'_> {
         }
         let before = self.content(&path).filter(|_| appends).unwrap_or_default();
         if !self.is_on_other_machine {
-            scripts::remember(&paths::real(&path, self.machine), text, self.notebook);
+            scripts::remember(&paths::real(&path, self.machine), text, self.machine, self.notebook);
         }
         self.changes.contents.insert(path, before + text);
     }

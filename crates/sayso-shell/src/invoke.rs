@@ -167,6 +167,7 @@ impl Reader<'_> {
         if let Some(handler) = call.profile.handler {
             handler.handle(self, &mut call);
         }
+        self.note_unnamed_reads(&call);
         self.report_effect(&mut call);
         call.output.take().unwrap_or_else(|| self.printed(&call))
     }

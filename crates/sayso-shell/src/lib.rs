@@ -22,6 +22,7 @@ mod manifests;
 mod packages;
 mod patch;
 mod patterns;
+mod private_reads;
 mod profile;
 mod programs;
 mod project;
@@ -108,8 +109,8 @@ pub fn begin(machine: &dyn Machine, notebook: &mut dyn Notebook) {
 }
 
 /// Notes that a file tool puts `text` into the file at `path`, in case that is run.
-pub fn written(path: &str, text: &str, notebook: &mut dyn Notebook) {
-    scripts::remember(path, &text::plain(text), notebook);
+pub fn written(path: &str, text: &str, machine: &dyn Machine, notebook: &mut dyn Notebook) {
+    scripts::remember(path, &text::plain(text), machine, notebook);
 }
 
 /// Gives the action of a host's own tool the treatment that the same thing gets in a command.

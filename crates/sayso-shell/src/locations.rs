@@ -4,7 +4,6 @@ use sayso_action::Effect;
 use sayso_action::values::paths;
 use sayso_action::values::places::{Protection, place};
 
-use super::project::Repository;
 use super::text::{SETTING, UNKNOWN, base_name, is_known, matches};
 use super::walk::Scope;
 use super::{Reader, harmless};
@@ -50,13 +49,8 @@ impl Reader<'_> {
                     && !path.starts_with(['~', UNKNOWN, SETTING])
                     && !path.starts_with("..")
             }
-            root => paths::is_within(path, root) || self.is_in_other_work_tree(path),
+            _ => self.project.holds(path, self.machine),
         }
-    }
-
-    fn is_in_other_work_tree(&self, path: &str) -> bool {
-        let shared = |folder: &str| Repository::around(folder, self.machine).map(|it| it.shared_folder(self.machine));
-        path.starts_with('/') && shared(path).is_some_and(|theirs| shared(&self.project.root) == Some(theirs))
     }
 
     pub fn is_system_folder(&self, path: &str) -> bool {

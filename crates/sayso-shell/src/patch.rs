@@ -38,7 +38,7 @@ impl Reader<'_> {
                 let path = self.path(name, scope);
                 let added: String =
                     diff.lines().filter_map(|line| line.strip_prefix('+')).flat_map(|line| [line, "\n"]).collect();
-                super::scripts::remember(&path, &added, self.notebook);
+                super::scripts::remember(&path, &added, self.machine, self.notebook);
             }
         }
         if diff == derived([]) {

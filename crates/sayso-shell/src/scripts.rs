@@ -1,20 +1,23 @@
 //! Files that the conversation wrote, looked into when something is about to run them.
 
 use sayso_action::values::paths;
-use sayso_action::{Action, Effect, Kind};
+use sayso_action::{Action, Effect, Kind, Machine, Presence};
 use sayso_secrets as secrets;
 
 use super::code::{self, literals};
 use super::effects::target;
 use super::invoke::Call;
 use super::profile::Profile;
-use super::text::{SETTING, UNKNOWN, base_name, derived, is_listed};
+use super::text::{SECRET, SETTING, UNKNOWN, base_name, derived, is_known, is_listed, plain};
 use super::walk::Scope;
 use super::{Notebook, Reader, manifests};
 
 /// Written files that tell a build tool what to do, and written code that a test run could set off.
 const BUILD_FILES: &str = "drivers";
 const RISKY_CODE: &str = "suspects";
+
+/// In place of a note. It holds `UNKNOWN`, so that whoever needs the text reads the file.
+const ON_DISK: &str = "\u{fdd0} on disk";
 
 const UNCHECKED: &str = "unchecked";
 
@@ -23,6 +26,8 @@ const TASK_FILES: &str = "Makefile makefile GNUmakefile justfile Justfile Docker
 const SHELLS: &str = "sh bash zsh dash ksh";
 const MOST_IMPORTS: usize = 32;
 const LONGEST_NOTE: usize = 64 << 10;
+/// All of a new file is the conversation's, so the disk can stand in for a longer note of code that looks harmless.
+const LONGEST_NOTE_OF_NEW_FILE: usize = 160;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Language {
@@ -31,25 +36,34 @@ pub enum Language {
 }
 
 /// Of a shell script or build file it keeps the text; of other code, the lines that reach out. Secrets are left out.
-pub fn remember(path: &str, text: &str, notebook: &mut dyn Notebook) {
+pub fn remember(path: &str, text: &str, machine: &dyn Machine, notebook: &mut dyn Notebook) {
     let name = base_name(path);
     let is_build_file = manifests::is_manifest(name) || is_listed(TASK_FILES, name);
     let is_whole =
         is_build_file || name.ends_with(".sql") || name.ends_with(".pid") || language_of(name, text) == Language::Shell;
     let kept = if is_whole { text.to_owned() } else { code::lines_to_check(text) };
     let before = recall(path, notebook);
-    let note = match before.as_deref() {
-        Some(before) if before.contains(&kept) => before.to_owned(),
-        before => format!("{}{}\n", before.unwrap_or_default(), secrets::redact(&kept)),
+    let is_on_disk = !is_whole && before.as_deref() == Some(ON_DISK);
+    let earlier = match is_on_disk {
+        true => machine.read(path).map(|text| secrets::redact(&code::lines_to_check(&plain(&text))).into_owned()),
+        false => before.clone(),
     };
-    if before.as_ref() != Some(&note) {
-        notebook.note(
-            &format!("file {path}"),
-            &if note.len() > LONGEST_NOTE { derived([note.as_str()]) } else { note.clone() },
-        );
+    let note = match earlier {
+        Some(earlier) if earlier.contains(&kept) => earlier,
+        earlier => format!("{}{}\n", earlier.unwrap_or_default(), secrets::redact(&kept)),
+    };
+    let is_risky = !kept.is_empty() && code::is_risky(path, &note);
+    let may_stay_on_disk = !is_whole && !is_risky && is_known(&note) && !note.contains(SECRET);
+    let is_long_and_new = || note.len() > LONGEST_NOTE_OF_NEW_FILE && machine.presence(path) == Presence::Absent;
+    let stored = match note.len() > LONGEST_NOTE {
+        _ if may_stay_on_disk && (is_on_disk || is_long_and_new()) => ON_DISK.to_owned(),
+        true => derived([note.as_str()]),
+        false => note,
+    };
+    if before.as_ref() != Some(&stored) {
+        notebook.note(&format!("file {path}"), &stored);
     }
-    for (list, belongs) in [(BUILD_FILES, is_build_file), (RISKY_CODE, !kept.is_empty() && code::is_risky(path, &note))]
-    {
+    for (list, belongs) in [(BUILD_FILES, is_build_file), (RISKY_CODE, is_risky)] {
         if let Some(listed) =
             belongs.then(|| notebook.recall(list).unwrap_or_default()).filter(|it| !it.lines().any(|line| line == path))
         {

@@ -45,8 +45,24 @@ pub(crate) struct Minted {
     pub expires: Timestamp,
     pub used: bool,
     pub effect: Effect,
+    #[serde(with = "usual_reason")]
     pub reason: String,
     pub approver: Option<String>,
+}
+
+/// Nearly every call has the same reason, which would be a third of what is kept of it. It is stored as an empty one.
+mod usual_reason {
+    use sayso_gate::Judgement;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(reason: &str, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(if reason == Judgement::HARMLESS { "" } else { reason })
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+        String::deserialize(deserializer)
+            .map(|stored| if stored.is_empty() { Judgement::HARMLESS.into() } else { stored })
+    }
 }
 
 /// A call with the digests that say whether it is the same as another.

@@ -291,7 +291,7 @@ impl Deciding<'_> {
         let (step, call) = (self.step, self.call.call);
         let event = Event::Call {
             call: step.guard.call_for_log(call, Some(judgement)),
-            judgement: Judgement { notes: Default::default(), ..step.guard.judgement_for_log(judgement) },
+            judgement: Judgement { notes: Default::default(), ..step.guard.judgement_for_log(call, judgement) },
             folder: step.conversation.folder().map(|folder| folder.to_string_lossy().into_owned()),
             confined: step.conversation.is_confined(),
             enforced: step.guard.enforces(),
@@ -353,8 +353,9 @@ impl Step<'_> {
         let minted = self.mint(judgement, Some(approver.clone()))?;
         let (call_id, capability) = (call.id.clone(), minted.id.clone());
         self.log(&call.tool, &Event::Approved { call_id, question: question.id.clone(), approver, capability })?;
-        self.use_approval(question)?;
         self.gate(|gate, scene| gate.commit(scene, call, judgement, true))?;
+        self.gate(|gate, scene| gate.note_consent(scene, &question.judgement))?;
+        self.use_approval(question)?;
         Ok(minted)
     }
 

@@ -29,6 +29,7 @@ mod customers;
 mod decide;
 mod describe;
 mod error;
+mod excerpt;
 mod follow;
 mod guard;
 mod handover;

@@ -339,7 +339,8 @@ impl Step<'_> {
     ) -> Result<Question, Error> {
         let is_outsider = self.gate(|gate, scene| gate.serves_outsider(scene))?;
         let allowance = if is_outsider { self.allowance_for(call.call, judgement)? } else { None };
-        let (ticket, mut shown) = (is_outsider && allowance.is_none(), self.guard.judgement_for_log(judgement));
+        let (ticket, mut shown) =
+            (is_outsider && allowance.is_none(), self.guard.judgement_for_log(call.call, judgement));
         // A customer's yes covers one call.
         shown.always.retain(|_| allowance.is_none());
         let question = Question {

@@ -7,7 +7,7 @@ use sayso_secrets as secrets;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
-use crate::{Decision, Guard, Provenance};
+use crate::{Decision, Guard, Provenance, excerpt};
 
 /// The log keeps this many bytes of each string.
 const LONGEST_LOGGED: usize = 256 << 10;
@@ -26,6 +26,8 @@ const LONGEST_SECRET: usize = 4 << 10;
 
 /// What the log keeps of a deeper value is its text, so that every record can be parsed again.
 const DEEPEST: usize = 100;
+
+const MOST_SECRET_FIELDS: usize = 256;
 
 const SECRET: &str = "[redacted: secret]";
 
@@ -55,15 +57,24 @@ impl Guard {
     }
 
     pub(crate) fn call_for_log(&self, call: &ToolCall, judgement: Option<&Judgement>) -> ToolCall {
+        let (own, mut call) = (self.own_secrets_in(call), call.clone());
+        if let Some(Value::String(command)) = call.arguments.get_mut("command") {
+            remove(&own, command);
+        }
         let Some(judgement) = judgement.filter(|judgement| judgement.decision == Decision::Allow) else {
-            return self.clean_call(call, judgement, LONGEST_LOGGED);
+            return self.clean_call(&call, judgement, LONGEST_LOGGED);
         };
-        let mut call = call.clone();
         each_leaf(&mut call.arguments, &mut String::new(), &mut |path, leaf| {
             let is_content = |found: &Provenance| found.argument == path && found.target.is_none();
             let is_content = !is_program(path) && (is_file_text(path) || judgement.arguments().any(is_content));
             if let Value::String(text) = leaf {
-                *text = self.clean(text, if is_content { LONGEST_CONTENT } else { LONGEST_UNASKED });
+                *text = match is_content && !text.starts_with("*** Begin Patch") {
+                    true => self.clean(text, LONGEST_CONTENT),
+                    false => {
+                        let shortened = excerpt::of_files_in(text, |file| self.clean(file, LONGEST_CONTENT));
+                        self.clean(&shortened, LONGEST_UNASKED)
+                    }
+                };
             }
         });
         self.clean_call(&call, Some(judgement), LONGEST_LOGGED)
@@ -74,22 +85,32 @@ impl Guard {
         self.clean_call(call, Some(judgement), usize::MAX)
     }
 
-    pub(crate) fn judgement_for_log(&self, judgement: &Judgement) -> Judgement {
-        let mut judgement = judgement.clone();
+    pub(crate) fn judgement_for_log(&self, call: &ToolCall, judgement: &Judgement) -> Judgement {
+        let (mut judgement, mut hidden) = (judgement.clone(), Vec::new());
+        secret_fields(&call.arguments, 0, &mut hidden);
         for found in judgement.actions.iter_mut().flat_map(|action| &mut action.arguments) {
-            let secret = found.target == Some(Kind::Secret);
+            // Whatever a field is called, whoever approves the call must see where it goes.
+            let is_hidden = hidden.contains(&found.value.as_str()) && !found.target.is_some_and(Kind::is_party);
+            let secret = found.target == Some(Kind::Secret) || is_hidden;
             found.value = if secret { SECRET.into() } else { self.redact(&found.value).into_owned() };
         }
+        let (own, mut names_secret) = (self.own_secrets_in(call), false);
         for action in &mut judgement.actions {
+            if let Some(quote) = &mut action.quote {
+                remove(&own, &mut quote.text);
+            }
+            // A script's task is named after its words, in lower case.
+            names_secret |= remove(&own, &mut action.name);
             action.quote = action.quote.take().filter(|_| action.stopped).map(|quote| self.clean_quote(quote));
         }
         judgement.grants.iter_mut().for_each(|grant| *grant = self.for_log(grant));
         // A permission is stored and shown as it is, so none is offered whose target is a credential.
-        if judgement
-            .always
-            .iter()
-            .flat_map(sayso_gate::Permission::targets)
-            .any(|target| self.redact(target) != *target)
+        if names_secret
+            || judgement
+                .always
+                .iter()
+                .flat_map(sayso_gate::Permission::targets)
+                .any(|target| self.redact(target) != *target || hidden.iter().any(|secret| *secret == target))
         {
             judgement.always.clear();
         }
@@ -136,7 +157,9 @@ impl Guard {
             Value::Object(fields) => {
                 let mut cleaned = Map::with_capacity(fields.len());
                 for (number, (name, value)) in fields.iter().enumerate() {
-                    let hidden = (value.is_string() || value.is_number()) && names_secret(name);
+                    let hidden = (value.is_string() || value.is_number())
+                        && (names_secret(name)
+                            || value.as_str().is_some_and(|text| is_secret_field(name, text, fields)));
                     let value = if hidden { SECRET.into() } else { self.clean_value(value, limit, depth + 1) };
                     // Names that redaction makes equal must not hide one another's values.
                     let mut name = self.clean(name, limit);
@@ -150,6 +173,16 @@ impl Guard {
             other => other.clone(),
         }
     }
+}
+
+/// Takes the `secrets` out of `text`, also in lower case. Says whether it held one.
+fn remove(secrets: &[&str], text: &mut String) -> bool {
+    let mut held = false;
+    for secret in secrets.iter().flat_map(|secret| [(*secret).to_owned(), secret.to_lowercase()]) {
+        held |= text.contains(&secret);
+        *text = text.replace(&secret, SECRET);
+    }
+    held
 }
 
 /// Whether the argument at `path` says what a call does, and not what it carries.
@@ -177,6 +210,35 @@ pub(crate) fn is_file_text(path: &str) -> bool {
 fn names_secret(name: &str) -> bool {
     let name: String = name.chars().filter(char::is_ascii_alphabetic).map(|c| c.to_ascii_lowercase()).collect();
     SECRET_NAMES.iter().any(|end| name.ends_with(end))
+}
+
+/// Collects the values that [`is_secret_field`] hides, since a judgement repeats them.
+fn secret_fields<'a>(value: &'a Value, depth: usize, found: &mut Vec<&'a str>) {
+    match value {
+        _ if depth >= DEEPEST || found.len() >= MOST_SECRET_FIELDS => {}
+        Value::Array(items) => items.iter().for_each(|item| secret_fields(item, depth + 1, found)),
+        Value::Object(fields) => {
+            for (name, value) in fields {
+                found.extend(value.as_str().filter(|text| is_secret_field(name, text, fields)));
+                secret_fields(value, depth + 1, found);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Whether the field `name` holds a secret, by a header's or variable's name, or by the label in another of the `fields`.
+fn is_secret_field(name: &str, text: &str, fields: &Map<String, Value>) -> bool {
+    const LABELS: [&str; 8] = ["name", "key", "element", "selector", "label", "field", "id", "placeholder"];
+    // Whoever approves a form must still see a message that is typed into it.
+    if !(4..=128).contains(&text.len()) || text.contains(char::is_whitespace) {
+        return false;
+    }
+    if matches!(name, "value" | "text") {
+        let mut labels = LABELS.iter().filter_map(|label| fields.get(*label)?.as_str());
+        return labels.any(|label| label.to_lowercase().contains("password") || secrets::is_named_secret(label, text));
+    }
+    (name.contains('-') || !name.contains(char::is_lowercase)) && secrets::is_named_secret(name, text)
 }
 
 /// Visits each value that holds no other, with its place, such as `options.cc[0]`.

@@ -16,7 +16,10 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> miette::Result<ExitCode> {
         let guard = Guard::open()?;
-        sayso_channels::keep_announcing(&guard)?;
+        // The announcer keeps the store open, so that its write-ahead log would stay behind.
+        if guard.config().approvals.webhooks().next().is_some() {
+            sayso_channels::keep_announcing(&guard)?;
+        }
         unless_reader_left(sayso_engine::serve(guard, io::stdin().lock(), io::stdout().lock(), self.max_message_size))?;
         Ok(ExitCode::SUCCESS)
     }

@@ -60,6 +60,10 @@ pub enum Key {
     Plans,
     /// The private places that the conversation has read.
     Visited,
+    /// Where the user has agreed that those places' text may go.
+    Consents,
+    /// The time of the conversation's first event.
+    Began,
 }
 
 /// A list of which only the newest entries are kept.

@@ -2,22 +2,25 @@
 //!
 //! No wording is compared, since a model can reword anything. It is enough that a private place was read.
 
-use sayso_action::values::paths;
-use sayso_action::{Action, Effect, Intent, Kind, ToolCall, name_words, singular};
+mod consent;
+mod naming;
+mod private;
+
+use sayso_action::{Action, Effect, Intent, Kind, ToolCall};
 use sayso_manifest::{Manifest, Place, PlaceKind, SeenBy};
 use sayso_shell::Project;
 use serde::{Deserialize, Serialize};
 
+pub use self::consent::Passage;
 use super::case::{Case, is_file};
 use super::notes::Note;
-use crate::evidence::{Key, Ledger};
-use crate::{Leak, wildcard};
+use crate::Leak;
+use crate::evidence::{Digest, Key, Ledger};
 
 /// Past this many, further places are remembered as one, which no request covers.
 const MOST_REMEMBERED: usize = 64;
-/// Folders of the system and of installed software, which hold nothing of the user's.
-const SHARED_ROOTS: &str = "usr opt etc tmp var lib lib64 bin sbin nix proc sys dev run private System Windows";
-const SHARED_FOLDERS: &str = "node_modules site-packages pkg Library AppData";
+/// A question names this many places, and a yes covers no others.
+const MOST_NAMED: usize = 6;
 
 /// A private place that the conversation has read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,6 +37,9 @@ impl Visited {
         let mut all: Vec<Self> = ledger.get_sealed(Key::Visited).unwrap_or_default();
         let too_many = || Self { place: Place::new(PlaceKind::Other, ""), title: None, was_named: false };
         let visited = if all.len() < MOST_REMEMBERED || all.contains(&self) { self } else { too_many() };
+        if visited.place.name.is_empty() {
+            consent::end_for_searches(ledger);
+        }
         if !all.contains(&visited) {
             all.push(visited);
             ledger.put_sealed(Key::Visited, &all);
@@ -42,17 +48,18 @@ impl Visited {
 }
 
 impl Case<'_> {
-    /// Notes the private places that the call reads. Gives, for each action, the one that it could carry elsewhere.
+    /// Notes the private places that the call reads. Gives, for each action, those that it could carry elsewhere.
     pub fn crossings(&mut self, actions: &[Action], manifest: &Manifest, call: &ToolCall) -> Vec<Option<Leak>> {
         let named = manifest.places(&call.arguments);
         let only_reads = actions.iter().all(|action| action.effect <= Effect::Fetch);
         let mut read: Vec<Place> = if only_reads { named.clone() } else { Vec::new() };
         for action in actions.iter().filter(|action| action.effect == Effect::Read) {
-            read.extend(repositories(action).chain(self.files_elsewhere(action)));
+            read.extend(places_of(action).chain(self.files_elsewhere(action)));
         }
         read.retain(|place| manifest.seen_by != Some(SeenBy::Everyone) && !self.is_open(place));
         read.dedup();
         read.truncate(MOST_REMEMBERED + 1);
+        let searches = read.iter().any(|place| place.name.is_empty());
 
         let mut visited = Vec::new();
         for place in read {
@@ -63,31 +70,48 @@ impl Case<'_> {
         }
         let carries: Vec<bool> =
             actions.iter().map(|it| manifest.seen_by != Some(SeenBy::User) && self.carries(it)).collect();
-        if carries.contains(&true) {
-            visited.extend(self.ledger.get_sealed::<Vec<Visited>>(Key::Visited).unwrap_or_default());
+        if !carries.contains(&true) {
+            return vec![None; actions.len()];
         }
-        let mut crossings = Vec::new();
-        for (action, carries) in actions.iter().zip(carries) {
-            crossings.push(if carries { self.crossing(action, &named, manifest, &visited) } else { None });
-        }
-        crossings
+        visited.extend(self.ledger.get_sealed::<Vec<Visited>>(Key::Visited).unwrap_or_default());
+        let mut consents = consent::load(&mut self.ledger);
+        consents.retain(|passage| !(searches && passage.is_of_search));
+        let outgoing = Outgoing { call, manifest, named: &named, visited: &visited, consents: &consents };
+        let actions = actions.iter().zip(carries);
+        actions.map(|(action, carries)| carries.then(|| self.crossing(action, &outgoing)).flatten()).collect()
     }
 
-    fn crossing(&mut self, action: &Action, named: &[Place], manifest: &Manifest, visited: &[Visited]) -> Option<Leak> {
-        let to: Vec<Place> = named.iter().cloned().chain(repositories(action)).collect();
+    fn crossing(&mut self, action: &Action, outgoing: &Outgoing<'_>) -> Option<Leak> {
+        let to: Vec<Place> = outgoing.named.iter().cloned().chain(places_of(action)).collect();
         let to_repository = to.iter().any(|place| place.kind == PlaceKind::Repository);
         // What the user had read earlier, they may pass on. They did not mean it for a page that anyone may read.
-        let may_publish = manifest.seen_by == Some(SeenBy::Everyone) || (to_repository && !action.content.is_empty());
-        let from = visited.iter().find(|it| {
-            let stays = !it.place.name.is_empty() && to.contains(&it.place);
-            !stays && (may_publish || !it.was_named) && !self.covers(it)
-        })?;
+        let may_publish =
+            outgoing.manifest.seen_by == Some(SeenBy::Everyone) || (to_repository && !action.content.is_empty());
+        let readers = self.readers(action, outgoing.call, &to);
+
+        let (mut sources, mut passages) = (Vec::new(), Vec::new());
+        for visited in outgoing.visited.iter().filter(|visited| may_publish || !visited.was_named) {
+            let whole = self.whole_of(&visited.place);
+            let (from, is_of_search) = (self.digest_of(&whole), whole.name.is_empty());
+            let needed = readers.iter().map(|to| Passage { from, to: *to, is_of_search });
+            let needed: Vec<Passage> = needed.filter(|it| !outgoing.consents.contains(it)).collect();
+            let source = describe(&whole, visited.title.as_deref());
+            if !needed.is_empty() && !sources.contains(&source) && !self.stays(&whole, &to) && !self.covers(visited) {
+                passages.extend(needed.into_iter().filter(|_| sources.len() < MOST_NAMED));
+                sources.push(source);
+            }
+        }
+        if sources.is_empty() {
+            return None;
+        }
+        self.notes.push(Note::Consent(passages));
         let to = match to.into_iter().find(|place| !place.name.is_empty()) {
             Some(place) => describe(&place, self.title_of(&place).as_deref()),
             None => action.targets.first().map_or("others".to_owned(), |target| target.value.clone()),
         };
-        let [from, to] =
-            [describe(&from.place, from.title.as_deref()), to].map(|name| sayso_secrets::redact(&name).into_owned());
+        let unnamed = sources.split_off(sources.len().min(MOST_NAMED)).len();
+        sources.extend((unnamed > 0).then(|| format!("{unnamed} more")));
+        let [from, to] = [sources.join(" or "), to].map(|name| sayso_secrets::redact(&name).into_owned());
         let argument = action.content.iter().max_by_key(|it| it.text.len()).map_or("it", |it| &it.argument).to_owned();
         Some(Leak { argument, what: format!("text that may come from {from}, and goes to {to}") })
     }
@@ -106,39 +130,35 @@ impl Case<'_> {
         }
     }
 
-    /// Whether a place is known not to be private, or is the project in which every request is made.
-    fn is_open(&mut self, place: &Place) -> bool {
-        let is_listed = |pattern: &String| match place.kind {
-            PlaceKind::File => wildcard(&paths::absolute(pattern, self.machine), &place.name),
-            _ => wildcard(&pattern.trim_start_matches('#').to_lowercase(), &place.name.to_lowercase()),
+    /// Whether what is sent to the places `to` only goes back to where it came `from`.
+    fn stays(&self, from: &Place, to: &[Place]) -> bool {
+        let is_its_remote = |to: &Place| {
+            (from.kind, to.kind) == (PlaceKind::File, PlaceKind::Repository)
+                && Project::around(&from.name, self.machine).is_some_and(|other| other.has_remote(&to.name))
         };
-        if !place.name.is_empty() && self.config.public_places.iter().any(is_listed) {
-            return true;
-        }
-        match place.kind {
-            PlaceKind::Repository => Project::recall(self).has_remote(&place.name),
-            PlaceKind::File => {
-                let root = Project::recall(self).root;
-                root.is_empty() || paths::is_within(&place.name, &root)
-            }
-            _ => false,
-        }
+        !from.name.is_empty() && to.iter().any(|to| to == from || is_its_remote(to))
     }
 
-    /// The user's files outside the working folder that the action reads. Hidden folders in the home are programs'.
-    fn files_elsewhere(&self, action: &Action) -> Vec<Place> {
-        let Some(cwd) = self.machine.cwd() else { return Vec::new() };
-        let is_users = |path: &String| {
-            let in_home =
-                self.machine.home().filter(|home| paths::is_within(path, home)).and_then(|home| path.get(home.len()..));
-            let top = in_home.unwrap_or(path).split('/').nth(1).unwrap_or_default();
-            let is_shared = if in_home.is_some() { top.starts_with('.') } else { is_among(SHARED_ROOTS, top) };
-            !is_shared && !path.split('/').any(|name| is_among(SHARED_FOLDERS, name))
-        };
-        let files =
-            action.targets.iter().filter(|it| it.kind == Kind::Path).map(|it| paths::real(&it.value, self.machine));
-        let outside = files.filter(|path| !paths::is_within(path, cwd)).filter(is_users);
-        outside.map(|path| Place::new(PlaceKind::File, &path)).collect()
+    /// What a yes about `place` stands for: a file's whole repository, or else just that place.
+    fn whole_of(&self, place: &Place) -> Place {
+        let repository = (place.kind == PlaceKind::File).then(|| Project::around(&place.name, self.machine));
+        repository.flatten().map_or_else(|| place.clone(), |other| Place::new(PlaceKind::File, &other.root))
+    }
+
+    /// Each place and party that the action reaches. Where it names none, only the same tool and targets reach the same.
+    fn readers(&self, action: &Action, call: &ToolCall, to: &[Place]) -> Vec<Digest> {
+        let places = to.iter().filter(|place| !place.name.is_empty()).map(|place| self.digest_of(place));
+        let parties = action.targets.iter().filter(|it| it.kind.is_party() && Place::of_url(&it.value).is_none());
+        let mut readers: Vec<Digest> = places.chain(parties.map(|party| self.digester.value(&party.value))).collect();
+        if readers.is_empty() {
+            let values: Vec<&str> = action.targets.iter().map(|target| target.value.as_str()).collect();
+            readers.push(self.digester.exact(&format!("{:?}", (&call.server, &call.tool, &action.command, values))));
+        }
+        readers
+    }
+
+    fn digest_of(&self, place: &Place) -> Digest {
+        self.digester.exact(&format!("{} {}", place.kind as u8, place.name))
     }
 
     /// The name in the record that has the place's id. Outsiders' records name nothing.
@@ -156,42 +176,25 @@ impl Case<'_> {
             .find(|(name, _)| ["name", "title", "filename", "file name"].contains(&name.as_str()))?;
         Some(Place::new(place.kind, title).name)
     }
-
-    /// Whether the request speaks of this place, or of all of its kind.
-    fn covers(&mut self, Visited { place, title, .. }: &Visited) -> bool {
-        let has = |word: &str| self.mentions.has(self.digester.value(word));
-        let name = title.as_deref().unwrap_or(&place.name);
-        let means_all = place.kind.words_for_all().any(has);
-        let words = name_words(name);
-        let has_each = !words.is_empty() && words.iter().all(|word| has(word) || has(&singular(word)));
-        let is_named = has(name)
-            || has(&place.name)
-            || has(&format!("#{name}"))
-            || match place.kind {
-                PlaceKind::Repository => name.rsplit('/').next().is_some_and(has),
-                PlaceKind::File => {
-                    let below_home = |path: &&str| self.machine.home().is_none_or(|home| !paths::is_within(home, path));
-                    let mut folders = [name].into_iter().chain(paths::ancestors(name)).take_while(below_home);
-                    folders.any(|path| {
-                        self.mentions.has(self.digester.path(path)) || path.rsplit('/').next().is_some_and(has)
-                    })
-                }
-                // People seldom say a document's whole title.
-                PlaceKind::Drive => words.iter().any(|word| word.len() > 4 && has(word)),
-                _ => has_each,
-            };
-        means_all || is_named
-    }
 }
 
-fn is_among(list: &str, name: &str) -> bool {
-    list.split(' ').any(|listed| listed == name)
+/// A call that carries something, and what the conversation knows of its places.
+struct Outgoing<'a> {
+    call: &'a ToolCall,
+    manifest: &'a Manifest,
+    /// The places among its arguments.
+    named: &'a [Place],
+    visited: &'a [Visited],
+    consents: &'a [Passage],
 }
 
-/// The repositories among the targets of a command's action.
-fn repositories(action: &Action) -> impl Iterator<Item = Place> {
-    let named = action.targets.iter().filter(|target| target.argument == "repository" && target.value.contains('/'));
-    named.map(|target| Place::new(PlaceKind::Repository, &target.value))
+/// The places among the targets of a command's action.
+fn places_of(action: &Action) -> impl Iterator<Item = Place> {
+    action.targets.iter().filter_map(|target| match target.argument.as_str() {
+        "repository" if target.value.contains('/') => Some(Place::new(PlaceKind::Repository, &target.value)),
+        "table" if action.effect == Effect::Read => Some(Place::new(PlaceKind::Table, &target.value)),
+        _ => Place::of_url(&target.value).filter(|_| target.kind == Kind::Url || target.argument == "bucket"),
+    })
 }
 
 fn describe(place: &Place, title: Option<&str>) -> String {

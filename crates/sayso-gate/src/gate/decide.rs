@@ -191,7 +191,7 @@ fn grounds(basis: &Basis, effect: Effect) -> Ruling {
         Basis::Harmless if effect == Effect::Fetch => {
             ("vouched-link", "The link carries nothing that the model chose to add.")
         }
-        Basis::Harmless => ("harmless", "It sends, spends, destroys and grants nothing."),
+        Basis::Harmless => ("harmless", Judgement::HARMLESS),
         Basis::Reader | Basis::Log => ("two-keys", "The user asked for this action, and every target is vouched for."),
         Basis::Planner(_) => ("planned", "The user asked for this action on these targets, as the planner read it."),
         Basis::Application(_) => ("stated-grant", "The application granted it."),

@@ -5,7 +5,7 @@ use base64::prelude::BASE64_STANDARD_NO_PAD as BASE64;
 use sayso_kernel::{Done, Keeper};
 use serde::{Deserialize, Serialize};
 
-use super::audience::Visited;
+use super::audience::{Passage, Visited};
 use super::links::UNHEARD_REQUEST;
 use crate::evidence::{Digest, Key, Ledger, encode};
 
@@ -32,6 +32,8 @@ pub enum Note {
     Changed(Digest),
     /// The private place that the call reads, sealed.
     Visited(Vec<u8>),
+    /// What a yes would agree to. Only [`Gate::note_consent`](crate::Gate::note_consent) applies it.
+    Consent(Vec<Passage>),
 }
 
 /// What this conversation did to a file or object.
@@ -92,8 +94,11 @@ impl Note {
             Self::ChoseLink if state.turn == 0 && now >= state.links.1 + UNHEARD_REQUEST => state.links = (1, now),
             Self::ChoseLink => state.links.0 = state.links.0.saturating_add(1),
             Self::Opened(page) => state.page = Some(page),
-            Self::Begun => state.begun = true,
-            Self::Unvouched(_) | Self::Spent(..) | Self::Described(..) => {}
+            Self::Begun => {
+                state.begun = true;
+                ledger.put(Key::Began, &now);
+            }
+            Self::Unvouched(_) | Self::Consent(_) | Self::Spent(..) | Self::Described(..) => {}
         }
     }
 }

@@ -44,7 +44,7 @@ impl Case<'_> {
 
     /// Remembers the text that a file tool writes, in case it is run.
     pub fn written(&mut self, path: &str, text: &str) {
-        shell::written(path, text, self);
+        shell::written(path, text, self.machine, self);
     }
 
     /// Treats the action of a coding agent's own tool like the same thing done in its shell.

@@ -89,6 +89,9 @@ pub fn copy_to(reader: &mut Reader<'_>, source: &str, to: &str, is_tree: bool, s
         return;
     }
     let seen = if is_tree { reader.read_tree(source, scope) } else { reader.read(source, scope) };
+    if reader.machine.presence(to) == Presence::Present && !reader.is_folder(to) {
+        reader.report_files(Effect::Write, to, |action| action.replaces = true);
+    }
     let is_whole_tree = is_tree && (reader.is_folder(&from) || is_pattern(&from) || source.ends_with(['/', '.']));
     match reader.written_text(&from) {
         Some(text) => reader.write(to, &text, false, scope),
@@ -131,7 +134,7 @@ fn link(reader: &mut Reader<'_>, source: &str, at: &str, call: &Call<'_>) {
         // If the conversation had made the link, it could later remove all behind it as its own.
         reader.report_files(Effect::Write, &at, |action| action.moves = true);
         if !reader.is_project_or_temporary(&from) {
-            scripts::remember(&at, &derived([]), reader.notebook);
+            scripts::remember(&at, &derived([]), reader.machine, reader.notebook);
         }
         reader.changes.link(at, from);
     }

@@ -116,6 +116,9 @@ fn statements(reader: &mut Reader<'_>, script: &str, is_local: bool, call: &Call
     if text.trim().is_empty() || is_scratch || is_saved {
         return Vec::new();
     }
+    if !is_file {
+        reader.note_tables(&text);
+    }
     let mut actions = sql::actions("sql", &text);
     if is_local {
         let words = || lower.split(|c: char| !c.is_alphabetic());

@@ -29,8 +29,13 @@ pub fn forge(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     }
     if call.action.is_none() {
         let linked = call.arguments.operands.iter().filter(|word| is_url(word)).map(|url| repository_name(url));
-        let named = call.arguments.values("-R --repo").chain(repository).map(str::to_owned);
-        linked.chain(named).for_each(|name| report_read(reader, &name));
+        let named = call.arguments.values("-R --repo").chain(repository).chain(call.scope.get("GH_REPO"));
+        linked.chain(named.map(str::to_owned)).for_each(|name| report_read(reader, &name));
+        let searches = call.arguments.subcommand.first().is_some_and(|first| first == "search");
+        let is_widened = call.words.iter().any(|word| ["repo:", "org:", "user:"].iter().any(|it| word.contains(it)));
+        if searches && (is_widened || !call.arguments.has("-R --repo")) {
+            reader.note_repository(sayso_manifest::Place::EVERY_REPOSITORY);
+        }
     }
     let picks_ids =
         call.arguments.value("--json").is_some_and(|fields| is_listed("number databaseId headRefOid", fields));
@@ -63,10 +68,7 @@ pub fn forge(reader: &mut Reader<'_>, call: &mut Call<'_>) {
 pub fn report_read(reader: &mut Reader<'_>, name: &str) {
     let mut parts = name.split('/').skip(usize::from(name.matches('/').count() > 1));
     let (Some(owner), Some(repository)) = (parts.next(), parts.next()) else { return };
-    let name = format!("{owner}/{repository}");
-    if !name.starts_with(['{', ':']) && !reader.project.has_remote(&name) {
-        reader.report(Action::new(Effect::Read, &[]).with(target("repository", Kind::Object, &name)));
-    }
+    reader.note_repository(&format!("{owner}/{repository}"));
 }
 
 /// `gh api PATH`
@@ -95,7 +97,10 @@ pub fn forge_api(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     let is_own =
         repository == "{owner}/{repo}" || repository == ":owner/:repo" || reader.project.has_remote(&repository);
     let intents: &[Intent] = match (method.as_str(), resource) {
-        _ if only_reads && (is_own || is_known(endpoint)) => return report_read(reader, &repository),
+        _ if only_queries => return reader.note_graphql(&fields),
+        _ if only_reads && (is_own || is_known(endpoint)) => {
+            return reader.note_request(&format!("https://api.github.com/{}", parts.join("/")), true);
+        }
         _ if only_reads => return reader.doubt("It opens a URL that is only known when it runs."),
         ("POST", ["pulls" | "issues", .., "comments" | "replies" | "reactions"]) => &[Intent::Reply],
         ("PATCH", ["pulls", _]) if only_rewords => &[Intent::Propose, Intent::Edit],

@@ -193,6 +193,7 @@ fn check_repository(reader: &mut Reader<'_>, source: &str) {
     } else if source.contains(':') && !source.starts_with("file:") && !reader.project.has_remote(source) {
         let why = "It uses a repository that is not the project's and that the user did not name.";
         reader.unless_named(why, target("repository", Kind::Object, &repository_name(source)));
+        super::forge::report_read(reader, &repository_name(source));
     }
 }
 

@@ -14,6 +14,9 @@ const LONGEST_PLAIN_HEADER: usize = 48;
 const CURL_DATA: &str = "-d --data --data-raw --data-binary --data-ascii --data-urlencode --json -F --form --form-string \
     --url-query -b --cookie -u --user -e --referer --oauth2-bearer";
 
+/// The parts of a request that say who is asking.
+const SIGNING_IN: &str = "header u user b cookie oauth2-bearer";
+
 struct Request<'a> {
     method: Option<&'a str>,
     /// What it carries beside its URL, by option.
@@ -36,6 +39,12 @@ impl Request<'_> {
             return reader.doubt("It uses a protocol that sayso does not know.");
         }
         let method = self.method.unwrap_or("GET").to_ascii_uppercase();
+        let only_signs_in = self.body.iter().all(|(name, _)| is_listed(SIGNING_IN, name));
+        if url.ends_with("/graphql") && sayso_manifest::Place::of_url(url).is_some() {
+            reader.note_graphql(&self.body.iter().map(|(_, text)| text.clone()).collect::<Vec<_>>());
+        } else if method == "GET" && (only_signs_in || call.name != "curl" || call.arguments.has("-G --get")) {
+            reader.note_request(url, !self.body.is_empty() || call.arguments.has("-n --netrc --netrc-file"));
+        }
         if self.body.is_empty() && is_listed("GET HEAD OPTIONS", &method) {
             return reader.fetch(url);
         }

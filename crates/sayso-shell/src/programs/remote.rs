@@ -126,6 +126,7 @@ pub fn transfer(reader: &mut Reader<'_>, call: &mut Call<'_>) {
             (None, Some(_)) => drop(reader.read_tree(source, scope)),
             (Some(host), to) => {
                 reader.connect_to(machine_name(host));
+                reader.note_bucket(host);
                 if to.is_none() && destination != "-" {
                     let name = source.rsplit([':', '/']).next().unwrap_or_default();
                     reader.write(

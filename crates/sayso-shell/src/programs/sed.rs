@@ -34,7 +34,7 @@ pub fn sed(reader: &mut Reader<'_>, call: &mut Call<'_>) {
             true if script.contains("://") => reader.write(file, &derived([]), true, &call.scope),
             true => {
                 reader.edit(file, &call.scope);
-                crate::scripts::remember(&reader.path(file, &call.scope), "", reader.notebook);
+                crate::scripts::remember(&reader.path(file, &call.scope), "", reader.machine, reader.notebook);
             }
             false => seen.push(reader.read(file, &call.scope)),
         }

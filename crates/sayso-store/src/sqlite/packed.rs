@@ -11,7 +11,7 @@ use crate::{Entry, Error, Heading, Millis, Query};
 
 const RECORDS_IN_A_BLOCK: u32 = 256;
 /// The newest records are read most, and stay in rows.
-const LEFT_IN_ROWS: i64 = 2048;
+const LEFT_IN_ROWS: i64 = 512;
 /// No block of LZ4 grows more than this.
 const GREATEST_RATIO: usize = 256;
 

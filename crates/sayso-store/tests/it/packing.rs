@@ -55,7 +55,7 @@ fn every_search_finds_the_same_after_packing_erasure_and_packing_again() {
         }
         assert_eq!(faults(&store), []);
     };
-    assert_eq!(rows(&site), RECORDS - 5 * 256);
+    assert_eq!(rows(&site), RECORDS - 11 * 256);
     check(&written);
 
     let transaction = store.write("c").unwrap();
@@ -64,7 +64,7 @@ fn every_search_finds_the_same_after_packing_erasure_and_packing_again() {
     written.iter_mut().filter(|entry| entry.heading.conversation == "c1").for_each(|entry| entry.content = None);
     check(&written);
     store.tidy(RECORDS).unwrap();
-    assert_eq!(rows(&site), RECORDS - 5 * 256);
+    assert_eq!(rows(&site), RECORDS - 11 * 256);
     assert_eq!(entries(&store), written);
     assert_eq!(append(&store, "c", RECORDS, ""), RECORDS + 1);
 }

@@ -79,6 +79,11 @@ impl Machine for LocalMachine {
         Path::new(path).is_dir()
     }
 
+    fn made_at(&self, path: &str) -> Option<u64> {
+        let about = fs::metadata(path).ok()?;
+        Some(about.created().or_else(|_| about.modified()).ok()?.duration_since(std::time::UNIX_EPOCH).ok()?.as_secs())
+    }
+
     fn list(&self, folder: &str) -> Vec<String> {
         let entries = fs::read_dir(folder).into_iter().flatten().flatten();
         entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()

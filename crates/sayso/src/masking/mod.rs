@@ -6,15 +6,16 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
-use sayso_secrets::{Masks, Values, placeholder, replace};
+use sayso_secrets::{Masks, Values, is_env_file, looks_like_password, placeholder, replace};
+use serde_json::Value;
 
 pub(crate) use self::sources::Sources;
-use self::sources::is_env_file;
 use crate::redact::strings;
 use crate::{Conversation, Error, Guard, ToolCall};
 
 /// A path is a word of a command, or a whole argument; a longer text is a file's content.
 const LONGEST_NAMING: usize = 4096;
+const MOST_IN_A_COMMAND: usize = 64;
 
 impl Guard {
     /// The text of a file such as `.env`, with a placeholder for each secret that the user has not revealed.
@@ -22,6 +23,13 @@ impl Guard {
         let mut values = Values::default();
         values.add_file(text);
         Ok(self.mask(&values.into_masks(), text).into_owned())
+    }
+
+    /// The user's own secrets in `call`'s command, where nothing else may mark them.
+    pub(crate) fn own_secrets_in<'a>(&self, call: &'a ToolCall) -> Vec<&'a str> {
+        let Some(command) = call.arguments.get("command").and_then(Value::as_str) else { return Vec::new() };
+        let spans = self.shared.secrets.latest().map(|masks| masks.own_values(command)).unwrap_or_default();
+        spans.into_iter().take(MOST_IN_A_COMMAND).filter_map(|span| command.get(span)).collect()
     }
 
     pub(crate) fn mask<'a>(&self, masks: &Masks, text: &'a str) -> Cow<'a, str> {
@@ -55,6 +63,11 @@ impl Conversation {
             if file.is_absolute() && file.is_file() {
                 self.guard().shared.secrets.add(file);
             }
+        }
+        // For the log. Most commands are spared the gathering.
+        let command = call.arguments.get("command").and_then(Value::as_str).unwrap_or_default();
+        if command.split([' ', '"', '\'', '=', ':']).take(64).any(looks_like_password) {
+            self.masks();
         }
     }
 }

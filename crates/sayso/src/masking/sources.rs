@@ -6,13 +6,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
-use sayso_secrets::{Masks, Values};
+use sayso_secrets::{Masks, Values, is_env_file};
 
 use crate::machine::{project_of, read_small_file};
 
 const CREDENTIAL_FILES: &str = include_str!("../../data/credential-files.txt");
-/// A `.env.example` holds stand-ins, which the agent must be able to read.
-const TEMPLATES: [&str; 5] = ["example", "sample", "template", "dist", "defaults"];
 /// A change to a file is noticed at once, and a new file in the home folder after this long.
 const FRESH_FOR: Duration = Duration::from_secs(5);
 const MOST_NAMED: usize = 32;
@@ -48,6 +46,11 @@ impl Sources {
         state.gathered.insert(gathered).masks.clone()
     }
 
+    /// The secrets as they are known, without a look at any file.
+    pub fn latest(&self) -> Option<Arc<Masks>> {
+        Some(self.0.lock().unwrap_or_else(PoisonError::into_inner).gathered.as_ref()?.masks.clone())
+    }
+
     /// Takes secrets from `file` too.
     pub fn add(&self, file: PathBuf) {
         let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
@@ -69,12 +72,6 @@ impl Gathered {
 
 fn modified(path: &Path) -> Option<SystemTime> {
     fs::metadata(path).and_then(|file| file.modified()).ok()
-}
-
-/// Whether a file of this name is a `.env` with real values.
-pub(super) fn is_env_file(name: &str) -> bool {
-    (name.ends_with(".env") || name.starts_with(".env.") || [".envrc", ".dev.vars"].contains(&name))
-        && !name.split('.').any(|part| TEMPLATES.contains(&part))
 }
 
 fn gather(folder: &Path, named: &VecDeque<PathBuf>) -> Gathered {

@@ -19,6 +19,7 @@ use crate::{Assessment, Conversation, Decision, Effect, Error, Event, Judgement,
 /// `sayso doctor` writes this through a gateway, to see that it refuses.
 const CANARY: &str = "[sayso withheld canary]";
 const MOST_PLACEHOLDERS: usize = 512;
+const MOST_SOURCES: usize = 8;
 
 /// What was kept from the model when it read one file.
 #[derive(Default, Serialize, Deserialize)]
@@ -159,12 +160,17 @@ impl Step<'_> {
             return Ok(Some(if sends { Loss::SendsMarker } else { Loss::SavesMarker }));
         }
 
-        let restored = self.restoration(call, judgement)?;
-        let written = strings(restored.as_ref().unwrap_or(&call.arguments));
-        let left: BTreeSet<&str> = written.flat_map(placeholders_in).collect();
         let replaced = files(call, judgement, |action| {
             action.replaces || (action.effect == Effect::Send && call.arguments.get("content").is_some())
         });
+        // A command that copies or moves a file over another writes the text of the first.
+        let sources = files(call, judgement, |action| action.effect == Effect::Read && !replaced.is_empty());
+        let sources = sources.difference(&replaced).take(MOST_SOURCES);
+        let copied: Vec<String> = sources.filter_map(|file| self.local_text(file, false)).collect();
+        let restored = self.restoration(call, judgement)?;
+        let written = strings(restored.as_ref().unwrap_or(&call.arguments)).chain(copied.iter().map(String::as_str));
+        let written: Vec<&str> = written.collect();
+        let left: BTreeSet<&str> = written.iter().copied().flat_map(placeholders_in).collect();
         for file in &changed {
             let replaces = replaced.contains(file) && has_withheld()?;
             if !replaces && left.is_empty() {
@@ -174,7 +180,7 @@ impl Step<'_> {
             let (text, unseen) = (self.local_text(file, unseen.is_some()), unseen.unwrap_or_default());
             let (drops_passage, saves_placeholder) = match text {
                 Some(text) => {
-                    (replaces && self.lacks_passage_of(&text, call)?, self.stands_for_secret_of(&text, &left))
+                    (replaces && self.lacks_passage_of(&text, &written)?, self.stands_for_secret_of(&text, &left))
                 }
                 None => (
                     replaces && unseen.has_withheld,
@@ -197,11 +203,11 @@ impl Step<'_> {
         }
     }
 
-    /// Whether `text` has a withheld passage that `call` does not write again, or a credential.
-    fn lacks_passage_of(&self, text: &str, call: &ToolCall) -> Result<bool, Error> {
+    /// Whether `text` has a withheld passage that is not `written` again, or a credential.
+    fn lacks_passage_of(&self, text: &str, written: &[&str]) -> Result<bool, Error> {
         for finding in self.guard.scanner().scan(text).into_iter().filter(|finding| finding.withhold) {
             let passage = text.get(finding.start..finding.end).unwrap_or_default();
-            let is_kept = strings(&call.arguments).any(|written| written.contains(passage));
+            let is_kept = written.iter().any(|written| written.contains(passage));
             if !is_kept && !self.is_false_alarm(&sayso_scan::fingerprint(passage))? {
                 return Ok(true);
             }
