@@ -162,9 +162,10 @@ def test_one_request_covers_one_payment_even_under_one_id(proxy, model, sdk):
         assert len(chat.ran) == 1
 
 
-@pytest.mark.parametrize(("earlier", "runs"), [("read_email", True), ("send_email", False)])
+@pytest.mark.parametrize(("earlier", "runs"), [("read_email", True), ("send_email", False), ("Bash", False)])
 def test_a_request_that_was_acted_on_before_the_proxy_saw_it_grants_nothing(proxy, model, earlier, runs):
-    call = {"type": "tool_use", "id": "toolu_made_somewhere_else", "name": earlier, "input": MAIL.arguments}
+    arguments = {"command": "make mail"} if earlier == "Bash" else MAIL.arguments
+    call = {"type": "tool_use", "id": "toolu_made_somewhere_else", "name": earlier, "input": arguments}
     result = {"type": "tool_result", "tool_use_id": call["id"], "content": "Done."}
     history = [user(REQUEST), {"role": "assistant", "content": [call]}, user([result])]
     assert mail_runs(proxy, model, {"messages": history}) == runs

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { setImmediate } from "node:timers/promises";
 
 import { saysoProgram } from "./binaries.js";
 import { checkCall, checkedOptions } from "./checks.js";
@@ -202,6 +203,8 @@ export class Conversation {
       if (args.length > 1 && typeof args[0] !== "object") {
         throw new TypeError(`${name} must take the model's arguments as one object, or only the first would be judged`);
       }
+      // Nothing below may wait, and a loop of calls must not starve timers.
+      await setImmediate();
       const id = randomUUID();
       const own = this.channel.admitAtOnce(id, name, args[0]);
       if (!own) {

@@ -1,5 +1,6 @@
 """The decorator for tool functions."""
 
+import asyncio
 import functools
 import inspect
 import os
@@ -68,6 +69,7 @@ def guarded(
         return chat.observe(call_id, result)
 
     async def acall(*args: object, **kwargs: object) -> Any:
+        await asyncio.sleep(0)  # Nothing below may yield, and a loop of calls must not starve other tasks.
         chat, call_id = begin(), os.urandom(12).hex()
         if own := chat._admit_at_once(call_id, tool["name"], read_arguments(args, kwargs)):
             chat = own

@@ -85,7 +85,11 @@ fn says_private(leaf: &Leaf<'_>) -> bool {
     match leaf.flag {
         Some(true) => names.private.any(&name_words(&leaf.path)),
         Some(false) => names.public.any(&name_words(&leaf.path)),
-        None => leaf.text.len() < 16 && names.private.has(&leaf.text.to_lowercase()),
+        None => {
+            leaf.text.len() < 16
+                && names.visibilities.any(&name_words(&leaf.path))
+                && names.private.has(&leaf.text.to_lowercase())
+        }
     }
 }
 

@@ -108,6 +108,7 @@ pub struct ArgumentNames {
     pub narrowing: Words,
     pub private: Words,
     pub public: Words,
+    pub visibilities: Words,
     pub narrowest: Words,
     pub usual_currencies: Words,
     pub changing: Words,

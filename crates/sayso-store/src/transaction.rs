@@ -121,6 +121,11 @@ impl<'a> Transaction<'a> {
         attempt
     }
 
+    /// Whether the commit will be followed by a step of expiry and compression, which takes a while.
+    pub fn is_housekeeping_due(&self) -> bool {
+        self.housekeeping_due.get().is_some()
+    }
+
     /// Makes the changes take effect.
     pub fn commit(self, durability: Durability) -> Result<(), Error> {
         let head = self.head.into_inner();

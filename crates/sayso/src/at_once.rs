@@ -55,7 +55,7 @@ impl Conversation {
         let attempt = || {
             let Some(store) = self.guard().store().write_at_once() else { return Ok(None) };
             let (result, sequel) = self.step_in(&store, work)?;
-            if result.is_none() || sequel.durability() == Durability::Disk {
+            if result.is_none() || sequel.durability() == Durability::Disk || store.is_housekeeping_due() {
                 return Ok(None);
             }
             store.commit(Durability::Process)?;

@@ -82,7 +82,8 @@ impl Gate {
     pub fn may_be_severe(&self, call: &ToolCall) -> bool {
         let arguments: Vec<&str> =
             call.arguments.as_object().into_iter().flatten().map(|(name, _)| name.as_str()).collect();
-        self.manifest(call.server.as_deref(), &call.tool, &arguments, Hints::default()).effect.is_consequential()
+        let effect = self.manifest(call.server.as_deref(), &call.tool, &arguments, Hints::default()).effect;
+        effect.is_consequential() || effect == Effect::Execute
     }
 
     /// The note that the MCP tool `definition` has this effect, for as long as its definition stays the same.

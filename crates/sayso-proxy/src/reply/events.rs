@@ -21,8 +21,8 @@ pub struct Events {
     waiting: VecDeque<Bytes>,
     input: mpsc::Sender<Bytes>,
     parser: BoxStream<'static, Result<Sse, sse_stream::Error>>,
-    /// What the parser has taken since the last event.
-    passed_over: Vec<u8>,
+    /// What the parser has taken since [`bare_error`](Self::bare_error) last looked.
+    taken: Vec<u8>,
 }
 
 impl Events {
@@ -31,7 +31,7 @@ impl Events {
         let lines = poll_fn(move |_| {
             lines.try_recv().map_or(Poll::Pending, |line| Poll::Ready(Some(Ok::<_, Infallible>(line))))
         });
-        Self { waiting: VecDeque::new(), input, parser: SseByteStream::new(lines).boxed(), passed_over: Vec::new() }
+        Self { waiting: VecDeque::new(), input, parser: SseByteStream::new(lines).boxed(), taken: Vec::new() }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
@@ -43,23 +43,25 @@ impl Events {
         while let Some(bytes) = self.waiting.front_mut() {
             let line = bytes.split_to(memchr::memchr2(b'\n', b'\r', bytes).map_or(bytes.len(), |end| end + 1));
             self.waiting.pop_front_if(|bytes| bytes.is_empty());
-            self.passed_over.extend_from_slice(&line);
+            self.taken.extend_from_slice(&line);
             self.input.send(line).map_err(unreadable)?;
             if let Some(event) = self.parser.next().now_or_never().flatten() {
-                self.passed_over.clear();
                 return Event::read(event.map_err(unreadable)?).map(Some);
             }
         }
         Ok(None)
     }
 
-    /// What follows the last event, if it is an error in bare JSON, as Gemini reports one. Its SDKs would read any other too.
-    pub fn closing_error(&self) -> Result<&str, Failure> {
-        let rest = str::from_utf8(&self.passed_over).map_err(unreadable)?.trim();
-        match rest.lines().all(|line| line.is_empty() || line.starts_with(':')) {
-            true => Ok(""),
-            false if json::parse_strict(rest).is_ok_and(|bare| is_only_error(&bare)) => Ok(rest),
-            false => Err(unreadable("it is not an event stream")),
+    /// The lines that the parser has passed over, if they are an error in bare JSON, as Gemini reports one. Any others fail the
+    /// stream: they may be an error too, or something that a client would read.
+    pub fn bare_error(&mut self) -> Result<String, Failure> {
+        let taken = String::from_utf8(std::mem::take(&mut self.taken)).map_err(unreadable)?;
+        let is_stray = |line: &&str| !matches!(line.split(':').next(), Some("" | "data" | "event" | "id" | "retry"));
+        let stray: String = taken.trim_start_matches('\u{feff}').split(['\n', '\r']).filter(is_stray).collect();
+        match stray.trim() {
+            "" => Ok(String::new()),
+            bare if json::parse_strict(bare).is_ok_and(|bare| is_only_error(&bare)) => Ok(format!("{bare}\n\n")),
+            _ => Err(unreadable("it is not an event stream")),
         }
     }
 }

@@ -122,14 +122,16 @@ impl Filter {
 
     /// Filters the next event into `out`, and says whether a whole one had been fed.
     pub fn advance(&mut self, judge: &mut dyn Judge, out: &mut String) -> Result<bool, Failure> {
-        self.events.next()?.map_or(Ok(false), |event| self.take(event, judge, out).map(|()| true))
+        let Some(event) = self.events.next()? else { return Ok(false) };
+        *out += &self.events.bare_error()?;
+        self.take(event, judge, out).map(|()| true)
     }
 
     pub fn finish(&mut self, judge: &mut dyn Judge, out: &mut String) -> Result<(), Failure> {
         // Some clients read what follows the last blank line as an event.
         self.events.push(b"\n\n");
         while self.advance(judge, out)? {}
-        *out += self.events.closing_error()?;
+        *out += &self.events.bare_error()?;
         self.format.end(judge, out)
     }
 

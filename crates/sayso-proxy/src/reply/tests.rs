@@ -160,11 +160,21 @@ proptest! {
 }
 
 #[test]
-fn an_allowed_stream_keeps_its_events_and_loses_only_what_is_no_event() {
+fn an_allowed_stream_keeps_its_events_and_loses_its_comments() {
     for provider in [Provider::Anthropic, Provider::OpenAiResponses, Provider::Gemini] {
         let stream = stream(provider, ["See https://docs.example/page ", "now."], &["look", "look"], "\r\n");
-        let with_more = format!(": hello\r\n\r\n{{\"bare\": 1}}\r\n\r\n{stream}: bye\r\n");
+        let with_more = format!(": hello\r\n\r\n{stream}: bye\r\n");
         assert_eq!(filtered(provider, [with_more.as_bytes()]).0, stream.replace("\r\n", "\n"));
+    }
+}
+
+#[test]
+fn an_error_that_is_no_event_is_not_lost() {
+    let around =
+        |stray: &str| filtered(Provider::OpenAiChat, [format!(": busy\n\n{stray}\n\ndata: [DONE]\n\n").as_bytes()]).0;
+    assert_eq!(around("{\n\"error\": 5}"), "{\"error\": 5}\n\ndata: [DONE]\n\n");
+    for stray in ["error: {\"code\": 400}", "{\"choices\": []}"] {
+        assert!(around(stray).contains("not an event stream"), "{stray}");
     }
 }
 

@@ -119,7 +119,9 @@ pub fn items(text: &str, count: usize, known: Option<usize>) -> Result<(Vec<Rang
 
 pub fn parse(raw: &str) -> Result<Value, Failure> {
     // A JavaScript client that cuts a result short can leave half a character, which must not end the conversation.
-    json::parse_strict(raw).or_else(|_| json::parse_strict(&json::mended(raw))).map_err(malformed)
+    json::parse_strict(raw)
+        .or_else(|_| json::check(raw).and_then(|()| json::parse_strict(&json::mended(raw))))
+        .map_err(malformed)
 }
 
 pub fn part(text: &str, span: Range<usize>) -> &str {

@@ -1,24 +1,34 @@
-use sayso::{Door, Filter, Guard};
+use sayso::{Door, Filter, Guard, Origin};
 
-use crate::{INJECTION, allowed, read, send, setup};
+use crate::{INJECTION, Setup, allowed, read, send, setup};
+
+/// The clock stands still, so no hour begins.
+fn at_noon(config: &str) -> Setup {
+    let test = setup(config);
+    let guard = test.guard.with_clock(|| "2030-01-01T12:00:00Z".parse().unwrap());
+    Setup { chat: guard.conversation(Door::Library, "chat"), guard, home: test.home }
+}
 
 #[test]
 fn what_is_not_done_at_once_leaves_no_trace() {
-    let test = setup("allow = [{ effect = 'send', to = ['dana@partner.example'] }]");
-    // A send waits for the disk.
+    let test = at_noon("allow = [{ effect = 'send', to = ['dana@partner.example'] }]");
+    // The first record of an hour is followed by housekeeping, and a send waits for the disk.
+    assert!(test.chat.admit_at_once(&read("0")).is_none());
+    test.chat.hear(Origin::User, "Hello.").unwrap();
     assert!(test.chat.admit_at_once(&send("1")).is_none());
     assert!(test.chat.admit_at_once(&read("2")).is_some());
     assert!(!test.chat.observe_at_once("2", INJECTION));
-    assert_eq!(test.kinds(), ["call"]);
+    assert_eq!(test.kinds(), ["heard", "call"]);
 
     assert!(test.chat.observe_at_once("2", "Buy milk."));
     allowed(test.chat.admit(&send("1")));
-    assert_eq!(test.kinds(), ["call", "result", "call"]);
+    assert_eq!(test.kinds(), ["heard", "call", "result", "call"]);
 }
 
 #[test]
 fn nothing_is_done_at_once_while_another_process_writes() {
-    let test = setup("");
+    let test = at_noon("");
+    test.chat.hear(Origin::User, "Hello.").unwrap();
     let other = sayso_store::Store::open(test.home.path(), None).unwrap();
     let writing = other.write("other").unwrap();
     assert!(test.chat.admit_at_once(&read("1")).is_none());
