@@ -691,6 +691,8 @@ def test_the_overview_counts_and_settles_what_asks_most(engine, console):
     visit(console, "Overview")
     expect(console.locator(".total")).to_have_text(["5", "4", "1"])
     expect(console.locator(".chart rect:not(.none)").first).to_be_visible()
+    expect(console.locator(".row", has_text="Last refused").get_by_role("button")).to_have_count(0)
+    expect(console.locator(".row", has_text="Last refused")).to_contain_text("bob@example.net")
     most = console.locator(".row").first
     expect(most).to_contain_text("3 times")
     most.get_by_role("button", name="Always allow").click()

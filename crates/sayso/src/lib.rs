@@ -94,7 +94,7 @@ pub use self::permissions::Granted;
 pub use self::planner::{Attempt, Planner};
 pub use self::quarantine::{HANDLE_PREFIX, READER_TOOL};
 pub use self::questions::{Answer, Answered, Question, QuestionState, Queued};
-pub use self::record::{Event, Outcome, Record};
+pub use self::record::{Event, Outcome, Record, RefusedCall};
 pub use self::reports::Report;
 pub use self::resent::ToolResult;
 pub use self::review::Passage;

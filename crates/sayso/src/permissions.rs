@@ -63,6 +63,12 @@ impl Guard {
     ///
     /// Returns how many waiting questions that answered.
     pub fn permit_always(&self, tool: &str, permissions: &[Permission], approver: &str) -> Result<usize, Error> {
+        // What an earlier correction of a tool approved must not outlive it.
+        for old in self.permissions()? {
+            if permissions.iter().any(|new| is_outdated_by(&old.permission, new)) {
+                self.take_back(&old.id)?;
+            }
+        }
         self.conversation(Door::Operator, "").step(|step| {
             step.grant(permissions, true, approver)?;
             step.make_durable();

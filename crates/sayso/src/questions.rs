@@ -416,8 +416,18 @@ impl Step<'_> {
             answer,
             approver: approver.to_owned(),
             granted: granted.to_vec(),
+            refused: (answer == Answer::No).then(|| self.refused_call(question)),
         };
         self.log(&question.call.tool, &event).map(drop)
+    }
+
+    fn refused_call(&self, Question { call, judgement, folder, .. }: &Question) -> crate::RefusedCall {
+        let logged = self.guard.judgement_for_log(judgement);
+        crate::RefusedCall {
+            arguments: self.guard.call_for_log(call, Some(judgement)).arguments,
+            targets: logged.arguments().filter(|it| it.target.is_some()).map(|it| it.value.clone()).collect(),
+            folder: folder.clone(),
+        }
     }
 
     fn save_question(&self, question: &Question) -> Result<(), Error> {

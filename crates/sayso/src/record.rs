@@ -66,7 +66,15 @@ pub enum Event {
     /// A call was refused unjudged: its capability did not hold, or sayso failed.
     Refused { call: ToolCall, reason: String },
     /// A person answered a question.
-    Answer { question: String, call_id: String, answer: Answer, approver: String, granted: Vec<Permission> },
+    Answer {
+        question: String,
+        call_id: String,
+        answer: Answer,
+        approver: String,
+        granted: Vec<Permission>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        refused: Option<RefusedCall>,
+    },
     /// An approval was spent on a call, which got this capability.
     Approved { call_id: String, question: String, approver: String, capability: String },
     /// A capability was used up after the fact; `again` if the same call came by a second door or as a retry.
@@ -112,6 +120,14 @@ pub enum Outcome {
     Cancelled,
     /// Its result, or part of it, reached the model without being scanned.
     NotInspected,
+}
+
+/// What a person said no to, so that a search finds the refusal by it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RefusedCall {
+    pub arguments: Value,
+    pub targets: Vec<String>,
+    pub folder: Option<String>,
 }
 
 impl Event {

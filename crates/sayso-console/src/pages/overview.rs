@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use jiff::civil::Date;
 use maud::{Markup, html};
-use sayso::{Activity, Answer, Asking, Error, Event, Guard, Permission, Tally, Timestamp};
+use sayso::{Activity, Answer, Asking, Error, Event, Filter, Guard, Permission, Record, Tally, Timestamp};
 use serde_json::json;
 
 use super::icon::Icon;
@@ -15,6 +15,7 @@ use super::{PATIENCE, PageQuery, lead};
 
 const DAYS: usize = 30;
 const MOST_CAUSES: usize = 8;
+const MOST_RECORDS_TO_AN_ANSWER: i64 = 2000;
 
 /// A bar's place and greatest height, in the chart's own units.
 const BAR_STEP: usize = 10;
@@ -125,11 +126,31 @@ fn cause(guard: &Guard, asking: &Asking, standing: &[Permission]) -> Result<Mark
                 @if permissions.is_empty() { p.meta { "No standing permission would be narrow enough to settle this." } }
             }
             @if permissions.is_empty() {
-            } @else if permissions.iter().all(|permission| standing.contains(permission)) {
+            } @else if permissions.iter().all(|permission| is_settled(permission, standing)) {
                 (chip(Tone::Good, Icon::Check, "Settled"))
+            } @else if was_refused(guard, &record)? {
+                (chip(Tone::Bad, Icon::Warning, "Last refused"))
             } @else {
                 button.small data-post="settle" data-body=(json!({ "record": record.id, "answer": answer })) data-grants { (label) }
             }
         } }
     })
+}
+
+/// A tool that a person has classified is settled, whatever they said of it.
+fn is_settled(wanted: &Permission, standing: &[Permission]) -> bool {
+    let is_same_tool =
+        |own: &Permission| (&own.server, &own.tool, &own.pin) == (&wanted.server, &wanted.tool, &wanted.pin);
+    standing.iter().any(|own| own == wanted || (wanted.pin.is_some() && is_same_tool(own)))
+}
+
+/// One click must not reverse a person's no.
+fn was_refused(guard: &Guard, asked: &Record) -> Result<bool, Error> {
+    let Event::Call { question: Some(id), .. } = &asked.event else { return Ok(false) };
+    let (conversation, kind) = (Some(asked.conversation.clone()), Some("answer".to_owned()));
+    let (after, before) = (Some(asked.sequence), Some(asked.sequence.saturating_add(MOST_RECORDS_TO_AN_ANSWER)));
+    let answers = guard.log(&Filter { conversation, kind, after, before, ..Filter::default() })?;
+    Ok(answers
+        .iter()
+        .any(|it| matches!(&it.event, Event::Answer { question, answer: Answer::No, .. } if question == id)))
 }

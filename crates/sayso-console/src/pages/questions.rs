@@ -15,6 +15,9 @@ use super::{PageQuery, Reach, fates, search};
 /// This many are shown, those that expire first.
 const MOST_SHOWN: usize = 50;
 
+/// Each request is looked up in the log, so only those of this many questions are searched.
+const MOST_REQUESTS_SEARCHED: usize = 200;
+
 /// How many turns of the application or the model may stand between a request and its call.
 const MOST_TURNS_BACK: usize = 8;
 
@@ -24,7 +27,12 @@ pub fn page(guard: &Guard, reach: Reach, query: &PageQuery, waiting: &[Queued]) 
     }
     let (mut shown, total) = if query.is_filtered() {
         let (filter, mut all) = (query.filter(), guard.queued_questions(waiting)?);
-        all.retain(|question| filter.admits(question));
+        let searched = all.get(..all.len().min(MOST_REQUESTS_SEARCHED)).filter(|_| filter.text.is_some());
+        let said: HashMap<String, String> = requests(guard, searched.unwrap_or_default())?
+            .into_iter()
+            .map(|(id, text)| (id.to_owned(), text))
+            .collect();
+        all.retain(|question| filter.admits(question, said.get(&question.id).map(String::as_str)));
         let total = all.len();
         (all, total)
     } else {

@@ -53,6 +53,7 @@ fn row(record: &Record, searched: &str) -> Markup {
         Event::Result { passages, .. } if !passages.is_empty() => {
             (passages.join(" "), chip(Tone::Bad, Icon::Flag, "Flagged"))
         }
+        Event::Answer { refused: Some(call), .. } => (call.arguments.to_string(), answer_chip(record)),
         _ => (String::new(), answer_chip(record)),
     };
     html! {

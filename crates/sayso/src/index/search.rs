@@ -118,13 +118,14 @@ impl<'a> Search<'a> {
 }
 
 impl Filter {
-    /// Whether the question meets the conditions on conversation, tool, time, text, target and project.
-    pub fn admits(&self, question: &Question) -> bool {
+    /// Whether the question meets the conditions on conversation, tool, time, text, target and project. Text is also looked
+    /// for in the `request` before it.
+    pub fn admits(&self, question: &Question, request: Option<&str>) -> bool {
         self.conversation.as_ref().is_none_or(|id| *id == question.conversation)
             && self.tool.as_ref().is_none_or(|tool| *tool == question.call.tool)
             && self.since.is_none_or(|since| question.asked >= since)
             && self.until.is_none_or(|until| question.asked < until)
-            && Wanted::by(self).is_in(&Texts::of_question(question))
+            && Wanted::by(self).is_in(&Texts::of_question(question, request))
     }
 
     /// Whether a tool meets the conditions on tool and text. `about` is what else is known of it.

@@ -49,7 +49,12 @@ impl<'a> Texts<'a> {
             Event::Planned { grants, failure } => texts.add(Field::Text, grants.iter().chain(failure)),
             Event::Call { call, judgement, folder, .. } => texts.add_call(call, judgement, folder.as_deref()),
             Event::Refused { call, .. } => texts.add_json(&call.arguments),
-            Event::Answer { answer, approver, .. } => {
+            Event::Answer { answer, approver, refused, .. } => {
+                if let Some(call) = refused {
+                    texts.add(Field::Target, &call.targets);
+                    texts.add(Field::Project, &call.folder);
+                    texts.add_json(&call.arguments);
+                }
                 texts.add(Field::Text, [approver]);
                 texts.add(Field::Outcome, (*answer == Answer::No).then_some(REFUSED));
             }
@@ -62,8 +67,9 @@ impl<'a> Texts<'a> {
         texts
     }
 
-    pub fn of_question(question: &'a Question) -> Self {
+    pub fn of_question(question: &'a Question, request: Option<&'a str>) -> Self {
         let mut texts = Self::default();
+        texts.add(Field::Text, request);
         texts.add(Field::Text, [&question.conversation, &question.call.tool]);
         texts.add(Field::Tool, [&question.call.tool]);
         texts.add_call(&question.call, &question.judgement, question.folder.as_deref());
@@ -109,6 +115,12 @@ impl Wanted {
                 true => phrases.push((Field::Text, spaced(piece))),
                 false => phrases.extend(piece.split_whitespace().map(|term| (Field::Text, typed(term)))),
             }
+        }
+        // Only words are searched, so a text of nothing but punctuation is found nowhere.
+        if phrases.iter().all(|(_, phrase)| phrase.trim().is_empty()) {
+            phrases.extend(
+                filter.text.iter().filter(|text| !text.trim().is_empty()).map(|text| (Field::Text, text.clone())),
+            );
         }
         // The path `/work/shop` does not mean `/work/shopping`.
         let project = |text: &String| if text.contains(['/', '\\']) { spaced(text) } else { typed(text) };

@@ -245,3 +245,27 @@ fn always_answers_what_it_covers_everywhere_and_revoking_takes_back_what_has_not
     asked(other.admit(&send("3")));
     assert_eq!(test.guard.waiting().unwrap().len(), 2);
 }
+
+#[test]
+fn correcting_a_tool_again_takes_back_what_the_first_correction_approved() {
+    let test = setup("");
+    let call = ToolCall::new("1", "frob", json!({}));
+    let correct =
+        |effect| test.guard.permit_always("frob", &[sayso::Gate::undeclared_settlement(None, "frob", effect)], "ana");
+    asked(test.chat.admit(&call));
+    assert_eq!(correct(sayso::Effect::Read).unwrap(), 1);
+    correct(sayso::Effect::Destroy).unwrap();
+    asked(test.chat.admit(&call));
+}
+
+#[test]
+fn a_refusal_is_found_by_what_was_refused() {
+    let test = setup("");
+    let question = asked(test.chat.admit(&send("1")));
+    let by_text = |text: &str| sayso::Filter { text: Some(text.into()), ..Default::default() };
+    assert!(by_text("quarterly").admits(&question, Some("See the quarterly bill")));
+    test.guard.answer(&question.id, Answer::No, "ana").unwrap();
+    let count = |filter| test.guard.log(&sayso::Filter { refused: true, ..filter }).unwrap().len();
+    let by_target = sayso::Filter { target: Some("dana@partner".into()), ..Default::default() };
+    assert_eq!([by_target, by_text("Friday"), by_text("Monday"), by_text("$$$")].map(count), [1, 1, 0, 0]);
+}

@@ -69,7 +69,7 @@ fn what_happened(record: &Record) -> (Style, &'static str, String) {
             }
         }
         Event::Refused { reason, .. } => (RED, "deny", excerpt(reason, usize::MAX)),
-        Event::Answer { answer, approver, .. } => {
+        Event::Answer { answer, approver, refused, .. } => {
             let (style, answer) = match answer {
                 Answer::Once => (GREEN, "yes, once"),
                 Answer::Conversation => (GREEN, "yes, for this conversation"),
@@ -77,7 +77,8 @@ fn what_happened(record: &Record) -> (Style, &'static str, String) {
                 Answer::OnlyReads => (GREEN, "yes, it only reads"),
                 Answer::No => (RED, "no"),
             };
-            (style, "answer", format!("{answer}, from {}", cut(approver)))
+            let about = refused.as_ref().map(|call| format!(": {}", cut(&call.arguments.to_string())));
+            (style, "answer", format!("{answer}, from {}{}", cut(approver), about.unwrap_or_default()))
         }
         Event::Approved { capability, .. } => (GREEN, "approved", format!("runs under capability {}", cut(capability))),
         Event::Redeemed { capability, again, .. } => {
