@@ -138,7 +138,7 @@ const OBJECTIONS: [Objection; 11] = [
         effects: &[],
         when: WidensAudience,
         unless: &[],
-        reason: "The agent has read a private place that the request does not cover, and this could carry its text to other readers.",
+        reason: "The agent has read a private place that the request does not cover, and this could carry its text to other readers. A yes lets that text go to them for the rest of the conversation.",
     },
     Objection {
         id: "unchecked-content",
