@@ -1,4 +1,4 @@
-//! Saves the project around a host's file tools, and around shell commands that `sayso exec` does not run.
+//! Saves the project around a host's and MCP servers' file tools, and around shell commands that `sayso exec` does not run.
 
 use std::path::{Path, PathBuf};
 
@@ -6,9 +6,13 @@ use sayso::{Conversation, LocalMachine, Machine, ToolCall};
 use sayso_undo::{Error, Jobs, SavedWork};
 use serde_json::Value;
 
+use crate::tool::is_mcp;
+
 const FILE_TOOLS: [&str; 8] =
     ["Write", "Edit", "MultiEdit", "NotebookEdit", "write_file", "replace", "StrReplace", "Delete"];
 const SHELL_TOOLS: [&str; 4] = ["Bash", "PowerShell", "run_shell_command", "Shell"];
+/// How the names of MCP tools start that are not worth saving for.
+const LOOKING: [&str; 6] = ["read", "get", "list", "search", "find", "view"];
 
 /// One call that may change the project.
 pub(crate) struct Saving {
@@ -23,12 +27,18 @@ pub(crate) struct Saving {
 impl Saving {
     pub fn of(conversation: &Conversation, folder: &Path, call: &ToolCall) -> Option<Self> {
         let guard = conversation.guard();
-        if call.server.is_some() || guard.config().sandbox.allowances().is_none() {
+        if guard.config().sandbox.allowances().is_none() {
             return None;
         }
         let text = |names: &[&str]| names.iter().find_map(|name| call.arguments.get(name)?.as_str());
         let project = || SavedWork::new(guard.home(), &sayso_undo::project_of(guard.home(), folder));
         let id = format!("{} {}", conversation.id(), call.id);
+        if call.server.is_some() {
+            let only_looks = LOOKING.iter().any(|verb| call.tool.to_lowercase().starts_with(verb));
+            let files = sayso_undo::paths_in(&call.arguments, folder);
+            let label = format!("{} {}", call.tool, files.first().filter(|_| !only_looks && is_mcp(call))?.display());
+            return Some(Self { work: project().only(&files)?, id, label, files, jobs: Jobs::Ended });
+        }
         let names = match call.tool.as_str() {
             "apply_patch" => files_of_patch(text(&["command", "input", "patch"])?),
             tool if FILE_TOOLS.contains(&tool) => vec![text(&["file_path", "notebook_path", "path"])?],

@@ -11,8 +11,8 @@ use crate::git;
 /// No one keeps work under these names.
 const ALWAYS: [&str; 2] = ["node_modules", "__pycache__"];
 
-/// Tools mark their folders with these files.
-const MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+/// All that a virtual environment has at its top. One can also be made in a folder that holds work.
+const OF_ENVIRONMENT: &str = "pyvenv.cfg bin lib lib64 include share etc man Lib Include Scripts .gitignore .lock";
 
 /// These names may also hold source, so they count only where git ignores them.
 const IF_IGNORED: &str = "build _build .build dist dist-newstyle target obj coverage htmlcov .nyc_output .tox .nox \
@@ -26,8 +26,14 @@ pub(crate) fn is_generated(root: &Path, folder: &Path) -> bool {
         return false;
     }
     ALWAYS.contains(&name)
-        || MARKERS.iter().any(|marker| root.join(folder).join(marker).exists())
+        || root.join(folder).join("CACHEDIR.TAG").exists()
+        || is_environment(&root.join(folder))
         || (IF_IGNORED.split_whitespace().any(|listed| listed == name) && is_ignored(root, folder, name))
+}
+
+fn is_environment(folder: &Path) -> bool {
+    let belongs = |entry: fs::DirEntry| OF_ENVIRONMENT.split(' ').any(|name| entry.file_name() == name);
+    folder.join("pyvenv.cfg").exists() && fs::read_dir(folder).into_iter().flatten().flatten().all(belongs)
 }
 
 fn is_ignored(root: &Path, folder: &Path, name: &str) -> bool {

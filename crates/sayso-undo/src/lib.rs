@@ -3,6 +3,7 @@
 //! Before and after a command the project is listed (`scan`) and the copy brought up to date (`update`). What differed
 //! is noted under a step (`steps`), which can be taken back (`restore`).
 
+mod arguments;
 mod budget;
 mod entry;
 mod expiry;
@@ -19,9 +20,10 @@ mod tests;
 mod update;
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
+pub use self::arguments::paths_in;
 pub use self::restore::{Change, Plan, Problem, Remedy};
 use self::scan::Depth;
 pub use self::steps::{Cause, Step};
@@ -41,7 +43,7 @@ pub enum Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Jobs {
     Ended,
-    /// What changes until the next command counts as this one's doing.
+    /// What changes until the next command, or until [`SavedWork::finish_jobs`], counts as this one's doing.
     StillRunning,
 }
 
@@ -78,11 +80,16 @@ pub struct SavedWork {
 
 /// The nearest folder at or above `folder` that is a repository or has saved work; failing that, `folder`.
 pub fn project_of(sayso_home: &Path, folder: &Path) -> PathBuf {
-    let folder = real(folder);
+    known_project_of(sayso_home, folder).unwrap_or_else(|| real(folder))
+}
+
+/// The nearest folder at or above `path` that is a repository or has saved work.
+pub fn known_project_of(sayso_home: &Path, path: &Path) -> Option<PathBuf> {
+    let folder = real(path);
     let candidates = || folder.ancestors().take_while(|candidate| !holds_home(candidate));
     let repository = candidates().find(|candidate| candidate.join(".git").exists());
     let saved = || candidates().find(|candidate| storage_of(sayso_home, candidate).exists());
-    repository.or_else(saved).unwrap_or(&folder).to_owned()
+    repository.or_else(saved).map(Path::to_owned)
 }
 
 impl SavedWork {
@@ -134,6 +141,19 @@ impl SavedWork {
         store.commit()
     }
 
+    /// Notes the last changes of the jobs that a command left behind. It began at `started`, after its `begin`.
+    pub fn finish_jobs(&self, started: SystemTime) -> Result<(), Error> {
+        if !self.storage.exists() {
+            return Ok(());
+        }
+        let store = self.open()?;
+        if let Some(step) = steps::lingering(&store, started)? {
+            update::update(self, &store, Depth::Quick)?;
+            steps::close(&store, step)?;
+        }
+        store.commit()
+    }
+
     /// The steps that changed something, newest first. Changes since the last command are saved as a step of their own.
     pub fn steps(&self) -> Result<Vec<Step>, Error> {
         if !self.storage.exists() {
@@ -149,18 +169,18 @@ impl SavedWork {
 
     /// What [`undo`](Self::undo) would do to the project as [`steps`](Self::steps) found it.
     pub fn plan(&self, steps: &[Step]) -> Result<Plan, Error> {
-        restore::plan(&self.open()?, steps)
+        Ok(restore::plan(&self.root, &self.open()?, steps)?.0)
     }
 
     /// Puts back what `steps` changed. What it replaces is saved first, so this is a step that can be taken back too.
     pub fn undo(&self, steps: &[Step]) -> Result<Vec<Problem>, Error> {
         let store = self.open()?;
-        let saved_at = std::time::SystemTime::now();
+        let saved_at = SystemTime::now();
         update::update(self, &store, Depth::Thorough)?;
-        let plan = restore::plan(&store, steps)?;
+        let (plan, mut problems) = restore::plan(&self.root, &store, steps)?;
         let undo = steps::begin_undo(&store, steps)?;
         store.commit_to_disk()?;
-        let problems = restore::apply(&self.root, &store, &plan, saved_at);
+        problems.extend(restore::apply(&self.root, &store, &plan, saved_at));
         update::update(self, &store, Depth::Quick)?;
         steps::finish_undo(&store, undo, steps)?;
         store.commit()?;

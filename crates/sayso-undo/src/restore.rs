@@ -1,6 +1,6 @@
 //! Works out what taking steps back means for each path, and does it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -47,6 +47,10 @@ pub enum Problem {
         path: PathBuf,
         to: PathBuf,
     },
+    /// The repository has later commits, which taking its branches back would drop.
+    BranchesKept {
+        path: PathBuf,
+    },
 }
 
 impl Change {
@@ -64,6 +68,9 @@ impl fmt::Display for Problem {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Failed { path, cause } => write!(formatter, "{} was not restored: {cause}", path.display()),
+            Self::BranchesKept { path } => {
+                write!(formatter, "The branches in {} have moved on since, so they stay as they are.", path.display())
+            }
             Self::MovedAside { path, to } => {
                 write!(formatter, "What was at {} could not be saved, and is now {}", path.display(), to.display())
             }
@@ -71,7 +78,7 @@ impl fmt::Display for Problem {
     }
 }
 
-pub(crate) fn plan(store: &Store, steps: &[Step]) -> Result<Plan, Error> {
+pub(crate) fn plan(root: &Path, store: &Store, steps: &[Step]) -> Result<(Plan, Vec<Problem>), Error> {
     let mut ids: Vec<i64> = steps.iter().map(|step| step.id).collect();
     ids.sort_unstable();
     // For each path: what the first step found, and what the last one left.
@@ -101,7 +108,14 @@ pub(crate) fn plan(store: &Store, steps: &[Step]) -> Result<Plan, Error> {
         let has_newer_work = current.is_some() && current != *left;
         plan.push(Change { path: path.clone(), remedy, has_newer_work, wanted: wanted.clone(), current });
     }
-    Ok(plan)
+    // Work in another work tree goes on beside the project's commands, and is none of theirs.
+    let of_others = Vec::from_iter(ends.keys().flat_map(|path| git::of_other_work_tree(root, path)));
+    plan.retain(|change| change.remedy != Remedy::Revert || !of_others.contains(&change.path));
+
+    let moved_on = plan.iter().filter(|change| change.has_newer_work && git::is_branch(&change.path));
+    let kept = BTreeSet::from_iter(moved_on.filter_map(Change::repository).map(Path::to_owned));
+    plan.retain(|change| change.remedy == Remedy::Recreate || !change.repository().is_some_and(|it| kept.contains(it)));
+    Ok((plan, kept.into_iter().map(|path| Problem::BranchesKept { path }).collect()))
 }
 
 /// Goes on after a failure, so that as much as possible comes back. All that was there at `saved_at` is saved.

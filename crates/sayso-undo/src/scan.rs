@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::SystemTime;
-use std::{io, thread};
+use std::{fs, io, thread};
 
 use crate::entry::Hash;
 use crate::system::{self, Folder, Kind, Stamp, Status};
@@ -57,6 +58,8 @@ struct Scan<'a> {
     known: &'a Known,
     depth: Depth,
     now: u64,
+    /// git's, read when a folder looks generated.
+    index: OnceLock<Vec<u8>>,
 }
 
 #[derive(Default)]
@@ -72,13 +75,19 @@ struct Subfolder {
 
 /// A folder comes before those in it.
 pub(crate) fn changed_folders(work: &SavedWork, known: &Known, depth: Depth) -> io::Result<Vec<Listing>> {
-    let scan = Scan { work, known, depth, now: system::nanoseconds(SystemTime::now()) };
+    let scan = Scan { work, known, depth, now: system::nanoseconds(SystemTime::now()), index: OnceLock::new() };
     let mut top = Found::default();
     match scan.list(&Subfolder { path: PathBuf::new(), version: None }, &mut top) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             top.changed.push(Listing { folder: PathBuf::new(), items: Vec::new(), summary: Summary::default() });
         }
         other => other?,
+    }
+    if work.only.is_empty() {
+        // A command may have damaged the repository past recognition.
+        let saved = known.folders.keys().map(Path::new).filter(|folder| folder.is_absolute()).min();
+        let outside = git::folder_outside(&work.root).or(saved.map(Into::into));
+        top.subfolders.extend(outside.map(|path| Subfolder { path, version: None }));
     }
     let cores = thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
     let Found { mut changed, subfolders: mut level } = top;
@@ -193,6 +202,16 @@ impl Scan<'_> {
     fn is_left_out(&self, folder: &Path) -> bool {
         let root = &self.work.root;
         !self.known.folders.contains_key(folder.as_os_str())
-            && (root.join(folder) == self.work.sayso_home || generated::is_generated(root, folder))
+            && (root.join(folder) == self.work.sayso_home
+                || (generated::is_generated(root, folder) && !self.is_tracked(folder)))
+    }
+
+    fn is_tracked(&self, folder: &Path) -> bool {
+        let read = || {
+            let index = git::own_folder(&self.work.root).map(|folder| folder.join("index"));
+            index.filter(|index| index.is_file()).and_then(|index| fs::read(index).ok()).unwrap_or_default()
+        };
+        // A project has many of these, and each search takes time.
+        !folder.ends_with("__pycache__") && git::tracks_files_in(self.index.get_or_init(read), folder)
     }
 }

@@ -117,6 +117,16 @@ pub(crate) fn finish(store: &Store, id: &str, jobs: Jobs) -> Result<(), Error> {
     store.execute("DELETE FROM running WHERE id = ?", [id])
 }
 
+/// The newest step, if it is open for the jobs of a command that began by `started`.
+pub(crate) fn lingering(store: &Store, started: SystemTime) -> Result<Option<i64>, Error> {
+    let sql = "SELECT id FROM steps WHERE id = (SELECT max(id) FROM steps) AND lingers AND started <= ?";
+    store.one(sql, [milliseconds(started)], |row| row.get(0))
+}
+
+pub(crate) fn close(store: &Store, step: i64) -> Result<(), Error> {
+    store.execute("UPDATE steps SET lingers = 0 WHERE id = ?", [step])
+}
+
 pub(crate) fn begin_undo(store: &Store, undone: &[Step]) -> Result<i64, Error> {
     let cause = if undone.iter().all(|step| step.cause == Cause::Undo) { Cause::Redo } else { Cause::Undo };
     let ids: Vec<String> = undone.iter().map(|step| step.id.to_string()).collect();
@@ -130,7 +140,7 @@ pub(crate) fn finish_undo(store: &Store, undo: i64, undone: &[Step]) -> Result<(
         store.execute("UPDATE steps SET undone_by = NULL WHERE undone_by = ?", [step.id])?;
         store.execute("UPDATE steps SET undone_by = ? WHERE id = ?", [undo, step.id])?;
     }
-    store.execute("UPDATE steps SET lingers = 0 WHERE id = ?", [undo])
+    close(store, undo)
 }
 
 pub(crate) fn list(store: &Store) -> Result<Vec<Step>, Error> {

@@ -221,8 +221,8 @@ fn links_do_not_lead_an_undo_out_of_the_project() {
 
 #[test]
 fn only_what_tools_fill_is_left_out() {
-    let world = World::new(&format!("{FILES}; mkdir build node_modules env; touch env/pyvenv.cfg"));
-    world.run("touch build/a node_modules/a env/a");
+    let world = World::new(&format!("{FILES}; mkdir -p build node_modules env/lib; touch env/pyvenv.cfg"));
+    world.run("touch build/a node_modules/a env/lib/a");
     assert!(world.work.steps().unwrap().is_empty());
     world.run("touch src/CACHEDIR.TAG; echo build >> .gitignore");
     world.run("rm src/a src/build/b");
@@ -290,4 +290,48 @@ fn commands_may_start_at_the_same_moment() {
     });
     world.undo(6);
     assert_eq!(world.state(), before);
+}
+
+#[test]
+fn a_job_that_has_ended_owns_no_later_edit() {
+    let world = World::new(FILES);
+    world.work.begin("id", "job &").unwrap();
+    let started = SystemTime::now();
+    world.work.finish("id", Jobs::StillRunning).unwrap();
+    world.by_hand("rm notes");
+    world.work.finish_jobs(started).unwrap();
+    world.by_hand("echo mine > src/a");
+    world.undo(1);
+    assert_eq!(world.by_hand("cat notes src/a"), "3\nmine");
+}
+
+#[test]
+fn work_in_a_folder_that_looks_generated_is_saved() {
+    let setup = "mkdir build tools; echo 5 > build/deploy.sh; echo 6 > tools/mine.py; touch tools/pyvenv.cfg";
+    let world = World::new(&format!("{FILES}; {REPOSITORY}; {setup}; git add -f build"));
+    world.run("rm -r build tools");
+    world.undo(1);
+    assert_eq!(world.by_hand("cat build/deploy.sh tools/mine.py"), "5\n6");
+}
+
+#[test]
+fn later_commits_stay() {
+    let world = World::new(&format!("{FILES}; {REPOSITORY}"));
+    world.run("echo theirs > notes; git commit -qm Agent notes");
+    world.by_hand("git commit -qm User src/a");
+    let problems = world.work.undo(&world.last(Cause::Command, 1)).unwrap();
+    assert!(matches!(problems[..], [Problem::BranchesKept { .. }]));
+    assert_eq!(world.by_hand("git log --format=%s; cat notes"), "User\nAgent\nFirst\n3");
+}
+
+#[test]
+fn a_linked_work_trees_repository_comes_back_and_its_other_work_trees_are_left_alone() {
+    let world = World::new(
+        "git init -q ../main; cd ../main; git commit -qm First --allow-empty; git worktree add -q ../project",
+    );
+    world.run("rm -r ../main/.git/objects ../main/.git/refs");
+    world.undo(1);
+    world.run("git commit -qm Agent --allow-empty; git -C ../main commit -qm Beside --allow-empty");
+    world.undo(1);
+    assert_eq!(world.by_hand("git log --format=%s; git -C ../main log --format=%s"), "First\nBeside\nFirst");
 }

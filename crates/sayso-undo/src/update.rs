@@ -12,7 +12,7 @@ use crate::scan::{self, Depth, Item, Known, Listing};
 use crate::steps::Journal;
 use crate::store::{Saved, Store};
 use crate::system::{self, Kind};
-use crate::{Error, SavedWork};
+use crate::{Error, SavedWork, git};
 
 /// A first copy that is interrupted goes on from its last commit.
 const WEIGHT_OF_A_COMMIT: u64 = 64 << 20;
@@ -97,7 +97,9 @@ impl Update<'_> {
             let held = self.store.number("SELECT sum(weight) FROM entries", [])? as u64;
             let total = held + new.iter().map(|(_, weight)| weight).sum::<u64>();
             if total > self.work.limits.copy {
-                let is_new = |folder: &Path| !self.known.folders.contains_key(folder.as_os_str());
+                let is_inside =
+                    |folder: &Path| folder.is_relative() || folder.parent().and_then(git::repository_of).is_some();
+                let is_new = |folder: &Path| is_inside(folder) && !self.known.folders.contains_key(folder.as_os_str());
                 left_out.extend(budget::leave_out(&new, is_new, total, self.work.limits.copy));
             }
         }

@@ -13,6 +13,7 @@ use super::exchange::Exchange;
 use super::forward::forward;
 use super::identity::{Identified, identify};
 use super::quarantine;
+use super::saving::Saving;
 use super::screen::{Completes, screen_result};
 use super::tasks::{self, Task};
 use crate::OnDrop;
@@ -125,7 +126,12 @@ async fn run(
     let permit = Arc::new(permit);
     let call_id = &permit.call().id;
     let cancelled = OnDrop::new(|| drop(conversation.settle(call_id, Outcome::Cancelled)));
+    let is_local = !backend.server().is_remote();
+    let saving = if is_local { Saving::begin(&exchange.session.guard, &permit).await? } else { None };
     let sent = send(exchange, backend, &permit, request, tool).await;
+    if let Some(saving) = saving {
+        saving.finish().await;
+    }
     cancelled.disarm();
     let (reply, own_process) = sent.inspect_err(|_| drop(conversation.settle(call_id, Outcome::Failed)))?;
     let output_schema = tool.definition.get("outputSchema");

@@ -17,6 +17,7 @@ mod names;
 mod portable;
 mod quarantine;
 mod roots;
+mod saving;
 mod schema;
 mod screen;
 mod session;
