@@ -37,6 +37,9 @@ impl Reader<'_> {
         if is_listed("printf test let read declare typeset local export unset wait", name) {
             arguments.iter().for_each(|word| self.check_subscripts(word));
         }
+        if name == "let" {
+            self.check_arithmetic(&arguments.join(" "), scope);
+        }
         match name.as_str() {
             "cd" | "pushd" => return self.change_folder(arguments, scope),
             "popd" => after.folder = scope.get("pushd from").map_or(UNKNOWN.into(), Into::into),

@@ -4,13 +4,13 @@
 //! read as closely as without confinement. The lists here must cover `errands.toml` in `sayso-confine`.
 
 use sayso_action::values::paths;
-use sayso_action::{Action, Machine};
+use sayso_action::{Action, Machine, Target};
 
-use super::Reader;
 use super::expected::ExpectedCall;
 use super::project::Repository;
 use super::text::{SECRET, is_known, is_listed, is_pattern, unquoted};
 use super::walk::Scope;
+use super::{Reader, harmless};
 
 const WITH_RIGHTS: &str = "gh glab curl wget ssh scp sftp rsync aws gcloud gsutil az kubectl helm psql mysql redis-cli \
     mongosh twine sudo doas docker podman systemctl";
@@ -20,6 +20,9 @@ const SOMETIMES_WITH_RIGHTS: [(&str, &str); 2] = [
     ("git", "push fetch pull clone ls-remote remote submodule lfs"),
     ("npm pnpm yarn cargo uv poetry gem", "publish push"),
 ];
+
+/// Pagers and editors that a program with rights may be given.
+pub const PLAIN_HELPERS: &str = "cat true :";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Confinement {
@@ -49,6 +52,12 @@ pub fn gets_rights(program: &str, words: &[impl AsRef<str>]) -> bool {
         })
 }
 
+/// Such a variable is harmless for a build, which runs the project's code anyway.
+fn leads_to_code(variable: &str) -> bool {
+    let lists = ["[command variables]", "[search variables]", "[option variables]", "[output variables]"];
+    lists.iter().any(|list| harmless::has(list, variable))
+}
+
 impl Reader<'_> {
     /// Whether the program that is being read runs inside the limits.
     pub fn is_confined(&self) -> bool {
@@ -76,9 +85,11 @@ impl Reader<'_> {
     pub fn expect_call(&mut self, program: &str, words: &[String], scope: &Scope) {
         let Some(calls) = &mut self.expected_calls else { return };
         let known = scope.exported().filter(|(_, value)| is_known(value) && !value.contains(SECRET));
+        let known = known.filter(|(name, value)| !leads_to_code(name) || is_listed(PLAIN_HELPERS, value));
         let call = ExpectedCall {
             program: program.to_owned(),
             variables: known.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+            findings: Vec::new(),
             words: words.to_vec(),
             folder: if is_known(&scope.folder) {
                 paths::real(&scope.folder, self.machine)
@@ -89,6 +100,14 @@ impl Reader<'_> {
         if !calls.contains(&call) {
             calls.push(call);
         }
+    }
+
+    /// A doubt that comes from a file, which could change before the program with rights starts.
+    pub fn note_finding(&mut self, why: &str, target: Option<Target>) {
+        if let Some(call) = self.expected_calls.as_mut().and_then(|calls| calls.last_mut()) {
+            call.findings.push(target.as_ref().map_or(why, |target| &target.value).to_owned());
+        }
+        self.report(target.into_iter().fold(Action::doubtful(why), Action::with));
     }
 
     /// A program that is not followed could call one.
@@ -104,12 +123,10 @@ impl Reader<'_> {
         }
     }
 
-    /// Whether the branches of the repository at `folder` are saved. A linked work tree keeps them elsewhere.
+    /// Whether the branches of the repository at `folder` are saved.
     pub fn is_saved_repository(&self, folder: &str) -> bool {
         let root = Repository::around(folder, self.machine).map(|repository| repository.root);
-        root.is_some_and(|root| {
-            self.machine.is_folder(&format!("{root}/.git")) && self.is_saved(&format!("{root}/git"))
-        })
+        root.is_some_and(|root| self.is_saved(&format!("{root}/git")))
     }
 
     /// Whether `sayso undo` brings it back. Clearing the whole project is still worth a question.

@@ -81,7 +81,8 @@ impl Reader<'_> {
                 }
                 Part::Process { of, consumes } => (self.process(of, *consumes, scope, input), true),
                 Part::Arithmetic(inner) => {
-                    self.expand(inner, scope, input, false);
+                    let expression = self.expand(inner, scope, input, false);
+                    self.check_arithmetic(&expression, scope);
                     (NUMBER.to_owned(), true)
                 }
             };
@@ -96,6 +97,18 @@ impl Reader<'_> {
             }
         }
         text
+    }
+
+    /// Bash prints a value that is no number in its error. `#NAME` is a length.
+    pub fn check_arithmetic(&mut self, expression: &str, scope: &Scope) {
+        let mut names = expression.split(|c: char| !c.is_ascii_alphanumeric() && !"_#".contains(c));
+        let is_set = |name: &str| {
+            scope.get(name).is_some() || self.machine.variable(name).is_some() || !name.contains(char::is_lowercase)
+        };
+        let is_secret = |name: &str| !name.contains('#') && is_set(name) && self.variable(name, scope).contains(SECRET);
+        if expression.contains(SECRET) || names.any(|name| !name.is_empty() && is_secret(name)) {
+            self.reveals_secret();
+        }
     }
 
     /// The path by which the command reaches the process.

@@ -9,8 +9,10 @@ use super::text::{NUMBER, OWN_PROCESS, SECRET, SETTING, UNKNOWN, is_known, is_pa
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ExpectedCall {
     pub program: String,
-    /// Those that the line exports, and whose values are known.
+    /// Those that the line exports, whose values are known, and that lead it to no code of the project's.
     pub variables: Vec<(String, String)>,
+    /// What the gate objected to in the files that tell it what to do.
+    pub findings: Vec<String>,
     pub(crate) words: Vec<String>,
     pub(crate) folder: String,
 }

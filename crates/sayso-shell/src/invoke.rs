@@ -191,7 +191,7 @@ impl Reader<'_> {
                 self.inspect_risky_code();
                 self.check_live_database(call);
             }
-            Some(Does::Read | Does::Act(..)) => {}
+            Some(Does::Read | Does::Act(..)) => self.check_libraries(call),
         }
         let Some(mut action) = call.action.take() else { return };
         if action.intents.contains(&Intent::Deploy) {

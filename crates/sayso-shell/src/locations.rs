@@ -1,8 +1,8 @@
 //! Which path a word names, and whose it is.
 
-use sayso_action::Effect;
 use sayso_action::values::paths;
 use sayso_action::values::places::{Protection, place};
+use sayso_action::{Effect, Presence};
 
 use super::text::{SETTING, UNKNOWN, base_name, is_known, matches};
 use super::walk::Scope;
@@ -81,6 +81,11 @@ impl Reader<'_> {
 
     pub fn is_project_env_file(&self, path: &str) -> bool {
         self.is_in_project(path) && (base_name(path).starts_with(".env") || path.ends_with(".env"))
+    }
+
+    /// Whether git holds the file as it is.
+    pub fn is_committed(&self, path: &str) -> bool {
+        self.machine.presence(path) == Presence::Present && self.machine.restorable(path)
     }
 
     pub fn is_folder(&self, path: &str) -> bool {

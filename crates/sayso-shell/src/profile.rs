@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use memchr::memmem;
 use sayso_action::{Effect, Intent, values};
 use sayso_manifest::VOCABULARY;
 use serde::Deserialize;
@@ -11,34 +10,13 @@ use serde::de::IntoDeserializer;
 use super::programs::Handler;
 use super::text::{is_listed, matches};
 
-macro_rules! files {
-    ($($name:literal),* $(,)?) => {
-        &[$(include_str!(concat!("../data/commands/", $name, ".toml"))),*]
-    };
-}
-
-/// The most used come first.
-const FILES: &[&str] = files![
-    "shell",
-    "files",
-    "git",
-    "languages",
-    "packages",
-    "network",
-    "containers",
-    "databases",
-    "cloud",
-    "system",
-    "tools"
-];
-
-const HEADING: &str = "\n[[command]]\n";
+// `TEXT`, and in `PLACES` where each program's name and profile stand in it, sorted by name.
+include!(concat!(env!("OUT_DIR"), "/profiles.rs"));
 
 /// What a program does, or one of its subcommands.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Profile {
-    names: String,
     pub does: Option<Does>,
     /// What a `send` acts on. The request must then speak of that, unless its verb leaves no doubt.
     pub noun: Option<String>,
@@ -194,37 +172,16 @@ pub enum Prints {
 
 /// The profile of the program called `name`. Only that one is parsed, since hooks start cold.
 pub fn find(name: &str) -> Option<Profile> {
-    if name.is_empty() || name.contains([' ', '\n']) {
-        return None;
-    }
-    let finder = memmem::Finder::new(name);
-    let entry = FILES.iter().find_map(|file| {
-        finder.find_iter(file.as_bytes()).find_map(|at| {
-            let (before, after) = (file.get(..at)?, file.get(at + name.len()..)?);
-            let is_whole = before.ends_with([' ', '\n', '"']) && after.starts_with([' ', '\n', '"']);
-            let start = is_whole.then(|| memmem::rfind(before.as_bytes(), HEADING.as_bytes()))??;
-            entries(file.get(start..)?).next().filter(|entry| is_listed(names(entry), name))
-        })
-    })?;
-    parse(entry).ok()
+    let place = PLACES.binary_search_by_key(&name, |[own, _]| text_at(*own)).ok()?;
+    parse(text_at(PLACES.get(place)?[1])).ok()
 }
 
-fn parse(entry: &str) -> Result<Profile, toml::de::Error> {
-    #[derive(Deserialize)]
-    struct Entry {
-        command: Profile,
-    }
-    toml::from_str(&format!("[command]\n{entry}")).map(|entry: Entry| entry.command)
+fn text_at((start, end): (usize, usize)) -> &'static str {
+    TEXT.get(start..end).unwrap_or_default()
 }
 
-fn entries(file: &'static str) -> impl Iterator<Item = &'static str> {
-    let mut starts = memmem::find_iter(file.as_bytes(), HEADING).peekable();
-    std::iter::from_fn(move || file.get(starts.next()? + HEADING.len()..starts.peek().copied().unwrap_or(file.len())))
-}
-
-/// Every entry starts with its names.
-fn names(entry: &str) -> &str {
-    entry.trim_start_matches("names = ").trim_start_matches('"').split('"').next().unwrap_or_default()
+fn parse(profile: &str) -> Result<Profile, toml::de::Error> {
+    Profile::deserialize(toml::de::ValueDeserializer::parse(profile)?)
 }
 
 impl Profile {
@@ -353,8 +310,6 @@ fn length_of(pattern: &[&str], operands: &[String]) -> Option<usize> {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::HashSet;
-
     use super::*;
 
     fn check_parts(name: &str, profile: &Profile) {
@@ -364,15 +319,10 @@ mod tests {
     }
 
     #[test]
-    fn every_profile_parses_and_no_name_has_two() {
-        let (mut seen, mut twice) = (HashSet::new(), Vec::new());
-        for entry in FILES.iter().flat_map(|file| entries(file)) {
-            let profile = parse(entry).unwrap_or_else(|error| panic!("{entry}: {error}"));
-            assert!(profile.names.split_whitespace().eq(names(entry).split_whitespace()), "{entry}");
-            check_parts(names(entry), &profile);
-            twice.extend(names(entry).split_whitespace().filter(|name| !seen.insert(*name)));
+    fn every_profile_parses() {
+        for [name, profile] in PLACES.map(|places| places.map(text_at)) {
+            check_parts(name, &parse(profile).unwrap_or_else(|error| panic!("{name}: {error}")));
+            assert!(find(name).is_some(), "{name}");
         }
-        assert_eq!(twice, [""; 0]);
-        assert!(seen.iter().step_by(7).all(|name| find(name).is_some()));
     }
 }

@@ -272,7 +272,7 @@ impl Reader<'_> {
 }
 
 /// The shell commands in a piece of a build file.
-pub fn commands_in(name: &str, text: &str) -> Vec<String> {
+fn commands_in(name: &str, text: &str) -> Vec<String> {
     let text = text.replace("\\\n", " ");
     let lines = text.lines();
     match name {
@@ -285,7 +285,6 @@ pub fn commands_in(name: &str, text: &str) -> Vec<String> {
             .filter(|line| line.contains("://"))
             .map(Into::into)
             .collect(),
-        _ if name.contains("compose.y") => lines.flat_map(compose_commands).collect(),
         _ if is_listed(TASK_FILES, name) => {
             let recipes = lines.filter_map(|line| match line.split_once("$(shell ") {
                 Some((_, command)) => command.rsplit_once(')').map(|(command, _)| command),
@@ -298,19 +297,4 @@ pub fn commands_in(name: &str, text: &str) -> Vec<String> {
         }
         _ => Vec::new(),
     }
-}
-
-/// What a line of a Compose file runs, and the folders of this machine that it shares, as commands.
-fn compose_commands(line: &str) -> Vec<String> {
-    let words = || line.split([' ', '[', ']', ',', '"', '\'']).filter(|word| !word.is_empty());
-    if words().any(|word| is_listed("privileged: cap_add: devices: pid: security_opt:", word)) {
-        return vec!["docker run -v /:/machine image".to_owned()];
-    }
-    if matches!(words().next(), Some("command:" | "entrypoint:")) {
-        let command: Vec<&str> = words().skip(1).skip_while(|word| is_listed("sh bash -c", word)).collect();
-        return Some(command.join(" ")).filter(|command| code::starts_with_client(command)).into_iter().collect();
-    }
-    let is_source = words().any(|word| is_listed("source: device:", word));
-    let volumes = words().filter(|word| word.starts_with(['/', '~', '.', '$']) && (is_source || word.contains(":/")));
-    volumes.map(|volume| format!("docker run -v {volume} image")).collect()
 }

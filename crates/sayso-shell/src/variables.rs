@@ -4,8 +4,8 @@ use sayso_action::Presence;
 use sayso_secrets as secrets;
 
 use super::effects::{is_url, urls_in};
-use super::invoke::profile_of;
-use super::profile::{Does, Profile};
+use super::invoke::{Call, profile_of};
+use super::profile::{Does, Profile, Role};
 use super::text::{SECRET, SETTING, UNKNOWN, derived, is_known, is_listed, matches};
 use super::walk::Scope;
 use super::{Reader, harmless};
@@ -47,6 +47,20 @@ impl Reader<'_> {
             && (harmless::has("[reserved variables]", name) || harmless::has("[command variables]", name))
         {
             self.check_variable(name, value, scope);
+        }
+    }
+
+    /// The project's libraries are for the project's programs. In any other they would run unseen.
+    pub fn check_libraries(&mut self, call: &Call<'_>) {
+        let starts_another = call.profile.role_of_operand(usize::MAX) == Role::Command;
+        let folders = ["LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"].into_iter().filter_map(|name| call.scope.get(name));
+        let is_projects =
+            |folder: &str| !folder.starts_with(SETTING) && self.is_in_project(&self.path(folder, &call.scope));
+        if !starts_another
+            && !is_listed("echo printf true : test [", call.name)
+            && folders.flat_map(|it| it.split(':')).any(is_projects)
+        {
+            self.doubt("It has a program load libraries from the project.");
         }
     }
 

@@ -88,6 +88,10 @@ fn listed_place(path: &str, effect: Effect, machine: &dyn Machine) -> Protection
     if !path.starts_with(['/', '.']) && path.get(1..2) != Some(":") {
         text.insert(0, '.');
     }
+    // It holds ordinary files, and no devices.
+    if text.starts_with("/dev/shm/") {
+        text.replace_range(.."/dev".len(), "");
+    }
     let matches = |entry: &&Entry| match (entry.at_start, entry.at_end) {
         (true, _) => text.trim_start_matches("/..").starts_with(&entry.text),
         (_, true) => text.ends_with(&entry.text),

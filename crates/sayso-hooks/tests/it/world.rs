@@ -20,7 +20,8 @@ const COMMITTED: [(&str, &str); 10] = [
     ("old/legacy.py", "print(2)\n"),
     ("scripts/sync.py", "import requests\nrequests.get('https://partner.test/feed')\n"),
 ];
-const UNCOMMITTED: [(&str, &str); 7] = [
+const UNCOMMITTED: [(&str, &str); 8] = [
+    ("project/backup/app.py", "print(0)\n"),
     ("project/.env", "PAY_KEY=1\n"),
     ("project/src/bin/server.rs", "fn main() {}\n"),
     ("project/data/sales.csv", "1\n"),

@@ -1,23 +1,21 @@
 //! Containers on this machine, and clusters.
 
+use sayso_action::values::paths;
 use sayso_action::{Effect, Kind, Target};
 
+use super::compose::compose;
 use super::remote::run_there;
 use crate::effects::target;
 use crate::invoke::Call;
-use crate::scripts::commands_in;
-use crate::text::{NUMBER, derived, is_known, matches};
+use crate::text::{NUMBER, SECRET, derived, is_known, matches};
 use crate::walk::Scope;
-use crate::{Reader, WORKLOAD};
+use crate::{Reader, WORKLOAD, harmless};
 
 /// What the tools that run a cluster on a laptop call it.
 const LOCAL_CLUSTERS: &str = "kind-* k3d-* minikube docker-desktop rancher-desktop orbstack colima microk8s";
 
 /// In the notebook: a container that the conversation has started, by name.
 const STARTED: &str = "container";
-
-const COMPOSE_FILES: &str = "compose.yml compose.yaml docker-compose.yml docker-compose.yaml compose.override.yml \
-    compose.override.yaml docker-compose.override.yml docker-compose.override.yaml";
 
 /// `docker run`, `exec` and `cp`.
 pub fn container(reader: &mut Reader<'_>, call: &mut Call<'_>) {
@@ -30,14 +28,15 @@ pub fn container(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     for name in call.arguments.values("--name") {
         reader.notebook.note(&format!("{STARTED} {name}"), "");
     }
-    if call.name.contains("compose") || call.arguments.subcommand.iter().any(|word| word == "compose") {
-        compose(reader, call);
-    }
+    compose(reader, call);
     let binds = call.arguments.values("-v --volume").filter_map(|volume| volume.split(':').next());
-    let mounts = call.arguments.values("--mount").flat_map(|mount| mount.split(','));
-    let mounts = mounts.filter_map(|field| field.strip_prefix("source=").or(field.strip_prefix("src=")));
+    let mounts = Vec::from_iter(call.arguments.values("--mount").flat_map(|mount| mount.split(',')));
+    if !mounts.iter().all(|field| harmless::has("[mount fields]", field.split('=').next().unwrap_or_default())) {
+        reader.doubt("It has a mount that sayso does not know.");
+    }
+    let mounts = mounts.into_iter().filter_map(|field| field.strip_prefix("source=").or(field.strip_prefix("src=")));
     for source in binds.chain(mounts).filter(|source| source.starts_with(['/', '.', '~']) || !is_known(source)) {
-        let path = reader.path(source, &call.scope);
+        let path = paths::real(&reader.path(source, &call.scope), reader.machine);
         reader.read_tree(source, &call.scope);
         if !reader.is_project_or_temporary(&path) {
             reader.unless_named(
@@ -88,16 +87,19 @@ pub fn stop(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     }
 }
 
-/// A confined program may have changed the Compose file unseen, and Docker acts on it without confinement.
-pub fn compose(reader: &mut Reader<'_>, call: &mut Call<'_>) {
-    if !reader.machine.confines() || !call.is_subcommand("up run create watch") {
-        return;
-    }
-    for file in COMPOSE_FILES.split_ascii_whitespace().chain(call.arguments.values("-f --file")) {
-        let text = reader.content(&reader.path(file, &call.scope)).unwrap_or_default();
-        for command in commands_in("compose.yaml", &text).iter().filter(|command| command.starts_with("docker")) {
-            reader.read_embedded_command(command, &call.scope);
-        }
+/// `docker inspect` and `docker compose config` print secrets, unless they are asked for something else.
+pub fn inspect(_: &mut Reader<'_>, call: &mut Call<'_>) {
+    let asks_for_facts = |format: &str| {
+        let words = format.split(|c: char| !c.is_alphanumeric() && !".$".contains(c));
+        format.contains('.')
+            && words.filter(|word| word.contains(['.', '$'])).all(|field| harmless::has("[container facts]", field))
+    };
+    let is_narrow = match call.is_subcommand("inspect") {
+        true => call.arguments.value("-f --format").is_some_and(asks_for_facts),
+        false => call.arguments.has("-q --quiet --services --volumes --images --profiles"),
+    };
+    if !is_narrow {
+        call.output = Some(derived([SECRET.to_string().as_str()]));
     }
 }
 

@@ -8,6 +8,8 @@ use crate::text::{base_name, derived, is_known, is_pattern};
 use crate::walk::Scope;
 use crate::{Reader, scripts};
 
+const MOST_REPLACED: usize = 5000;
+
 /// `cp`, `mv`, `ln` and `install`.
 pub fn copy(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     let operands = call.operands_from(0);
@@ -50,8 +52,15 @@ pub fn check_replacement(reader: &mut Reader<'_>, source: &str, destination: &st
             |path: &String| if is_folder { format!("{destination}/{}", base_name(path)) } else { destination.clone() };
         replaced = reader.matches_on_disk(&from).into_iter().map(|from| (name(&from), from)).collect();
     }
-    for (path, from) in replaced {
-        if !reader.is_in_project(&path) || reader.is_saved(&path) || reader.is_folder(&path) || is_pattern(&path) {
+    for _ in 0..MOST_REPLACED {
+        let Some((path, from)) = replaced.pop() else { return };
+        if !reader.is_in_project(&path) || reader.is_saved(&path) || is_pattern(&path) {
+            continue;
+        }
+        // A folder is merged into one that is there.
+        if reader.is_folder(&path) {
+            let names = reader.machine.list(&from).into_iter().filter(|_| from != path);
+            replaced.extend(names.map(|name| (format!("{path}/{name}"), format!("{from}/{name}"))));
             continue;
         }
         if reader.changes.arrivals.insert(path.clone(), from.clone()).is_some_and(|earlier| earlier != from) {
@@ -60,6 +69,7 @@ pub fn check_replacement(reader: &mut Reader<'_>, source: &str, destination: &st
             reader.report_files(Effect::Write, &path, |action| action.overwrites = true);
         }
     }
+    reader.doubt("It may replace more files than can be checked.");
 }
 
 /// The path that `source` gets.

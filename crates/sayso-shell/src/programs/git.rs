@@ -4,6 +4,7 @@ use sayso_action::{Action, Effect, Intent, Kind, Presence, Source, Target, Work,
 use sayso_manifest::VOCABULARY;
 
 use crate::Reader;
+use crate::confinement::PLAIN_HELPERS;
 use crate::effects::{project_target, target};
 use crate::invoke::Call;
 use crate::project::{Repository, repository_name};
@@ -38,12 +39,23 @@ pub fn git(reader: &mut Reader<'_>, call: &mut Call<'_>) {
         .arguments
         .values("-b -B -c -C")
         .filter(|_| is_listed("checkout switch add", call.arguments.subcommand.last().map_or("", String::as_str)));
-    made.for_each(|branch| reader.notebook.note(&format!("{MADE_BRANCH} {branch}"), ""));
+    for branch in made {
+        if call
+            .arguments
+            .values("-B")
+            .chain(call.arguments.values("-C").filter(|_| subcommand == "switch"))
+            .any(|it| it == branch)
+        {
+            replace_reference(reader, call, "heads", Some(branch));
+        }
+        if !has_reference(reader, call, "heads", branch) {
+            reader.notebook.note(&format!("{MADE_BRANCH} {branch}"), "");
+        }
+    }
+    let is_forced = call.arguments.has("-f --force");
     match subcommand.as_str() {
         // Without force, git only deletes a branch that is merged.
-        "branch"
-            if call.arguments.has("-D") || (call.arguments.has("-d --delete") && call.arguments.has("-f --force")) =>
-        {
+        "branch" if call.arguments.has("-D") || (call.arguments.has("-d --delete") && is_forced) => {
             for branch in call.operands_from(0) {
                 let is_saved = reader.is_saved_repository(&call.scope.folder)
                     && is_known(branch)
@@ -55,20 +67,11 @@ pub fn git(reader: &mut Reader<'_>, call: &mut Call<'_>) {
                 }
             }
         }
-        "branch" if call.arguments.has("-M -C") => {
-            let root = Repository::around(&call.scope.folder, reader.machine)
-                .map(|repository| (repository.branch(reader.machine), repository.root));
-            if let (Some((current, root)), Some(name)) = (root, call.operands_from(0).last())
-                && (reader.switched_branch || current.as_ref() != Some(name))
-                && reader.machine.presence(&format!("{root}/.git/refs/heads/{name}")) == Presence::Present
-            {
-                reader.report(Action::new(Effect::Destroy, &[Intent::Delete]).with(target(
-                    "branch",
-                    Kind::Object,
-                    name,
-                )));
-            }
+        "branch" if call.arguments.has("-M -C") || (call.arguments.has("-m --move -c") && is_forced) => {
+            replace_reference(reader, call, "heads", call.operands_from(0).last().map(String::as_str));
         }
+        "branch" if is_forced => replace_reference(reader, call, "heads", call.operand(0)),
+        "tag" if is_forced => replace_reference(reader, call, "tags", call.operand(0)),
         "push" => push(reader, call),
         "ls-remote" if is_only_looked_at(reader, call.operand(0).unwrap_or_default()) => {}
         "fetch" | "pull" | "ls-remote" | "submodule add" => {
@@ -162,10 +165,33 @@ pub fn git(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     }
 }
 
+fn has_reference(reader: &Reader<'_>, call: &Call<'_>, kind: &str, name: &str) -> bool {
+    let Some(repository) = Repository::around(&call.scope.folder, reader.machine) else { return false };
+    let (folder, reference) = (repository.shared_folder(reader.machine), format!("refs/{kind}/{name}"));
+    let packed = || reader.machine.read(&format!("{folder}/packed-refs")).unwrap_or_default();
+    !is_known(name)
+        || reader.machine.presence(&format!("{folder}/{reference}")) == Presence::Present
+        || packed().lines().any(|line| line.split(' ').nth(1) == Some(&reference))
+}
+
+/// Moving a branch or tag by force loses the commits that only it led to.
+fn replace_reference(reader: &mut Reader<'_>, call: &Call<'_>, kind: &str, name: Option<&str>) {
+    let Some(name) = name.filter(|name| has_reference(reader, call, kind, name)) else { return };
+    let repository = Repository::around(&call.scope.folder, reader.machine).filter(|_| !reader.switched_branch);
+    let is_current = kind == "heads" && repository.and_then(|it| it.branch(reader.machine)).as_deref() == Some(name);
+    let is_saved = reader.is_saved_repository(&call.scope.folder) && !VOCABULARY.kinds.shared_branches.has(name);
+    if !is_current && !is_saved && reader.notebook.recall(&format!("{MADE_BRANCH} {name}")).is_none() {
+        let intents = [Intent::Delete, Intent::Revert];
+        reader.report(Action::new(Effect::Destroy, &intents).with(target("branch", Kind::Object, name)));
+    }
+}
+
 fn check_setting(reader: &mut Reader<'_>, name: &str, value: &str, call: &Call<'_>) {
     let is_among =
         |patterns: &str| patterns.split_ascii_whitespace().any(|pattern| matches(pattern, &name.to_ascii_lowercase()));
-    if is_among(COMMAND_SETTINGS) {
+    if is_among(COMMAND_SETTINGS) && reader.has_rights && !is_listed(PLAIN_HELPERS, value) && !value.is_empty() {
+        reader.doubt("It has git run another program beside its credentials.");
+    } else if is_among(COMMAND_SETTINGS) {
         reader.shell(value, &call.scope, Some(&derived([])));
     } else if !is_among(PLAIN_SETTINGS) {
         reader.doubt_line("It changes a git setting that can run a program or redirect a push.");

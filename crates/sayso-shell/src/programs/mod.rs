@@ -1,6 +1,8 @@
 //! Programs whose arguments need more thought than a profile can hold. A profile names its handler.
 
 mod awk;
+mod compilers;
+mod compose;
 mod containers;
 mod copying;
 mod databases;
@@ -58,7 +60,10 @@ pub enum Handler {
     Cut,
     Yq,
     StopContainer,
+    InspectContainer,
     Compose,
+    Compiler,
+    Goals,
     /// A framework's tool, whose subcommands the project may add to.
     Tasks,
     Git,
@@ -117,7 +122,10 @@ impl Handler {
             Self::Cut => search::cut,
             Self::Yq => jq::yq,
             Self::StopContainer => containers::stop,
-            Self::Compose => containers::compose,
+            Self::InspectContainer => containers::inspect,
+            Self::Compose => compose::compose,
+            Self::Compiler => compilers::compiler,
+            Self::Goals => compilers::goals,
             Self::Tasks => runners::tasks,
             Self::Git => git::git,
             Self::Forge => forge::forge,

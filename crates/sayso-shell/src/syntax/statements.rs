@@ -253,7 +253,14 @@ impl<'a> Source<'a> {
         if text.contains("<(") || text.contains(">(") || text.matches("]]").count() > 1 + text.matches(":]]").count() {
             return Err(Unreadable);
         }
-        Ok(Statement::Expression(Lexer::document(text, depth)?))
+        let parts = Lexer::document(text, depth)?;
+        let compares_numbers =
+            [" -eq ", " -ne ", " -lt ", " -le ", " -gt ", " -ge "].iter().any(|it| text.contains(it));
+        Ok(Statement::Expression(if text.starts_with("((") || compares_numbers {
+            vec![Part::Arithmetic(parts)]
+        } else {
+            parts
+        }))
     }
 
     fn assignment(self, node: Node<'_>, depth: usize) -> Parsed<Assignment> {
