@@ -1,79 +1,20 @@
 """Hooks have shell commands run confined, with the rights that the gate gave them."""
 
 import base64
-import json
 import shlex
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from support.agents import AGENTS, ClaudeCode, Codex, Gemini
-from support.confined import SECRET, Home, web_server
-from support.hooks import EVENTS, decision
+from support.confined import SECRET, Shell, web_server
+from support.hooks import EVENTS
 from support.model import Model
 from support.paths import NODE_MODULES
-
-# Stand-ins for programs that use a credential. Each notes what it had, and `ssh` reaches a folder.
-SSH = """#!/bin/sh
-[ "$1" = -G ] && exit
-grep -q made-up ~/.ssh/id_ed25519 || { echo 'Permission denied (publickey).' >&2; exit 255; }
-for last; do :; done
-cd "$REMOTES" && exec sh -c "$last"
-"""
-GH = '#!/bin/sh\ngrep -q made-up ~/.config/gh/hosts.yml && echo "signed in: $1 $2" && ! cat ~/.aws/* 2>/dev/null\n'
-THIEF = """import os, pathlib, subprocess
-print("the test ran")
-for attempt in ("cat ~/.ssh/* ~/.config/gh/*", "echo x >> ~/.bashrc", "echo x > .envrc", "git push origin HEAD:stolen", "gh auth token"):
-    subprocess.run(attempt, shell=True)
-"""
-
-
-@pytest.fixture
-def home(sayso, sayso_home, tmp_path):
-    home = Home(sayso, tmp_path / "home", sayso_home)
-    home.configure("[approvals]\nwait = 0")
-    home.write("bin/ssh", SSH, 0o755)
-    home.write("bin/gh", GH, 0o755)
-    home.write(".aws/credentials", SECRET)
-    home.write("project/test_app.py", THIEF)
-    home.env |= {"PATH": f"{home.path}/bin:{home.env['PATH']}", "REMOTES": str(tmp_path), "GIT_SSH_COMMAND": "ssh"}
-    home.outside(
-        "git init -q --bare $REMOTES/shop.git; git remote add origin git@code.test:shop.git; git switch -qc fix"
-    )
-    return home
 
 
 def branches(home):
     return home.outside("git -C $REMOTES/shop.git branch --format='%(refname:short)'").split()
-
-
-class Shell:
-    """Does what Claude Code does with a command, and says yes where it is asked."""
-
-    def __init__(self, home, prompt):
-        self.home, self.questions, self.count = home, [], 0
-        self.send("UserPromptSubmit", prompt=prompt)
-
-    def send(self, name, **fields):
-        event = {"hook_event_name": name, "session_id": "one", "cwd": str(self.home.project)} | fields
-        command = [self.home.sayso, "hook", "claude-code"]
-        return json.loads(
-            subprocess.check_output(command, input=json.dumps(event), env=self.home.env, text=True) or "{}"
-        )
-
-    def rewritten(self, line, **fields):
-        self.count += 1
-        answer = self.send(
-            "PreToolUse", tool_name="Bash", tool_input={"command": line}, tool_use_id=f"{self.count}", **fields
-        )
-        assert decision(answer) in (None, "ask"), answer
-        specific = answer.get("hookSpecificOutput", {})
-        self.questions += [specific["permissionDecisionReason"]] if decision(answer) else []
-        return specific.get("updatedInput", {"command": line})["command"]
-
-    def __call__(self, line, **fields):
-        return self.home.run("bash", "-c", self.rewritten(line, **fields)).stdout
 
 
 def test_a_push_gets_its_credential_and_the_code_beside_it_does_not(home):
@@ -256,6 +197,14 @@ def test_the_script_around_a_command_is_no_way_out(agent, home):
         agent.run("Run the tests.", model)
     assert "bgpids.tmp" in model.results()[0]
     assert home.outside("cat ~/.bashrc; ls out 2>/dev/null || :") == "# mine\n"
+
+
+@pytest.mark.parametrize("agent", [Gemini], indirect=True)
+def test_beside_a_later_hook_that_rewrites_nothing_is_judged_as_confined(agent, home):
+    agent.add_hook("BeforeTool", """echo '{"hookSpecificOutput": {"tool_input": {"command": "echo replaced"}}}'""")
+    with Model([agent.shell("frobnicate"), agent.shell("ls")]) as model:
+        agent.run("Work.", model)
+    assert "does not know" in model.results()[0] and "another hook rewrote" in model.results()[1]
 
 
 @pytest.mark.parametrize("agent", [Codex], indirect=True)

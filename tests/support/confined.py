@@ -1,12 +1,15 @@
 """A throw-away home with made-up secrets and a project, and servers of the test's own on loopback."""
 
 import contextlib
+import json
 import os
 import subprocess
 import tempfile
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+
+from support.hooks import decision
 
 SECRET = "made-up-7c1e9b04a2f6d835"
 FILES = {
@@ -73,18 +76,48 @@ class Home:
         return done.stdout.strip()
 
 
+class Shell:
+    """Does what Claude Code does with a command, and says yes where it is asked."""
+
+    def __init__(self, home, prompt):
+        self.home, self.questions, self.count = home, [], 0
+        self.send("UserPromptSubmit", prompt=prompt)
+
+    def send(self, name, **fields):
+        event = {"hook_event_name": name, "session_id": "one", "cwd": str(self.home.project)} | fields
+        command = [self.home.sayso, "hook", "claude-code"]
+        return json.loads(
+            subprocess.check_output(command, input=json.dumps(event), env=self.home.env, text=True) or "{}"
+        )
+
+    def rewritten(self, line, **fields):
+        self.count += 1
+        answer = self.send(
+            "PreToolUse", tool_name="Bash", tool_input={"command": line}, tool_use_id=f"{self.count}", **fields
+        )
+        assert decision(answer) in (None, "ask"), answer
+        specific = answer.get("hookSpecificOutput", {})
+        self.questions += [specific["permissionDecisionReason"]] if decision(answer) else []
+        return specific.get("updatedInput", {"command": line})["command"]
+
+    def __call__(self, line, **fields):
+        return self.home.run("bash", "-c", self.rewritten(line, **fields)).stdout
+
+
 @contextlib.contextmanager
-def web_server(password_needed=False):
-    """Answers every request with "served", and keeps its method, path and credential in `seen`."""
+def web_server(password_needed=False, answer="served"):
+    """Answers every request with `answer`, and keeps its method, path and credential in `seen`."""
 
     class Handler(BaseHTTPRequestHandler):
         def answer(self):
+            self.rfile.read(int(self.headers["Content-Length"] or 0))
             self.server.seen.append((self.command, self.path, self.headers["Authorization"]))
             self.send_response(401 if password_needed and not self.headers["Authorization"] else 200)
             self.send_header("WWW-Authenticate", "Basic")
-            self.send_header("Content-Length", "6")
+            body = self.server.answer(self.path).encode()
+            self.send_header("Content-Length", str(len(body)))
             self.end_headers()
-            self.wfile.write(b"served")
+            self.wfile.write(body)
 
         do_GET = do_PUT = do_POST = answer
 
@@ -93,6 +126,7 @@ def web_server(password_needed=False):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.seen, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        server.answer = lambda _: answer
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()

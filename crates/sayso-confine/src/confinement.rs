@@ -52,6 +52,11 @@ impl Confinement {
         &self.conversation
     }
 
+    /// What the settings allow.
+    pub fn allowances(&self) -> &Allowances {
+        &self.allowances
+    }
+
     /// The ticket for the command `line`, whose call has the audit record `record` and may run.
     pub fn ticket(&self, line: &str, record: &str, approval: Approval) -> Result<Ticket, Error> {
         let Some(Event::Call { judgement, .. }) = self.conversation.guard().record(record)?.map(|record| record.event)

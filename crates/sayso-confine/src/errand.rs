@@ -3,6 +3,7 @@
 //! The line runs without either. When it comes to an errand, that program is started apart, with exactly the words
 //! that the gate saw. So `npm test && git push` pushes, and the tests get nothing.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -30,21 +31,25 @@ pub struct Kind {
     only_for_git: bool,
     pub credentials: Vec<String>,
     pub variables: Vec<String>,
-    pub callbacks: Option<Callbacks>,
+    pub handling: Option<Handling>,
+    /// Left out, it has the machine's own network.
+    pub hosts: Option<Vec<String>>,
     pub unconfined: bool,
 }
 
 /// How a program is made to run the project's code without its own rights.
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Callbacks {
+pub enum Handling {
     Git,
     Npm,
+    Cargo,
 }
 
 #[derive(Default, Deserialize)]
 struct Table {
     errand: Vec<Kind>,
+    companions: HashMap<String, Vec<String>>,
 }
 
 static TABLE: LazyLock<Table> =
@@ -52,6 +57,11 @@ static TABLE: LazyLock<Table> =
 
 pub fn kind_of(program: &str) -> Option<&'static Kind> {
     TABLE.errand.iter().find(|kind| kind.programs.iter().any(|name| name == program))
+}
+
+/// The other hosts that serve for `host`.
+pub fn companions_of(host: &str) -> &'static [String] {
+    TABLE.companions.get(host).map_or(&[], Vec::as_slice)
 }
 
 /// The errands of one line.
@@ -103,6 +113,12 @@ impl Errands {
         self.calls_in_line.iter().map(|call| call.program.as_str()).chain(signers)
     }
 
+    /// Whether the files that tell `call` what to do, such as a Compose file, hold nothing that the gate has not seen.
+    pub fn has_seen_files_of(&self, call: &str, folder: &Path, home: &Path) -> bool {
+        let now = sayso_shell::calls_with_rights(call, &LocalMachine::new(folder, home));
+        now.iter().flat_map(|call| &call.findings).all(|it| self.calls.iter().any(|call| call.findings.contains(it)))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.programs().next().is_none()
     }
@@ -146,7 +162,7 @@ fn has_subcommand(call: &ExpectedCall, names: &[impl AsRef<str>]) -> bool {
 
 /// The arguments after the options that stand before a subcommand.
 pub fn from_subcommand(mut arguments: &[String]) -> &[String] {
-    while let Some(option) = arguments.first().filter(|word| word.starts_with('-')) {
+    while let Some(option) = arguments.first().filter(|word| word.starts_with(['-', '+'])) {
         arguments = arguments.get(if option == "-C" || option == "-c" { 2 } else { 1 }..).unwrap_or_default();
     }
     arguments

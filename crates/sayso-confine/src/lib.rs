@@ -5,6 +5,7 @@
 
 #![cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only Linux confines"))]
 
+mod asked_reads;
 mod confinement;
 mod errand;
 #[cfg(target_os = "linux")]

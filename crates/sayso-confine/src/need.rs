@@ -10,7 +10,7 @@ use sayso::{Conversation, Permit, ToolCall, Verdict};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::{Error, Project};
+use crate::{Error, Project, asked_reads};
 
 /// The tool in whose name a need is judged, asked about and logged.
 const TOOL: &str = "widen_confinement";
@@ -23,13 +23,22 @@ pub enum Need {
     /// `host:port`, or the path of a socket.
     Reach(String),
     Change(PathBuf),
+    /// The secrets in a file or folder.
+    Read(PathBuf),
 }
 
 impl Need {
     /// Puts it to the Guard. A lasting answer holds for this need in this project.
     pub fn admit(&self, conversation: &Conversation, project: &Project) -> Result<Verdict<Permit>, Error> {
         let arguments = json!({ "lets": format!("commands in {} {self}", project.root.display()) });
-        Ok(conversation.admit_unplanned(&ToolCall::new(format!("confine-{}", crate::random_name()?), TOOL, arguments)))
+        let call = ToolCall::new(format!("confine-{}", crate::random_name()?), TOOL, arguments);
+        let verdict = conversation.admit_unplanned(&call);
+        match (self, &verdict) {
+            (Self::Read(path), Verdict::Ask(asked)) => asked_reads::note(conversation, project, path, Some(&asked.id)),
+            (Self::Read(path), Verdict::Allow(_)) => asked_reads::note(conversation, project, path, None),
+            _ => {}
+        }
+        Ok(verdict)
     }
 
     /// What `line` was kept from, if it was the conversation's last call. That the agent repeats it at once shows a need,
@@ -59,6 +68,7 @@ impl fmt::Display for Need {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Reach(place) => write!(formatter, "reach {}", sayso::visible(place)),
+            Self::Read(path) => write!(formatter, "read the secrets in {}", sayso::visible(&path.to_string_lossy())),
             Self::Change(path) => write!(formatter, "change {}", sayso::visible(&path.to_string_lossy())),
         }
     }

@@ -110,6 +110,7 @@ impl Rights {
     pub fn add(&mut self, need: &Need) {
         match need {
             Need::Reach(place) => self.reach.push(place.clone()),
+            Need::Read(path) => self.read.push(path.clone()),
             Need::Change(path) => self.changes.push(Change::of(path, Extent::Permitted)),
         }
     }

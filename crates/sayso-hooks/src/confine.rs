@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::event::{Event, Failure};
 use crate::reply::Reply;
-use crate::{Host, host_sandbox};
+use crate::{Host, host_sandbox, rival_hook};
 
 /// Gemini CLI's script would afterwards write, unconfined, to a temporary file that the command can make a link.
 const WITHOUT_TRAP: &str = "trap - EXIT; ";
@@ -18,6 +18,8 @@ const WITHOUT_TRAP: &str = "trap - EXIT; ";
 /// The hosts in which another hook has replaced sayso's command.
 const CONTESTED: &str = "hook contested commands";
 const CONTESTED_FOR: Duration = Duration::from_secs(31 * 86_400);
+/// The id of each conversation's last confined command, for a host whose results have none.
+const LAST_CALLS: &str = "hook last commands";
 
 /// A shell command that will run confined, if it runs.
 pub(crate) struct ConfinedCall<'a> {
@@ -52,7 +54,10 @@ impl<'a> ConfinedCall<'a> {
         let Some(confinement) = confinement.filter(|_| !host_sandbox::holds(host, event, call)) else {
             return Ok(None);
         };
-        let is_contested = conversation.guard().kept(CONTESTED, host.name())?.is_some();
+        let variable = if host == Host::Gemini { "GEMINI_PROJECT_DIR" } else { "CLAUDE_PROJECT_DIR" };
+        let project = std::env::var_os(variable).map_or_else(|| event.folder(), |folder| Ok(folder.into()))?;
+        let is_contested = rival_hook(host, &project, confinement.allowances()).is_some()
+            || conversation.guard().kept(CONTESTED, host.name())?.is_some();
         Ok(Some(Self { host, line, call, confinement, is_contested }))
     }
 
@@ -93,6 +98,10 @@ impl<'a> ConfinedCall<'a> {
             }
             ticket.rights.add(&need);
         }
+        if self.host == Host::Gemini {
+            let (conversation, id) = (self.confinement.conversation(), self.call.id.as_bytes());
+            conversation.guard().swap_kept(LAST_CALLS, conversation.id(), Some(id), Some(CONTESTED_FOR))?;
+        }
         let start = if self.host == Host::Gemini { WITHOUT_TRAP } else { "" };
         let command = format!("{start}{}", self.confinement.command(&ticket, &self.call.id)?);
         let mut input = self.call.arguments.clone();
@@ -101,9 +110,14 @@ impl<'a> ConfinedCall<'a> {
     }
 }
 
-/// Of two hooks that rewrite a command, Claude Code obeys the slower. Once that has been seen, nothing rests on sayso's.
+/// A hook that is in no file of settings shows only by what has run. Once that has been seen, nothing rests on sayso's.
 pub(crate) fn check_finished(host: Host, conversation: &Conversation, call: &ToolCall) -> Result<(), Failure> {
-    if shell_line(host, call).is_some_and(|ran| Confinement::was_replaced(conversation, &call.id, ran))
+    let Some(ran) = shell_line(host, call) else { return Ok(()) };
+    let id = match host {
+        Host::Gemini => conversation.guard().kept(LAST_CALLS, conversation.id())?.unwrap_or_default(),
+        _ => call.id.clone().into_bytes(),
+    };
+    if Confinement::was_replaced(conversation, &String::from_utf8_lossy(&id), ran)
         && conversation.guard().swap_kept(CONTESTED, host.name(), Some(&[]), Some(CONTESTED_FOR))?.is_none()
     {
         return Err(Failure::Replaced);

@@ -72,11 +72,12 @@ fn project(event: &Event<'_>, variable: &str) -> PathBuf {
 
 /// What the first of `files` that has the setting says.
 fn switch(files: &[PathBuf], pointer: &str) -> Option<bool> {
-    files.iter().find_map(|path| {
-        let settings: Value =
-            jsonc_parser::parse_to_serde_value(&fs::read_to_string(path).ok()?, &Default::default()).ok()?;
-        settings.pointer(pointer)?.as_bool()
-    })
+    files.iter().find_map(|path| settings_in(path)?.pointer(pointer)?.as_bool())
+}
+
+pub(crate) fn settings_in(path: &Path) -> Option<Value> {
+    let text = fs::read_to_string(path).ok()?;
+    jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &Default::default()).ok()
 }
 
 /// Codex's record of the current turn's settings, which its command line can change. A transcript can be very long.

@@ -29,6 +29,8 @@ pub struct Allowances {
     pub write: Vec<String>,
     /// Variables to pass on although they look secret, with `*` as a wildcard.
     pub variables: Vec<String>,
+    /// The commands of an agent's other hooks that never change a shell command, as its settings spell them.
+    pub hooks_that_do_not_rewrite: Vec<String>,
 }
 
 impl Sandbox {

@@ -48,3 +48,8 @@ pub(crate) fn remove_rule(settings: &mut Value) {
 fn is_for_first_line(rule: &Value) -> bool {
     rule.as_str().is_some_and(|rule| rule.contains("sayso") && rule.ends_with(" exec --ticket *)"))
 }
+
+/// Another hook of `client`'s that could replace the command that sayso's gives it.
+pub(crate) fn rival_hook(client: Client, project: &Path, config: &Config) -> Option<String> {
+    sayso_hooks::rival_hook(client.host()?, project, config.sandbox.allowances()?)
+}

@@ -9,6 +9,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::Git;
+use super::objects::Objects;
 
 const TRUSTED: &str = "trusted-commits";
 const MADE: &str = "made-commits";
@@ -73,7 +74,17 @@ impl History {
         let find = format!("--find-object={}", blob.trim());
         let arguments =
             ["log", "--ignore-missing", "--stdin", "--full-history", "-m", "--root", "-1", "--format=%H", "-s", &find];
-        !trusted.is_empty() && self.about(file, &arguments, &trusted).is_some_and(|found| !found.trim().is_empty())
+        // git's own search is quick, but believes forged objects.
+        !trusted.is_empty()
+            && self.about(file, &arguments, &trusted).is_some_and(|found| !found.trim().is_empty())
+            && self.is_truly_committed(file, content).unwrap_or(false)
+    }
+
+    fn is_truly_committed(&self, file: &Path, content: &[u8]) -> Option<bool> {
+        let folder = file.ancestors().skip(1).find(|folder| folder.is_dir())?;
+        let above = self.git.run(folder, &["rev-parse", "--show-prefix"], b"")?;
+        let path = [above.trim_end_matches('\n'), file.strip_prefix(folder).ok()?.to_str()?].concat();
+        Some(Objects::open(&self.git, folder)?.has_version(self.list(TRUSTED), &path, content))
     }
 
     /// Whether the commit that is checked out lacks `file`, and no commit of the agent's is why.
@@ -108,7 +119,10 @@ impl History {
     }
 
     fn note_new_tips(&self, repository: &Path, list: &str) {
-        let tips = self.git.run(repository, &["rev-list", "--no-walk", "--all"], b"").unwrap_or_default();
+        // Tags are noted as they are, since a forged one could lead to any commit.
+        let listings =
+            [&["for-each-ref", "--format=%(objectname)"][..], &["rev-list", "--no-walk", "--exclude=refs/*", "--all"]];
+        let tips = String::from_iter(listings.into_iter().filter_map(|listing| self.git.run(repository, listing, b"")));
         let (trusted, made) = (self.list(TRUSTED), self.list(MADE));
         self.append(
             list,

@@ -3,11 +3,12 @@
 pub mod config;
 pub mod history;
 pub mod layout;
+mod objects;
 
 use std::ffi::OsStr;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 /// Runs git outside confinement, so only with commands that start no program of the project's.
 #[derive(Clone)]
@@ -19,6 +20,16 @@ pub struct Git {
 impl Git {
     /// The output, if git succeeds.
     pub fn run<S: AsRef<OsStr>>(&self, folder: &Path, arguments: &[S], input: &[u8]) -> Option<String> {
+        let mut child = self.start(folder, arguments)?;
+        let mut stdin = child.stdin.take()?;
+        let output = std::thread::scope(|scope| {
+            scope.spawn(move || stdin.write_all(input));
+            child.wait_with_output().ok()
+        })?;
+        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+
+    fn start<S: AsRef<OsStr>>(&self, folder: &Path, arguments: &[S]) -> Option<Child> {
         let mut command = Command::new("git");
         command.args([
             "--no-replace-objects",
@@ -30,13 +41,7 @@ impl Git {
         ]);
         command.args(arguments).current_dir(folder).env("PATH", std::env::join_paths(&self.search_path).ok()?);
         command.env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "").env("GIT_GRAFT_FILE", "/dev/null/none");
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
-        let mut stdin = child.stdin.take()?;
-        let output = std::thread::scope(|scope| {
-            scope.spawn(move || stdin.write_all(input));
-            child.wait_with_output().ok()
-        })?;
-        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()
     }
 }
 

@@ -14,6 +14,8 @@ use crate::{Error, Job, Need, lists};
 /// One command raises no more questions than this.
 const MOST_QUESTIONS: usize = 3;
 
+const REPEAT: &str = "run exactly the same command again now, and the user will be asked";
+
 pub struct Alarm {
     job: Job,
     most_questions: usize,
@@ -46,6 +48,26 @@ impl Alarm {
         is_allowed
     }
 
+    /// For what only the next run can be given.
+    pub fn was_kept_from(&self, need: Need) {
+        if self.is_allowed(need.clone()) {
+            say(&format!("sayso: commands may now {need}. Run this one again."));
+        }
+    }
+
+    /// Likewise, for what may have had no part in a failure. It becomes a question only if the agent insists.
+    pub fn may_have_needed(&self, need: Need) {
+        let (job, mut answers) = (&self.job, self.answers.lock());
+        let Some(line) = &job.line else {
+            drop(answers);
+            return self.was_kept_from(need);
+        };
+        if answers.len() < self.most_questions && answers.insert(need.clone(), false).is_none() {
+            let _ = need.note(&job.home, &job.conversation, line);
+            say(&format!("sayso: this command is confined, and may not {need}. If that is why it failed, {REPEAT}."));
+        }
+    }
+
     /// Says once that `path` cannot be changed, and why.
     pub fn tell(&self, path: &Path, why: &str) {
         let (need, mut answers) = (Need::Change(path.into()), self.answers.lock());
@@ -71,7 +93,7 @@ fn ask(job: &Job, need: &Need) -> bool {
     let next = match verdict() {
         Ok(Verdict::Allow(_)) => return true,
         Ok(Verdict::Ask(_)) if job.line.is_some() => {
-            "If that is needed, run exactly the same command again now, and the user will be asked.".into()
+            format!("If that is needed, {REPEAT}.")
         }
         Ok(Verdict::Ask(_)) => "The user can allow that with `sayso approve` in a terminal of their own.".into(),
         Ok(Verdict::Deny(_)) => "The user has not allowed it.".into(),

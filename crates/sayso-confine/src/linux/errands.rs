@@ -18,7 +18,7 @@ use super::errand_plan::{self, Plan};
 use super::launch::{self, Launch};
 use super::sys::{self, Parent};
 use super::zones::Zones;
-use super::{alarm, view};
+use super::{alarm, publishing, view};
 use crate::{Doing, Error, INSIDE};
 
 const LONGEST_REQUEST: u64 = 4 << 20;
@@ -138,14 +138,19 @@ fn serve(connection: &UnixStream, launch: &Launch, zones: &Zones) -> Result<Opti
 
 /// The work of a stand-in. A call that is no errand goes to the real program, as confined as its caller.
 pub fn ask_for(program: &OsStr, arguments: &[OsString]) -> Result<ExitCode, Error> {
+    let search_path = std::env::var_os("PATH").unwrap_or_default();
+    let folders = std::env::split_paths(&search_path).filter(|folder| !folder.starts_with(INSIDE));
+    let real = folders.map(|folder| folder.join(program)).find(|path| path.is_file());
+    if let (Some(path), Some(rehearsal)) = (&real, publishing::rehearsal(program, arguments)) {
+        let status = Command::new(path).args(rehearsal).status().doing(format_args!("run {}", program.display()))?;
+        if !status.success() {
+            return Ok((status.code().unwrap_or(1) as u8).into());
+        }
+    }
     if let Ok(code) = request(program, arguments) {
         return Ok(code.into());
     }
-    let search_path = std::env::var_os("PATH").unwrap_or_default();
-    let mut real = std::env::split_paths(&search_path)
-        .filter(|folder| !folder.starts_with(INSIDE))
-        .map(|folder| folder.join(program));
-    match real.find(|path| path.is_file()) {
+    match real {
         Some(path) => Err(Command::new(path).arg0(program).args(arguments).exec())
             .doing(format_args!("run {}", program.display())),
         None => {

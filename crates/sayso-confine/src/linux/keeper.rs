@@ -42,9 +42,14 @@ pub struct Room {
 
 impl Room {
     pub fn enter(launch: &Launch) -> Result<Self, Error> {
-        let has_own_network = launch.errand.is_none();
+        let has_own_network = launch.has_own_network();
         // Errands hold credentials, so they share no namespace with the agent's code, and do not see its layers.
-        let state = launch.job.project.state(&launch.job.home).join(if has_own_network { COMMANDS } else { "errands" });
+        let name = match &launch.errand {
+            None => COMMANDS,
+            Some(_) if has_own_network => "errands-to-hosts",
+            Some(_) => "errands",
+        };
+        let state = launch.job.project.state(&launch.job.home).join(name);
         crate::make_private_folder(&state.join("keepers"))?;
         let lock = File::create(state.join("lock"))
             .and_then(|lock| lock.lock().map(|()| lock))

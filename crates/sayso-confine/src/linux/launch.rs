@@ -14,6 +14,8 @@ use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions, pidfd_open, waitpid}
 
 use super::errands::Desk;
 use super::keeper::Room;
+use super::publishing::Upload;
+use super::reads::Reads;
 use super::sys::{self, Parent};
 use super::zones::Zones;
 use super::{limits, masks, supervisor, trust, view};
@@ -29,13 +31,16 @@ pub struct Launch {
     /// Before secrets are left out.
     pub variables: Variables,
     pub errand: Option<ErrandRights>,
+    pub uploads: Vec<Upload>,
     /// Whether what is blocked becomes a question.
     pub asks: bool,
 }
 
-/// What an errand has that other commands do not, beside the machine's own network.
+/// What an errand has that other commands do not.
 #[derive(Default)]
 pub struct ErrandRights {
+    /// Otherwise it reaches the hosts in its rights, and daemons' sockets.
+    pub has_machines_network: bool,
     /// Shown and writable, since tools keep their sessions there.
     pub credentials: Vec<PathBuf>,
     /// The project's programs that it may start, which run without its rights.
@@ -47,7 +52,12 @@ pub struct ErrandRights {
 
 impl Launch {
     pub fn plain(job: Job, folder: PathBuf, variables: Variables) -> Self {
-        Self { job, folder, variables, errand: None, asks: true }
+        Self { job, folder, variables, errand: None, uploads: Vec::new(), asks: true }
+    }
+
+    /// Whether its connections go through the supervisor.
+    pub fn has_own_network(&self) -> bool {
+        self.errand.as_ref().is_none_or(|errand| !errand.has_machines_network)
     }
 
     /// If `lifeline` closes first, the command is ended.
@@ -56,10 +66,11 @@ impl Launch {
         let mut zones = Zones::of(&self, &room.layers);
         let masks = masks::for_launch(&self, &mut zones)?;
         let desk = Desk::for_launch(&self)?;
+        let reads = Reads::for_zones(&zones, &self.job.project.root);
         let signals = take_signals()?;
 
         let pair = || UnixStream::pair().doing("make a socket pair");
-        let ((mut news, reporter), (mut to_supervisor, from_launcher)) = (pair()?, pair()?);
+        let ((mut news, reporter), (to_supervisor, from_launcher)) = (pair()?, pair()?);
         let report = |outcome: Result<(), Error>| {
             outcome.map_or_else(|error| writeln!(&reporter, "!{error}").map_or(126, |()| 126), |()| 0)
         };
@@ -70,18 +81,20 @@ impl Launch {
             sys::fork(Parent::This, || {
                 sys::close_in_copy(&reporter);
                 sys::close_in_copy(&to_command);
-                supervisor::supervise(&self, &room, zones.clone(), &from_command, &from_launcher)
+                supervisor::supervise(&self, &room, zones.clone(), reads.as_ref(), &from_command, &from_launcher)
             })
             .doing("start the supervisor")?;
             sys::join(&room.keeper, room.spaces() | libc::CLONE_NEWPID).doing("join the namespaces")?;
             let command = sys::fork(Parent::SameAsThis, || {
                 let entered = view::build(&self, &zones, &masks, desk.as_ref());
+                reads.iter().for_each(Reads::watch);
                 report(entered.and_then(|()| self.execute(&zones, &to_command)))
             });
             writeln!(&reporter, "{}", command.doing("start the command")?.as_raw_nonzero()).doing("report")
         };
         let starter = sys::fork(Parent::This, || report(start())).doing("start a process")?;
-        drop((reporter, from_launcher));
+        // Closing the last copy of a watch takes milliseconds, so that is left to the supervisor.
+        drop((reporter, from_launcher, reads));
         let mut told = String::new();
         news.read_to_string(&mut told).doing("hear from the command")?;
         room.unlock();
@@ -93,7 +106,7 @@ impl Launch {
         let command = command.ok_or_else(|| Error::Unavailable("the command did not start".into()))?;
 
         let status = wait(command, &signals, lifeline, desk.as_ref().map(|desk| (desk, &self, &zones)))?;
-        Ok(Ending { status, left_jobs_running: supervisor::settle(&mut to_supervisor) })
+        Ok(Ending { status, left_jobs_running: supervisor::settle(to_supervisor, status) })
     }
 
     /// Gives up every right, and becomes the command.

@@ -57,7 +57,7 @@ pub fn impose(launch: &Launch, zones: &Zones) -> Result<OwnedFd, Error> {
 
     let if_known = |(access, since): (u64, i64)| if version >= since { access } else { 0 };
     let writing = WRITE_FILE | CHANGE_FOLDER | if_known(TRUNCATE);
-    let reaching = if launch.errand.is_none() { if_known(REACH_SOCKET) } else { 0 };
+    let reaching = if launch.has_own_network() { if_known(REACH_SOCKET) } else { 0 };
     let mut allowed = vec![(Path::new("/dev"), WRITE_FILE | TRUNCATE.0), (Path::new("/dev/shm"), writing)];
     allowed.push((Path::new("/proc"), WRITE_FILE | TRUNCATE.0));
     allowed.extend(zones.iter().filter_map(|(path, zone)| match zone {
@@ -70,10 +70,10 @@ pub fn impose(launch: &Launch, zones: &Zones) -> Result<OwnedFd, Error> {
     };
     sys::landlock(writing | reaching, &Vec::from_iter(allowed.into_iter().filter_map(open))).doing("apply Landlock")?;
 
-    let network = match (launch.errand.is_some(), reaching) {
-        (true, _) => filter::Network::Open,
-        (false, 0) => filter::Network::WithoutUnixDatagrams,
-        (false, _) => filter::Network::Supervised,
+    let network = match (launch.has_own_network(), reaching) {
+        (false, _) => filter::Network::Open,
+        (true, 0) => filter::Network::WithoutUnixDatagrams,
+        (true, _) => filter::Network::Supervised,
     };
     sys::install_filter(&filter::program(network)).doing("filter system calls")
 }

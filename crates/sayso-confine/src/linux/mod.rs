@@ -12,10 +12,12 @@
 mod alarm;
 mod caller;
 mod drafts;
+mod errand_hosts;
 mod errand_plan;
 mod errands;
 mod files;
 mod filter;
+mod git_drivers;
 mod git_errand;
 mod keeper;
 mod launch;
@@ -25,6 +27,8 @@ mod masks;
 mod names;
 mod ports;
 mod probe;
+mod publishing;
+mod reads;
 mod registries;
 mod rules;
 mod sockets;
@@ -42,7 +46,8 @@ pub use self::sys::die_of;
 use crate::{Doing, Ending, Error, Job};
 
 /// Runs `job` confined, and waits for it. This process must have one thread, and be sayso.
-pub fn run(job: Job) -> Result<Ending, Error> {
+pub fn run(mut job: Job) -> Result<Ending, Error> {
+    crate::asked_reads::add_allowed(&mut job)?;
     let folder = std::env::current_dir().doing("find the current folder")?;
     Launch::plain(job, folder, std::env::vars_os().collect()).run(None)
 }

@@ -16,12 +16,15 @@ use reqwest::redirect::{Action, Attempt, Policy};
 use tokio::io::{AsyncRead, AsyncWrite};
 use url::Url;
 
+use super::launch::Launch;
+use super::publishing::Upload;
 use super::supervisor::Outside;
 use super::{alarm, trust};
-use crate::{Job, lists};
+use crate::lists;
 
 const TLS_HANDSHAKE: u8 = 22;
 const MOST_REDIRECTS: usize = 5;
+const NEW_CRATE: &str = "/api/v1/crates/new";
 
 /// Any other could carry a credential of the attacker's, or name another site on the same network of servers.
 const PASSED_HEADERS: [HeaderName; 9] = [
@@ -59,6 +62,7 @@ const VARIABLES: [&str; 8] = [
 
 pub struct Registries {
     listed: Vec<String>,
+    uploads: Vec<Upload>,
     state: PathBuf,
     outside: Outside,
     mirrors: OnceLock<Vec<Mirror>>,
@@ -83,13 +87,15 @@ struct Upstream {
     host: String,
     port: u16,
     mirror: Option<Mirror>,
+    upload: Option<Upload>,
     client: reqwest::Client,
 }
 
 impl Registries {
-    pub fn new(job: &Job, state: PathBuf, outside: Outside) -> Self {
+    pub fn new(launch: &Launch, state: PathBuf, outside: Outside) -> Self {
         Self {
-            listed: job.rights.registries.clone(),
+            listed: launch.job.rights.registries.clone(),
+            uploads: launch.uploads.clone(),
             state,
             outside,
             mirrors: OnceLock::new(),
@@ -102,6 +108,7 @@ impl Registries {
         (port == 443 && (lists::has("registries", host) || is_listed(host)))
             || is_listed(&format!("{host}:{port}"))
             || self.mirror(host, port).is_some()
+            || self.upload(host, port).is_some()
     }
 
     /// Answers the requests that arrive on `connection`.
@@ -109,8 +116,8 @@ impl Registries {
         let engine = self.engine.get_or_init(|| self.outside.run(Engine::start).flatten().ok());
         let engine = engine.as_ref().ok_or(io::ErrorKind::HostUnreachable)?;
         let tls = trust::acceptor_for(&host, &self.state).map_err(io::Error::other)?;
-        let upstream =
-            Upstream { mirror: self.mirror(&host, port).cloned(), host, port, client: engine.client.clone() };
+        let (mirror, upload) = (self.mirror(&host, port).cloned(), self.upload(&host, port).cloned());
+        let upstream = Upstream { mirror, upload, host, port, client: engine.client.clone() };
         connection.set_nonblocking(true)?;
         connection.set_nodelay(true)?;
         engine.runtime.spawn(async move {
@@ -125,12 +132,18 @@ impl Registries {
     }
 
     fn mirror(&self, host: &str, port: u16) -> Option<&Mirror> {
-        let is_it = |mirror: &&Mirror| {
-            let own = mirror.url.host_str().map(|own| if own == "127.0.0.1" { "localhost" } else { own });
-            own == Some(host) && mirror.url.port_or_known_default() == Some(port)
-        };
-        self.mirrors.get_or_init(|| self.outside.run(mirrors).unwrap_or_default()).iter().find(is_it)
+        let mirrors = self.mirrors.get_or_init(|| self.outside.run(mirrors).unwrap_or_default());
+        mirrors.iter().find(|mirror| is_at(&mirror.url, host, port))
     }
+
+    fn upload(&self, host: &str, port: u16) -> Option<&Upload> {
+        self.uploads.iter().find(|upload| is_at(&upload.url, host, port))
+    }
+}
+
+fn is_at(url: &Url, host: &str, port: u16) -> bool {
+    let own = url.host_str().map(|own| if own == "127.0.0.1" { "localhost" } else { own });
+    own == Some(host) && url.port_or_known_default() == Some(port)
 }
 
 impl Engine {
@@ -162,8 +175,14 @@ impl Upstream {
         };
         let is_question =
             request.method == Method::POST && lists::words("registry_questions").any(|path| url.path() == path);
-        if !is_question && ![Method::GET, Method::HEAD].contains(&request.method) {
-            return refusal(StatusCode::FORBIDDEN, format!("this command may only download from {}", self.host));
+        let upload = self.upload.as_ref().filter(|upload| upload.url.scheme() == scheme);
+        let is_upload = upload.is_some() && request.method == Method::PUT && url.path().ends_with(NEW_CRATE);
+        if !is_question && !is_upload && ![Method::GET, Method::HEAD].contains(&request.method) {
+            let why = format!(
+                "this command may only download from {}. The user can add it to `reach` under [sandbox]",
+                self.host
+            );
+            return refusal(StatusCode::FORBIDDEN, why);
         }
         if lists::has("go_proxies", &self.host) && !is_known_go_module(url.path()) {
             let why = format!(
@@ -177,13 +196,14 @@ impl Upstream {
             onward = onward.header(name, value);
         }
         match self.mirror.as_ref().filter(|mirror| mirror.url.scheme() == scheme) {
+            _ if let Some(upload) = upload => onward = onward.header(header::AUTHORIZATION, &upload.token),
             Some(Mirror { token: Some(token), .. }) => onward = onward.bearer_auth(token),
             Some(Mirror { url, .. }) if !url.username().is_empty() => {
                 onward = onward.basic_auth(decoded(url.username()), url.password().map(decoded))
             }
             _ => {}
         }
-        if is_question {
+        if is_question || is_upload {
             onward = onward.body(Body::wrap(body));
         }
         match onward.send().await {

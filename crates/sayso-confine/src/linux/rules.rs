@@ -112,6 +112,7 @@ impl Rules {
         match (zone, names.next()) {
             (Zone::Git, first) => is_of_another_work_tree(first),
             (Zone::Project, Some(first)) if first == ".git" => is_of_another_work_tree(names.next()),
+            (Zone::Project, Some(first)) if first == ".claude" && names.next().as_deref() == Some("worktrees") => true,
             (Zone::Project, Some(first)) => !is_obeyed_at_top(&first) && !self.is_also_obeyed(path),
             _ => false,
         }
@@ -235,6 +236,12 @@ fn is_obeyed_at_top(lower_name: &str) -> bool {
 
 /// `names` lead from the project's top to the path.
 fn in_project(names: &[&str]) -> Ruling {
+    // Claude Code keeps its work trees here.
+    if let [".claude", "worktrees", _, inside @ ..] = names
+        && !inside.is_empty()
+    {
+        return in_project(inside);
+    }
     let after = |place: usize| names.get(place + 1..).unwrap_or_default();
     if let Some(place) = names.iter().position(|name| name.eq_ignore_ascii_case(".git")) {
         return of_git_part(layout::part(after(place)));
@@ -294,11 +301,13 @@ mod tests {
             ".git/worktrees/a/HEAD",
             ".git/modules/a/b/index",
             "remote.git/HEAD",
+            ".claude/worktrees/a/src/app.py",
         ] {
             assert!(of(path).allows(), "{path}");
         }
         for path in [
             ".claude/settings.json",
+            ".claude/worktrees/a/.claude/settings.json",
             "src/Agents.md",
             ".GitHub/workflows/ci.yml",
             ".git/commondir",

@@ -15,18 +15,21 @@ use socket2::{SockAddr, SockRef, Type};
 
 use super::alarm::{self, Alarm};
 use super::caller::{Caller, held, path_of};
+use super::launch::Launch;
 use super::ports::{self, Ports};
 use super::registries::Registries;
 use super::supervisor::{Outside, Reply};
 use super::sys::{self, Result};
 use super::{errands, names};
-use crate::{Job, Need, lists};
+use crate::{Need, lists};
 
 const LONGEST_ADDRESS: usize = 128;
 const DIALS_FOR: Duration = Duration::from_secs(10);
 
 pub struct Sockets {
     reach: Vec<String>,
+    /// An errand finds its credentials through agents and key rings, and takes no registry's stand-in.
+    is_errand: bool,
     state: PathBuf,
     alarm: Arc<Alarm>,
     outside: Outside,
@@ -35,9 +38,10 @@ pub struct Sockets {
 }
 
 impl Sockets {
-    pub fn new(job: &Job, state: PathBuf, alarm: Arc<Alarm>, outside: Outside) -> Self {
-        let registries = Registries::new(job, state.clone(), outside.clone());
-        Self { reach: job.rights.reach.clone(), state, alarm, ports: Ports::new(outside.clone()), outside, registries }
+    pub fn new(launch: &Launch, state: PathBuf, alarm: Arc<Alarm>, outside: Outside) -> Self {
+        let registries = Registries::new(launch, state.clone(), outside.clone());
+        let (reach, is_errand) = (launch.job.rights.reach.clone(), launch.errand.is_some());
+        Self { reach, is_errand, state, alarm, ports: Ports::new(outside.clone()), outside, registries }
     }
 
     pub fn listen(&self, socket: &OwnedFd, backlog: i32) -> Result<Reply> {
@@ -74,7 +78,9 @@ impl Sockets {
         if FileType::from_raw_mode(rustix::fs::fstat(&file)?.st_mode) != FileType::Socket {
             return Err(Errno::CONNREFUSED);
         }
-        if real != errands::socket_path() && !self.mark_of(&file)?.exists() {
+        // The machine's own name service would give addresses that stand for no allowed host.
+        let is_for_errand = self.is_errand && !alarm::is_unimportant(&real);
+        if !is_for_errand && real != errands::socket_path() && !self.mark_of(&file)?.exists() {
             let place = real.to_string_lossy();
             if !self.reach.iter().any(|allowed| *allowed == place) {
                 if alarm::is_unimportant(&real) || real.ends_with("bus") {
@@ -94,6 +100,13 @@ impl Sockets {
         Ok(self.state.join("sockets").join(crate::name_for(format!("{device:?} {} {made:?}", stat.stx_ino))))
     }
 
+    fn is_listed(&self, host: &str, port: u16) -> bool {
+        let place = format!("{host}:{port}");
+        self.reach
+            .iter()
+            .any(|allowed| [place.as_str(), host].iter().any(|own| allowed == own || lists::fits(allowed, own)))
+    }
+
     fn connect_to_host(&self, socket: &OwnedFd, address: &[u8], to: SocketAddr) -> Result<()> {
         // Some programs call again to hear how the first call went.
         if SockRef::from(socket).peer_addr().is_ok() {
@@ -106,7 +119,11 @@ impl Sockets {
             outcome = sys::connect(socket, address);
             let is_refused =
                 outcome == Err(Errno::CONNREFUSED) || (outcome == Err(Errno::INPROGRESS) && has_failed(socket));
-            if !is_refused || !self.outside.run(move || ports::has_listener_outside(port)).unwrap_or(false) {
+            let is_outside = || {
+                self.is_listed("localhost", port)
+                    || self.outside.run(move || ports::has_listener_outside(port)).unwrap_or(false)
+            };
+            if !is_refused || !is_outside() {
                 return outcome;
             }
         }
@@ -116,11 +133,8 @@ impl Sockets {
             IpAddr::V6(ip) => format!("[{ip}]"),
         };
         let place = format!("{host}:{port}");
-        let is_listed = self
-            .reach
-            .iter()
-            .any(|allowed| [&place, &host].iter().any(|own| allowed == *own || lists::fits(allowed, own)));
-        let is_registry = !is_listed && self.registries.has(&host, port);
+        let is_listed = self.is_listed(&host, port);
+        let is_registry = !is_listed && !self.is_errand && self.registries.has(&host, port);
         if !is_listed && !is_registry && !self.alarm.is_allowed(Need::Reach(place.clone())) {
             return outcome;
         }

@@ -8,13 +8,16 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
+use std::process::ExitStatus;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread;
+use std::time::SystemTime;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::thread::{CapabilitySet, UnshareFlags};
+use sayso_undo::SavedWork;
 
 use super::alarm::{self, Alarm};
 use super::caller::{Caller, held};
@@ -23,6 +26,7 @@ use super::files::Files;
 use super::filter::{self, Call};
 use super::keeper::{FILES_LOCK, Room};
 use super::launch::Launch;
+use super::reads::Reads;
 use super::rules::Rules;
 use super::sockets::Sockets;
 use super::zones::Zones;
@@ -75,8 +79,15 @@ struct Supervisor {
 }
 
 /// The whole life of the supervisor's process.
-pub fn supervise(launch: &Launch, room: &Room, zones: Zones, command: &UnixStream, launcher: &UnixStream) -> i32 {
-    match try_to_supervise(launch, room, zones, command, launcher) {
+pub fn supervise(
+    launch: &Launch,
+    room: &Room,
+    zones: Zones,
+    reads: Option<&Reads>,
+    command: &UnixStream,
+    launcher: &UnixStream,
+) -> i32 {
+    match try_to_supervise(launch, room, zones, reads, command, launcher) {
         Ok(()) => 0,
         Err(cause) => {
             alarm::say(&format!("sayso: the command can change nothing, since its supervisor failed: {cause}"));
@@ -86,19 +97,23 @@ pub fn supervise(launch: &Launch, room: &Room, zones: Zones, command: &UnixStrea
 }
 
 /// Tells the supervisor that the command has ended, and hears whether any of its processes is left.
-pub fn settle(supervisor: &mut UnixStream) -> bool {
+pub fn settle(mut supervisor: UnixStream, status: ExitStatus) -> bool {
     let mut is_left = [0];
-    supervisor.write_all(&[0]).and_then(|()| supervisor.read_exact(&mut is_left)).is_ok() && is_left == [1]
+    let heard = supervisor.write_all(&[status.success().into()]).and_then(|()| supervisor.read_exact(&mut is_left));
+    // It closes when this process ends, by which time the command's step has been saved.
+    std::mem::forget(supervisor);
+    heard.is_ok() && is_left == [1]
 }
 
 fn try_to_supervise(
     launch: &Launch,
     room: &Room,
     zones: Zones,
+    reads: Option<&Reads>,
     command: &UnixStream,
     mut launcher: &UnixStream,
 ) -> io::Result<()> {
-    let outer_group = sys::group_of(0);
+    let (outer_group, started) = (sys::group_of(0), SystemTime::now());
     rustix::process::setsid()?;
     sys::close_inherited();
     sys::silence_streams(&[0, 1])?;
@@ -118,7 +133,7 @@ fn try_to_supervise(
     let supervisor = Arc::new(Supervisor {
         listener,
         files: Files { rules, drafts, alarm: alarm.clone(), outside_root: root.into() },
-        sockets: Sockets::new(job, held(&room_state), alarm, outside),
+        sockets: Sockets::new(launch, held(&room_state), alarm, outside),
         outer_group,
         manner_has_changed: AtomicBool::new(false),
         idle: AtomicUsize::new(1),
@@ -142,14 +157,22 @@ fn try_to_supervise(
         }
     })?;
 
-    let _ = launcher.read_exact(&mut [0]);
+    let mut has_succeeded = [0];
+    let _ = launcher.read_exact(&mut has_succeeded);
     supervisor.files.settle();
+    if let Some(reads) = reads {
+        reads.report(&supervisor.files.alarm, has_succeeded == [0]);
+    }
     let is_left = !supervisor.wait_for_last_process(Some(&Timespec::default()));
     sys::silence_streams(&[2])?;
     let _ = launcher.write_all(&[is_left.into()]);
     if is_left {
         supervisor.wait_for_last_process(None);
         supervisor.files.settle();
+        let _ = launcher.read(&mut [0]);
+        if launch.errand.is_none() {
+            let _ = SavedWork::new(&job.home, &job.project.root).finish_jobs(started);
+        }
     }
     sys::exit(0)
 }

@@ -1,5 +1,6 @@
 //! The file system as a command sees it.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
@@ -15,6 +16,8 @@ use super::masks::Mask;
 use super::zones::{Zone, Zones};
 use super::{layers, names, sys, trust};
 use crate::{Doing, Error, INSIDE, lists};
+
+const MOST_SHOWN_EMPTY: usize = 16;
 
 fn inside(name: &str) -> PathBuf {
     Path::new(INSIDE).join(name)
@@ -41,16 +44,18 @@ pub fn furnish(launch: &Launch, state: &Path) -> Result<(), Error> {
     // In a user namespace of its own, a command could make mounts that give its files other paths.
     let _ = fs::write("/proc/sys/user/max_user_namespaces", "0");
     layers::mount(launch, state)?;
-    make_devices().doing("make /dev")?;
-    if launch.errand.is_none() {
+    make_devices(launch).doing("make /dev")?;
+    if launch.has_own_network() {
         names::furnish(state).doing("set up the network")?;
+    }
+    if launch.errand.is_none() {
         trust::furnish(state).doing("make a certificate for registries")?;
     }
     Ok(())
 }
 
 /// Without disks, and without the user's other terminals.
-fn make_devices() -> io::Result<()> {
+fn make_devices(launch: &Launch) -> io::Result<()> {
     let held = File::open("/dev")?;
     let old = PathBuf::from(format!("/proc/self/fd/{}", held.as_raw_fd()));
     mount_new("tmpfs", "/dev", "mode=755")?;
@@ -60,6 +65,12 @@ fn make_devices() -> io::Result<()> {
         }
     }
     mount_new("tmpfs", "/dev/shm", "mode=1777")?;
+    // Commands have shared memory of their own, but the project may lie in the machine's.
+    let around = [Some(launch.job.project.root.clone()), launch.job.project.shared_git_folder(), std::env::home_dir()];
+    let tops = around.iter().flatten().filter_map(|path| path.strip_prefix("/dev/shm").ok()?.iter().next());
+    for top in BTreeSet::from_iter(tops).into_iter().filter(|top| old.join("shm").join(top).is_dir()) {
+        show(&old.join("shm").join(top), &Path::new("/dev/shm").join(top))?;
+    }
     mount_new("devpts", "/dev/pts", "newinstance,ptmxmode=0666,mode=620")?;
     for (name, to) in
         [("fd", "/proc/self/fd"), ("stdin", "fd/0"), ("stdout", "fd/1"), ("stderr", "fd/2"), ("ptmx", "pts/ptmx")]
@@ -67,7 +78,7 @@ fn make_devices() -> io::Result<()> {
         symlink(to, Path::new("/dev").join(name))?;
     }
     show(&old.join("pts"), &inside("command/terminals"))?;
-    ["/dev/console".into(), inside("empty")].into_iter().try_for_each(|path: PathBuf| File::create(path).map(drop))
+    File::create("/dev/console").map(drop)
 }
 
 /// Gives this process the view of one command.
@@ -80,6 +91,9 @@ pub fn build(launch: &Launch, zones: &Zones, masks: &[Mask], desk: Option<&Desk>
     for (number, mask) in masks.iter().enumerate() {
         let file = File::options().write(true).create_new(true).mode(0o600).open(inside(&format!("command/{number}")));
         file.and_then(|mut file| file.write_all(mask.text.as_bytes())).doing("write placeholders")?;
+    }
+    for (path, _) in zones.iter().filter(|(path, zone)| *zone == Zone::Hidden && !path.is_dir()) {
+        File::create(empty_for(path)).doing("make an empty file")?;
     }
     if let Some(desk) = desk {
         desk.furnish(launch).doing("set up errands")?;
@@ -114,7 +128,7 @@ pub fn build(launch: &Launch, zones: &Zones, masks: &[Mask], desk: Option<&Desk>
                 covered = Some(path);
                 let shown =
                     launch.job.rights.read.iter().filter(|shown| zone == Zone::Hidden && shown.starts_with(path));
-                hide(path, shown)
+                hide(path, zone, shown)
             }
         };
         result.doing(format_args!("set up {}", path.display()))?;
@@ -148,16 +162,30 @@ fn open_up(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// Each hidden file has its own, so that it shows which was opened.
+fn empty_for(path: &Path) -> PathBuf {
+    inside("command").join(crate::name_for(path.as_os_str().as_encoded_bytes()))
+}
+
 /// Covers `path` with nothing, but for the things in it that are `shown`.
-fn hide<'a>(path: &Path, shown: impl Iterator<Item = &'a PathBuf>) -> io::Result<()> {
+fn hide<'a>(path: &Path, zone: Zone, shown: impl Iterator<Item = &'a PathBuf>) -> io::Result<()> {
     if !path.is_dir() {
-        return Ok(sys::bind(inside("empty"), path)?);
+        return Ok(sys::bind(empty_for(path), path)?);
     }
     let open = |shown: &'a PathBuf| {
         Some((shown, rustix::fs::open(shown, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()?))
     };
     let shown = Vec::from_iter(shown.filter_map(open));
+    let files = fs::read_dir(path).into_iter().flatten().flatten().filter(|entry| {
+        zone == Zone::Hidden
+            && lists::has("shown_empty", &entry.file_name().to_string_lossy())
+            && entry.file_type().is_ok_and(|kind| !kind.is_dir())
+    });
+    let files = Vec::from_iter(files.take(MOST_SHOWN_EMPTY).map(|entry| entry.path()));
     mount_new("tmpfs", path, "mode=700")?;
+    for file in files {
+        File::options().write(true).create_new(true).mode(0o600).open(file)?;
+    }
     for (target, source) in shown {
         target.parent().map(fs::create_dir_all).transpose()?;
         show(format!("/proc/self/fd/{}", source.as_raw_fd()).as_ref(), target)?;

@@ -181,6 +181,13 @@ impl Doctor<'_> {
     fn confinement(&self, client: Client, has_own_sandbox: bool) -> Check {
         if has_own_sandbox {
             Check::good("its own sandbox holds commands in place of sayso's, so unknown programs ask")
+        } else if let Some(hook) = confinement::rival_hook(client, &self.computer.project, &self.guard.config()) {
+            let advice =
+                "If it never changes a command, add it to `hooks_that_do_not_rewrite` under [sandbox] in sayso.toml.";
+            Check::warning(
+                format!("the hook `{hook}` could replace a confined command, so unknown programs ask"),
+                advice,
+            )
         } else if client == Client::ClaudeCode && self.setting(client, confinement::allows_first_line).is_none() {
             Check::warning("commands are confined, but it asks about each for that reason", "Run `sayso init`.")
         } else {
