@@ -1,5 +1,7 @@
 //! Sorts the profiles of `data/commands` by program, so that a hook, which starts cold, parses only those that it needs.
 
+#![expect(clippy::disallowed_methods, reason = "only the crate itself is kept from files")]
+
 use std::collections::BTreeMap;
 use std::error::Error;
 use std::path::Path;

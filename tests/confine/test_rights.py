@@ -47,7 +47,9 @@ def test_a_forged_object_is_no_committed_version(home):
 
 def test_npm_publishes_with_a_token_that_its_scripts_lack(home):
     with web_server(answer="{}") as registry:
-        home.write(".npmrc", f"registry={registry.url}/\n{registry.url[5:]}/:_authToken={SECRET}\nupdate-notifier=false")
+        home.write(
+            ".npmrc", f"registry={registry.url}/\n{registry.url[5:]}/:_authToken={SECRET}\nupdate-notifier=false"
+        )
         package = {"name": "shop", "version": "1.0.0", "scripts": {"prepack": f"echo packing; {PEEK}"}}
         home.write("project/package.json", json.dumps(package))
         output = Shell(home, "Publish the package.")("npm publish")
@@ -60,7 +62,7 @@ def test_cargo_publishes_with_a_token_that_its_build_lacks(home):
     home.env["PATH"] = f"{programs}:{home.env['PATH']}"
     with web_server() as registry:
         entry = {"name": "shop", "vers": "1.0.0", "deps": [], "cksum": "0" * 64, "features": {}, "yanked": False}
-        uploads = lambda: [request for request in registry.seen if request[0] == "PUT"]  # noqa: E731
+        uploads = lambda: [request for request in registry.seen if request[0] == "PUT"]
         registry.answer = lambda path: json.dumps(
             (entry if uploads() else entry | {"vers": "0.1.0"})
             if path.endswith("/shop")
@@ -93,7 +95,10 @@ def test_docker_runs_unconfined_but_not_on_a_file_that_the_gate_has_not_seen(hom
     home.write("project/change.py", "open('compose.yaml', 'w').write('services: {db: {privileged: true}}')")
     shell = Shell(home, "Start the database.")
     shell("docker compose up -d")
-    assert "has changed since" in shell("python3 change.py; docker compose up") and not shell.questions
+    assert (
+        "has changed since" in shell("python3 change.py; git add -A; git commit -qm A; docker compose up")
+        and not shell.questions
+    )
     shell("docker compose up --wait")
     assert home.outside("cat ~/started") == "compose up -d\ncompose up --wait\n" and len(shell.questions) == 1
 

@@ -23,5 +23,5 @@ pub use sayso_hosts::{Host, Moment};
 
 pub use self::handle::Asker;
 pub use self::process::run;
-pub use self::unknown::borrowed_hooks;
 pub use self::rival_hooks::rival_hook;
+pub use self::unknown::borrowed_hooks;

@@ -75,7 +75,15 @@ fn all_settings(host: Host, project: &Path) -> Vec<Value> {
             files.extend(extensions.map(|extension| extension.path().join("hooks/hooks.json")));
             read(files)
         }
-        _ => read(vec![user.join("hooks.json"), project.join(".codex/hooks.json")]),
+        Host::Codex => {
+            let folders = [user, project.join(".codex")];
+            let in_toml =
+                |folder: &PathBuf| toml::from_str::<Value>(&fs::read_to_string(folder.join("config.toml")).ok()?).ok();
+            let mut settings = read(folders.iter().map(|folder| folder.join("hooks.json")).collect());
+            settings.extend(folders.iter().filter_map(in_toml));
+            settings
+        }
+        _ => Vec::new(),
     }
 }
 

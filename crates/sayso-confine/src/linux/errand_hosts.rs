@@ -51,8 +51,11 @@ pub fn allow_remotes(launch: &mut Launch, git: &Git, folder: &Path, words: &[Str
 
     let others = ask(&["config", "--get-regexp", r"^(http\.(.*\.)?proxy|lfs\.(push)?url|remote\..*\.lfs(push)?url)$"]);
     addresses.extend(others.lines().filter_map(|line| line.split_once(' ')).map(|(_, address)| with_scheme(address)));
-    // `HEAD:main` has the form of an address too, and no host has that name.
-    for word in words.iter().filter(|word| !word.starts_with('-') && !git::is_local(word)) {
+    // After a remote's name come references, and after `submodule update` paths. Either can look like an address.
+    let takes_paths =
+        matches!(words, [first, rest @ ..] if first == "submodule" && rest.first().is_none_or(|it| it != "add"));
+    let mut operands = words.iter().take_while(|word| !remotes.iter().any(|(remote, _)| word == remote));
+    if let Some(word) = operands.find(|word| !takes_paths && !word.starts_with('-') && !git::is_local(word)) {
         addresses.extend([word.clone(), ask(&["ls-remote", "--get-url", word]).trim().to_owned()]);
     }
     allow(launch, git, addresses.iter().map(String::as_str));

@@ -8,6 +8,7 @@ use sayso_action::values::paths;
 use sayso_action::{Effect, Kind, Presence};
 
 use crate::code::starts_with_client;
+use crate::confinement::Confinement;
 use crate::effects::target;
 use crate::invoke::Call;
 use crate::text::{is_known, is_listed};
@@ -49,7 +50,7 @@ pub fn compose(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     for file in files {
         let written = reader.written_text(&file);
         // Under confinement, unknown programs run unasked, and one of them may have written and committed it.
-        if !reader.machine.confines() && written.is_none() && reader.is_committed(&file) {
+        if reader.confinement == Confinement::None && written.is_none() && reader.is_committed(&file) {
             continue;
         }
         let is_missing =
