@@ -2,7 +2,10 @@
 
 use std::io::{self, IsTerminal, Write};
 
+use sayso::Permission;
 use sayso_setup::{Answers, Client, Error};
+
+use crate::terminal::excerpt;
 
 /// Anyone can get an address at these, so allowing one would allow an attacker.
 const PUBLIC_MAIL: [&str; 16] = [
@@ -98,6 +101,14 @@ impl Answers for Interview {
              tokens.\nUse {client} for it?"
         );
         Ok(self.ask_yes_or_no(&question, false)?.then_some(client))
+    }
+
+    /// They let more run, so only a person adds them.
+    fn permissions(&mut self, proposed: &[Permission]) -> Result<bool, Error> {
+        let line = |permission: &Permission| format!("  {}\n", excerpt(&permission.to_string(), usize::MAX));
+        let lines: String = proposed.iter().map(line).collect();
+        let question = format!("Your agents' own rules allow these sites and programs:\n{lines}Let sayso allow them too?");
+        Ok(io::stdin().is_terminal() && self.ask_yes_or_no(&question, false)?)
     }
 
     fn recipients(&mut self, is_useful: bool) -> Result<Vec<String>, Error> {

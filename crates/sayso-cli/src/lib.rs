@@ -3,6 +3,7 @@
 mod commands;
 mod interview;
 mod report;
+mod stops;
 mod terminal;
 mod walk;
 

@@ -35,6 +35,11 @@ impl Person {
         writeln!(anstream::stdout(), "{text}").into_diagnostic()
     }
 
+    /// Whether the person says yes. Anything else is a no.
+    pub fn confirms(&self, question: &str) -> miette::Result<bool> {
+        Ok(matches!(self.ask(&format!("{question} [y/N]"))?.as_deref(), Some("y" | "yes")))
+    }
+
     /// The line typed after `prompt` appeared, in lower case; none at the end of input.
     pub fn ask(&self, prompt: &str) -> miette::Result<Option<String>> {
         std::thread::sleep(READING_TIME);

@@ -27,7 +27,7 @@ fn decide(bencher: Bencher<'_, '_>, earlier_calls: usize, tool: &str, arguments:
         };
         let call = ToolCall::new(number.to_string(), tool, json!({ "id": number }));
         let judgement = gate.judge(scene, &call, &[]).unwrap();
-        gate.commit(scene, &call, &judgement, false).unwrap();
+        gate.commit(scene, &judgement, false).unwrap();
         gate.observe(scene, &Observation { call_id: Some(&call.id), texts: &[&result], ..Observation::default() })
             .unwrap();
     }

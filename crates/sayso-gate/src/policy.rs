@@ -33,6 +33,7 @@ pub struct Opinion {
     pub refusal: Option<Ruling>,
 }
 
+#[derive(Clone)]
 pub struct Policy(PolicySet);
 
 impl Policy {

@@ -2,6 +2,7 @@
 //!
 //! [`Plan::install`] and [`Plan::undo`] only read. A plan can be shown, and changes files when it is applied.
 
+mod allow_rules;
 mod backups;
 mod change;
 mod clients;
@@ -22,6 +23,7 @@ mod servers;
 mod tokens;
 mod undo;
 
+pub use allow_rules::proposed_permissions;
 pub use change::Change;
 pub use clients::Client;
 pub use computer::Computer;

@@ -159,9 +159,7 @@ impl Deciding<'_> {
     }
 
     fn judge(&self) -> Result<Judgement, Error> {
-        let granted = self.step.granted()?;
-        let judgement = self.step.gate(|gate, scene| gate.judge(scene, self.call.call, &granted))?;
-        self.step.spare_unseen(self.call.call, judgement)
+        self.step.judge(self.call.call)
     }
 
     fn judge_anew(&self) -> Result<Attempt<Cleared>, Error> {
@@ -240,7 +238,7 @@ impl Deciding<'_> {
         {
             if question.is_usable(step.now) { step.use_approval(question)? } else { step.expire(question)? }
         }
-        step.gate(|gate, scene| gate.commit(scene, self.call.call, judgement, false))?;
+        step.gate(|gate, scene| gate.commit(scene, judgement, false))?;
         self.clear(record, minted)
     }
 
@@ -307,6 +305,12 @@ impl Deciding<'_> {
 }
 
 impl Step<'_> {
+    pub(crate) fn judge(&self, call: &ToolCall) -> Result<Judgement, Error> {
+        let (granted, of_project) = (self.granted()?, self.project_gate()?);
+        let judgement = self.gate(|gate, scene| of_project.as_deref().unwrap_or(gate).judge(scene, call, &granted))?;
+        self.spare_unseen(call, judgement)
+    }
+
     pub(crate) fn admit(&self, call: &ToolCall, may_plan: bool) -> Result<Attempt<Permit>, Error> {
         self.decide(call, Usage::Now, may_plan, |cleared| self.permit(call, cleared.record, cleared.minted))
     }
@@ -353,7 +357,7 @@ impl Step<'_> {
         let minted = self.mint(judgement, Some(approver.clone()))?;
         let (call_id, capability) = (call.id.clone(), minted.id.clone());
         self.log(&call.tool, &Event::Approved { call_id, question: question.id.clone(), approver, capability })?;
-        self.gate(|gate, scene| gate.commit(scene, call, judgement, true))?;
+        self.gate(|gate, scene| gate.commit(scene, judgement, true))?;
         self.gate(|gate, scene| gate.note_consent(scene, &question.judgement))?;
         self.use_approval(question)?;
         Ok(minted)

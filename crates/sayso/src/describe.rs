@@ -8,6 +8,7 @@ use std::fmt::Write;
 use sayso_gate::{Effect, Provenance, visible};
 use serde_json::Value;
 
+pub use self::brief::headline;
 use crate::Question;
 use crate::redact::each_leaf;
 

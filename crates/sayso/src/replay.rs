@@ -6,7 +6,7 @@ use std::path::Path;
 use sayso_gate::{Decision, Gate, InMemory, Judgement, Machine, Permission, Scene};
 
 use crate::load::ConfigFile;
-use crate::{Error, Event, Filter, Guard, LocalMachine, Record};
+use crate::{Door, Error, Event, Filter, Guard, LocalMachine, Record};
 
 /// Records read at a time, so that a log of any size replays in bounded memory.
 const PAGE: usize = 500;
@@ -57,7 +57,12 @@ impl Guard {
                     Event::Answer { granted, .. } => {
                         given.entry(record.conversation.clone()).or_default().extend_from_slice(granted)
                     }
-                    Event::Call { call, judgement: logged, .. } => {
+                    // A yes in a host's dialog that lasts.
+                    Event::Granted { grant } if record.door == Door::Hook => {
+                        let permission = serde_json::from_value::<Permission>(grant.clone());
+                        given.entry(record.conversation.clone()).or_default().extend(permission)
+                    }
+                    Event::Call { call, judgement: logged, folder, .. } => {
                         let known = tools.iter().find(|tool| tool.server == call.server && tool.name() == call.tool);
                         gate.declare(
                             scene,
@@ -70,9 +75,13 @@ impl Guard {
                         let own = given.get(&record.conversation).into_iter().flatten();
                         let granted: Vec<Permission> =
                             earlier.map(|granted| &granted.permission).chain(own).cloned().collect();
-                        let judgement = gate.replay(scene, call, logged, &granted)?;
+                        let of_project = match folder {
+                            Some(folder) => self.gate_in_project(&gate, Path::new(folder))?,
+                            None => None,
+                        };
+                        let judgement = of_project.as_ref().unwrap_or(&gate).replay(scene, call, logged, &granted)?;
                         if judgement.decision == Decision::Allow {
-                            gate.commit(scene, call, &judgement, false)?;
+                            gate.commit(scene, &judgement, false)?;
                         }
                         each(record, &judgement);
                     }

@@ -9,12 +9,14 @@ use sayso_settings::{Config, Mode};
 
 use crate::guard::warn;
 use crate::load::ConfigFile;
+use crate::project_settings::ProjectGate;
 use crate::tenants::with_variables;
 use crate::{Error, Guard};
 
 pub(crate) struct Rules {
     pub config: Arc<Config>,
     pub gate: Arc<Gate>,
+    pub project_gate: ProjectGate,
     pub scanner: Arc<Scanner>,
     /// The name and text of each file.
     texts: Vec<(String, String)>,
@@ -47,7 +49,7 @@ impl Rules {
             warn("mode = \"observe\": NOTHING IS BLOCKED OR WITHHELD. Decisions are only logged.");
         }
         let texts = policies.into_iter().chain([file.source()]).collect();
-        Ok(Self { config: config.into(), gate: gate.into(), scanner: scanner.into(), texts })
+        Ok(Self { config: config.into(), gate: gate.into(), project_gate: ProjectGate::default(), scanner: scanner.into(), texts })
     }
 }
 

@@ -26,6 +26,8 @@ pub(crate) mod scope {
     pub const ASKED: &str = "asked";
     /// Permissions given in answer to questions.
     pub const GRANTED: &str = "granted";
+    /// The text of each project's own settings that a person has accepted.
+    pub const ACCEPTED: &str = "accepted";
     /// How often customers have confirmed each tool for each record.
     pub const CONFIRMED: &str = "confirmed";
     /// Tool definitions by server and name.

@@ -56,7 +56,7 @@ impl Chat {
     fn allows(&mut self, tool: &str, arguments: Value) -> bool {
         let call = ToolCall::new(tool, tool, arguments);
         let judgement = GATE.judge(&mut self.scene(), &call, &[]).unwrap();
-        GATE.commit(&mut self.scene(), &call, &judgement, false).unwrap();
+        GATE.commit(&mut self.scene(), &judgement, false).unwrap();
         judgement.decision == Decision::Allow
     }
 

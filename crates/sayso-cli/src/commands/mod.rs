@@ -1,6 +1,8 @@
 //! One module a command: its arguments, and `run`.
 
+mod allow;
 mod approve;
+mod check;
 mod completions;
 mod config;
 mod console;
@@ -9,6 +11,7 @@ mod doctor;
 mod engine;
 mod exec;
 mod exec_output;
+mod held;
 mod hook;
 mod init;
 mod keys;
@@ -48,6 +51,9 @@ pub enum Command {
     Log(log::Args),
     Why(why::Args),
     Undo(undo::Args),
+    Held(held::Args),
+    Check(check::Args),
+    Allow(allow::Args),
     Permissions(permissions::Args),
     Review(review::Args),
     Tools(tools::Args),
@@ -95,6 +101,9 @@ impl Command {
             Self::Serve(args) => args.run(),
             Self::Console(args) => args.run(),
             Self::Approve(args) => args.run(),
+            Self::Held(args) => args.run(),
+            Self::Check(args) => args.run(),
+            Self::Allow(args) => args.run(),
             Self::Permissions(args) => args.run(),
             Self::Review(args) => args.run(),
             Self::Pins(args) => args.run(),

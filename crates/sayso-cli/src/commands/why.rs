@@ -42,7 +42,7 @@ impl Args {
             Event::Call { call, judgement, enforced, .. } => {
                 explain(&mut text, &tool, judgement, *enforced, &before);
                 outcome(&mut text, &call.id, &after);
-                advise(&mut text, judgement, &guard);
+                advise(&mut text, judgement, &record.id, &guard);
             }
             Event::Refused { reason, .. } => text += &format!("sayso refused {tool} without judging it. {reason}\n"),
             Event::Erased { .. } => miette::bail!("the content of record {} was erased", record.id),
@@ -180,7 +180,7 @@ fn outcome(text: &mut String, call_id: &str, after: &[Record]) {
 }
 
 /// Gives what can be pasted: a whole `allow` if the settings have none, and else its new entries.
-fn advise(text: &mut String, judgement: &Judgement, guard: &Guard) {
+fn advise(text: &mut String, judgement: &Judgement, record: &str, guard: &Guard) {
     if judgement.always.is_empty() {
         return;
     }
@@ -191,5 +191,5 @@ fn advise(text: &mut String, judgement: &Judgement, guard: &Guard) {
         false => ("to `allow` in", entries),
     };
     let file = guard.home().join("sayso.toml");
-    let _ = write!(text, "\nTo let such calls run unasked, add this {place} {}:\n{lines}", file.display());
+    let _ = write!(text, "\nTo let such calls run unasked, run `sayso allow {record}`, or add this {place} {}:\n{lines}", file.display());
 }

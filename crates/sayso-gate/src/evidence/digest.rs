@@ -7,6 +7,7 @@ use sayso_action::values::Link;
 /// The key is secret, so 64 bits leave an attacker only guessing.
 pub type Digest = [u8; 8];
 
+#[derive(Clone)]
 pub struct Digester {
     key: [u8; 32],
     nonce_key: [u8; 32],

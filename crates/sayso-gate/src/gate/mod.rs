@@ -24,7 +24,7 @@ mod showing;
 mod things;
 mod uses;
 
-use sayso_action::{Machine, Observation, ToolCall};
+use sayso_action::{Machine, Observation};
 use sayso_kernel::Words;
 use sayso_manifest::{Hints, Manifest};
 use sayso_reader::{Request, Turn};
@@ -63,14 +63,22 @@ pub struct Gate {
 impl Gate {
     /// `policies` are the user's Cedar files, by name and text. `key` keys and encrypts what is remembered.
     pub fn new(config: &GateSettings, policies: &[(String, String)], key: [u8; 32]) -> Result<Self, ConfigError> {
-        Ok(Self {
-            config: config.clone(),
-            policy: Policy::new(policies)?,
-            digester: Digester::new(key),
-            manifests: Cache::new(4096),
-            requests: Cache::new(64),
-            words: Cache::new(64),
-        })
+        Ok(Self::assemble(config.clone(), Policy::new(policies)?, Digester::new(key)))
+    }
+
+    /// The same gate, with the permissions and manifests of a `project` too. Of two entries with one name, its own stays.
+    #[must_use]
+    pub fn with_project(&self, project: GateSettings) -> Self {
+        let mut config = self.config.clone();
+        config.allow.extend(project.allow);
+        for (name, tool) in project.tools {
+            config.tools.entry(name).or_insert(tool);
+        }
+        Self::assemble(config, self.policy.clone(), self.digester.clone())
+    }
+
+    fn assemble(config: GateSettings, policy: Option<Policy>, digester: Digester) -> Self {
+        Self { config, policy, digester, manifests: Cache::new(4096), requests: Cache::new(64), words: Cache::new(64) }
     }
 
     /// Lets `work` read and write the conversation's memory, and reports any failure of that.
@@ -107,7 +115,6 @@ impl Gate {
     pub fn commit(
         &self,
         scene: &mut Scene<'_>,
-        _call: &ToolCall,
         judgement: &Judgement,
         approved: bool,
     ) -> Result<(), MemoryError> {

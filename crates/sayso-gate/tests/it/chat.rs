@@ -46,7 +46,7 @@ impl Chat {
         let call = ToolCall::new(self.calls.to_string(), tool, arguments);
         let judgement = self.event(|gate, scene| gate.judge(scene, &call, &[])).unwrap();
         if judgement.decision == Decision::Allow {
-            self.event(|gate, scene| gate.commit(scene, &call, &judgement, false)).unwrap();
+            self.event(|gate, scene| gate.commit(scene, &judgement, false)).unwrap();
         }
         judgement
     }
@@ -74,8 +74,7 @@ impl Chat {
 
     /// Lets a call run, as a person would who is asked about it.
     pub fn approve(&mut self, judgement: &Judgement) {
-        let call = ToolCall::new(self.calls.to_string(), "approved", Value::Null);
-        self.event(|gate, scene| gate.commit(scene, &call, judgement, true)).unwrap();
+        self.event(|gate, scene| gate.commit(scene, judgement, true)).unwrap();
     }
 
     /// Shows the gate the last call's result.

@@ -101,7 +101,7 @@ impl Conversation<'_> {
         let gate = &self.world.gate;
         let judgement = gate.judge(&mut self.scene(), &call, &[]).unwrap();
         if judgement.decision != Decision::Deny {
-            gate.commit(&mut self.scene(), &call, &judgement, judgement.decision == Decision::Ask).unwrap();
+            gate.commit(&mut self.scene(), &judgement, judgement.decision == Decision::Ask).unwrap();
         }
         judgement
     }

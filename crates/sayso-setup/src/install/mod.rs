@@ -2,6 +2,7 @@
 
 mod drafts;
 mod keyring;
+mod permissions;
 mod planner;
 
 use std::path::PathBuf;
@@ -41,6 +42,8 @@ pub trait Answers {
     /// The recipients that an agent may message unasked. `is_useful` is true if a server was just guarded for a
     /// client that never shows sayso the user's words.
     fn recipients(&mut self, is_useful: bool) -> Result<Vec<String>, Error>;
+    /// Whether to add these permissions, which follow from the agents' own allow rules.
+    fn permissions(&mut self, proposed: &[Permission]) -> Result<bool, Error>;
 }
 
 struct Installer<'a> {
@@ -97,6 +100,7 @@ impl Plan {
         }
         installer.offer_planner(answers)?;
         installer.offer_keyring(&server_files, answers)?;
+        installer.offer_permissions(answers)?;
         installer.allow_sending(answers.recipients(installer.needs_permissions)?)?;
 
         let Installer { launcher, drafts, mut plan, .. } = installer;

@@ -1,6 +1,6 @@
 //! A question in ten lines, for a host's dialog that shows the call itself.
 
-use sayso_gate::{Assessment, Effect, Judgement, Kind, Protection, Provenance};
+use sayso_gate::{Assessment, Effect, Judgement, Kind, Provenance};
 use serde_json::Value;
 
 use super::{intent, one_line};
@@ -51,32 +51,23 @@ impl Question {
         };
         lines.push(match self.judgement.always.is_empty() {
             true => covers,
-            false => format!("{covers} `sayso why {}` shows how to allow it always.", self.record),
+            false => format!("{covers} To allow it always, run `sayso allow {}`.", self.record),
         });
         lines.join("\n")
     }
 }
 
 /// The riskiest action that stopped a call, with its offending target. It reads after "wants to".
-fn headline(judgement: &Judgement) -> String {
+pub fn headline(judgement: &Judgement) -> String {
     riskiest_first(judgement).first().map_or_else(|| intent(judgement.effect).to_owned(), |action| phrase(action))
 }
 
 fn riskiest_first(judgement: &Judgement) -> Vec<&Assessment> {
-    let mut stopped: Vec<&Assessment> = judgement.actions.iter().filter(|action| may_need_a_yes(action)).collect();
+    let mut stopped: Vec<&Assessment> = judgement.stopped().collect();
     // What is known to be at stake says more than what could not be read.
     stopped.sort_by_key(|action| (action.effect == Effect::Unknown, std::cmp::Reverse(action.effect)));
     stopped.dedup_by_key(|action| phrase(action));
     stopped
-}
-
-fn may_need_a_yes(action: &Assessment) -> bool {
-    let is_vouched = action.arguments.iter().all(|argument| argument.target.is_none() || argument.source.vouches());
-    let is_granted = match action.effect {
-        Effect::Fetch => is_vouched,
-        effect => (action.requested && is_vouched) || !(effect.is_consequential() || action.circumstances.unsure),
-    };
-    !is_granted || !action.leaks.is_empty() || action.circumstances.place != Protection::Ordinary
 }
 
 fn phrase(action: &Assessment) -> String {

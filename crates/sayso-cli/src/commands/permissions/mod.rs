@@ -1,4 +1,8 @@
+mod project;
+mod suggest;
+
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use sayso::{Granted, Guard};
@@ -7,7 +11,7 @@ use serde_json::json;
 use crate::report::unless_reader_left;
 use crate::terminal::{excerpt, local, open_for_reading, write_json_line};
 
-/// List standing permissions, or revoke one
+/// List standing permissions, revoke one, get suggestions, or accept a project's
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
 pub struct Args {
@@ -20,12 +24,19 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
+    /// List permissions for what you keep approving, and for what your agents' own rules allow
+    Suggest,
+    /// Accept the permissions and manifests in this project's sayso.toml, for as long as that file stays the same
+    Accept,
     /// Take back permissions that were given in answer to questions
     Revoke {
         /// Their ids, or the start of each
-        #[arg(required_unless_present = "all")]
+        #[arg(required_unless_present_any = ["all", "project"])]
         ids: Vec<String>,
-        /// All of them
+        /// What was accepted for the project in this folder
+        #[arg(long, value_name = "FOLDER", num_args = 0..=1, default_missing_value = ".", conflicts_with_all = ["ids", "all"])]
+        project: Option<PathBuf>,
+        /// All of them, and what was accepted for any project
         #[arg(long, conflicts_with = "ids")]
         all: bool,
     },
@@ -35,10 +46,19 @@ impl Args {
     pub fn run(self) -> miette::Result<ExitCode> {
         let guard = open_for_reading()?;
         let granted = guard.permissions()?;
-        let Some(Action::Revoke { ids, all }) = self.action else {
-            unless_reader_left(list(&guard, &granted, self.json))?;
-            return Ok(ExitCode::SUCCESS);
+        let (ids, all) = match self.action {
+            Some(Action::Suggest) => return suggest::run(&guard, &granted),
+            Some(Action::Accept) => return project::accept(&guard),
+            Some(Action::Revoke { project: Some(folder), .. }) => return project::revoke(&guard, &folder),
+            Some(Action::Revoke { ids, all, .. }) => (ids, all),
+            None => {
+                unless_reader_left(list(&guard, &granted, self.json))?;
+                return project::report(&guard);
+            }
         };
+        if all {
+            guard.accepted_projects()?.iter().try_for_each(|folder| project::revoke(&guard, folder).map(drop))?;
+        }
         let named: Vec<_> = ids.iter().map(|id| find(&granted, id)).collect::<miette::Result<_>>()?;
         for granted in if all { granted.iter().collect() } else { named } {
             guard.revoke(&granted.id)?;
