@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Time whole hook processes, at the start of a conversation and late in a long one.
 
-hook_latency.py [--calls 2000] [--peer 'COMMAND'] -- sayso hook claude-code
+hook_latency.py [--calls 2000] [--peer 'NAME=COMMAND']... -- sayso hook claude-code
 """
 
 import argparse
@@ -64,7 +64,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("command", nargs="+")
     parser.add_argument("--calls", type=int, default=2000, help="calls, with results, before the late measurement")
-    parser.add_argument("--peer", help="another hook's command, timed on the same events")
+    parser.add_argument("--peer", action="append", default=[], help="NAME=COMMAND: another hook, on the same events")
     args = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as home:
@@ -75,13 +75,13 @@ def main() -> None:
             conversation.send(call)
             conversation.send(post(call, SOURCE[: 60 * (number % 200)] + f"https://example.com/part/{number}"))
         columns["late"] = conversation.medians(SAMPLES)
-        for name, command in [("`true`", "true"), *([("peer", args.peer)] if args.peer else [])]:
+        for name, command in [("`true`", "true"), *(peer.split("=", 1) for peer in args.peer)]:
             conversation.command = shlex.split(command)
             columns[name] = conversation.medians(SAMPLES // 20)
 
-    print(f"{'median ms':18}" + "".join(f"{name:>9}" for name in columns))
+    print(f"{'median ms':18}" + "".join(f"{name:>15}" for name in columns))
     for event in events():
-        print(f"{event:18}" + "".join(f"{column[event]:9.2f}" for column in columns.values()))
+        print(f"{event:18}" + "".join(f"{column[event]:15.2f}" for column in columns.values()))
 
 
 if __name__ == "__main__":
