@@ -124,3 +124,15 @@ class Claude(Hook):
 
 def only(*hosts):
     return pytest.mark.parametrize("hook", hosts, indirect=True)
+
+
+def git(hook, *arguments):
+    subprocess.run(["git", *arguments], cwd=hook.work, check=True)
+
+
+def run(hook, use, result=""):
+    """Has a call run, after a yes in the host's dialog if it asks. Returns the question, or None."""
+    answer = hook.send("PreToolUse", **use)
+    assert decision(answer) != "deny", answer
+    hook.send("PostToolUse", tool_response={"stdout": result}, **use)
+    return answer.get("hookSpecificOutput", {}).get("permissionDecisionReason")

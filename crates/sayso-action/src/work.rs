@@ -25,6 +25,10 @@ pub enum WorkStep {
     /// A reply on the pull request of this branch.
     ReplyOnBranch(String),
     ReplyOnNumber(u64),
+    /// A change of nothing but the title and description of this pull request.
+    Reword(u64),
+    /// Marking threads of a review as resolved.
+    ResolveThreads,
 }
 
 impl Work {

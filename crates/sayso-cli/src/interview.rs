@@ -107,7 +107,8 @@ impl Answers for Interview {
     fn permissions(&mut self, proposed: &[Permission]) -> Result<bool, Error> {
         let line = |permission: &Permission| format!("  {}\n", excerpt(&permission.to_string(), usize::MAX));
         let lines: String = proposed.iter().map(line).collect();
-        let question = format!("Your agents' own rules allow these sites and programs:\n{lines}Let sayso allow them too?");
+        let question =
+            format!("Your agents' own rules allow these sites and programs:\n{lines}Let sayso allow them too?");
         Ok(io::stdin().is_terminal() && self.ask_yes_or_no(&question, false)?)
     }
 

@@ -31,5 +31,6 @@ pub use sayso_action::{
 };
 pub use sayso_kernel::{Clearance, wildcard};
 pub use sayso_manifest::Classification;
+pub use sayso_shell::SERVER_TO_READ;
 pub use settings::{GateSettings, Preset, User, entries_for};
 pub use unused::unused_requests;

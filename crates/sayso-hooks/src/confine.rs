@@ -85,7 +85,8 @@ impl<'a> ConfinedCall<'a> {
                 (Standing::ToAsk(asked), Asking::ByHost) => {
                     ticket.questions.push(asked.id);
                     let text = format!(
-                        "sayso: This command was not able to {need}. A yes lets this conversation's commands do that."
+                        "sayso: This command was not able to {need}. A yes lets this conversation's commands do that. To allow it always, run `sayso allow {}`.",
+                        asked.record
                     );
                     question = Some(question.map_or(text.clone(), |earlier| format!("{earlier}\n{text}")));
                 }

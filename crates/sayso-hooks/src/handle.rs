@@ -298,6 +298,10 @@ impl<'a> Handler<'a> {
     /// No host lets a hook replace the text of an error.
     fn failure(&self) -> Result<Reply, Failure> {
         let call = self.finished_call()?;
+        // Other hosts may report a no in their dialog as a failure.
+        if self.host == Host::ClaudeCode {
+            self.remember_yes(&call)?;
+        }
         self.conversation.settle(&call.id, Outcome::Failed)?;
         let from = Sender { server: call.server.as_deref(), ..Sender::default() };
         let observed = self.conversation.observe_json(from, self.event.error.map_or("null", RawValue::get))?;

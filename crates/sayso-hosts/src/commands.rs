@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
+
 use crate::{Host, Prompt};
 
 /// How deep in a folder of commands, and how many of them, are looked at.
@@ -65,7 +67,15 @@ impl<'a> Prompt<'a> {
             let command: toml::Table = read(&file)?.trim_start_matches('\u{feff}').parse().ok()?;
             Some(command.get("prompt")?.as_str()?.to_owned())
         });
-        templates.filter_map(|template| Self::made_from(&template, prompt)).max_by_key(|turn| turn.inserted.len())
+        let templates: Vec<String> = templates.collect();
+        let made = templates.iter().filter_map(|template| Self::made_from(template, prompt));
+        made.max_by_key(|turn| turn.inserted.len()).or_else(|| {
+            // Any text at all can be the output of a command that has no words of its own.
+            let may_be_output = templates.iter().any(|template| has_no_words(template))
+                && !templates.iter().any(|template| template.trim() == prompt.trim())
+                && !was_typed_in_gemini(&Self::split(prompt).typed);
+            may_be_output.then(|| Self { typed: String::new(), inserted: prompt })
+        })
     }
 
     /// From the first thing that is pulled in, only the template's own text is the user's.
@@ -83,6 +93,24 @@ impl<'a> Prompt<'a> {
         let typed = format!("{}\n{}", prompt.strip_suffix(inserted)?, closing.join("\n"));
         Some(Self { typed: typed.trim().to_owned(), inserted })
     }
+}
+
+fn has_no_words(template: &str) -> bool {
+    let parts = around_pulled_in(template);
+    parts.len() > 1 && parts.concat().replace("{{args}}", "").trim().is_empty()
+}
+
+/// Whether Gemini CLI's history of its input line has `text`, in the conversation that was last typed into.
+fn was_typed_in_gemini(text: &str) -> bool {
+    let histories = entries(&Host::Gemini.folder().join("tmp")).map(|project| project.join("logs.json"));
+    let latest = histories
+        .filter_map(|path| Some((path.metadata().ok().filter(fs::Metadata::is_file)?.modified().ok()?, path)))
+        .max();
+    let history = latest.and_then(|(_, path)| serde_json::from_slice::<Vec<Value>>(&fs::read(path).ok()?).ok());
+    let history = history.unwrap_or_default();
+    let conversation = history.last().and_then(|last| last.get("sessionId"));
+    let mut own = history.iter().filter(|line| line.get("sessionId") == conversation);
+    own.any(|line| line.get("message").and_then(Value::as_str).map(str::trim) == Some(text.trim()))
 }
 
 /// The parts of a template between each `!{command}` and `@{file}`, in which braces nest.

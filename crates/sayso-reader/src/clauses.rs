@@ -95,7 +95,7 @@ impl Segment {
         let leads: Vec<Token> = tokens.drain(..start).collect();
         let is_addressed = leads.iter().chain(&tokens).any(|token| token.is(Role::Addresses));
         let verb_at = match lexicon.order {
-            _ if tokens.first().is_some_and(is_verb) => Some(0),
+            _ if tokens.first().is_some_and(is_verb) || starts_answer(&tokens) => Some(0),
             Order::FirstOrLast if is_addressed => {
                 tokens.len().checked_sub(1).filter(|_| tokens.last().is_some_and(is_verb))
             }
@@ -132,6 +132,12 @@ impl Segment {
         self.tokens.windows(2).any(|pair| embeds(pair) || asks_how(pair))
             || (self.verb.is_none() && self.has(&[Role::Reports]))
     }
+}
+
+/// "Address" is a verb before an object, and else a noun.
+fn starts_answer(tokens: &[Token]) -> bool {
+    let objects = [Role::Determiners, Role::Pronouns, Role::Every, Role::Feedback, Role::Discretion];
+    matches!(tokens, [first, next, ..] if first.is(Role::Answers) && next.is_any(&objects))
 }
 
 fn segments(sentence: &[Token], lexicon: &Lexicon) -> Vec<Segment> {
@@ -222,6 +228,10 @@ pub fn clauses(sentence: &[Token], turn: usize, lexicon: &'static Lexicon) -> Ve
             if is_dictated {
                 list.extend(segment.separator.iter().chain(&segment.verb).chain(words).cloned());
             } else {
+                // "Create a branch and a pull request."
+                if let Some(verb) = last.verb.as_ref().filter(|_| segment.starts_with(&[Role::Joins])) {
+                    last.intents |= intents(verb, words) & Intent::Propose.bit();
+                }
                 last.extend(&segment.separator.iter().chain(words).cloned().collect::<Vec<_>>());
             }
         } else {

@@ -116,6 +116,11 @@ pub enum Role {
     Packages,
     /// Everyday words of programming, which name no package.
     Chores,
+    /// Verbs that ask for replies, if their object is one of the `feedback`: "address the comments".
+    Answers,
+    Feedback,
+    /// The conditions that leave the choice to the agent: "if applicable".
+    Discretion,
 }
 
 /// A list under `[counted]`, whose entries stand for their position. Spaces separate the spellings of one.
@@ -200,6 +205,7 @@ struct File {
     gerund_endings: BTreeMap<String, Vec<String>>,
     ordinal_endings: String,
     headers: String,
+    push_stems: String,
     counted: BTreeMap<Series, String>,
     currencies: BTreeMap<String, String>,
     verbs: BTreeMap<Intent, String>,
@@ -217,6 +223,8 @@ pub struct Lexicon {
     pub ordinal_endings: Vec<String>,
     /// How the lines start that begin a pasted message.
     pub headers: Vec<String>,
+    /// What any word that speaks of pushing has in it.
+    pub push_stems: Vec<String>,
     attached_pronouns: Vec<String>,
     /// Each ending of a verb used as a noun, with what the plain verb may have in its place.
     gerund_endings: BTreeMap<String, Vec<String>>,
@@ -255,6 +263,7 @@ impl Lexicon {
             possessive_ending: file.possessive_ending,
             ordinal_endings: items(&file.ordinal_endings).collect(),
             headers: items(&file.headers).collect(),
+            push_stems: items(&file.push_stems).collect(),
             attached_pronouns: items(&file.attached_pronouns).collect(),
             plural_endings: items(&file.plural_endings).collect(),
             things: file.things.into_iter().map(|(noun, list)| (noun, items(&list).collect())).collect(),

@@ -17,8 +17,10 @@ mod request;
 mod sentences;
 mod tokens;
 mod witness;
+mod work;
 
 pub use asked::Asked;
 pub use continuation::asks_user;
 pub use request::{Mention, Request, Turn};
 pub use witness::{Case, Rival};
+pub use work::{CalledOff, Review, calls_off};

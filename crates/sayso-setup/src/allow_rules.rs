@@ -68,7 +68,9 @@ fn call_of(rule: &str) -> Option<ToolCall> {
             let is_plain = site.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
             is_plain.then(|| ToolCall::new("", tool, json!({ "url": format!("https://{site}/page") })))
         }
-        "Bash" | "Shell" | "run_shell_command" | "ShellTool" => command(inside.trim_end_matches('*').trim_end_matches(':')),
+        "Bash" | "Shell" | "run_shell_command" | "ShellTool" => {
+            command(inside.trim_end_matches('*').trim_end_matches(':'))
+        }
         _ => None,
     }
 }

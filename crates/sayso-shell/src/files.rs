@@ -16,6 +16,9 @@ use super::{Reader, scripts};
 /// Where the conversation has moved things of the user's, in the notebook.
 const MOVED: &str = "moved";
 
+/// Where Claude Code has the model write its plans, in the home folder.
+const PLANS: &str = ".claude/plans";
+
 pub const LOOKS_LIKE_OPTION: &str = "It makes a file whose name programs would take for an option.";
 
 const STREAMS: [&str; 8] =
@@ -132,7 +135,8 @@ impl Reader<'_> {
 
     /// Rewriting the project's files is the job. Emptying one, or replacing a file elsewhere, may lose something.
     pub fn can_lose(&self, path: &str, empties: bool) -> bool {
-        !self.is_temporary(path) && !self.is_saved(path) && (empties || !self.is_in_project(path))
+        let is_plan = self.machine.home().is_some_and(|home| paths::is_within(path, &format!("{home}/{PLANS}")));
+        !is_plan && !self.is_temporary(path) && !self.is_saved(path) && (empties || !self.is_in_project(path))
     }
 
     /// Changes a file or its attributes in place, or makes a folder.

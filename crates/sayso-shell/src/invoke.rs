@@ -183,6 +183,7 @@ impl Reader<'_> {
             Some(Does::Reveal) => self.reveals_secret(),
             Some(Does::Tamper) => self.tampering(),
             Some(Does::Run) | None => {
+                self.programs_run += 1;
                 if self.is_root && !self.is_on_other_machine {
                     self.doubt("It runs the project's code as another user.");
                 }

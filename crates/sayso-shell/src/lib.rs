@@ -54,6 +54,15 @@ const LONGEST: usize = 4 << 20;
 /// The argument name of the deployment or service that a command restarts.
 pub const WORKLOAD: &str = "workload";
 
+/// The argument name of a server on which a command only reads.
+pub const SERVER_TO_READ: &str = "server to read";
+
+/// In the notebook, the number of the pull request whose review is to be answered. While it is empty, the first that a
+/// command reads is put there.
+pub const REVIEWED: &str = "pull request under review";
+/// In the notebook, the number of the last that a command read.
+pub const LAST_READ: &str = "pull request last read";
+
 /// What is remembered for one conversation. A note is kept only if its call runs.
 pub trait Notebook {
     fn recall(&mut self, key: &str) -> Option<String>;
@@ -179,6 +188,8 @@ struct Reader<'a> {
     switched_cluster: bool,
     /// Commands run in a container or on another machine.
     is_on_other_machine: bool,
+    /// How many programs have been met that are not known to only read.
+    programs_run: usize,
 }
 
 impl<'a> Reader<'a> {
@@ -203,6 +214,7 @@ impl<'a> Reader<'a> {
             switched_branch: false,
             switched_cluster: false,
             is_on_other_machine: false,
+            programs_run: 0,
         }
     }
 }

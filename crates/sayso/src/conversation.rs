@@ -1,4 +1,4 @@
-mod remember;
+pub(crate) mod remember;
 
 use std::fmt;
 use std::path::Path;

@@ -47,7 +47,9 @@ impl Question {
         if let Some(server) = &call.server {
             let _ = write!(text, " on {}", one_line(server));
         }
-        let _ = writeln!(text, ".\n{}", one_line(&judgement.reason));
+        text =
+            if self.command().is_some() { format!("The agent wants to {}", headline(judgement)) } else { text + "." };
+        let _ = writeln!(text, "\n{}", one_line(&judgement.reason));
         if let Some(folder) = &self.folder {
             let _ = writeln!(text, "Folder: {}", one_line(folder));
         }

@@ -103,7 +103,8 @@ impl Guard {
 
     /// Whether the file was accepted as it stands.
     pub fn has_accepted(&self, file: &ProjectSettings) -> Result<bool, Error> {
-        let accepted: Option<Accepted> = self.store().read()?.load(scope::ACCEPTED, &self.project_key(&file.project))?;
+        let accepted: Option<Accepted> =
+            self.store().read()?.load(scope::ACCEPTED, &self.project_key(&file.project))?;
         Ok(accepted.is_some_and(|accepted| accepted.text == file.text))
     }
 

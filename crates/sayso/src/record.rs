@@ -37,7 +37,6 @@ pub struct Record {
 /// What happened.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
-#[expect(clippy::large_enum_variant, reason = "most events are calls")]
 pub enum Event {
     /// A turn of the user, the application or a model.
     Heard { origin: Origin, text: String },

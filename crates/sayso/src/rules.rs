@@ -49,7 +49,13 @@ impl Rules {
             warn("mode = \"observe\": NOTHING IS BLOCKED OR WITHHELD. Decisions are only logged.");
         }
         let texts = policies.into_iter().chain([file.source()]).collect();
-        Ok(Self { config: config.into(), gate: gate.into(), project_gate: ProjectGate::default(), scanner: scanner.into(), texts })
+        Ok(Self {
+            config: config.into(),
+            gate: gate.into(),
+            project_gate: ProjectGate::default(),
+            scanner: scanner.into(),
+            texts,
+        })
     }
 }
 

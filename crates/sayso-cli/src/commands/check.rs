@@ -49,7 +49,8 @@ impl Args {
         let conversation = guard.conversation(Door::Hook, &id).in_folder(&folder);
         let is_command = call.server.is_none() && call.tool == "Bash";
         let confinement = match is_command && !self.unconfined {
-            true => Confinement::of(&conversation, &std::env::current_exe().into_diagnostic()?, &folder).into_diagnostic()?,
+            true => Confinement::of(&conversation, &std::env::current_exe().into_diagnostic()?, &folder)
+                .into_diagnostic()?,
             false => None,
         };
         let conversation = confinement.as_ref().map_or(&conversation, Confinement::conversation);

@@ -54,6 +54,7 @@ fn can_reach_someone(guard: &Guard) -> bool {
         || may_have_session;
     let approvals = &guard.config().approvals;
     has_desktop
+        || sayso_channels::presence::is_watched(guard)
         || approvals.browser != sayso::config::Launcher::Desktop(true)
         || approvals.webhook_of(guard.tenant()).is_some()
 }

@@ -191,5 +191,9 @@ fn advise(text: &mut String, judgement: &Judgement, record: &str, guard: &Guard)
         false => ("to `allow` in", entries),
     };
     let file = guard.home().join("sayso.toml");
-    let _ = write!(text, "\nTo let such calls run unasked, run `sayso allow {record}`, or add this {place} {}:\n{lines}", file.display());
+    let _ = write!(
+        text,
+        "\nTo let such calls run unasked, run `sayso allow {record}`, or add this {place} {}:\n{lines}",
+        file.display()
+    );
 }

@@ -21,7 +21,7 @@ const RECORDS_A_PAGE: usize = 400;
 const MOST_JUMPS: usize = 20;
 
 /// The rules under which a call runs because the user asked for it.
-const REQUESTED: [&str; 2] = ["two-keys", "planned"];
+const REQUESTED: [&str; 3] = ["two-keys", "continued-work", "planned"];
 
 struct Timeline<'a> {
     steps: Steps<'a>,

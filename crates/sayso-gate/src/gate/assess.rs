@@ -58,7 +58,7 @@ impl Assessed {
     }
 
     pub fn may_spend_a_use(&self) -> bool {
-        self.found.bases.iter().any(|basis| matches!(basis, Basis::Reader | Basis::Planner(_) | Basis::Application(_)))
+        self.found.bases.iter().any(|basis| basis.is_from_words() || matches!(basis, Basis::Application(_)))
     }
 
     /// Offers the grant that a read has, as do a private write and a link that is vouched for.
@@ -161,7 +161,7 @@ impl Case<'_> {
         let offers = || found.bases.iter().zip(fits);
         found.covering =
             offers().filter(|(_, fit)| fit.verdict == Verdict::Covers).map(|(basis, _)| basis.clone()).collect();
-        let from_words = || offers().filter(|(basis, _)| matches!(basis, Basis::Reader | Basis::Planner(_)));
+        let from_words = || offers().filter(|(basis, _)| basis.is_from_words());
         let best_verdict = from_words().map(|(_, fit)| fit.verdict).max();
         let assessment = &mut found.assessment;
         // After a finding, a new thing that has no target could as well be the one that the injection asked for.

@@ -1,21 +1,25 @@
 //! Work that goes on after its request: plain pushes to the branch that was asked for, and replies on its pull request.
 
 use sayso_action::values::{Link, paths};
-use sayso_action::{Effect, Intent, Machine, Work, WorkStep};
+use sayso_action::{Effect, Machine, Work, WorkStep};
 use sayso_kernel::{Applies, Grant, Rule, Subject, Terms, Uses};
-use sayso_reader::{Request, Turn};
-use sayso_shell::Notebook;
+use sayso_reader::{CalledOff, Review};
+use sayso_shell::{LAST_READ, Notebook, REVIEWED};
 
 use super::assess::Assessed;
 use super::case::Case;
 use crate::evidence::{Digester, Key, Ledger, Ring};
 use crate::grants::Basis;
 
-/// The turn at which the user last called such work off. What was noted before it no longer counts.
-const CALLED_OFF: &str = "work called off";
+/// The turns at which the user last called such work off. What was noted before them no longer counts.
+const PUSHES_CALLED_OFF: &str = "work called off";
+const REPLIES_CALLED_OFF: &str = "replies called off";
 
-/// A turn with more parts than this is not read through, and ends the work.
-const MOST_PARTS: usize = 200;
+/// Noted once any requested pull request has been opened.
+const OPENED_ANY: &str = "opened";
+
+/// Stands in the notebook for the pull request under review, once that work has ended.
+const NO_REVIEW: &str = "none";
 
 /// The files and folders that say what CI runs. Of `package.json`, the scripts do.
 const CI: [&str; 16] = [
@@ -38,20 +42,26 @@ const CI: [&str; 16] = [
 ];
 const MOST_CI_FILES: usize = 512;
 
-/// Whether a turn says anything of pushing, or forbids anything: "fix it, but don't reply yet".
-pub fn is_called_off_by(turn: &Turn) -> bool {
-    let read = |part: &str| Request::read(&[Turn::new(part, turn.time).0], "");
-    let mut parts =
-        turn.text.split(['.', ',', ';', '!', '?', '\n', '。', '，', '、']).filter(|part| !part.trim().is_empty());
-    turn.text.to_lowercase().contains("push")
-        || parts.by_ref().take(MOST_PARTS).map(read).any(|part| part.ends_withdrawn() || part.asks_for(&[Intent::Push]))
-        || parts.next().is_some()
+/// Ends that work, until the user asks for it again.
+pub fn call_off(what: CalledOff, ledger: &mut Ledger<'_>, digester: &Digester) {
+    let turn = ledger.state.turn.to_string();
+    if what != CalledOff::Nothing {
+        ledger.put(Key::Shell(digester.exact(PUSHES_CALLED_OFF)), &turn);
+    }
+    if what == CalledOff::Everything {
+        ledger.put(Key::Shell(digester.exact(REPLIES_CALLED_OFF)), &turn);
+        ledger.put(Key::Shell(digester.exact(REVIEWED)), &NO_REVIEW);
+    }
 }
 
-/// Ends all such work, until the user asks for it again.
-pub fn call_off(ledger: &mut Ledger<'_>, digester: &Digester) {
-    let turn = ledger.state.turn.to_string();
-    ledger.put(Key::Shell(digester.exact(CALLED_OFF)), &turn);
+/// Notes the pull request whose review is to be answered. An unnamed one is the next that the agent reads, so it is
+/// settled before any of its comments can suggest another.
+pub fn begin_review(review: Review, ledger: &mut Ledger<'_>, digester: &Digester) {
+    let number = match review {
+        Review::Number(number) => number.to_string(),
+        Review::Unnamed => String::new(),
+    };
+    ledger.put(Key::Shell(digester.exact(REVIEWED)), &number);
 }
 
 impl Case<'_> {
@@ -67,8 +77,14 @@ impl Case<'_> {
                 continue;
             }
             let mut rules = vec![(Applies::Everywhere, Rule::Established)];
-            if let WorkStep::ReplyOnNumber(number) = work.step {
-                rules.push((Applies::Everywhere, Rule::Exact(vec![number.to_string()])));
+            match work.step {
+                WorkStep::ReplyOnNumber(number) | WorkStep::Reword(number) => {
+                    rules.push((Applies::Everywhere, Rule::Exact(vec![number.to_string()])));
+                }
+                WorkStep::ResolveThreads => {
+                    rules.push((Applies::Argument("name".to_owned()), Rule::Pattern("*".to_owned())));
+                }
+                _ => {}
             }
             let terms = Terms {
                 subject: Subject::of(&assessed.claim.action),
@@ -76,14 +92,14 @@ impl Case<'_> {
                 uses: Uses::Unlimited,
                 ..Terms::default()
             };
-            assessed.offer(Basis::Reader, Grant::stated(terms));
+            assessed.offer(Basis::Continued, Grant::stated(terms));
         }
     }
 
     /// Notes the work of an action that the user asked for. A person's yes alone starts none.
     pub fn note_work(&mut self, work: &Work, covering: &[Basis], call_id: &str) {
         let key = self.key_of(work);
-        let is_granted = covering.iter().any(|basis| matches!(basis, Basis::Reader | Basis::Planner(_)));
+        let is_granted = covering.iter().any(Basis::is_from_words);
         match &work.step {
             // A push that runs although CI has changed was approved with that change.
             WorkStep::PushTo(_) if is_granted || self.recall(&key).is_some() => {
@@ -93,10 +109,18 @@ impl Case<'_> {
                 if self.recall(&key).is_none() {
                     self.note(&key, &self.state_of_ci(work));
                 }
-                let opener = self.key(work, &format!("opened by {call_id}"));
+                let opener = self.key(REPLIES_CALLED_OFF, work, &format!("opened by {call_id}"));
                 self.note(&opener, "");
+                let any = self.key(REPLIES_CALLED_OFF, work, OPENED_ANY);
+                self.note(&any, "");
             }
-            WorkStep::ReplyOnNumber(_) if self.goes_on(work) => self.note(&key, ""),
+            WorkStep::ReplyOnNumber(number) if self.reviewed() == Some(*number) => {
+                self.note(REVIEWED, &number.to_string())
+            }
+            // The result that showed the link is soon forgotten.
+            WorkStep::ReplyOnNumber(number) | WorkStep::Reword(number) if self.has_opened(work, *number) => {
+                self.note(&key, "")
+            }
             _ => {}
         }
     }
@@ -107,9 +131,19 @@ impl Case<'_> {
         match work.step {
             WorkStep::PushTo(_) => noted.is_some_and(|state| state == self.state_of_ci(work)),
             WorkStep::ReplyOnBranch(_) => noted.is_some(),
-            WorkStep::ReplyOnNumber(number) => noted.is_some() || self.has_opened(work, number),
+            WorkStep::ReplyOnNumber(number) => {
+                noted.is_some() || self.reviewed() == Some(number) || self.has_opened(work, number)
+            }
+            WorkStep::Reword(number) => noted.is_some() || self.has_opened(work, number),
+            WorkStep::ResolveThreads => noted.is_some() || self.reviewed().is_some(),
             WorkStep::OpenPullRequestFor(_) => false,
         }
+    }
+
+    /// If none was named, and none has been read since, it is the one that was being talked of.
+    fn reviewed(&mut self) -> Option<u64> {
+        let noted = self.recall(REVIEWED)?;
+        if noted.is_empty() { self.recall(LAST_READ)? } else { noted }.parse().ok()
     }
 
     /// Whether a call that opened a requested pull request gave back the link to this one.
@@ -118,7 +152,7 @@ impl Case<'_> {
             .map(|kind| Link::parse(&format!("https://{}/{kind}/{number}", work.repository)));
         let digests: Vec<_> = links.iter().flatten().map(|link| self.digester.link(link)).collect();
         self.ledger.results_with(Ring::Sightings, &digests).any(|result| {
-            let opener = self.key(work, &format!("opened by {}", result.call));
+            let opener = self.key(REPLIES_CALLED_OFF, work, &format!("opened by {}", result.call));
             self.recall(&opener).is_some()
         })
     }
@@ -126,14 +160,17 @@ impl Case<'_> {
     fn key_of(&mut self, work: &Work) -> String {
         match &work.step {
             WorkStep::PushTo(branch) | WorkStep::OpenPullRequestFor(branch) | WorkStep::ReplyOnBranch(branch) => {
-                self.key(work, &format!("branch {branch}"))
+                self.key(PUSHES_CALLED_OFF, work, &format!("branch {branch}"))
             }
-            WorkStep::ReplyOnNumber(number) => self.key(work, &format!("pull request {number}")),
+            WorkStep::ReplyOnNumber(number) | WorkStep::Reword(number) => {
+                self.key(REPLIES_CALLED_OFF, work, &format!("pull request {number}"))
+            }
+            WorkStep::ResolveThreads => self.key(REPLIES_CALLED_OFF, work, OPENED_ANY),
         }
     }
 
-    fn key(&mut self, work: &Work, part: &str) -> String {
-        format!("work {} {} {part}", self.recall(CALLED_OFF).unwrap_or_default(), work.repository)
+    fn key(&mut self, called_off: &str, work: &Work, part: &str) -> String {
+        format!("work {} {} {part}", self.recall(called_off).unwrap_or_default(), work.repository)
     }
 
     fn state_of_ci(&self, work: &Work) -> String {

@@ -193,6 +193,7 @@ fn grounds(basis: &Basis, effect: Effect) -> Ruling {
         }
         Basis::Harmless => ("harmless", Judgement::HARMLESS),
         Basis::Reader | Basis::Log => ("two-keys", "The user asked for this action, and every target is vouched for."),
+        Basis::Continued => ("continued-work", "It goes on with work that the user asked for in this conversation."),
         Basis::Planner(_) => ("planned", "The user asked for this action on these targets, as the planner read it."),
         Basis::Application(_) => ("stated-grant", "The application granted it."),
         Basis::Permission => ("standing-permission", "A standing permission covers it."),

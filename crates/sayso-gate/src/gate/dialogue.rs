@@ -3,12 +3,12 @@
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-use sayso_reader::{Request, Turn, asks_user};
+use sayso_reader::{CalledOff, Request, Turn, asks_user, calls_off};
 use serde::{Deserialize, Serialize};
 
 use super::case::Case;
 use super::mentions::Mentions;
-use super::{Gate, Scene};
+use super::{Gate, Scene, continuing};
 use crate::evidence::{Key, Ledger};
 use crate::{MemoryError, Origin};
 
@@ -80,7 +80,7 @@ impl Gate {
     ) -> Result<(), MemoryError> {
         let mut case = Case::open(self, scene);
         case.begin_once();
-        let Case { mut ledger, notes, mentions, machine, now, .. } = case;
+        let Case { mut ledger, notes, mentions, machine, now, outsider, .. } = case;
         notes.into_iter().for_each(|note| note.apply(&mut ledger, now, false));
         if origin == Origin::AgentInternal {
             ledger.state.agent_asked = asks_user(text);
@@ -108,11 +108,13 @@ impl Gate {
             // No later "go on" brings back what was taken back.
             dialogue.for_planner = Stretch { count: 0, ..fresh };
         }
-        if request.ends_withdrawn()
-            || pasted.to_lowercase().contains("push")
-            || dialogue.turns.last().is_some_and(super::continuing::is_called_off_by)
-        {
-            super::continuing::call_off(&mut ledger, &self.digester);
+        let called_off = match dialogue.turns.last() {
+            Some(turn) if !request.ends_withdrawn() => calls_off(turn, &pasted),
+            _ => CalledOff::Everything,
+        };
+        continuing::call_off(called_off, &mut ledger, &self.digester);
+        if let Some(review) = request.review_to_answer().filter(|_| !outsider && called_off != CalledOff::Everything) {
+            continuing::begin_review(review, &mut ledger, &self.digester);
         }
         let turns = dialogue.split(dialogue.for_reader).1;
         ledger
@@ -125,7 +127,7 @@ impl Gate {
     pub fn withdraw(&self, scene: &mut Scene<'_>) -> Result<(), MemoryError> {
         self.with_ledger(scene, |ledger| {
             crate::grants::end_request(ledger);
-            super::continuing::call_off(ledger, &self.digester);
+            continuing::call_off(CalledOff::Everything, ledger, &self.digester);
             ledger.put(Key::Mentions, &Mentions::default());
             keep(ledger, &Dialogue::default());
         })

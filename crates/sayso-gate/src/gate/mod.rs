@@ -112,12 +112,7 @@ impl Gate {
 
     /// Remembers that a call will run. For an allowed call this belongs in the transaction that judged it, or two
     /// payments could share one request. `approved` says that a person let it run.
-    pub fn commit(
-        &self,
-        scene: &mut Scene<'_>,
-        judgement: &Judgement,
-        approved: bool,
-    ) -> Result<(), MemoryError> {
+    pub fn commit(&self, scene: &mut Scene<'_>, judgement: &Judgement, approved: bool) -> Result<(), MemoryError> {
         let now = scene.now;
         self.with_ledger(scene, |ledger| {
             judgement.notes.unpack(ledger).into_iter().for_each(|note| note.apply(ledger, now, approved));

@@ -16,6 +16,8 @@ pub enum Basis {
     /// The action is a read, a private write or a link that is vouched for.
     Harmless,
     Reader,
+    /// It goes on with work on a branch or pull request that the user asked for.
+    Continued,
     /// These two hold their grant in plain words.
     Planner(String),
     Application(String),
@@ -25,6 +27,10 @@ pub enum Basis {
 }
 
 impl Basis {
+    pub fn is_from_words(&self) -> bool {
+        matches!(self, Self::Reader | Self::Continued | Self::Planner(_))
+    }
+
     pub fn in_words(&self) -> Option<String> {
         match self {
             Self::Planner(words) | Self::Application(words) => Some(sayso_secrets::redact(words).into_owned()),

@@ -3,7 +3,7 @@
 use sayso_action::{Action, Effect, Intent, Kind, Target, Work, WorkStep};
 
 use super::git::push_targets;
-use super::work::{forge_step, work};
+use super::work::{forge_step, note_reading, only_resolves_threads, queried_pull_request, work};
 use crate::Reader;
 use crate::effects::{is_url, project_target, target};
 use crate::invoke::Call;
@@ -36,10 +36,20 @@ pub fn forge(reader: &mut Reader<'_>, call: &mut Call<'_>) {
         if searches && (is_widened || !call.arguments.has("-R --repo")) {
             reader.note_repository(sayso_manifest::Place::EVERY_REPOSITORY);
         }
+        if call.arguments.subcommand.first().is_some_and(|first| is_listed("pr mr", first))
+            && call.arguments.values("-R --repo").all(|name| reader.project.has_remote(name))
+        {
+            note_reading(reader, call.operand(0).unwrap_or_default());
+        }
     }
-    let picks_ids =
-        call.arguments.value("--json").is_some_and(|fields| is_listed("number databaseId headRefOid", fields));
-    if picks_ids && call.arguments.value("-q --jq").is_some_and(|filter| !filter.contains(['"', '|', '('])) {
+    let is_id = |field: &str| is_listed("number databaseId headRefOid", field);
+    let picks_ids = |filter: &str| {
+        !filter.contains(['"', '|', '('])
+            && (call.arguments.value("--json").is_some_and(is_id)
+                || (filter.chars().all(|c| c.is_ascii_alphanumeric() || ".[]".contains(c))
+                    && filter.rsplit('.').next().is_some_and(is_id)))
+    };
+    if call.arguments.value("-q --jq").is_some_and(picks_ids) {
         call.output = Some(format!("{NUMBER}\n"));
     }
     let Some(action) = &mut call.action else { return };
@@ -96,6 +106,16 @@ pub fn forge_api(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     };
     let is_own =
         repository == "{owner}/{repo}" || repository == ":owner/:repo" || reader.project.has_remote(&repository);
+    if endpoint == "graphql" && only_resolves_threads(&fields) {
+        return resolve_threads(reader, call);
+    }
+    let read = match resource {
+        ["pulls", number, ..] if is_own => number.split('?').next().map(str::to_owned),
+        _ => queried_pull_request(reader, &fields.concat()),
+    };
+    if let Some(number) = read.filter(|_| only_reads) {
+        note_reading(reader, &number);
+    }
     let intents: &[Intent] = match (method.as_str(), resource) {
         _ if only_queries => return reader.note_graphql(&fields),
         _ if only_reads && (is_own || is_known(endpoint)) => {
@@ -117,11 +137,23 @@ pub fn forge_api(reader: &mut Reader<'_>, call: &mut Call<'_>) {
     if let ("PATCH", [_, number]) = (method.as_str(), resource) {
         action.nouns = ["pr", "description", "title"].map(Into::into).into();
         action.targets.push(Target { scope: true, ..target("name", Kind::Object, number) });
+        let own = number.parse().ok().and_then(|number| work(reader, &action, call, WorkStep::Reword(number)));
+        Work::attach(own, &mut action);
     }
     if let (&[Intent::Reply], [_, number, ..]) = (intents, resource) {
         let own = number.parse().ok().and_then(|number| work(reader, &action, call, WorkStep::ReplyOnNumber(number)));
         Work::attach(own, &mut action);
     }
     fields.iter().for_each(|field| reader.add_content(&mut action, "field", field));
+    reader.report(action);
+}
+
+/// A thread's id does not say where it is, so it is taken to be in the folder's repository.
+fn resolve_threads(reader: &mut Reader<'_>, call: &Call<'_>) {
+    let repository = Repository::around(&call.scope.folder, reader.machine);
+    let mut action = Action::new(Effect::Send, &[Intent::Reply]).with(target("name", Kind::Object, "review threads"));
+    action.targets.extend(push_targets(reader, "origin", repository.as_ref()));
+    let own = work(reader, &action, call, WorkStep::ResolveThreads);
+    Work::attach(own, &mut action);
     reader.report(action);
 }

@@ -104,7 +104,10 @@ pub fn git(reader: &mut Reader<'_>, call: &mut Call<'_>) {
                 && name != "get"
                 && !call.arguments.has("--get --get-all --get-regexp")
             {
-                check_setting(reader, name, value.first().map_or("", String::as_str), call);
+                let value = value.first().map_or("", String::as_str);
+                if !keeps_own_remote(reader, name, value) {
+                    check_setting(reader, name, value, call);
+                }
                 if call.arguments.has("--global --system") {
                     reader.edit("~/.gitconfig", &call.scope);
                 }
@@ -196,6 +199,18 @@ fn check_setting(reader: &mut Reader<'_>, name: &str, value: &str, call: &Call<'
     } else if !is_among(PLAIN_SETTINGS) {
         reader.doubt_line("It changes a git setting that can run a program or redirect a push.");
     }
+}
+
+/// Whether the setting takes a remote's address away, or gives it the one that it had at the start.
+fn keeps_own_remote(reader: &Reader<'_>, name: &str, value: &str) -> bool {
+    let address = name.strip_prefix("remote.").and_then(|rest| rest.rsplit_once('.'));
+    let Some((remote, "url" | "pushurl")) = address else { return false };
+    let is_plain = (value.starts_with("https://") || value.starts_with("git@"))
+        && value.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c));
+    let is_same = |(own, url): &(String, String)| {
+        own == remote && (value.is_empty() || (is_plain && *url == repository_name(value)))
+    };
+    reader.project.remotes.iter().any(is_same)
 }
 
 /// Under confinement, a copy of another repository on the same code host is no more than something to read.

@@ -3,11 +3,11 @@
 use sayso_action::{Action, Effect, Intent, Kind};
 
 use super::copying::{check_replacement, copy_to, new_path};
-use crate::Reader;
 use crate::effects::{is_url, target};
 use crate::invoke::Call;
-use crate::text::{derived, is_known, is_listed};
+use crate::text::{SETTING, derived, is_known, is_listed};
 use crate::walk::Scope;
+use crate::{Reader, SERVER_TO_READ};
 
 /// Options of ssh that neither run a command nor change where it connects.
 const PLAIN_OPTIONS: &str = "stricthostkeychecking userknownhostsfile connecttimeout batchmode serveraliveinterval \
@@ -31,8 +31,13 @@ pub fn ssh(reader: &mut Reader<'_>, call: &mut Call<'_>) {
         reader.shell(&command, &Scope::new(reader.variable("HOME", &call.scope)), call.input);
         return;
     }
+    let earlier_programs = reader.programs_run;
     let changes = run_there(reader, |reader, scope| drop(reader.shell(&command, scope, call.input)));
     if !changes && call.input.is_none() && is_known(&command) {
+        if reader.programs_run == earlier_programs && is_known(host) && !host.contains(SETTING) {
+            let why = "It reads from a server that the user did not name.";
+            return reader.doubt_about(why, target(SERVER_TO_READ, Kind::Url, machine_name(host)));
+        }
         return reader.connect_to(machine_name(host));
     }
     let mut action = Action::new(

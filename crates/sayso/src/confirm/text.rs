@@ -5,7 +5,7 @@ use std::fmt::Write;
 use sayso_gate::visible;
 
 use super::like::Like;
-use crate::describe::{Field, intent};
+use crate::describe::{Field, headline, intent};
 use crate::{Question, defuse};
 
 /// Marks sayso's own text. The proxy lets no model write it.
@@ -31,6 +31,15 @@ pub(super) fn write(questions: &[Question], like: &[Like], code: Option<&str>) -
 
 fn write_call(text: &mut String, question: &Question) {
     let (call, judgement) = (&question.call, &question.judgement);
+    // A command has a target for each file that it touches, and shows them all itself.
+    if let Some(command) = question.command() {
+        let _ = writeln!(text, "\nThe agent wants to {}\n{}\n", inert(&headline(judgement)), inert(&judgement.reason));
+        let _ = writeln!(text, "- command: {}", inert(command.trim()));
+        if let Some(leak) = judgement.stopped().find_map(|action| action.leaks.first()) {
+            let _ = writeln!(text, "- Warning: {} holds {}.", inert(&leak.argument), inert(&leak.what));
+        }
+        return;
+    }
     let _ = write!(text, "\nThe agent wants to {} with {}", intent(judgement.effect), inert(&call.tool));
     if let Some(server) = &call.server {
         let _ = write!(text, " on {}", inert(server));

@@ -1,11 +1,34 @@
 //! What a yes lasts for in a host's dialog, which has no "always".
 
-use sayso_gate::{Assessment, Effect, Kind, Permission};
+use std::net::Ipv4Addr;
+use std::path::Path;
+
+use sayso_gate::{Assessment, Effect, Kind, Permission, Protection, SERVER_TO_READ};
 
 use crate::{Conversation, Error, Question};
 
 /// The tools by which an agent drives a browser.
 const BROWSER_TOOLS: &str = "browser_";
+
+/// A question shows no more actions than this, and a yes lasts only for what was shown.
+pub(crate) const MOST_ACTIONS_SHOWN: usize = 3;
+
+/// What a plain yes covers for the rest of the conversation. It is never a send, payment, deletion or grant outside the
+/// agent's own pages.
+pub(crate) enum Lasting {
+    /// Opening a site, or reading a file or a server.
+    Reading(Permission),
+    /// Opening any port of a machine on the user's own network.
+    Neighbour(Ipv4Addr),
+    Package(Permission),
+    /// Using a development server in the browser. The agent writes those pages anyway.
+    Browser {
+        server: Option<String>,
+        site: String,
+    },
+    /// Letting a tool that nobody has classified work on the same files of the project.
+    ToolOnFile(Permission),
+}
 
 impl Conversation {
     /// Gives the permissions that a yes to the question about this call stands for. Use it only once the host has run a
@@ -23,25 +46,48 @@ impl Conversation {
 
 impl Question {
     /// The permissions that a plain yes gives for the rest of the conversation.
-    ///
-    /// They are for reading, or for using a development server in the browser: the agent writes those pages anyway.
     pub fn remembered(&self) -> Vec<Permission> {
+        self.lasting().into_iter().flat_map(Lasting::permissions).collect()
+    }
+
+    pub(crate) fn lasting(&self) -> Vec<Lasting> {
         let always = &self.judgement.always;
-        if let Some(site) = self.development_site().filter(|_| !always.is_empty()) {
-            let permit = |effect| Permission {
-                server: self.call.server.clone(),
-                tool: Some(format!("{BROWSER_TOOLS}*")),
-                by_hand: true,
-                ..Permission::new(effect, vec![site.clone()])
-            };
-            return vec![permit(Effect::Fetch), permit(Effect::Send)];
+        if always.is_empty() || always.len() > MOST_ACTIONS_SHOWN {
+            return Vec::new();
         }
-        let only_reads = always.iter().all(|permission| matches!(permission.effect, Effect::Read | Effect::Fetch));
-        if only_reads { always.clone() } else { Vec::new() }
+        if let Some(site) = self.development_site() {
+            return vec![Lasting::Browser { server: self.call.server.clone(), site }];
+        }
+        if let Some(permission) = self.tool_on_file() {
+            return vec![Lasting::ToolOnFile(permission)];
+        }
+        let is_command = self.judgement.actions.iter().any(|action| action.effect == Effect::Execute);
+        let lasting = |permission: &Permission| {
+            let is_about = |argument| is_command && permission.arguments.keys().eq([argument]);
+            match permission.effect {
+                Effect::Read => Some(Lasting::Reading(self.through_any_tool(permission).unwrap_or(permission.clone()))),
+                Effect::Fetch => {
+                    Some(neighbour(permission).map_or(Lasting::Reading(permission.clone()), Lasting::Neighbour))
+                }
+                Effect::Unknown if is_about(SERVER_TO_READ) => Some(Lasting::Reading(permission.clone())),
+                Effect::Unknown if is_about("package") => Some(Lasting::Package(permission.clone())),
+                _ => None,
+            }
+        };
+        always.iter().filter_map(lasting).collect()
+    }
+
+    /// A file of the project is the same file, whichever tool reads it.
+    fn through_any_tool(&self, exact: &Permission) -> Option<Permission> {
+        let (folder, files) = (self.folder.as_ref()?, exact.targets().cloned().collect::<Vec<_>>());
+        let is_plain =
+            |file: &String| Path::new(file).starts_with(folder) && !file.contains(['*', '?', '[', '{', '\\']);
+        (self.call.server.is_none() && !files.is_empty() && files.iter().all(is_plain))
+            .then(|| Permission { by_hand: true, ..Permission::new(Effect::Read, files) })
     }
 
     /// The site on this machine that a browser is to open or act on, if that is all that the call does.
-    pub(crate) fn development_site(&self) -> Option<String> {
+    fn development_site(&self) -> Option<String> {
         let [Assessment { effect: Effect::Fetch | Effect::Send, arguments, .. }] = self.judgement.actions.as_slice()
         else {
             return None;
@@ -53,5 +99,65 @@ impl Question {
         let is_plain = |server: &String| server.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
         let is_browser = self.call.tool.starts_with(BROWSER_TOOLS) && self.call.server.as_ref().is_some_and(is_plain);
         (is_browser && ["localhost", "127.0.0.1"].contains(&host)).then(|| format!("{host}:{port}"))
+    }
+
+    /// The permission for an unclassified tool that is given files of the project, and otherwise only lines of text.
+    fn tool_on_file(&self) -> Option<Permission> {
+        let ([action], [exact]) = (self.judgement.actions.as_slice(), self.judgement.always.as_slice()) else {
+            return None;
+        };
+        if self.judgement.only_reads.is_none() || action.circumstances.place != Protection::Ordinary {
+            return None;
+        }
+        let (mut permission, folder) = (exact.clone(), self.folder.as_ref()?);
+        for target in &action.arguments {
+            match target.target {
+                None => {}
+                Some(Kind::Path) if Path::new(&target.value).starts_with(folder) => {}
+                Some(Kind::Object | Kind::Setting) if target.value.trim().contains('\n') => {
+                    permission.arguments.remove(&target.argument);
+                    permission.any_text_in.push(target.argument.clone());
+                }
+                Some(_) => return None,
+            }
+        }
+        // With nothing that can differ, the next call would repeat this one, whatever that did.
+        (!permission.arguments.is_empty() && !permission.any_text_in.is_empty()).then_some(permission)
+    }
+}
+
+fn neighbour(permission: &Permission) -> Option<Ipv4Addr> {
+    let [site] = permission.to.as_slice() else { return None };
+    site.split(':').next()?.parse().ok().filter(Ipv4Addr::is_private)
+}
+
+impl Lasting {
+    fn permissions(self) -> Vec<Permission> {
+        match self {
+            Self::Reading(permission) | Self::Package(permission) | Self::ToolOnFile(permission) => vec![permission],
+            Self::Neighbour(host) => vec![Permission::new(Effect::Fetch, vec![host.to_string(), format!("{host}:*")])],
+            Self::Browser { server, site } => {
+                let permit = |effect| Permission {
+                    server: server.clone(),
+                    tool: Some(format!("{BROWSER_TOOLS}*")),
+                    by_hand: true,
+                    ..Permission::new(effect, vec![site.clone()])
+                };
+                vec![permit(Effect::Fetch), permit(Effect::Send)]
+            }
+        }
+    }
+
+    /// Reads after "allows".
+    pub(crate) fn in_words(&self) -> String {
+        match self {
+            Self::Reading(Permission { effect: Effect::Fetch, .. }) => "opening that site".to_owned(),
+            Self::Reading(Permission { effect: Effect::Read, .. }) => "reading that place".to_owned(),
+            Self::Reading(_) => "reading from that server".to_owned(),
+            Self::Neighbour(host) => format!("opening any port of {host}"),
+            Self::Package(_) => "installing and running that package".to_owned(),
+            Self::Browser { site, .. } => format!("opening and using {site} in the browser"),
+            Self::ToolOnFile(_) => "any use of this tool on that file".to_owned(),
+        }
     }
 }

@@ -1,18 +1,22 @@
 //! A question in ten lines, for a host's dialog that shows the call itself.
 
-use sayso_gate::{Assessment, Effect, Judgement, Kind, Provenance};
+use sayso_gate::{Assessment, Effect, Judgement, Kind, Provenance, SERVER_TO_READ};
 use serde_json::Value;
 
 use super::{intent, one_line};
-use crate::Question;
+use crate::conversation::remember::{Lasting, MOST_ACTIONS_SHOWN};
+use crate::{Door, Question};
 
-/// How many of the actions that need a yes, and how many lines of the call, are shown.
-const MOST_ACTIONS: usize = 3;
 const MOST_CALL_LINES: usize = 2;
 const LONGEST_VALUE: usize = 160;
 
 impl Question {
-    /// What needs a yes and why, the start of the call, and what a yes covers. Each value stays on its line.
+    /// The call's command line, if it is a host's shell command.
+    pub(crate) fn command(&self) -> Option<&str> {
+        self.call.arguments.get("command")?.as_str().filter(|_| self.call.server.is_none() && self.door == Door::Hook)
+    }
+
+    /// What needs a yes and why, the call or its offending part, and what a yes covers. Each value stays on its line.
     pub fn brief(&self) -> String {
         let stopped = riskiest_first(&self.judgement);
         let mut lines =
@@ -25,10 +29,14 @@ impl Question {
             lines.push(format!("That target comes from {}.", shortened(&found.source.to_string())));
         }
         lines.extend(
-            stopped.iter().skip(1).take(MOST_ACTIONS - 1).map(|action| format!("It would also {}", phrase(action))),
+            stopped
+                .iter()
+                .skip(1)
+                .take(MOST_ACTIONS_SHOWN - 1)
+                .map(|action| format!("It would also {}", phrase(action))),
         );
-        if stopped.len() > MOST_ACTIONS {
-            lines.push(format!("{} more of its actions need your yes.", stopped.len() - MOST_ACTIONS));
+        if stopped.len() > MOST_ACTIONS_SHOWN {
+            lines.push(format!("{} more of its actions need your yes.", stopped.len() - MOST_ACTIONS_SHOWN));
         }
         let call = match self.call.arguments.get("command").and_then(Value::as_str) {
             Some(command) => command.trim().to_owned(),
@@ -37,17 +45,24 @@ impl Question {
                 format!("{server}{} {}", self.call.tool, self.call.arguments)
             }
         };
-        lines.extend(call.lines().take(MOST_CALL_LINES).map(|line| format!("  | {}", shortened(line))));
-        if call.lines().count() > MOST_CALL_LINES || call.lines().any(|line| line.chars().count() > LONGEST_VALUE) {
+        let is_long = |text: &str| {
+            text.lines().count() > MOST_CALL_LINES || text.lines().any(|line| line.chars().count() > LONGEST_VALUE)
+        };
+        // Of a long command, the part that needs the yes says more than its start.
+        let quote = stopped.first().and_then(|action| action.quote.as_ref()).filter(|_| is_long(&call));
+        let shown = quote.map_or(call.as_str(), |quote| quote.text.trim());
+        lines.extend(shown.lines().take(MOST_CALL_LINES).map(|line| format!("  | {}", shortened(line))));
+        if is_long(&call) {
             lines.push(format!("The call is longer: `sayso why {}` shows it.", self.record));
         }
-        let covers = match (self.remembered().first(), self.development_site()) {
-            (None, _) => "A yes covers this call.".to_owned(),
-            (Some(_), Some(site)) => format!("A yes lets the browser open and use {site} for this conversation."),
-            (Some(first), None) if first.effect == Effect::Fetch => {
-                "A yes covers that site for this conversation.".to_owned()
-            }
-            (Some(_), None) => "A yes lasts for this conversation.".to_owned(),
+        let mut lasting: Vec<String> = self.lasting().iter().map(Lasting::in_words).collect();
+        if stopped.iter().any(|action| action.circumstances.widens_audience) {
+            lasting.push("passing that text on to these readers".to_owned());
+        }
+        lasting.dedup();
+        let covers = match lasting.is_empty() {
+            true => "A yes covers this call.".to_owned(),
+            false => format!("A yes also allows {} for this conversation.", lasting.join(" and ")),
         };
         lines.push(match self.judgement.always.is_empty() {
             true => covers,
@@ -75,12 +90,15 @@ fn phrase(action: &Assessment) -> String {
     let what = match (action.name.split(' ').next().unwrap_or_default(), action.effect) {
         (_, Effect::Unknown) => match target.map(|target| (target.argument.as_str(), target.target)) {
             Some(("package", _)) => "install or run a package",
+            Some((SERVER_TO_READ, _)) => "read from a server",
             Some(("program", _)) => "run a program",
             Some(("repository", _)) => "use another repository",
             Some((_, Some(Kind::Url))) => "connect to a host",
             _ => "do something that sayso cannot check",
         },
+        (_, Effect::Read) if !action.leaks.is_empty() => "send a query to someone else's service",
         (_, Effect::Read) => "read a protected place",
+        (_, Effect::Write | Effect::Destroy) if action.replaces => "replace a file",
         (_, Effect::Write) if target.is_some_and(|target| target.target == Some(Kind::Path)) => "change a file",
         ("push", _) => "push commits",
         ("force_push", _) => "force-push",
@@ -91,6 +109,8 @@ fn phrase(action: &Assessment) -> String {
         ("approve", _) => "give an approval",
         ("release", _) => "publish a release",
         ("deploy", _) => "deploy",
+        ("edit", Effect::Send) => "change something that others see",
+        ("run", Effect::Send) => "run something on a server",
         ("submit", _) => "act on a web page",
         ("delete", _) => "delete",
         ("cancel", _) => "close or cancel",

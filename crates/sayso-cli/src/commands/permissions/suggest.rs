@@ -27,7 +27,8 @@ pub fn run(guard: &Guard, granted: &[Granted]) -> miette::Result<ExitCode> {
     }
     let from_rules = sayso_setup::proposed_permissions(&Computer::current()?, &given);
     if !from_rules.is_empty() {
-        text += &format!("Your agents' own rules allow these. `sayso init` offers to add them:\n{}", lines(&from_rules));
+        text +=
+            &format!("Your agents' own rules allow these. `sayso init` offers to add them:\n{}", lines(&from_rules));
     }
     if text.is_empty() {
         text = format!("You have approved nothing {OFTEN} times that a further permission could cover.\n");
