@@ -422,7 +422,7 @@ impl Step<'_> {
     }
 
     fn refused_call(&self, Question { call, judgement, folder, .. }: &Question) -> crate::RefusedCall {
-        let logged = self.guard.judgement_for_log(judgement);
+        let logged = self.guard.judgement_for_log(call, judgement);
         crate::RefusedCall {
             arguments: self.guard.call_for_log(call, Some(judgement)).arguments,
             targets: logged.arguments().filter(|it| it.target.is_some()).map(|it| it.value.clone()).collect(),
