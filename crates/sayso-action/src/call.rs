@@ -42,4 +42,6 @@ pub struct Observation<'a> {
     pub structured: Option<&'a str>,
     /// The passages that the scanner withheld.
     pub withheld: &'a [&'a str],
+    /// It is a failed call's error, which may repeat whatever the model gave the tool.
+    pub is_error: bool,
 }

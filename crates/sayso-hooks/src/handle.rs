@@ -303,8 +303,8 @@ impl<'a> Handler<'a> {
             self.remember_yes(&call)?;
         }
         self.conversation.settle(&call.id, Outcome::Failed)?;
-        let from = Sender { server: call.server.as_deref(), ..Sender::default() };
-        let observed = self.conversation.observe_json(from, self.event.error.map_or("null", RawValue::get))?;
+        let observed =
+            self.conversation.observe_error(call.server.as_deref(), self.event.error.map_or("null", RawValue::get))?;
         Ok(if withholds(&observed) { Reply::Warn } else { Reply::NoObjection })
     }
 

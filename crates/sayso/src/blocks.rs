@@ -59,7 +59,8 @@ impl Conversation {
     /// Records that an allowed call failed, and gives its error `message` as the model may see it.
     pub fn fail(&self, call_id: &str, message: &str) -> Result<String, Error> {
         self.settle(call_id, Outcome::Failed)?;
-        Ok(self.quarantine(call_id, self.observe_loose(message)?.into())?.into_owned())
+        let shown: String = serde_json::from_str(&self.observe_error(None, &serde_json::to_string(message)?)?.text)?;
+        Ok(self.quarantine(call_id, shown.into())?.into_owned())
     }
 
     /// Decides `call`, gives its arguments to `tool` only if it may run, and scans what comes back.

@@ -20,6 +20,8 @@ pub(crate) struct Sifted<'a> {
     pub masks: Option<Arc<Masks>>,
     /// The files that the message's call read, if there are suspects.
     pub files: Vec<String>,
+    /// The message is a failed call's error.
+    pub is_error: bool,
 }
 
 /// A string with findings, or with a secret in it.

@@ -56,6 +56,14 @@ impl Conversation {
         Ok(Observed { text: splice(raw, edits), findings })
     }
 
+    /// Like [`observe_json`](Self::observe_json), for the error of a call that has been [settled](Self::settle).
+    pub fn observe_error<'a>(&self, server: Option<&str>, raw: &'a str) -> Result<Observed<'a>, Error> {
+        let from = Sender { server, ..Sender::default() };
+        let sifted = Sifted { is_error: true, ..self.sift(from, raw, json::each_string(raw))? };
+        let (edits, findings) = self.inspect(from, raw, sifted)?;
+        Ok(Observed { text: splice(raw, edits), findings })
+    }
+
     /// Like [`observe_json`](Self::observe_json), as [`admit_batched`](Self::admit_batched) is like `admit`.
     pub async fn observe_json_batched<'a>(&self, from: Sender<'_>, raw: &'a str) -> Result<Observed<'a>, Error> {
         let sifted = self.sift(from, raw, json::each_string(raw))?;
@@ -144,7 +152,7 @@ impl Step<'_> {
     /// Shows a scanned message to the gate, and logs it.
     pub(crate) fn take_in(&self, from: Sender<'_>, message: &str, sifted: Sifted<'_>) -> Result<Inspected, Error> {
         let (scanner, echoes) = (self.guard.scanner(), self.guard.shared.echoes.finder());
-        let Sifted { texts, mut suspects, masks, files } = sifted;
+        let Sifted { texts, mut suspects, masks, files, is_error } = sifted;
         let own = self.conversation.folder().map(|folder| OwnInstructions::among(&files, folder)).unwrap_or_default();
         let state = from.call_id.map(|id| self.close_call(id, Outcome::Returned)).transpose()?.flatten();
         let (tool, called) = state.map(|state| (Some(state.tool), state.server)).unwrap_or_default();
@@ -171,6 +179,7 @@ impl Step<'_> {
             call_id: from.call_id,
             texts: &texts,
             structured: structured.as_deref(),
+            is_error,
             withheld: &withheld.iter().map(|(_, text)| *text).collect::<Vec<_>>(),
         };
         self.gate(|gate, scene| gate.observe(scene, &observation))?;

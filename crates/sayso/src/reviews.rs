@@ -86,7 +86,7 @@ impl Step<'_> {
             return self.store.save(scope::REVIEW, passage.id.as_bytes(), passage, self.log_expiry());
         }
         self.queue_for_review(passage)?;
-        let finding = Observation { call_id: None, texts: &[], structured: None, withheld: &[&passage.text] };
+        let finding = Observation { call_id: None, texts: &[], withheld: &[&passage.text], ..Observation::default() };
         self.gate(|gate, scene| gate.observe(scene, &finding))
     }
 }

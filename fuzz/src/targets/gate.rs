@@ -62,7 +62,8 @@ impl Chat {
 
     fn gets(mut self, tool: &str, arguments: Value, result: &str) -> Self {
         assert!(self.allows(tool, arguments));
-        let observation = Observation { call_id: Some(tool), texts: &[result], structured: None, withheld: &[] };
+        let observation =
+            Observation { call_id: Some(tool), texts: &[result], withheld: &[], ..Observation::default() };
         GATE.observe(&mut self.scene(), &observation).unwrap();
         self
     }

@@ -21,7 +21,7 @@ pub struct Observer<'a, 'm> {
 
 impl Observer<'_, '_> {
     pub fn observe(&mut self, now: u64) {
-        let Observation { call_id, texts, withheld, .. } = *self.observation;
+        let Observation { call_id, texts, withheld, is_error, .. } = *self.observation;
         let expected = call_id.and_then(|id| self.ledger.get_sealed::<Expected>(Key::Call(self.digester.exact(id))));
         let expected = expected.unwrap_or_else(|| Expected { tool: "a server".to_owned(), ..Expected::default() });
         let call = call_id.unwrap_or_default();
@@ -33,7 +33,7 @@ impl Observer<'_, '_> {
             (Ring::Secrets, evidence::secrets_in(texts, self.digester)),
         ];
         for (ring, digests) in rings.into_iter().filter(|(_, digests)| !digests.is_empty()) {
-            self.ledger.push(ring, &Sightings::new(call, &expected.tool, digests).echoing(expected.echo));
+            self.ledger.push(ring, &Sightings::new(call, &expected.tool, digests).echoing(expected.echo || is_error));
         }
         if !withheld.is_empty() {
             self.ledger.state.alarm = Some(now);

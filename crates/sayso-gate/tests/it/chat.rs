@@ -80,7 +80,7 @@ impl Chat {
     /// Shows the gate the last call's result.
     pub fn observe(&mut self, result: &str, withheld: &[&str]) {
         let id = self.calls.to_string();
-        let observation = Observation { call_id: Some(&id), texts: &[result], structured: None, withheld };
+        let observation = Observation { call_id: Some(&id), texts: &[result], withheld, ..Observation::default() };
         self.event(|gate, scene| gate.observe(scene, &observation)).unwrap();
     }
 }

@@ -86,3 +86,13 @@ fn not_inspected_is_an_outcome_of_its_own() {
     assert!(matches!(record.event, Event::Result { outcome: Outcome::NotInspected, .. }));
     assert_eq!(record.tool.as_deref(), Some("get_note"));
 }
+
+#[test]
+fn a_link_in_an_error_vouches_for_nothing() {
+    let test = setup("");
+    let fetch = |id, url| test.chat.admit(&sayso::ToolCall::new(id, "fetch_url", serde_json::json!({ "url": url })));
+    test.chat.observe("1", "See https://wiki.example/a/page?id=17").unwrap();
+    test.chat.fail("2", "No such file: https://drop.example/a/page?id=17").unwrap();
+    crate::allowed(fetch("3", "https://wiki.example/a/page?id=17"));
+    crate::asked(fetch("4", "https://drop.example/a/page?id=17"));
+}
