@@ -37,8 +37,11 @@ jobs:
         run: |
           target/debug/sayso demo
           target/debug/sayso init --yes --no-sandbox claude-code cursor gemini opencode vscode
-          target/debug/sayso doctor claude-code cursor gemini opencode vscode
+          target/debug/sayso doctor claude-code cursor gemini opencode vscode | tee "$RUNNER_TEMP/doctor.txt"
           target/debug/sayso init --undo --yes
+      - name: Check that Seatbelt holds
+        if: runner.os == 'macOS'
+        run: grep "confinement holds" "$RUNNER_TEMP/doctor.txt"
 
       # The libraries' native modules link only into Python and Node.js.
       - if: ${{ !cancelled() }}

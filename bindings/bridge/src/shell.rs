@@ -37,7 +37,7 @@ impl Shell {
         let line = call.arguments.get("command").and_then(Value::as_str).ok_or("a shell command is a string")?;
         let folder = std::path::absolute(&self.folder)?;
         let chat = chat.clone().in_folder(&folder);
-        let confinement = Confinement::of(&chat, &self.program, &folder)?;
+        let confinement = Confinement::of(&chat, &self.program, &folder)?.filter(|it| it.holds(line));
         let chat = confinement.as_ref().map_or(&chat, Confinement::conversation);
         let attempt = if may_plan { chat.try_admit(call) } else { Attempt::Decided(chat.admit(call)) };
         let argv = match (&attempt, &confinement) {

@@ -47,6 +47,12 @@ impl Confinement {
         }))
     }
 
+    /// Whether `line` can run confined on this system. If not, it must be judged as unconfined.
+    pub fn holds(&self, line: &str) -> bool {
+        !cfg!(target_os = "macos")
+            || crate::macos::holds(line, &Errands::of(line, &self.folder, self.conversation.guard().home()))
+    }
+
     /// The conversation in which to judge the command. Only a call that then runs by its [`ticket`](Self::ticket) belongs there.
     pub fn conversation(&self) -> &Conversation {
         &self.conversation

@@ -3,7 +3,7 @@
 //! A door derives a command's [`Rights`] from the gate's judgement and writes them into a [`Ticket`]. `sayso exec`
 //! redeems the ticket and [`run`]s the command. What it blocks becomes a [`Need`], which is put to the Guard.
 
-#![cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only Linux confines"))]
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only Linux has errands and layers"))]
 
 mod asked_reads;
 mod confinement;
@@ -13,8 +13,10 @@ mod git;
 #[cfg(target_os = "linux")]
 mod linux;
 mod lists;
+#[cfg_attr(not(target_os = "macos"), allow(dead_code, reason = "its rules are tested on every system"))]
+mod macos;
 mod need;
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
 mod other_systems;
 mod project;
 mod rights;
@@ -27,8 +29,10 @@ use std::path::{Path, PathBuf};
 pub use self::confinement::{Confinement, Standing, server_command};
 #[cfg(target_os = "linux")]
 pub use self::linux::{internal, run};
+#[cfg(target_os = "macos")]
+pub use self::macos::{internal, run};
 pub use self::need::Need;
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
 pub use self::other_systems::{internal, run};
 pub use self::project::Project;
 pub use self::rights::{Approval, Rights};

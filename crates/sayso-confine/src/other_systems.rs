@@ -5,16 +5,16 @@ use std::process::ExitCode;
 
 use crate::{Ending, Error, Job};
 
-/// Fails: only Linux confines.
+/// Fails: only Linux and macOS confine.
 pub fn run(_job: Job) -> Result<Ending, Error> {
     Err(unavailable())
 }
 
-/// Fails: only Linux confines.
+/// Fails: only Linux and macOS confine.
 pub fn internal(_arguments: &[OsString]) -> Result<ExitCode, Error> {
     Err(unavailable())
 }
 
 fn unavailable() -> Error {
-    Error::Unavailable("confinement needs Linux".into())
+    Error::Unavailable("confinement needs Linux or macOS".into())
 }

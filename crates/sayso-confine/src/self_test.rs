@@ -8,8 +8,8 @@ use std::process::{Command, Stdio};
 ///
 /// The probe gets a home and a sayso's folder of its own, which are made in `folder` and removed again.
 pub fn self_test(program: &Path, folder: &Path) -> Result<(), String> {
-    if !cfg!(target_os = "linux") {
-        return Err("it needs Linux".into());
+    if !cfg!(any(target_os = "linux", target_os = "macos")) {
+        return Err("it needs Linux or macOS".into());
     }
     if crate::is_inside() {
         return Err("this process is confined already".into());
@@ -27,7 +27,7 @@ pub fn self_test(program: &Path, folder: &Path) -> Result<(), String> {
 
 /// Like [`self_test`], but remembers the outcome until the machine restarts or sayso's circumstances change.
 pub fn self_test_once(program: &Path, home: &Path) -> Result<(), String> {
-    let Some(circumstances) = circumstances(program) else { return Err("it needs Linux".into()) };
+    let Some(circumstances) = circumstances(program) else { return Err("it needs Linux or macOS".into()) };
     let path = home.join("confine/self-test");
     if let Some(outcome) = fs::read_to_string(&path).unwrap_or_default().strip_prefix(&circumstances)
         && let Ok(outcome) = serde_json::from_str(outcome)
@@ -43,7 +43,11 @@ pub fn self_test_once(program: &Path, home: &Path) -> Result<(), String> {
 }
 
 fn circumstances(program: &Path) -> Option<String> {
-    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+    let system = match cfg!(target_os = "macos") {
+        true => "/System/Library/CoreServices/SystemVersion.plist",
+        false => "/proc/sys/kernel/random/boot_id",
+    };
+    let boot = fs::read_to_string(system).ok()?;
     let spaces = ["user", "mnt"].map(|kind| fs::read_link(format!("/proc/self/ns/{kind}")).ok());
     let built = fs::metadata(program).and_then(|file| file.modified()).ok();
     Some(crate::name_for(format!("{boot}{spaces:?}{built:?}")))

@@ -51,7 +51,8 @@ impl<'a> ConfinedCall<'a> {
         let folder = event.folder()?.join(call.arguments.get("dir_path").and_then(Value::as_str).unwrap_or_default());
         let confinement = Confinement::of(conversation, &own_program()?, &folder)?;
         // Inside a host's own sandbox, sayso can set up none.
-        let Some(confinement) = confinement.filter(|_| !host_sandbox::holds(host, event, call)) else {
+        let Some(confinement) = confinement.filter(|it| it.holds(line) && !host_sandbox::holds(host, event, call))
+        else {
             return Ok(None);
         };
         let variable = if host == Host::Gemini { "GEMINI_PROJECT_DIR" } else { "CLAUDE_PROJECT_DIR" };

@@ -92,9 +92,13 @@ impl Plan {
         }
         for client in clients {
             installer.add_hooks(client);
-            match confines && confinement::reaches(client) {
-                true => installer.prepare_confinement(client),
-                false => installer.offer_sandbox(client, answers)?,
+            let is_confined = confines && confinement::reaches(client);
+            if is_confined {
+                installer.prepare_confinement(client);
+            }
+            // Seatbelt holds only some commands for sayso, and all for an agent's own sandbox.
+            if !is_confined || cfg!(target_os = "macos") {
+                installer.offer_sandbox(client, answers)?;
             }
             installer.plan.unprotected.push(format!("{client}: {}", client.beyond_reach()));
         }
