@@ -27,9 +27,7 @@ pub(crate) struct Saving {
 impl Saving {
     pub fn of(conversation: &Conversation, folder: &Path, call: &ToolCall) -> Option<Self> {
         let guard = conversation.guard();
-        if guard.config().sandbox.allowances().is_none() {
-            return None;
-        }
+        guard.config().sandbox.allowances()?;
         let text = |names: &[&str]| names.iter().find_map(|name| call.arguments.get(name)?.as_str());
         let project = || SavedWork::new(guard.home(), &sayso_undo::project_of(guard.home(), folder));
         let id = format!("{} {}", conversation.id(), call.id);
