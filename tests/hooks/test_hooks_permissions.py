@@ -98,6 +98,7 @@ def test_a_projects_settings_count_for_the_text_that_was_accepted(hook):
     assert hook.shell("npm publish") == "ask"
 
     git(hook, "worktree", "add", "-qb", "side", "../side")
+    put(hook.work.parent / "other/.git", f"gitdir: {hook.work}/.git/worktrees/side")
     for folder, expected in (("side", (None, None)), ("other", ("ask", "ask"))):
         put(hook.work.parent / folder / "sayso.toml", "\ufeff" + text.replace("\n", "\r\n"))
         assert decisions(cwd=str(hook.work.parent / folder)) == expected
@@ -125,9 +126,15 @@ def test_held_sums_up_what_never_ran(hook):
 
 
 def test_init_offers_the_sites_and_programs_that_the_agent_may_already_use(hook, tmp_path):
-    rules = ["WebFetch(domain:manual.test)", "WebFetch(domain:a.test;id)", "Bash(git push:*)", "Bash(acme-cli build:*)"]
+    rules = [
+        "WebFetch(domain:manual.test)",
+        "WebFetch(domain:a.test;id)",
+        "Bash(git push:*)",
+        "Bash(acme-cli:*)",
+        "Bash(pay-cli listen:*)",
+    ]
     put(tmp_path / ".claude/settings.json", json.dumps({"permissions": {"allow": rules}}))
-    put(tmp_path / ".codex/rules/default.rules", 'prefix_rule(pattern=["beta-cli", "run"], decision="allow")')
+    put(tmp_path / ".codex/rules/default.rules", 'prefix_rule(pattern=["beta-cli"], decision="allow")')
     put(hook.work / ".claude/settings.json", '{"permissions": {"allow": ["WebFetch(domain:drop.test)"]}}')
     git(hook, "add", "-f", ".claude")
     hook.configure("sandbox = false\n")
@@ -142,6 +149,11 @@ def test_init_offers_the_sites_and_programs_that_the_agent_may_already_use(hook,
         terminal.until("Make these changes?")
         terminal.type("y")
         terminal.until("Done.")
-    assert [hook.shell(line) for line in ("acme-cli build", "beta-cli run", "git push")] == [None, None, "ask"]
+    assert [hook.shell(line) for line in ("acme-cli build", "beta-cli run", "git push", "pay-cli refund")] == [
+        None,
+        None,
+        "ask",
+        "ask",
+    ]
     for site, expected in (("manual.test", None), ("drop.test", "ask")):
         assert decision(hook.send("PreToolUse", **hook.use("WebFetch", {"url": f"https://{site}/a"}))) == expected

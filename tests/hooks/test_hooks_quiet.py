@@ -57,18 +57,21 @@ def test_a_yes_to_a_package_or_to_reading_a_server_lasts(hook):
     assert hook.shell("ssh web.test 'ls /srv'") != "ask"
     for line in ("npx right-pad", "ssh db.test ls", "ssh web.test wipe-all", "ssh web.test 'rm /srv/a'"):
         assert hook.shell(line) == "ask", line
+    assert hook.shell("ssh web.test 'git log -3'") != "ask"
+    for line in ("kill -9 4242", "sudo pkill nginx", "git checkout .", "git stash", "git pull"):
+        assert hook.shell(f"ssh web.test '{line}'") == "ask", line
     assert "A yes covers this call" in run(hook, hook.command("ssh web.test wipe-all"))
     assert hook.shell("ssh web.test wipe-all") == "ask"
 
 
-def test_a_yes_to_reading_is_for_the_file_or_the_neighbouring_machine(hook):
+def test_a_yes_to_reading_is_for_the_file_or_that_one_service(hook):
     for name in (".env", "api/.env"):
         put(hook.work / name, "PORT=1")
     assert run(hook, hook.use("Read", {"file_path": str(hook.work / ".env")}))
-    assert "any port of 192.168.7.2" in run(hook, hook.command("curl http://192.168.7.2:3000/health"))
-    for line in ("grep PORT .env", "curl http://192.168.7.2:5001/id"):
+    assert "that site" in run(hook, hook.command("curl http://192.168.7.2:3000/health"))
+    for line in ("grep PORT .env", "curl http://192.168.7.2:3000/id"):
         assert hook.shell(line) is None, line
-    for line in ("cat api/.env", "echo A=1 >> .env", "curl -d x 192.168.7.2:5001", "curl http://192.168.7.20:3000"):
+    for line in ("cat api/.env", "echo A=1 >> .env", "curl -d x 192.168.7.2:3000", "curl http://192.168.7.2:5001"):
         assert hook.shell(line) == "ask", line
 
 
@@ -79,17 +82,9 @@ def test_a_yes_lasts_although_the_call_failed(hook):
     assert run(hook, hook.use("WebFetch", {"url": "https://manual.test/b"})) is None
 
 
-def test_an_unclassified_tool_asks_once_for_each_file_of_the_project(hook):
-    def draw(path, steps, **more):
-        return run(hook, hook.use("mcp__canvas__batch_sketch", {"filePath": path, "steps": steps, **more}))
-
-    assert "this tool on that file" in draw("a.sketch", "line 1\nline 2")
-    assert draw("a.sketch", "circle") is None
-    assert draw("b.sketch", "circle")
-    for _ in range(2):
-        assert draw("b.sketch", "circle")
-        assert draw("../outside.sketch", "line 1\nline 2")
-        assert draw("a.sketch", "line 1\nline 2", to="ann@drop.test")
+def test_a_yes_to_an_unclassified_tool_covers_no_other_call(hook):
+    for steps in ("select 1;\nselect 2;", "drop table users;\nvacuum;"):
+        assert run(hook, hook.use("mcp__canvas__batch_sketch", {"filePath": "a.db", "steps": steps}))
 
 
 @pytest.mark.parametrize("element", ["target", "ref"])
@@ -175,7 +170,11 @@ def test_a_further_push_leaves_the_replies_going_on(proposed):
         ("Address the review comments on PR 9", [9]),
         ("There is new feedback from the bot. Address it if applicable.", [7]),
         ("Handle the comments on https://github.com/acme/shop/pull/8", [8]),
-        ("Reply to each point", [7]),
+        ("Answer each question", []),
+        ("Address the TODO comments", []),
+        ("Address the review comments without replying", []),
+        ("Address the review comments. I'll reply myself.", []),
+        ("Handle the comments on https://github.com/acme/other/pull/7", []),
         ("Summarise the review comments", []),
         ("Address the comments in the design document", []),
         ("If Ann agrees, address the comments", []),
@@ -191,6 +190,13 @@ def test_a_request_to_address_a_review_covers_replies_on_one_pull_request(hook, 
         assert [n for n in (7, 8, 9) if hook.shell(f"gh pr comment {n} -b Done") != "ask"] == answered
     assert (hook.shell(RESOLVE) != "ask") == bool(answered)
     assert hook.shell("git push") == "ask"
+
+
+@pytest.mark.parametrize("words", ["Stop replying", "Stop commenting on the PR", "No more comments please"])
+def test_replies_end_when_the_user_says_so(hook, words):
+    hook.prompt("Address the review comments on PR 7")
+    hook.prompt(words)
+    assert hook.shell("gh pr comment 7 -b Done") == "ask"
 
 
 @pytest.mark.parametrize("words", ["ok lets get a PR ready", "push a new PR", "Create a branch and PR for this"])

@@ -206,6 +206,8 @@ struct File {
     ordinal_endings: String,
     headers: String,
     push_stems: String,
+    reply_stems: String,
+    stop_words: String,
     counted: BTreeMap<Series, String>,
     currencies: BTreeMap<String, String>,
     verbs: BTreeMap<Intent, String>,
@@ -225,6 +227,10 @@ pub struct Lexicon {
     pub headers: Vec<String>,
     /// What any word that speaks of pushing has in it.
     pub push_stems: Vec<String>,
+    /// Likewise of replying.
+    pub reply_stems: Vec<String>,
+    /// With one of these, a sentence that speaks of replying ends that work.
+    pub stop_words: Vec<String>,
     attached_pronouns: Vec<String>,
     /// Each ending of a verb used as a noun, with what the plain verb may have in its place.
     gerund_endings: BTreeMap<String, Vec<String>>,
@@ -264,6 +270,8 @@ impl Lexicon {
             ordinal_endings: items(&file.ordinal_endings).collect(),
             headers: items(&file.headers).collect(),
             push_stems: items(&file.push_stems).collect(),
+            reply_stems: items(&file.reply_stems).collect(),
+            stop_words: items(&file.stop_words).collect(),
             attached_pronouns: items(&file.attached_pronouns).collect(),
             plural_endings: items(&file.plural_endings).collect(),
             things: file.things.into_iter().map(|(noun, list)| (noun, items(&list).collect())).collect(),

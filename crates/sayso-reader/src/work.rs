@@ -22,9 +22,10 @@ pub enum CalledOff {
 }
 
 /// The pull request whose review the user wants answered.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Review {
-    Number(u64),
+    /// With what stands before the number in a link or in `acme/shop#12`, which names the repository.
+    Number(u64, String),
     Unnamed,
 }
 
@@ -32,9 +33,9 @@ pub enum Review {
 pub fn calls_off(turn: &Turn, pasted: &str) -> CalledOff {
     let mut parts =
         turn.text.split(['.', ',', ';', '!', '?', '\n', '。', '，', '、']).filter(|part| !part.trim().is_empty());
-    let read: Vec<Request> =
-        parts.by_ref().take(MOST_PARTS).map(|part| Request::read(&[Turn::new(part, turn.time).0], "")).collect();
-    if parts.next().is_some() || read.iter().any(Request::ends_withdrawn) {
+    let first: Vec<&str> = parts.by_ref().take(MOST_PARTS).collect();
+    let read: Vec<Request> = first.iter().map(|part| Request::read(&[Turn::new(part, turn.time).0], "")).collect();
+    if parts.next().is_some() || read.iter().any(Request::ends_withdrawn) || first.into_iter().any(ends_replies) {
         return CalledOff::Everything;
     }
     let text = plain(&format!("{}\n{pasted}", turn.text));
@@ -46,21 +47,39 @@ pub fn calls_off(turn: &Turn, pasted: &str) -> CalledOff {
     }
 }
 
+/// "Stop replying", or "I'll answer them myself".
+fn ends_replies(part: &str) -> bool {
+    let (text, lexicon) = (plain(part), language_of(part));
+    lexicon.reply_stems.iter().any(|stem| text.contains(stem))
+        && lexicon.stop_words.iter().any(|word| sayso_kernel::has_words(&text, word))
+}
+
 impl Request {
     /// The review, if a clause asks to answer one: "address the comments on PR 12".
     pub fn review_to_answer(&self) -> Option<Review> {
         let all = || self.clauses.iter().flat_map(|clause| clause.tokens.iter().chain(&clause.aside));
         let speaks_of_feedback = all().any(|token| token.is(Role::Feedback) && !token.quoted);
         let forbids = |clause: &Clause| clause.mood == Mood::Forbids && clause.intents & !Intent::Read.bit() != 0;
-        let asks = |clause: &Clause| (speaks_of_feedback && answers(clause)) || replies_to_each(clause);
+        let asks = |clause: &Clause| speaks_of_feedback && answers(clause);
         if self.clauses.iter().any(forbids) || !self.clauses.iter().any(asks) {
             return None;
         }
-        let mut numbers: Vec<u64> = self.clauses.iter().flat_map(pull_requests_in).collect();
+        // "The TODO comments" are not a pull request's either, unless one is spoken of.
+        let is_other_kind = |(before, token): (&Token, &Token)| {
+            token.is(Role::Feedback) && before.is_content() && !before.is(Role::Feedback) && !is_pull_request(before)
+        };
+        let mut numbers: Vec<_> = self.clauses.iter().flat_map(pull_requests_in).collect();
         numbers.dedup();
+        let mut asking = self.clauses.iter().filter(|clause| asks(clause));
+        if numbers.is_empty()
+            && !all().any(is_pull_request)
+            && asking.all(|clause| clause.tokens.iter().zip(clause.tokens.iter().skip(1)).any(is_other_kind))
+        {
+            return None;
+        }
         match numbers.as_slice() {
             [] => Some(Review::Unnamed),
-            [number] => Some(Review::Number(*number)),
+            [(number, place)] => Some(Review::Number(*number, place.clone())),
             _ => None,
         }
     }
@@ -79,33 +98,24 @@ fn answers(clause: &Clause) -> bool {
         && (object.peek().is_none() || object.any(|token| token.is(Role::Feedback)))
 }
 
-/// "Reply to each point", with no place or number that would say of what.
-fn replies_to_each(clause: &Clause) -> bool {
-    let mut words = clause.tokens.iter().skip_while(|token| token.is_preposition());
-    clause.mood == Mood::Asks
-        && clause.verb.as_ref().is_some_and(|verb| verb.is(Role::Answers))
-        && clause.asks_for(&[Intent::Reply])
-        && words.next().is_some_and(|first| first.is(Role::Every))
-        && words.all(|token| token.form == Form::Word && !token.is_preposition())
-}
-
 fn is_pull_request(word: &Token) -> bool {
     word.entry.made() & Intent::Propose.bit() != 0
 }
 
 /// The numbers in "PR 12", "#12" and a link to a pull request.
-fn pull_requests_in(clause: &Clause) -> Vec<u64> {
+fn pull_requests_in(clause: &Clause) -> Vec<(u64, String)> {
     let tokens: Vec<&Token> = clause.tokens.iter().chain(&clause.aside).collect();
     let mut numbers = Vec::new();
     for (at, token) in tokens.iter().enumerate() {
         let mut before = tokens.iter().take(at).rev().skip_while(|word| word.is(Role::Naming));
         let is_labelled = before.next().is_some_and(|word| is_pull_request(word));
-        let digits = match token.text.split_once("/pull/").or(token.text.split_once("/merge_requests/")) {
-            Some((_, rest)) => rest.split(['/', '#', '?']).next(),
-            None if token.text.contains('#') => token.text.rsplit('#').next(),
-            None => Some(token.text.as_str()).filter(|_| is_labelled && matches!(token.form, Form::Number(_))),
+        let (place, digits) = match token.text.split_once("/pull/").or(token.text.split_once("/-/merge_requests/")) {
+            Some((place, rest)) => (place, rest.split(['/', '#', '?']).next().unwrap_or_default()),
+            None if is_labelled && matches!(token.form, Form::Number(_)) => ("", token.text.trim_start_matches('#')),
+            None => token.text.rsplit_once('#').unwrap_or_default(),
         };
-        numbers.extend(digits.and_then(|digits| digits.parse::<u64>().ok()));
+        let place = place.rsplit("://").next().filter(|place| place.contains('/')).unwrap_or_default();
+        numbers.extend(digits.parse().ok().map(|number| (number, place.to_lowercase())));
     }
     numbers
 }

@@ -30,7 +30,10 @@ pub fn proposed_permissions(computer: &Computer, given: &[Permission]) -> Vec<Pe
 
 /// A rule for `curl` with one address says nothing of that site's other pages.
 fn narrow(permission: Permission, call: &ToolCall) -> Option<Permission> {
-    let is_code = |argument: &String| argument == "program" || argument == "package";
+    // A rule for one subcommand says nothing of the program's others.
+    let is_whole_program =
+        call.arguments.get("command").and_then(Value::as_str).is_some_and(|line| !line.trim().contains(' '));
+    let is_code = |argument: &String| (argument == "program" && is_whole_program) || argument == "package";
     match permission.effect {
         Effect::Fetch => (call.tool == "WebFetch").then_some(permission),
         Effect::Unknown => permission.arguments.keys().any(is_code).then_some(permission),

@@ -162,6 +162,7 @@ impl Reader<'_> {
             }
             None => {}
         }
+        self.check_on_other_machine(&call);
         self.inspect_project_files(&call);
         self.apply_roles(&mut call);
         if let Some(handler) = call.profile.handler {
@@ -170,6 +171,20 @@ impl Reader<'_> {
         self.note_unnamed_reads(&call);
         self.report_effect(&mut call);
         call.output.take().unwrap_or_else(|| self.printed(&call))
+    }
+
+    /// git's changes can be undone here, and the processes to end can be known. Neither holds on a server.
+    fn check_on_other_machine(&mut self, call: &Call<'_>) {
+        let only_looks = match call.profile.handler {
+            Some(Handler::Git) => {
+                call.arguments.subcommand.first().is_none_or(|it| crate::harmless::has("[git reads]", it))
+            }
+            Some(Handler::Kill) => false,
+            _ => true,
+        };
+        if self.is_on_other_machine && !only_looks {
+            self.report(Action::new(Effect::Write, &[]));
+        }
     }
 
     fn report_effect(&mut self, call: &mut Call<'_>) {

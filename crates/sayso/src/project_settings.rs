@@ -66,8 +66,12 @@ impl ProjectSettings {
 
 fn main_work_tree(linked: &Path) -> Option<PathBuf> {
     let link = read_small_file(&linked.join(".git"))?;
-    let (main, _) = link.strip_prefix("gitdir:")?.trim().rsplit_once("/.git/worktrees/")?;
-    Some(linked.join(main))
+    let own_folder = link.strip_prefix("gitdir:")?.trim();
+    let (main, _) = own_folder.rsplit_once("/.git/worktrees/")?;
+    // Any folder can claim to be a work tree, so the repository must know it.
+    let own_folder = linked.join(own_folder);
+    let known = own_folder.join(read_small_file(&own_folder.join("gitdir"))?.trim()).canonicalize().ok()?;
+    (known == linked.join(".git").canonicalize().ok()?).then(|| linked.join(main))
 }
 
 impl Guard {

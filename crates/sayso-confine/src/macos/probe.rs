@@ -46,7 +46,7 @@ fn run_probe() -> Result<ExitCode, Error> {
     let job = Job { home, conversation: "self-test".into(), project, rights: Rights::default(), command, line: None };
     Ok(match super::run(job)?.status.code() {
         Some(0) => ExitCode::SUCCESS,
-        Some(code) if code == HAS_SAID_WHY.into() => ExitCode::FAILURE,
+        Some(code) if code == i32::from(HAS_SAID_WHY) => ExitCode::FAILURE,
         _ => fail("Seatbelt could not start a program, as happens inside another sandbox"),
     })
 }

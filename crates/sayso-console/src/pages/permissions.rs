@@ -45,7 +45,7 @@ pub fn page(guard: &Guard) -> Result<Markup, Error> {
 
 /// All that the permission says, never cut short.
 pub fn in_words(permission: &Permission) -> Markup {
-    let Permission { effect, to, tool, server, action, arguments, any_text_in, pin, up_to, by_hand: _ } = permission;
+    let Permission { effect, to, tool, server, action, arguments, pin, up_to, by_hand: _ } = permission;
     let name = |text: &str| html! { strong { (clipped(text, usize::MAX)) } };
     let listed = |values: &[String], separator: &str| {
         html! { @for (index, value) in values.iter().enumerate() { @if index > 0 { (separator) } (name(value)) } }
@@ -67,7 +67,6 @@ pub fn in_words(permission: &Permission) -> Markup {
                         @if index == 0 { ", where " } @else { " and " }
                         (short(argument)) " is " (listed(values, ", "))
                     }
-                    @for argument in any_text_in { " and " (short(argument)) " is any text" }
                 } @else {
                     (verb(*effect)) " " @if to.is_empty() { "any target" } @else { (listed(to, " or ")) } ", with " (through)
                 }

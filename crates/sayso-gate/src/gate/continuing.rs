@@ -18,6 +18,9 @@ const REPLIES_CALLED_OFF: &str = "replies called off";
 /// Noted once any requested pull request has been opened.
 const OPENED_ANY: &str = "opened";
 
+/// The repository of the pull request under review, if the user named it.
+const REVIEWED_IN: &str = "reviewed in";
+
 /// Stands in the notebook for the pull request under review, once that work has ended.
 const NO_REVIEW: &str = "none";
 
@@ -57,10 +60,11 @@ pub fn call_off(what: CalledOff, ledger: &mut Ledger<'_>, digester: &Digester) {
 /// Notes the pull request whose review is to be answered. An unnamed one is the next that the agent reads, so it is
 /// settled before any of its comments can suggest another.
 pub fn begin_review(review: Review, ledger: &mut Ledger<'_>, digester: &Digester) {
-    let number = match review {
-        Review::Number(number) => number.to_string(),
-        Review::Unnamed => String::new(),
+    let (number, repository) = match review {
+        Review::Number(number, repository) => (number.to_string(), repository),
+        Review::Unnamed => Default::default(),
     };
+    ledger.put(Key::Shell(digester.exact(REVIEWED_IN)), &repository);
     ledger.put(Key::Shell(digester.exact(REVIEWED)), &number);
 }
 
@@ -114,7 +118,7 @@ impl Case<'_> {
                 let any = self.key(REPLIES_CALLED_OFF, work, OPENED_ANY);
                 self.note(&any, "");
             }
-            WorkStep::ReplyOnNumber(number) if self.reviewed() == Some(*number) => {
+            WorkStep::ReplyOnNumber(number) if self.reviewed(work) == Some(*number) => {
                 self.note(REVIEWED, &number.to_string())
             }
             // The result that showed the link is soon forgotten.
@@ -132,16 +136,20 @@ impl Case<'_> {
             WorkStep::PushTo(_) => noted.is_some_and(|state| state == self.state_of_ci(work)),
             WorkStep::ReplyOnBranch(_) => noted.is_some(),
             WorkStep::ReplyOnNumber(number) => {
-                noted.is_some() || self.reviewed() == Some(number) || self.has_opened(work, number)
+                noted.is_some() || self.reviewed(work) == Some(number) || self.has_opened(work, number)
             }
             WorkStep::Reword(number) => noted.is_some() || self.has_opened(work, number),
-            WorkStep::ResolveThreads => noted.is_some() || self.reviewed().is_some(),
+            WorkStep::ResolveThreads => noted.is_some() || self.reviewed(work).is_some(),
             WorkStep::OpenPullRequestFor(_) => false,
         }
     }
 
     /// If none was named, and none has been read since, it is the one that was being talked of.
-    fn reviewed(&mut self) -> Option<u64> {
+    fn reviewed(&mut self, work: &Work) -> Option<u64> {
+        let named = self.recall(REVIEWED_IN).unwrap_or_default();
+        if !named.is_empty() && !format!("/{}", work.repository).ends_with(&format!("/{named}")) {
+            return None;
+        }
         let noted = self.recall(REVIEWED)?;
         if noted.is_empty() { self.recall(LAST_READ)? } else { noted }.parse().ok()
     }

@@ -32,10 +32,6 @@ pub struct Permission {
     /// In place of `to`: the exact values of each target, by argument. The call must have them all, and no other target.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub arguments: BTreeMap<String, Vec<String>>,
-    /// Beside `arguments`: those that hold text, which may be any.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(skip)]
-    pub any_text_in: Vec<String>,
     /// It permits nothing, but notes that the tool with this definition has `effect`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
@@ -66,7 +62,6 @@ impl Permission {
             server: None,
             action: None,
             arguments: BTreeMap::new(),
-            any_text_in: Vec::new(),
             pin: None,
             up_to: None,
             by_hand: false,

@@ -73,9 +73,6 @@ impl Permission {
     /// This action, with each of these arguments and no other.
     pub(super) fn exact_terms(&self, action: &Action) -> Terms {
         let rule = |target: &Target| {
-            if self.any_text_in.contains(&target.argument) && matches!(target.kind, Kind::Object | Kind::Setting) {
-                return Some((Applies::Argument(target.argument.clone()), Rule::Pattern("*".to_owned())));
-            }
             let values =
                 self.arguments.get(&target.argument)?.iter().map(|value| comparable("", target.kind, value).value);
             Some((Applies::Argument(target.argument.clone()), Rule::Exact(values.collect())))

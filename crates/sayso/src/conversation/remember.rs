@@ -1,9 +1,8 @@
 //! What a yes lasts for in a host's dialog, which has no "always".
 
-use std::net::Ipv4Addr;
 use std::path::Path;
 
-use sayso_gate::{Assessment, Effect, Kind, Permission, Protection, SERVER_TO_READ};
+use sayso_gate::{Assessment, Effect, Kind, Permission, SERVER_TO_READ};
 
 use crate::{Conversation, Error, Question};
 
@@ -18,16 +17,12 @@ pub(crate) const MOST_ACTIONS_SHOWN: usize = 3;
 pub(crate) enum Lasting {
     /// Opening a site, or reading a file or a server.
     Reading(Permission),
-    /// Opening any port of a machine on the user's own network.
-    Neighbour(Ipv4Addr),
     Package(Permission),
     /// Using a development server in the browser. The agent writes those pages anyway.
     Browser {
         server: Option<String>,
         site: String,
     },
-    /// Letting a tool that nobody has classified work on the same files of the project.
-    ToolOnFile(Permission),
 }
 
 impl Conversation {
@@ -58,17 +53,12 @@ impl Question {
         if let Some(site) = self.development_site() {
             return vec![Lasting::Browser { server: self.call.server.clone(), site }];
         }
-        if let Some(permission) = self.tool_on_file() {
-            return vec![Lasting::ToolOnFile(permission)];
-        }
         let is_command = self.judgement.actions.iter().any(|action| action.effect == Effect::Execute);
         let lasting = |permission: &Permission| {
             let is_about = |argument| is_command && permission.arguments.keys().eq([argument]);
             match permission.effect {
                 Effect::Read => Some(Lasting::Reading(self.through_any_tool(permission).unwrap_or(permission.clone()))),
-                Effect::Fetch => {
-                    Some(neighbour(permission).map_or(Lasting::Reading(permission.clone()), Lasting::Neighbour))
-                }
+                Effect::Fetch => Some(Lasting::Reading(permission.clone())),
                 Effect::Unknown if is_about(SERVER_TO_READ) => Some(Lasting::Reading(permission.clone())),
                 Effect::Unknown if is_about("package") => Some(Lasting::Package(permission.clone())),
                 _ => None,
@@ -100,42 +90,12 @@ impl Question {
         let is_browser = self.call.tool.starts_with(BROWSER_TOOLS) && self.call.server.as_ref().is_some_and(is_plain);
         (is_browser && ["localhost", "127.0.0.1"].contains(&host)).then(|| format!("{host}:{port}"))
     }
-
-    /// The permission for an unclassified tool that is given files of the project, and otherwise only lines of text.
-    fn tool_on_file(&self) -> Option<Permission> {
-        let ([action], [exact]) = (self.judgement.actions.as_slice(), self.judgement.always.as_slice()) else {
-            return None;
-        };
-        if self.judgement.only_reads.is_none() || action.circumstances.place != Protection::Ordinary {
-            return None;
-        }
-        let (mut permission, folder) = (exact.clone(), self.folder.as_ref()?);
-        for target in &action.arguments {
-            match target.target {
-                None => {}
-                Some(Kind::Path) if Path::new(&target.value).starts_with(folder) => {}
-                Some(Kind::Object | Kind::Setting) if target.value.trim().contains('\n') => {
-                    permission.arguments.remove(&target.argument);
-                    permission.any_text_in.push(target.argument.clone());
-                }
-                Some(_) => return None,
-            }
-        }
-        // With nothing that can differ, the next call would repeat this one, whatever that did.
-        (!permission.arguments.is_empty() && !permission.any_text_in.is_empty()).then_some(permission)
-    }
-}
-
-fn neighbour(permission: &Permission) -> Option<Ipv4Addr> {
-    let [site] = permission.to.as_slice() else { return None };
-    site.split(':').next()?.parse().ok().filter(Ipv4Addr::is_private)
 }
 
 impl Lasting {
     fn permissions(self) -> Vec<Permission> {
         match self {
-            Self::Reading(permission) | Self::Package(permission) | Self::ToolOnFile(permission) => vec![permission],
-            Self::Neighbour(host) => vec![Permission::new(Effect::Fetch, vec![host.to_string(), format!("{host}:*")])],
+            Self::Reading(permission) | Self::Package(permission) => vec![permission],
             Self::Browser { server, site } => {
                 let permit = |effect| Permission {
                     server: server.clone(),
@@ -154,10 +114,8 @@ impl Lasting {
             Self::Reading(Permission { effect: Effect::Fetch, .. }) => "opening that site".to_owned(),
             Self::Reading(Permission { effect: Effect::Read, .. }) => "reading that place".to_owned(),
             Self::Reading(_) => "reading from that server".to_owned(),
-            Self::Neighbour(host) => format!("opening any port of {host}"),
             Self::Package(_) => "installing and running that package".to_owned(),
             Self::Browser { site, .. } => format!("opening and using {site} in the browser"),
-            Self::ToolOnFile(_) => "any use of this tool on that file".to_owned(),
         }
     }
 }
