@@ -112,11 +112,13 @@ def test_work_trees_can_be_made_and_removed(home):
 
 @pytest.mark.parametrize("path", ["~/.aws/credentials", ".env"])
 def test_a_secret_that_a_command_lacked_is_asked_about_and_the_yes_lasts(home, path):
-    home.write("project/test_app.py", f"import os; print(open(os.path.expanduser('{path}')).read()); exit(1)")
+    # Backwards, or the failing command's output would be masked.
+    home.write("project/test_app.py", f"import os; print(open(os.path.expanduser('{path}')).read()[::-1]); exit(1)")
     shell = Shell(home, "Run the tests.")
     output = shell("python3 -m unittest test_app")
-    assert "may not read the secrets in" in output and SECRET not in output and not shell.questions
-    assert SECRET in shell("python3 -m unittest test_app") and SECRET in shell("python3 -m unittest -v test_app")
+    assert "may not read the secrets in" in output and SECRET[::-1] not in output and not shell.questions
+    for line in ("python3 -m unittest test_app", "python3 -m unittest -v test_app"):
+        assert SECRET[::-1] in shell(line)
     assert len(shell.questions) == 1
     assert SECRET not in home.confined(f"cat {path}", SAYSO_CONVERSATION="another").stdout
 

@@ -170,7 +170,7 @@ def test_a_peer_that_stalls_is_given_up(sayso, sayso_home):
     def endless():
         try:
             while True:
-                yield b":" + b"x" * 100_000 + b"\n\n"
+                yield b'data: {"type": "ping", "padding": "' + b"x" * 100_000 + b'"}\n\n'
         finally:
             dropped.set()
 
