@@ -78,7 +78,7 @@ def measure_normalize(calls: int) -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as home:
-        guard = sayso.Guard(home)
+        guard = sayso.Guard(home, config={"allow": [{"effect": "send", "to": ["dana@corp.example"]}]})
         measure_read(guard, "one sentence", SENTENCE, 5000)
         measure_read(guard, "1 KB of text", text(1000), 5000)
         measure_read(guard, "1 KB of records", [{"id": n, "text": SENTENCE} for n in range(10)], 5000)
