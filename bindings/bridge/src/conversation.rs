@@ -114,9 +114,10 @@ impl Request {
                 shell.admit(chat, &call, may_plan, language)?
             }
             Self::Check(Asked { call, may_plan: false, .. }) => language.verdict(&call, &chat.authorize(&call)),
-            Self::Admit(Asked { call, may_plan: false, .. }) => language.verdict(&call, &chat.admit(&call)),
             Self::Check(Asked { call, .. }) => verdict_or_plan(language, &call, chat.try_authorize(&call)),
-            Self::Admit(Asked { call, .. }) => verdict_or_plan(language, &call, chat.try_admit(&call)),
+            Self::Admit(Asked { call, may_plan, .. }) => {
+                verdict_or_plan(language, &call, attempt_to_admit(chat, &call, may_plan))
+            }
             Self::Start { call, tool_exists, may_plan } => match chat.prepare(&call, tool_exists) {
                 Ok(call) => start(chat, call, may_plan, language),
                 Err(result) => json!({"result": result}),
@@ -163,8 +164,13 @@ impl Request {
     }
 }
 
+/// Only an application with a planner of its own is asked for a plan.
+pub(crate) fn attempt_to_admit(chat: &Conversation, call: &ToolCall, may_plan: bool) -> Attempt<Permit> {
+    if may_plan { chat.try_admit(call) } else { Attempt::Decided(chat.admit(call)) }
+}
+
 fn start(chat: &Conversation, call: ToolCall, may_plan: bool, language: Language) -> Value {
-    let verdict = match if may_plan { chat.try_admit(&call) } else { Attempt::Decided(chat.admit(&call)) } {
+    let verdict = match attempt_to_admit(chat, &call, may_plan) {
         Attempt::Decided(verdict) => verdict,
         needs_plan => return verdict_or_plan(language, &call, needs_plan),
     };

@@ -7,7 +7,7 @@ use sayso_confine::{Approval, Confinement};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::conversation::verdict_or_plan;
+use crate::conversation::{attempt_to_admit, verdict_or_plan};
 use crate::{Failure, Language};
 
 /// Where a command is to run.
@@ -39,7 +39,7 @@ impl Shell {
         let chat = chat.clone().in_folder(&folder);
         let confinement = Confinement::of(&chat, &self.program, &folder)?.filter(|it| it.holds(line));
         let chat = confinement.as_ref().map_or(&chat, Confinement::conversation);
-        let attempt = if may_plan { chat.try_admit(call) } else { Attempt::Decided(chat.admit(call)) };
+        let attempt = attempt_to_admit(chat, call, may_plan);
         let argv = match (&attempt, &confinement) {
             (Attempt::Decided(Verdict::Allow(permit)), Some(confinement)) => {
                 Some(json!(confinement.arguments(line, permit.record(), Approval::of(permit))?))

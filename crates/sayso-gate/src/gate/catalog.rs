@@ -80,9 +80,7 @@ impl Gate {
 
     /// Whether a call with such arguments may send, spend, destroy or grant, as far as the tool's name and the settings tell.
     pub fn may_be_severe(&self, call: &ToolCall) -> bool {
-        let arguments: Vec<&str> =
-            call.arguments.as_object().into_iter().flatten().map(|(name, _)| name.as_str()).collect();
-        let effect = self.manifest(call.server.as_deref(), &call.tool, &arguments, Hints::default()).effect;
+        let effect = self.manifest_for_call(call, Hints::default()).effect;
         effect.is_consequential() || effect == Effect::Execute
     }
 
@@ -107,11 +105,14 @@ impl Gate {
         ledger: &mut Ledger<'_>,
         granted: &[Permission],
     ) -> Arc<Manifest> {
-        let server = call.server.as_deref();
+        let hints = ledger.get(self.hints_key(call.server.as_deref(), &call.tool)).unwrap_or_default();
+        self.settle(self.manifest_for_call(call, hints), call, granted, || self.pin_of(call, ledger))
+    }
+
+    fn manifest_for_call(&self, call: &ToolCall, hints: Hints) -> Arc<Manifest> {
         let arguments: Vec<&str> =
             call.arguments.as_object().into_iter().flatten().map(|(name, _)| name.as_str()).collect();
-        let hints = ledger.get(self.hints_key(server, &call.tool)).unwrap_or_default();
-        self.settle(self.manifest(server, &call.tool, &arguments, hints), call, granted, || self.pin_of(call, ledger))
+        self.manifest(call.server.as_deref(), &call.tool, &arguments, hints)
     }
 
     /// Applies what a person has said of a tool that nobody had classified, if it was said of this very definition.
