@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use sayso::config::Allowances;
 use sayso::{Effect, Judgement, Kind, NoMachine, Permit, Protection, Source};
+use sayso_undo::Survey;
 use serde::{Deserialize, Serialize};
 
 use crate::errand::Errands;
@@ -24,6 +25,8 @@ pub struct Rights {
     pub(crate) errands: Errands,
     /// Parts of the project that could not be saved, and so must not change.
     pub(crate) frozen: Vec<PathBuf>,
+    /// Files of the project that may hold secrets, as far as saving it has shown.
+    pub(crate) settings_files: Vec<PathBuf>,
     /// It is git, and brings commits from a remote.
     pub(crate) fetches: bool,
 }
@@ -115,9 +118,10 @@ impl Rights {
         }
     }
 
-    /// Keeps these parts of the project from changing, unless another right names them.
-    pub fn freeze(&mut self, paths: Vec<PathBuf>) {
-        self.frozen = paths;
+    /// Keeps what could not be saved from changing, unless another right names it, and notes where secrets may be.
+    pub fn heed(&mut self, Survey { too_large, mut settings_files }: Survey) {
+        settings_files.retain(|path| is_settings_file(path));
+        (self.frozen, self.settings_files) = (too_large, settings_files);
     }
 
     /// Whether the credential at `path` is shown as it is. A file that may change is, or placeholders would replace it.

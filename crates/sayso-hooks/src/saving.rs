@@ -58,7 +58,7 @@ impl Saving {
     pub fn begin(&self) -> Result<Option<&Path>, Error> {
         let too_large = match self.work.begin(&self.id, &self.label) {
             Err(Error::NotAProject(_)) => return Ok(None),
-            other => other?,
+            other => other?.too_large,
         };
         Ok(self.files.iter().map(PathBuf::as_path).find(|file| too_large.iter().any(|large| file.starts_with(large))))
     }

@@ -47,6 +47,14 @@ pub enum Jobs {
     StillRunning,
 }
 
+/// What was noticed while the project was saved.
+pub struct Survey {
+    /// The files and folders that are too large to save, which the command must not be free to change.
+    pub too_large: Vec<PathBuf>,
+    /// The files named like `.npmrc` or `prod.env`, at any depth. They may hold secrets.
+    pub settings_files: Vec<PathBuf>,
+}
+
 /// Sizes are in bytes.
 #[derive(Clone, Copy)]
 struct Limits {
@@ -115,17 +123,15 @@ impl SavedWork {
     }
 
     /// Saves the project before a command. `id` tells the command from others that are running, and `label` is shown.
-    ///
-    /// Returns the files and folders that are too large to save, which the command must not be free to change.
-    pub fn begin(&self, id: &str, label: &str) -> Result<Vec<PathBuf>, Error> {
+    pub fn begin(&self, id: &str, label: &str) -> Result<Survey, Error> {
         expiry::sweep_projects(self)?;
         let store = self.open()?;
-        update::update(self, &store, Depth::Quick)?;
+        let settings_files = update::update(self, &store, Depth::Quick)?;
         steps::begin(&store, id, label)?;
         expiry::drop_old_steps(&store, &self.limits)?;
         let too_large = store.too_large()?.iter().map(|path| self.root.join(path)).collect();
         store.commit()?;
-        Ok(too_large)
+        Ok(Survey { too_large, settings_files })
     }
 
     /// Notes what the command changed. If this is never called, all changes until the next command count as its own.

@@ -63,8 +63,11 @@ struct Scan<'a> {
 }
 
 #[derive(Default)]
-struct Found {
-    changed: Vec<Listing>,
+pub(crate) struct Found {
+    /// A folder comes before those in it.
+    pub changed: Vec<Listing>,
+    /// The files named like `.npmrc` or `prod.env`, changed or not.
+    pub settings_files: Vec<PathBuf>,
     subfolders: Vec<Subfolder>,
 }
 
@@ -73,8 +76,7 @@ struct Subfolder {
     version: Option<i64>,
 }
 
-/// A folder comes before those in it.
-pub(crate) fn changed_folders(work: &SavedWork, known: &Known, depth: Depth) -> io::Result<Vec<Listing>> {
+pub(crate) fn scan(work: &SavedWork, known: &Known, depth: Depth) -> io::Result<Found> {
     let scan = Scan { work, known, depth, now: system::nanoseconds(SystemTime::now()), index: OnceLock::new() };
     let mut top = Found::default();
     match scan.list(&Subfolder { path: PathBuf::new(), version: None }, &mut top) {
@@ -90,14 +92,15 @@ pub(crate) fn changed_folders(work: &SavedWork, known: &Known, depth: Depth) -> 
         top.subfolders.extend(outside.map(|path| Subfolder { path, version: None }));
     }
     let cores = thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
-    let Found { mut changed, subfolders: mut level } = top;
-    while !level.is_empty() {
-        for found in scan.list_all(&std::mem::take(&mut level), cores)? {
-            changed.extend(found.changed);
-            level.extend(found.subfolders);
+    let mut all = top;
+    while !all.subfolders.is_empty() {
+        for found in scan.list_all(&std::mem::take(&mut all.subfolders), cores)? {
+            all.changed.extend(found.changed);
+            all.settings_files.extend(found.settings_files);
+            all.subfolders.extend(found.subfolders);
         }
     }
-    Ok(changed)
+    Ok(all)
 }
 
 impl Scan<'_> {
@@ -140,6 +143,8 @@ impl Scan<'_> {
                     continue;
                 }
                 below.extend(self.needs_listing(&inner, &status).then_some(inner));
+            } else if name.starts_with(b".") || name.ends_with(b".env") {
+                found.settings_files.push(self.work.root.join(path).join(system::path_from(name)));
             }
             items.extend((status.kind != Kind::Other).then_some((name, status)));
         }

@@ -32,7 +32,7 @@ impl World {
 
     /// Returns what is too large to save.
     fn run(&self, script: &str) -> Vec<String> {
-        let too_large = self.work.begin("id", script).unwrap();
+        let too_large = self.work.begin("id", script).unwrap().too_large;
         self.by_hand(script);
         self.work.finish("id", Jobs::Ended).unwrap();
         too_large.iter().map(|path| path.strip_prefix(self.work.project()).unwrap().display().to_string()).collect()

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use crate::budget::{self, WEIGHT_OF_A_NAME};
 use crate::entry::{Entry, bytes_of};
-use crate::scan::{self, Depth, Item, Known, Listing};
+use crate::scan::{self, Depth, Found, Item, Known, Listing};
 use crate::steps::Journal;
 use crate::store::{Saved, Store};
 use crate::system::{self, Kind};
@@ -33,11 +33,12 @@ struct Update<'a> {
     uncommitted: u64,
 }
 
-pub(crate) fn update(work: &SavedWork, store: &Store, depth: Depth) -> Result<(), Error> {
+/// Returns the files of settings that it came across.
+pub(crate) fn update(work: &SavedWork, store: &Store, depth: Depth) -> Result<Vec<PathBuf>, Error> {
     let known = store.known()?;
-    let changed = scan::changed_folders(work, &known, depth)?;
+    let Found { changed, settings_files, .. } = scan::scan(work, &known, depth)?;
     if changed.is_empty() {
-        return Ok(());
+        return Ok(settings_files);
     }
     let mut update = Update {
         work,
@@ -55,7 +56,7 @@ pub(crate) fn update(work: &SavedWork, store: &Store, depth: Depth) -> Result<()
             update.save_folder(difference, &left_out)?;
         }
     }
-    Ok(())
+    Ok(settings_files)
 }
 
 impl Update<'_> {

@@ -70,7 +70,7 @@ fn run_saved(mut job: Job) -> miette::Result<ExitCode> {
     let is_saved = !job.project.is_too_wide();
     if is_saved {
         let label = job.line.clone().unwrap_or_else(|| job.command.join(" ".as_ref()).to_string_lossy().into_owned());
-        job.rights.freeze(work.begin(&id, &sayso::secrets::redact(&label)).into_diagnostic()?);
+        job.rights.heed(work.begin(&id, &sayso::secrets::redact(&label)).into_diagnostic()?);
     }
     let output = super::exec_output::CollectedOutput::of(&job);
     let ending = sayso_confine::run(job);

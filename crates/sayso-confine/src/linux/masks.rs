@@ -73,8 +73,31 @@ fn copies_for_ssh(zones: &mut Zones) -> Vec<Mask> {
     copies
 }
 
-/// Walking a whole project before each command would take too long, so this looks where such files are kept.
+/// Those near the top of the project, and the deeper ones that git does not track.
 fn in_project(launch: &Launch) -> Vec<PathBuf> {
+    let (project, mut found) = (&launch.job.project, near_the_top(launch));
+    let deeper = Vec::from_iter(launch.job.rights.settings_files.iter().filter(|path| !found.contains(path)));
+    if !deeper.is_empty() {
+        // A large project has many fixtures, and to ask git about each would hold up every command.
+        let index = git_index(launch);
+        let is_tracked = |path: &Path| path.strip_prefix(&project.root).is_ok_and(|path| is_listed(&index, path));
+        found.extend(deeper.into_iter().filter(|path| !is_tracked(path)).cloned());
+    }
+    found
+}
+
+fn git_index(launch: &Launch) -> Vec<u8> {
+    launch.job.project.git_folder().and_then(|folder| fs::read(folder.join("index")).ok()).unwrap_or_default()
+}
+
+/// In git's `index`, a path follows its length and ends with a zero.
+fn is_listed(index: &[u8], path: &Path) -> bool {
+    let path = path.as_os_str().as_encoded_bytes();
+    memchr::memmem::find(index, &[&(path.len() as u16).to_be_bytes(), path, b"\0"].concat()).is_some()
+}
+
+/// A project that is not saved, such as a server's, has not been listed. So this looks where such files are usually kept.
+fn near_the_top(launch: &Launch) -> Vec<PathBuf> {
     let mut found = Vec::new();
     let mut search = |folders: &[PathBuf]| {
         let mut below = Vec::new();
@@ -101,10 +124,8 @@ fn in_project(launch: &Launch) -> Vec<PathBuf> {
 /// Whether git holds this very content. A mask would then hide nothing, and git would commit its placeholders.
 fn is_in_git(launch: &Launch, zones: &Zones, path: &Path, content: &[u8]) -> bool {
     let (root, git) = (&launch.job.project.root, zones.git());
-    let index =
-        launch.job.project.git_folder().and_then(|folder| fs::read(folder.join("index")).ok()).unwrap_or_default();
     let name = [path.file_name().unwrap_or_default().as_encoded_bytes(), b"\0"].concat();
-    if memchr::memmem::find(&index, &name).is_none() {
+    if memchr::memmem::find(&git_index(launch), &name).is_none() {
         return false;
     }
     let blob = git.run(root, &["hash-object", "--no-filters", "--stdin"], content);

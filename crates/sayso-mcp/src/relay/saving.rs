@@ -35,7 +35,7 @@ impl Saving {
         let Some(work) = project.and_then(|project| SavedWork::new(home, &project).only(files)) else {
             return Ok(None);
         };
-        let too_large = work.begin(&id, label).map_err(|error| Fault::internal(error.to_string()))?;
+        let too_large = work.begin(&id, label).map_err(|error| Fault::internal(error.to_string()))?.too_large;
         let saving = Self { work, id };
         if files.iter().any(|file| too_large.iter().any(|large| file.starts_with(large))) {
             let _ = saving.work.finish(&saving.id, Jobs::Ended);
