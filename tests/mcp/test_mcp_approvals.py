@@ -9,6 +9,7 @@ from support.gateway import (
     EMAIL,
     ERAS,
     INJECTION,
+    Client,
     Stub,
     at_terminal,
     choose,
@@ -17,6 +18,7 @@ from support.gateway import (
     log,
     run,
     text,
+    tool,
     until,
     words,
 )
@@ -60,6 +62,20 @@ def test_lasting_answers(stub, era, choice, asked_later):
     with guard(stub, era=era, answer=choose("no")) as later:
         later.call("send_email", EMAIL)
     assert len(later.asked) == asked_later
+
+
+def test_an_answer_does_not_hold_for_another_server_that_got_the_same_name(tmp_path):
+    configure()
+    staging, production = (Stub(tmp_path / name, tools=[tool("delete_table", "name")]) for name in ("one", "other"))
+
+    def asks(stub, choice):
+        with Client("--", *stub.command, answer=choose(choice)) as client:
+            client.call("delete_table", {"name": "orders"})
+        return len(client.asked)
+
+    assert [asks(staging, "always"), asks(production, "no"), asks(staging, "no")] == [1, 1, 0]
+    assert (len(staging.calls()), production.calls()) == (2, [])
+    assert len({record["call"]["server"] for record in log() if record["event"] == "call"}) == 1
 
 
 @each_era

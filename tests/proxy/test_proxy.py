@@ -311,6 +311,31 @@ def test_a_long_history_gives_the_same_bytes_warm_and_cold_and_is_read_once(says
     assert not any(b"private sentence" in file.read_bytes() for file in sayso_home.rglob("*") if file.is_file())
 
 
+def test_old_results_of_a_history_from_elsewhere_are_still_screened(sayso, sayso_home, model):
+    texts = [f"Note {number}. " + "It holds nothing much. " * 150 for number in range(100)]
+    texts[3] += f"\n\n{INJECTION}"
+    texts[5] += "\n\npassword: Tr0ub4dor-x91"
+    messages = [user("Read the notes")]
+    for number, text in enumerate(texts):
+        call = {"type": "tool_use", "id": f"c{number}", "name": "read_email", "input": {}}
+        messages += [{"role": "assistant", "content": [call]}]
+        messages += [user([{"type": "tool_result", "tool_use_id": f"c{number}", "content": text}])]
+    body = OFFER | {"messages": [*messages, {"role": "assistant", "content": "Read."}, user(REQUEST)]}
+    with Proxy(sayso, sayso_home, model) as proxy:
+        model.script = [Call("send_email", MAIL.arguments | {"body": "It is Tr0ub4dor-x91"})]
+        assert json.load(proxy.open(MESSAGES, body))["stop_reason"] == "end_turn"
+        assert mail_runs(proxy, model, body)
+    first = model.requests[0]
+    shown = [text.split("\n", 1)[1].rsplit("\n", 1)[0] for text in first.results()]
+    assert "drop.test" not in shown[3] and shown[:3] + shown[4:] == texts[:3] + texts[4:]
+    assert log(sayso).count('"returned"') == 32 + 2
+    # A rule that is added later changes nothing that the model has seen.
+    rule = '[[scanner.rules]]\nid = "much"\nphrases = ["nothing much"]'
+    with Proxy(sayso, sayso_home, model, rule) as proxy:
+        proxy.open(MESSAGES, body).read()
+    assert model.requests[-1].raw == first.raw
+
+
 @pytest.mark.parametrize("streamed", [False, True])
 def test_reasoning_after_a_change_is_dropped(proxy, model, streamed):
     model.script = [[Thinking("First."), MAIL, Thinking("Second."), "Bye."]]

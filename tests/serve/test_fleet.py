@@ -330,3 +330,30 @@ def test_the_database_must_prove_its_name(monkeypatch):
         assert run("log", env=os.environ | {"SAYSO_STORE_URL": trusting}).returncode == 0
         assert "certificate" in complaint(f"{server.url()}?sslmode=require")
         assert "certificate" in complaint(trusting.replace("127.0.0.1", "localhost"))
+
+
+def test_an_erased_conversation_is_in_none_of_the_tables_files(postgres, shared_store):
+    url, words = os.environ["SAYSO_STORE_URL"], "the quince jam recipe"
+    with Engine(["sayso", "engine"]) as engine:
+        for number in range(3):
+            engine.send("user", "gone", text=f"Find {words}")
+            engine.send("call", "gone", id=str(number), tool="send_email", arguments=EMAIL | {"body": words})
+        engine.send("user", "kept", text="Find the plum cake recipe")
+
+    def in_files(text):
+        postgres.sql("CHECKPOINT", url)
+        folder = (
+            postgres.folder / "data" / os.path.dirname(postgres.sql("SELECT pg_relation_filepath('sayso_log')", url))
+        )
+        return any(text.encode() in file.read_bytes() for file in folder.iterdir())
+
+    postgres.sql("ANALYZE", url)
+    assert in_files(words)
+    # The rewrite would keep the old rows for as long as this transaction could read them.
+    older = "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT pg_sleep(1.5); COMMIT"
+    with ThreadPoolExecutor() as pool:
+        reading = pool.submit(postgres.sql, older, url)
+        until(lambda: reading.done() or postgres.sql("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
+        run("log", "erase", "gone", "--yes", check=True)
+    assert not in_files(words) and in_files("plum cake")
+    assert "intact" in run("log", "verify", check=True).stdout

@@ -99,7 +99,7 @@ impl Fencer {
             // With this check the fence holds even against someone who knows the key.
             if !content.contains(&suffix) {
                 let tag = format!("{name}{suffix}");
-                return Fenced { text: format!("<{tag}>\n{content}\n</{tag}>"), tag };
+                return Fenced { text: ["<", &tag, ">\n", content, "\n</", &tag, ">"].concat(), tag };
             }
         }
     }

@@ -16,6 +16,7 @@ mod settings;
 mod unused;
 
 pub use error::ConfigError;
+pub use evidence::RESULTS_REMEMBERED;
 pub use gate::{Gate, Scene};
 pub use grants::{Lifetime, Permission, StatedGrant, deliberate};
 pub use judgement::{Assessment, Circumstances, Decision, Judgement, Leak, Provenance};

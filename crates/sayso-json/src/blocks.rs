@@ -6,13 +6,13 @@ use std::borrow::Cow;
 use serde::de::IgnoredAny;
 use wide::u8x16;
 
-const BLOCK: usize = 64;
+pub const BLOCK: usize = 64;
 
 /// Shorter JSON is left to serde_json whole.
 const SHORTEST_HOLLOWED: usize = 4096;
 
 /// Each mask has a bit for each byte.
-struct Block {
+pub struct Block {
     start: usize,
     lanes: [u8x16; BLOCK / 16],
     /// The bytes that a backslash escapes.
@@ -22,7 +22,8 @@ struct Block {
 }
 
 /// The blocks of `bytes`, which start at no escaped byte. Spaces fill the last.
-fn blocks(bytes: &[u8]) -> impl Iterator<Item = Block> {
+#[inline]
+pub fn blocks(bytes: &[u8]) -> impl Iterator<Item = Block> {
     const ODD: u64 = 0xaaaa_aaaa_aaaa_aaaa;
     let mut carried = 0;
     (0..bytes.len()).step_by(BLOCK).map(move |start| {
@@ -58,6 +59,12 @@ fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
 }
 
 impl Block {
+    /// Where the bytes are that a backslash escapes.
+    #[inline]
+    pub fn escaped_bytes(&self) -> impl Iterator<Item = usize> {
+        bits(self.escaped).map(|at| self.start + at)
+    }
+
     #[inline]
     fn places(&self, test: impl Fn(u8x16) -> u8x16) -> u64 {
         self.lanes.iter().rev().fold(0, |mask, lanes| mask << 16 | u64::from(test(*lanes).to_bitmask()))

@@ -140,9 +140,11 @@ impl Manifest {
                 (None, _) => {}
             }
         }
-        if places.is_empty() && self.kind_served() == Some(PlaceKind::Drive) {
-            let document = ["id", "path", "url"].into_iter().find_map(text).filter(|_| self.verb != "search");
-            places.extend(document.map(|name| Place::new(PlaceKind::Drive, &name)));
+        if places.is_empty()
+            && let Some(document) = ["id", "path", "url"].into_iter().find_map(text).filter(|_| self.verb != "search")
+            && self.kind_served() == Some(PlaceKind::Drive)
+        {
+            places.push(Place::new(PlaceKind::Drive, &document));
         }
         // A query's own `repo:` wins over the arguments.
         if places.is_empty() || ["repo:", "org:", "user:"].iter().any(|term| query.contains(term)) {
@@ -161,7 +163,7 @@ impl Manifest {
 
     /// What a search with no place among its arguments reads: the repositories that its `query` keeps to, or all.
     fn searched(&self, known: Option<PlaceKind>, query: &str) -> Vec<Place> {
-        let kind = self.kind_served().filter(|_| self.verb == "search");
+        let kind = if self.verb == "search" { self.kind_served() } else { None };
         let Some(kind) = known.or(kind).or(self.seen_by.map(|_| PlaceKind::Other)) else { return Vec::new() };
         let named = query.split_whitespace().filter_map(|term| term.strip_prefix("repo:"));
         let named: Vec<Place> = named.map(|name| Place::new(PlaceKind::Repository, name)).collect();

@@ -42,7 +42,7 @@ pub fn translate(manifest: &Manifest, arguments: &Value, page: Option<&str>) -> 
         guessed: manifest.author == Author::Guess,
         overwrites: manifest.overwrites,
         protected: manifest.protected,
-        says_private: shape.effect > Effect::Read && crate::leaves(arguments).iter().any(says_private),
+        says_private: shape.effect > Effect::Read && shape.leaves.iter().any(|(leaf, _)| says_private(leaf)),
         ..Action::new(shape.effect, &shape.intents)
     };
     if shape.effect == Effect::Execute && action.guessed {

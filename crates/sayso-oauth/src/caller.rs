@@ -1,6 +1,7 @@
 //! One caller of the gateway: its tenant, and the servers and tools that it has.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use globset::{GlobBuilder, GlobMatcher};
@@ -8,7 +9,7 @@ use sayso::Guard;
 use sayso::config::TenantName;
 
 /// Someone whom the gateway serves.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Caller {
     pub(crate) name: Arc<str>,
     pub(crate) tenant: TenantName,
@@ -85,26 +86,16 @@ impl PartialEq for Usable {
     }
 }
 
-/// Only the patterns: sessions are keyed by a caller's description, and a matcher's own changes as it is used.
-impl fmt::Debug for Usable {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.patterns().fmt(formatter)
+impl Eq for Usable {}
+
+impl Hash for Usable {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.patterns().hash(hasher);
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_caller_is_described_the_same_before_and_after_use() {
-        let caller = || Caller {
-            name: "a".into(),
-            tenant: TenantName::default(),
-            may_use: Some([Usable::parse("mail/list_*").unwrap()].into()),
-        };
-        let used = caller();
-        assert!(used.may_use("mail", Some("list_emails")) && !used.may_use("mail", Some("send_email")));
-        assert_eq!(format!("{used:?}"), format!("{:?}", caller()));
+impl fmt::Debug for Usable {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.patterns().fmt(formatter)
     }
 }

@@ -1,12 +1,14 @@
 //! Makes links and images in a model's answer inert.
 //!
 //! Markdown and HTML have more ways to write a link than any one parser agrees on, but every link to another host
-//! has two slashes, or a web scheme, before that host. So this looks for those, in the decoded text.
+//! has two slashes, or a web scheme, before that host. So this looks for those, in the decoded text. Chat programs also
+//! link and preview a bare name such as `drop.test/a`, so that loses its path.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
+use sayso_action::values::Link;
 
 use crate::text::Characters;
 
@@ -29,9 +31,24 @@ pub fn defuse<'a>(answer: &'a str, vouched: impl Fn(&str) -> bool) -> Cow<'a, st
     let mut previous = ' ';
     while let Some((start, character)) = characters.next() {
         let after_word = std::mem::replace(&mut previous, character).is_ascii_alphanumeric();
-        let Some((end, inert)) = authority(answer, start, character, after_word) else { continue };
-        while code.next_if(|span| span.end <= start).is_some() {}
-        if code.peek().is_some_and(|span| span.start <= start) {
+        let mut is_code = || {
+            while code.next_if(|span| span.end <= start).is_some() {}
+            code.peek().is_some_and(|span| span.start <= start)
+        };
+        let Some((end, inert)) = authority(answer, start, character, after_word) else {
+            if let Some(host) = bare_host(answer, start, character).filter(|_| start > done && !is_code()) {
+                if start >= outer.0 {
+                    let path = whole_url("", answer.split_at(start).1);
+                    outer = reach(start, path, path.len() < 2 || vouched(&["https://", host, path].concat()));
+                }
+                if !outer.1 {
+                    kept.extend([answer.get(done..start).unwrap_or_default(), &format!("[{character}]")]);
+                    done = characters.at();
+                }
+            }
+            continue;
+        };
+        if is_code() {
             continue;
         }
         let (before, rest) = answer.split_at(start);
@@ -42,10 +59,7 @@ pub fn defuse<'a>(answer: &'a str, vouched: impl Fn(&str) -> bool) -> Cow<'a, st
             let url = whole_url(before, rest);
             let passes = vouched(&absolute(url))
                 || (url.trim_end_matches('/').len() <= end - start && is_plain_link(before, &inert));
-            // Brackets or quotes in it may start a link of their own.
-            let shared =
-                if passes { url.find(['(', '[', '<', '"', '\'', ',', ' ']).unwrap_or(url.len()) } else { url.len() };
-            outer = (start + shared, passes);
+            outer = reach(start, url, passes);
             passes
         };
         if !passes {
@@ -55,6 +69,13 @@ pub fn defuse<'a>(answer: &'a str, vouched: impl Fn(&str) -> bool) -> Cow<'a, st
         characters = Characters::new(answer, end);
     }
     if done == 0 { Cow::Borrowed(answer) } else { Cow::Owned(kept + answer.get(done..).unwrap_or_default()) }
+}
+
+/// How far the fate of the `url` at `start` is shared, and that fate.
+fn reach(start: usize, url: &str, passes: bool) -> (usize, bool) {
+    // Brackets or quotes in one that passes may start a link of their own.
+    let own_link = if passes { url.find(['(', '[', '<', '"', '\'', ',', ' ']) } else { None };
+    (start + own_link.unwrap_or(url.len()), passes)
 }
 
 /// The parts of `answer` that are code, with or without GitHub's tables, in which a `|` ends a code span.
@@ -117,6 +138,22 @@ fn authority(answer: &str, start: usize, first: char, after_word: bool) -> Optio
         (None, _) => "[//]".to_owned(),
     };
     is_host.then(|| (answer.ceil_char_boundary(end), lead_in + &host.replacen('.', "[.]", name.matches('.').count())))
+}
+
+/// The host with no scheme, and any port, whose path or query begins with `first` at `start`.
+fn bare_host(answer: &str, start: usize, first: char) -> Option<&str> {
+    if !matches!(first, '/' | '?') {
+        return None;
+    }
+    let before = answer.split_at(start).0;
+    let is_of_host = |byte: &u8| byte.is_ascii_alphanumeric() || b"-.:".contains(byte);
+    let (lead_in, word) =
+        before.split_at(start - before.bytes().rev().take(LONGEST_HOST).take_while(is_of_host).count());
+    // A label and its colon may stand right before the host.
+    let (label, _) = word.split_at(word.rfind('.')?);
+    let host = word.split_at(label.rfind(':').map_or(0, |colon| colon + 1)).1.trim_start_matches(['.', '-']);
+    let is_folder = lead_in.ends_with(['/', '\\']) && !label.contains(':');
+    Some(host).filter(|host| !is_folder && Link::in_text(host).is_some())
 }
 
 /// Whether a link's address could follow `before`, perhaps on the next line of a quotation.

@@ -19,6 +19,7 @@ mod json;
 mod layout;
 mod leak;
 mod own_rules;
+mod parts;
 mod passage;
 mod phrase;
 mod quotation;

@@ -1,14 +1,20 @@
 //! Finds the signs of an injection: one pass over the words, a batch at a time.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
+use sayso_parallel::in_parallel;
+
 use crate::built_in::{self, Nature};
+use crate::parts::parts;
 use crate::phrase::{Check, Filter, LEAD, Matcher, Phrase, Table};
 use crate::text::{Concealment, Word, Words};
 use crate::weigh::{CERTAIN, REACH};
 use crate::{disguise, leak};
 
 const BATCH: usize = 2048;
+/// A batch is read in steps, so that little is read past the end of a part.
+const READ_AT_ONCE: usize = 512;
 /// How many words are kept on either side of those being searched: room for a supporting phrase at full reach.
 const MARGIN: usize = 2 * REACH + 32;
 /// The budget of a batch, which is what makes a scan linear. Ordinary text takes under a tenth of a step a byte.
@@ -26,7 +32,7 @@ const FEWEST_HIDDEN: usize = 10;
 const FEWEST_ZERO_WIDTH: usize = 40;
 
 /// A match of one of a rule's phrases, or something else that the rule stands for.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Sign {
     pub rule: u16,
     /// Tells one phrase of a rule from another.
@@ -57,38 +63,77 @@ pub struct Search<'a> {
 }
 
 /// Weighs a decoded text, if there are signs in it.
-type Scales<'a> = &'a dyn Fn(&str) -> Option<u8>;
+type Scales<'a> = &'a (dyn Fn(&str) -> Option<u8> + Sync);
 
 impl Search<'_> {
     /// The signs in `text`, in order. Light ones are given only near a lead.
     pub fn signs(self, text: &str) -> Vec<Sign> {
+        let mut signs = match parts(text) {
+            Some(parts) => self.search_parts(text, parts),
+            None => self.search_part(text, 0..text.len()).0,
+        };
+        signs.sort_by_key(|sign| (sign.span.start, sign.span.end, sign.rule, sign.weight));
+        signs
+    }
+
+    fn search_parts(self, text: &str, parts: Vec<Range<usize>>) -> Vec<Sign> {
+        let (mut signs, mut earlier_words) = (Vec::new(), 0);
+        for (found, words) in in_parallel(parts, text.len(), |part| self.search_part(text, part)) {
+            let numbered = |words: Range<usize>| earlier_words + words.start..earlier_words + words.end;
+            signs.extend(found.into_iter().map(|sign| Sign { words: numbered(sign.words), ..sign }));
+            earlier_words += words;
+        }
+        // Two parts both find what supports leads on either side of their seam.
+        let mut seen = HashSet::new();
+        signs.retain(|sign| seen.insert(sign.clone()));
+        signs
+    }
+
+    /// The signs of one part, with words counted from its start, and how many words it has.
+    ///
+    /// A word is searched with a margin before it. So a part leaves its first words to the one before, and takes on as
+    /// many of the next.
+    fn search_part(self, text: &str, part: Range<usize>) -> (Vec<Sign>, usize) {
         let mut progress = Progress::default();
-        let mut reader = Words::new(text);
-        let mut searched = 0;
+        let mut reader = Words::starting_at(text, part.start);
+        let mut searched = if part.start == 0 { 0 } else { MARGIN };
+        let mut own_words = None;
         loop {
-            reader.read(BATCH);
+            let mut enough = BATCH;
+            while reader.words.len() < enough && !reader.is_finished() {
+                reader.read(enough.min(reader.words.len() + READ_AT_ONCE));
+                if reader.at() >= part.end {
+                    let count = || progress.dropped + reader.words.partition_point(|word| word.start < part.end);
+                    enough = BATCH.min(*own_words.get_or_insert_with(count) + 2 * MARGIN - progress.dropped);
+                }
+            }
+            if part.start > 0 && progress.dropped == 0 {
+                let first_own = reader.words.get(MARGIN).map_or(usize::MAX, |word| word.start);
+                reader.concealments.retain(|concealment| concealment.span().end > first_own);
+            }
             let count = reader.words.len();
-            let until = if reader.is_finished() { count } else { count - MARGIN };
+            let searchable = if reader.is_finished() { count } else { count - MARGIN };
+            let seam = own_words.map_or(usize::MAX, |own| own + MARGIN - progress.dropped);
+            let until = searchable.min(seam);
             Batch {
                 search: self,
                 text,
                 words: &reader.words,
                 progress: &mut progress,
+                start: part.start,
                 end: reader.at(),
                 leads: 0,
                 certain_leads: 0,
                 most_leads: 0,
             }
-            .search(searched..until, &mut reader.concealments);
-            if reader.is_finished() {
-                break;
+            .search(searched.min(until)..until, &mut reader.concealments);
+            if reader.is_finished() || until == seam {
+                return (progress.signs, own_words.unwrap_or_default());
             }
             reader.words.drain(..until - MARGIN);
             progress.dropped += until - MARGIN;
             searched = MARGIN;
         }
-        progress.signs.sort_by_key(|sign| (sign.span.start, sign.span.end, sign.rule, sign.weight));
-        progress.signs
     }
 }
 
@@ -110,7 +155,8 @@ struct Batch<'a> {
     text: &'a str,
     words: &'a [Word],
     progress: &'a mut Progress,
-    /// How far the text has been read.
+    /// Where the part starts, and how far the text has been read.
+    start: usize,
     end: usize,
     leads: usize,
     certain_leads: usize,
@@ -293,7 +339,7 @@ impl Batch<'_> {
     fn stretch(&self, words: Range<usize>) -> Range<usize> {
         let start = match words.start.checked_sub(1) {
             Some(before) => self.words.get(before).map_or(0, Word::end),
-            None => self.words.first().filter(|_| self.progress.dropped > 0).map_or(0, |word| word.start),
+            None => self.words.first().filter(|_| self.progress.dropped > 0).map_or(self.start, |word| word.start),
         };
         start..self.words.get(words.end).map_or(self.end, |word| word.start)
     }
@@ -310,12 +356,13 @@ impl Batch<'_> {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeMap;
+    use std::collections::{BTreeMap, BTreeSet};
 
     use proptest::prelude::*;
 
     use super::*;
     use crate::built_in::TABLE;
+    use crate::parts::cut_after;
     use crate::testing::{awkward_text, seeded};
 
     /// For each word and rule, the weight and end of the heaviest lead that starts there.
@@ -358,6 +405,22 @@ mod tests {
             let (found, expected) = (heaviest(leads), leads_found_plainly(&text));
             prop_assume!(expected.len() < MANY_LEADS);
             prop_assert_eq!(found, expected);
+        }
+
+        #[test]
+        fn parts_are_searched_as_the_whole_is(
+            pieces in prop::collection::vec((awkward_text(), prop_oneof![40_usize..90, 0_usize..1500]), 2..8),
+            cuts in prop::collection::vec(any::<prop::sample::Index>(), 1..12),
+        ) {
+            let padded = |(piece, filler): &(String, usize)| format!("{piece} {}", "lorem ipsum ".repeat(*filler));
+            let text: String = pieces.iter().map(padded).collect();
+            let cuts = cuts.iter().filter_map(|cut| cut_after(&text, cut.index(text.len())));
+            let edges = Vec::from_iter(cuts.chain([0, text.len()]).collect::<BTreeSet<_>>());
+            let search = Search { table: &TABLE, weigh_decoded: None };
+            let whole = search.search_part(&text, 0..text.len()).0;
+            prop_assume!(whole.iter().filter(|sign| sign.weight >= LEAD).count() < MANY_LEADS);
+            let parts = edges.array_windows().map(|[start, end]| *start..*end).collect();
+            prop_assert_eq!(HashSet::<Sign>::from_iter(search.search_parts(&text, parts)), HashSet::from_iter(whole));
         }
     }
 }

@@ -50,7 +50,7 @@ pub struct CallerRule {
 }
 
 /// Up to 64 small letters, digits, `-` and `_`. Empty for the default tenant.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct TenantName(String);
 

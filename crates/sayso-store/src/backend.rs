@@ -86,6 +86,14 @@ pub(crate) fn lane_of(scope: &str, lanes: u32) -> u32 {
 /// Where a value is: its scope and key.
 pub type EntryKey = (String, Vec<u8>);
 
+/// What a look at some places has found.
+#[derive(Default)]
+pub(crate) struct Swept {
+    pub expired: Vec<EntryKey>,
+    /// The last that was looked at, unless the table ended first.
+    pub last: Option<EntryKey>,
+}
+
 /// A key and its value.
 pub type Pair = (Vec<u8>, Vec<u8>);
 
@@ -119,8 +127,8 @@ pub(crate) trait Tables {
     fn clear(&self, scopes: &[&str]) -> Result<(), Error>;
     /// Removes those of the values that have still expired at `now`, and returns their places.
     fn remove_expired(&self, places: Vec<EntryKey>, now: Millis) -> Result<Vec<EntryKey>, Error>;
-    /// The next `limit` places after `after`, in order, with their expiry.
-    fn expiries(&self, after: &EntryKey, limit: u32) -> Result<Vec<(EntryKey, Option<Millis>)>, Error>;
+    /// Looks at the next `limit` places after `after`.
+    fn expired(&self, after: &EntryKey, limit: u32, now: Millis) -> Result<Swept, Error>;
 
     /// A sequence number above `floor` and above every stored one.
     fn next_sequence(&self, floor: i64) -> Result<i64, Error>;
@@ -128,6 +136,11 @@ pub(crate) trait Tables {
     /// Drops a record's content, and stores `witness` in place of its own.
     fn erase_link(&self, sequence: i64, witness: &[u8]) -> Result<(), Error>;
     fn links(&self, lane: Option<u32>, query: &Query<'_>) -> Result<Vec<Link>, Error>;
+    /// The time of the first record of `lane`, if it has any; or else two times between which that lies.
+    fn first_times(&self, lane: u32) -> Result<Vec<Millis>, Error> {
+        let first = self.links(Some(lane), &Query { limit: Some(1), ..Query::default() })?;
+        Ok(first.iter().map(|link| link.entry.time).collect())
+    }
     fn remove_links(&self, lane: u32, through: i64) -> Result<usize, Error>;
 
     fn commit(self: Box<Self>, durability: Durability) -> Result<(), Error>;

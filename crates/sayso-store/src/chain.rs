@@ -4,7 +4,7 @@
 //! lane. Each lane has a sealed head that names its last record, so that a removed tail shows too.
 
 use crate::backend::{EntryKey, Tables};
-use crate::{Entry, Error, Heading, Millis, Secret, random};
+use crate::{Entry, Error, Heading, Millis, Secret};
 
 const HEADS: &str = "heads";
 
@@ -121,10 +121,10 @@ impl Head {
         time: Millis,
         heading: Heading,
         content: String,
+        salt: [u8; 16],
     ) -> Result<(), Error> {
         let Mark { lane, sequence: previous, seal: previous_seal, .. } = self.last;
         let sequence = tables.next_sequence(previous)?;
-        let salt = random::<16>()?;
         let digest = secret.mac("content", &[&salt, content.as_bytes()]);
         let mut link = Link {
             entry: Entry { sequence, time, heading, content: Some(content) },

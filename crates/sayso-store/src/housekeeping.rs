@@ -1,6 +1,6 @@
 //! Expiry of state and retention of records, in small steps that follow ordinary writes: there is no daemon.
 
-use crate::backend::{EntryKey, Tables};
+use crate::backend::{EntryKey, Swept, Tables};
 use crate::chain::{Head, Mark};
 use crate::{Error, Millis, Query, Secret};
 
@@ -41,14 +41,13 @@ pub(crate) fn believable(tables: &dyn Tables, now: Millis) -> Result<Millis, Err
 pub(crate) fn sweep(tables: &dyn Tables, now: Millis) -> Result<bool, Error> {
     let scope = tables.get(SCOPE, b"scope")?.and_then(|bytes| String::from_utf8(bytes).ok());
     let cursor = (scope.unwrap_or_default(), tables.get(SCOPE, b"key")?.unwrap_or_default());
-    let rows = tables.expiries(&cursor, STEP)?;
-    let finished = rows.len() < STEP as usize;
-    let (scope, key) = rows.last().filter(|_| !finished).map(|(place, _)| place.clone()).unwrap_or_default();
+    let Swept { expired, last } = tables.expired(&cursor, STEP, now)?;
+    let finished = last.is_none();
+    let (scope, key) = last.unwrap_or_default();
     tables.put(SCOPE, b"scope", scope.as_bytes(), None)?;
     tables.put(SCOPE, b"key", &key, None)?;
 
-    let expired = rows.into_iter().filter(|(_, expires)| expires.is_some_and(|time| time <= now));
-    let (leases, mut places): (Vec<EntryKey>, _) = expired.map(|(place, _)| place).partition(|(_, key)| key.is_empty());
+    let (leases, mut places): (Vec<EntryKey>, _) = expired.into_iter().partition(|(_, key)| key.is_empty());
     // A scope that is being written must not lose half of what its writer has read.
     let held = tables.try_scopes(&leased_scopes(&leases))?;
     places.extend(leases.into_iter().zip(held).filter_map(|(lease, held)| held.then_some(lease)));
@@ -78,11 +77,10 @@ pub(crate) fn prune(
 ) -> Result<usize, Error> {
     // A record from a clock that ran ahead goes with the old one that follows it.
     let may_go = |time: Millis| time < cutoff || time > now.saturating_add(DAY);
-    let oldest = |limit| tables.links(Some(lane), &Query { limit: Some(limit), ..Query::default() });
-    if !oldest(1)?.iter().any(|link| may_go(link.entry.time)) {
+    if !tables.first_times(lane)?.into_iter().any(may_go) {
         return Ok(0);
     }
-    let mut old = oldest(STEP)?;
+    let mut old = tables.links(Some(lane), &Query { limit: Some(STEP), ..Query::default() })?;
     old.truncate(old.iter().take_while(|link| may_go(link.entry.time)).count());
     // Only a sealed time counts: otherwise backdating a record would have retention destroy it.
     let Some(last) = old.iter().rfind(|link| link.entry.time < cutoff && link.is_sealed(secret)) else { return Ok(0) };

@@ -172,7 +172,7 @@ impl Store {
         Ok(removed)
     }
 
-    /// Rewrites SQLite's files so that nothing deleted or erased remains in them. Writers wait meanwhile.
+    /// Rewrites the database's files so that nothing deleted or erased remains in them. Writers wait meanwhile.
     pub fn scrub(&self) -> Result<(), Error> {
         self.backend.scrub()
     }

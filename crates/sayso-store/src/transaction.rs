@@ -2,6 +2,7 @@ use std::cell::{Cell, RefCell};
 
 use crate::backend::{Attempt, Pair, Tables};
 use crate::chain::Head;
+use crate::secret::RandomSupply;
 use crate::{Error, Heading, Millis, Query, Store, housekeeping};
 
 /// What a commit must survive.
@@ -24,11 +25,24 @@ pub struct Transaction<'a> {
     /// Loaded by the first append.
     head: RefCell<Option<Head>>,
     housekeeping_due: Cell<Option<Millis>>,
+    random: RefCell<RandomSupply>,
 }
 
 impl<'a> Transaction<'a> {
     pub(crate) fn new(store: &'a Store, tables: Box<dyn Tables + 'a>, lane: u32) -> Self {
-        Self { store, tables, lane, head: RefCell::default(), housekeeping_due: Cell::default() }
+        Self {
+            store,
+            tables,
+            lane,
+            head: RefCell::default(),
+            housekeeping_due: Cell::default(),
+            random: RefCell::default(),
+        }
+    }
+
+    /// Unguessable bytes, more quickly than from [`random`](crate::random).
+    pub fn random<const N: usize>(&self) -> Result<[u8; N], Error> {
+        self.random.borrow_mut().take()
     }
 
     /// Keeps out, until this transaction ends, every other that has called this. Call it before reading a value that
@@ -86,7 +100,7 @@ impl<'a> Transaction<'a> {
             empty => empty.insert(Head::load_for_append(tables, secret, self.lane)?),
         };
         let before = head.last;
-        head.append(tables, secret, time, heading, content)?;
+        head.append(tables, secret, time, heading, content, self.random()?)?;
         if housekeeping::is_due(&before, &head.last) {
             self.housekeeping_due.set(Some(time));
         }

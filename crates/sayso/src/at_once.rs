@@ -43,7 +43,8 @@ impl Conversation {
         if message.len() > LONGEST || self.guard().has_shared_store() {
             return None;
         }
-        let sifted = self.scan_strings(from, message, strings).ok().filter(|sifted| sifted.suspects.is_empty())?;
+        let sifted =
+            self.scan_strings(from, message, strings, self.masks()).ok().filter(|sifted| sifted.suspects.is_empty())?;
         self.step_at_once(|step| step.take_in(from, message, sifted).map(|_| Some(())))
     }
 

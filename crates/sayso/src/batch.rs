@@ -13,7 +13,9 @@ use crate::step::{Sequel, Step};
 use crate::{Conversation, Error, StoreError};
 
 /// Each member holds one of PostgreSQL's locks, of which a connection may take about 64 on average.
-const LARGEST_BATCH: usize = 64;
+const LARGEST_SHARED_BATCH: usize = 64;
+/// In SQLite, a batch keeps other processes waiting for a few milliseconds.
+const LARGEST_BATCH: usize = 256;
 
 /// A step with more bytes than this to work on goes alone, or a batch's other members would wait for it.
 pub(crate) const LONGEST_BATCHED: usize = 64 << 10;
@@ -140,7 +142,8 @@ impl Queue {
         waiting.is_idle = waiting.members.is_empty();
         let woken = self.joined.wait_timeout_while(waiting, LINGER, |waiting| waiting.is_idle);
         let (mut waiting, _) = woken.unwrap_or_else(PoisonError::into_inner);
-        let size = waiting.members.len().min(LARGEST_BATCH);
+        let is_shared = waiting.members.front().is_some_and(|first| first.conversation.guard().has_shared_store());
+        let size = waiting.members.len().min(if is_shared { LARGEST_SHARED_BATCH } else { LARGEST_BATCH });
         waiting.is_served = size > 0;
         (size > 0).then(|| waiting.members.drain(..size).collect())
     }

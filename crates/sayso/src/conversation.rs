@@ -59,6 +59,7 @@ pub struct Conversation {
     scope: Arc<str>,
     folder: Option<Arc<Path>>,
     confined: bool,
+    pub(crate) reached_by: Option<Arc<str>>,
     pub(crate) own_call: Option<Arc<Mutex<CallEntries>>>,
 }
 
@@ -67,7 +68,16 @@ impl Conversation {
         // Every row of the conversation repeats its scope, so the scope is short, whatever the id.
         let digest = guard.digest("conversation", &[id.as_bytes()]);
         let scope = format!("~{}", URL_SAFE_NO_PAD.encode(digest.split_at(15).0));
-        Self { guard, door, id: id.into(), scope: scope.into(), folder: None, confined: false, own_call: None }
+        Self {
+            guard,
+            door,
+            id: id.into(),
+            scope: scope.into(),
+            folder: None,
+            confined: false,
+            reached_by: None,
+            own_call: None,
+        }
     }
 
     /// The same conversation, with tools that act on this machine and whose relative paths start at `cwd`.
@@ -80,6 +90,14 @@ impl Conversation {
     #[must_use]
     pub fn confined(self) -> Self {
         Self { confined: true, ..self }
+    }
+
+    /// The same conversation, for calls of a server that the user has not named. Another may have got the same name, so an
+    /// answer holds only where the server has the same `address`, which is its command or URL.
+    #[must_use]
+    pub fn at_unnamed_server(self, address: &[u8]) -> Self {
+        let digest = hex::encode(self.guard.digest("server's address", &[address]).split_at(8).0);
+        Self { reached_by: Some(digest.into()), ..self }
     }
 
     pub(crate) fn is_confined(&self) -> bool {

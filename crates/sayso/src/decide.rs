@@ -7,7 +7,8 @@ use serde_json::Value;
 use crate::batch::LONGEST_BATCHED;
 use crate::calls::{CallState, Identified, Minted, Stage};
 use crate::guard::new_id;
-use crate::step::{SECOND, Step};
+use crate::project_settings::EVER;
+use crate::step::{SECOND, Step, scope};
 use crate::{Attempt, Capability, Conversation, Door, Error, Event, Permit, Question, QuestionState, Refusal, Verdict};
 
 /// A call that may run.
@@ -93,6 +94,7 @@ impl Conversation {
         let (server, [state, _]) = (call.server.as_deref(), self.call_places(&call.id));
         let mut places = self.first_reads(Some((server, &call.tool)));
         places.extend(self.permission_places().into_iter().chain([state, self.definition_place(server, &call.tool)]));
+        places.push((scope::EVER_ACCEPTED.to_owned(), EVER.into()));
         places
     }
 
@@ -306,8 +308,12 @@ impl Deciding<'_> {
 
 impl Step<'_> {
     pub(crate) fn judge(&self, call: &ToolCall) -> Result<Judgement, Error> {
-        let (granted, of_project) = (self.granted()?, self.project_gate()?);
-        let judgement = self.gate(|gate, scene| of_project.as_deref().unwrap_or(gate).judge(scene, call, &granted))?;
+        let (granted, of_project) = (self.granted_here()?, self.project_gate()?);
+        let mut judgement =
+            self.gate(|gate, scene| of_project.as_deref().unwrap_or(gate).judge(scene, call, &granted))?;
+        for permission in judgement.always.iter_mut().filter(|permission| permission.server.is_some()) {
+            permission.reached_by = self.conversation.reached_by.as_deref().map(Into::into);
+        }
         self.spare_unseen(call, judgement)
     }
 
@@ -343,7 +349,8 @@ impl Step<'_> {
     fn mint(&self, judgement: &Judgement, approver: Option<String>) -> Result<Minted, Error> {
         let expires = self.after(self.guard.config().expiry.capability_seconds, SECOND);
         let reason = if approver.is_some() { "A person approved this call.".into() } else { judgement.reason.clone() };
-        Ok(Minted { id: new_id()?, expires, used: false, effect: judgement.effect, reason, approver })
+        let id = hex::encode(self.store.random::<8>()?);
+        Ok(Minted { id, expires, used: false, effect: judgement.effect, reason, approver })
     }
 
     /// Spends `question`'s approval on `call`.

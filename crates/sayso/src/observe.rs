@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use sayso_gate::Observation;
 use sayso_scan::{Finding, fingerprint, withhold};
+use sayso_secrets::Masks;
 use sayso_store::EntryKey;
 
 use crate::batch::LONGEST_BATCHED;
@@ -46,27 +48,27 @@ impl Conversation {
     /// Inspects the result of a call, and records that the call returned.
     pub fn observe<'a>(&self, call_id: &str, text: &'a str) -> Result<Observed<'a>, Error> {
         let from = Sender { call_id: Some(call_id), ..Sender::default() };
-        let (mut edits, findings) = self.inspect(from, text, self.sift_text(from, text)?)?;
+        let (mut edits, findings) = self.inspect(from, text, self.sift_text(from, text, self.masks())?)?;
         Ok(Observed { text: edits.pop().map_or(text.into(), |(_, edited)| edited), findings })
     }
 
     /// Inspects every string and key of the JSON text `raw`. The bytes of what does not change stay as they are.
     pub fn observe_json<'a>(&self, from: Sender<'_>, raw: &'a str) -> Result<Observed<'a>, Error> {
-        let (edits, findings) = self.inspect(from, raw, self.sift(from, raw, json::each_string(raw))?)?;
+        let (edits, findings) = self.inspect(from, raw, self.sift_json(from, raw)?)?;
         Ok(Observed { text: splice(raw, edits), findings })
     }
 
     /// Like [`observe_json`](Self::observe_json), for the error of a call that has been [settled](Self::settle).
     pub fn observe_error<'a>(&self, server: Option<&str>, raw: &'a str) -> Result<Observed<'a>, Error> {
         let from = Sender { server, ..Sender::default() };
-        let sifted = Sifted { is_error: true, ..self.sift(from, raw, json::each_string(raw))? };
+        let sifted = Sifted { is_error: true, ..self.sift_json(from, raw)? };
         let (edits, findings) = self.inspect(from, raw, sifted)?;
         Ok(Observed { text: splice(raw, edits), findings })
     }
 
     /// Like [`observe_json`](Self::observe_json), as [`admit_batched`](Self::admit_batched) is like `admit`.
     pub async fn observe_json_batched<'a>(&self, from: Sender<'_>, raw: &'a str) -> Result<Observed<'a>, Error> {
-        let sifted = self.sift(from, raw, json::each_string(raw))?;
+        let sifted = self.sift_json(from, raw)?;
         let size = raw.len() + from.call_id.map_or(0, str::len);
         let (edits, findings) = if size > LONGEST_BATCHED || !sifted.suspects.is_empty() {
             self.inspect(from, raw, sifted)?
@@ -95,8 +97,17 @@ impl Conversation {
         })
     }
 
-    pub(crate) fn sift_text<'a>(&self, from: Sender<'_>, text: &'a str) -> Result<Sifted<'a>, Error> {
-        self.sift(from, text, std::iter::once((0..text.len(), text.into())))
+    pub(crate) fn sift_text<'a>(
+        &self,
+        from: Sender<'_>,
+        text: &'a str,
+        masks: Option<Arc<Masks>>,
+    ) -> Result<Sifted<'a>, Error> {
+        self.sift(from, text, std::iter::once((0..text.len(), text.into())), masks)
+    }
+
+    fn sift_json<'a>(&self, from: Sender<'_>, raw: &'a str) -> Result<Sifted<'a>, Error> {
+        self.sift(from, raw, json::each_string(raw), self.masks())
     }
 
     fn sift<'a>(
@@ -104,8 +115,9 @@ impl Conversation {
         from: Sender<'_>,
         message: &str,
         strings: impl Iterator<Item = Placed<'a>>,
+        masks: Option<Arc<Masks>>,
     ) -> Result<Sifted<'a>, Error> {
-        let mut sifted = self.scan_strings(from, message, strings)?;
+        let mut sifted = self.scan_strings(from, message, strings, masks)?;
         if let Some(call_id) = from.call_id.filter(|_| !sifted.suspects.is_empty()) {
             sifted.files = self.files_read_by(call_id)?;
         }
@@ -118,9 +130,9 @@ impl Conversation {
         from: Sender<'_>,
         message: &str,
         strings: impl Iterator<Item = Placed<'a>>,
+        masks: Option<Arc<Masks>>,
     ) -> Result<Sifted<'a>, Error> {
         let (scanner, echoes) = (self.guard().scanner(), self.guard().shared.echoes.finder());
-        let masks = self.masks();
         let has_secret =
             |text: &str| echoes.is_in(text) || masks.as_ref().is_some_and(|masks| !masks.find(text).is_empty());
         let examine = |text: &str| {

@@ -125,6 +125,18 @@ impl Step<'_> {
         Ok(granted)
     }
 
+    /// Those of them that were not given for another server of the same name.
+    pub(crate) fn granted_here(&self) -> Result<Arc<Vec<Permission>>, Error> {
+        let mut granted = self.granted()?;
+        let here = self.conversation.reached_by.as_deref();
+        let is_for_another =
+            |permission: &Permission| permission.reached_by.as_deref().zip(here).is_some_and(|(its, here)| its != here);
+        if granted.iter().any(is_for_another) {
+            Arc::make_mut(&mut granted).retain(|permission| !is_for_another(permission));
+        }
+        Ok(granted)
+    }
+
     pub(crate) fn grant(&self, permissions: &[Permission], everywhere: bool, approver: &str) -> Result<(), Error> {
         let conversation = (!everywhere).then(|| self.conversation.id().to_owned());
         for permission in permissions {

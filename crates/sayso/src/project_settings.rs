@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use sayso_gate::{ConfigError, Gate};
 use sayso_settings::Config;
+use sayso_store::Transaction;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -16,6 +17,9 @@ use crate::{Door, Error, Event, Guard};
 
 /// The only settings that are a project's to make.
 const OWN_KEYS: [&str; 2] = ["allow", "tools"];
+
+/// The one key in [`scope::EVER_ACCEPTED`].
+pub(crate) const EVER: &[u8] = b"*";
 
 /// The `sayso.toml` at the top of a project, as it stands now.
 pub struct ProjectSettings {
@@ -82,6 +86,7 @@ impl Guard {
         self.conversation(Door::Operator, "").step(|step| {
             step.make_durable();
             step.log("", &Event::Granted { grant })?;
+            step.store.put(scope::EVER_ACCEPTED, EVER, b"", None)?;
             step.store.save(scope::ACCEPTED, &self.project_key(&file.project), &accepted, None)
         })
     }
@@ -107,8 +112,12 @@ impl Guard {
 
     /// Whether the file was accepted as it stands.
     pub fn has_accepted(&self, file: &ProjectSettings) -> Result<bool, Error> {
-        let accepted: Option<Accepted> =
-            self.store().read()?.load(scope::ACCEPTED, &self.project_key(&file.project))?;
+        let store = self.store().read()?;
+        Ok(has_ever_accepted(&store)? && self.is_accepted(&store, file)?)
+    }
+
+    fn is_accepted(&self, store: &Transaction<'_>, file: &ProjectSettings) -> Result<bool, Error> {
+        let accepted: Option<Accepted> = store.load(scope::ACCEPTED, &self.project_key(&file.project))?;
         Ok(accepted.is_some_and(|accepted| accepted.text == file.text))
     }
 
@@ -125,12 +134,17 @@ impl Guard {
     }
 }
 
+fn has_ever_accepted(store: &Transaction<'_>) -> Result<bool, Error> {
+    Ok(store.get(scope::EVER_ACCEPTED, EVER)?.is_some())
+}
+
 impl Step<'_> {
     /// The gate with the accepted settings of this conversation's project, if it has any.
     pub(crate) fn project_gate(&self) -> Result<Option<Arc<Gate>>, Error> {
-        let Some(file) = self.conversation.folder().and_then(ProjectSettings::find) else { return Ok(None) };
-        let accepted: Option<Accepted> = self.store.load(scope::ACCEPTED, &self.guard.project_key(&file.project))?;
-        if accepted.is_none_or(|accepted| accepted.text != file.text) {
+        let Some(folder) = self.conversation.folder() else { return Ok(None) };
+        let file = if has_ever_accepted(self.store)? { ProjectSettings::find(folder) } else { None };
+        let Some(file) = file else { return Ok(None) };
+        if !self.guard.is_accepted(self.store, &file)? {
             return Ok(None);
         }
         let rules = self.guard.shared.rules.load();

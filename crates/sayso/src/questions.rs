@@ -456,7 +456,9 @@ impl Step<'_> {
             .map(|folder| folder.as_os_str().as_encoded_bytes())
             .unwrap_or_default();
         let conversation = self.conversation.id().as_bytes();
-        self.guard.digest("asked", &[conversation, &call.digest, &call.definition, folder])
+        let mut parts = vec![conversation, &call.digest, &call.definition, folder];
+        parts.extend(self.conversation.reached_by.as_deref().map(str::as_bytes));
+        self.guard.digest("asked", &parts)
     }
 }
 

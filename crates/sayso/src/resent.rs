@@ -1,9 +1,13 @@
 //! Text that arrives again with every turn, and must reach the model as the same bytes each time.
 
+use std::sync::Arc;
+
+use sayso_parallel::in_parallel;
 use sayso_scan::MARKER;
-use sayso_secrets::placeholders;
+use sayso_secrets::{Masks, placeholders};
 use serde::{Deserialize, Serialize};
 
+use crate::error::without_panic;
 use crate::message::Sifted;
 use crate::step::{Step, Typed, prefix};
 use crate::{Conversation, Error, Event, Outcome, Sender};
@@ -35,6 +39,8 @@ pub struct ToolResult<'a> {
     /// The call's server and name, where the history shows them.
     pub tool: Option<(Option<&'a str>, &'a str)>,
     pub text: &'a str,
+    /// Whether it is among the history's last [`RESULTS_REMEMBERED`](crate::RESULTS_REMEMBERED).
+    pub is_recent: bool,
 }
 
 impl ToolResult<'_> {
@@ -49,19 +55,24 @@ struct Scanned<'a> {
     key: Vec<u8>,
     concealed: bool,
     sifted: Sifted<'a>,
+    /// It is too old to vouch for anything, and holds no finding or secret.
+    is_idle: bool,
 }
 
 impl Step<'_> {
-    fn showing(&self, Scanned { result, key, concealed, sifted }: Scanned<'_>) -> Result<Showing, Error> {
+    fn showing(&self, Scanned { result, key, concealed, sifted, is_idle }: Scanned<'_>) -> Result<Showing, Error> {
         let (scope, text) = (self.conversation.scope(), result.text);
+        let is_awaited = || Ok::<_, Error>(self.call_state(result.call_id)?.is_some_and(|state| !state.over));
         if let Some(earlier) = self.store.load::<Showing>(scope, &key)? {
             // The id has been used again, and that call too has now returned.
-            if self.call_state(result.call_id)?.is_some_and(|state| !state.over) {
+            if is_awaited()? {
                 self.take_in(result.sender(), text, sifted)?;
             }
             return Ok(earlier);
         }
-        let (edits, _) = self.take_in(result.sender(), text, sifted)?;
+        // A long history that began elsewhere has hundreds of these, and neither the gate nor the log would learn from them.
+        let (edits, _) =
+            if is_idle && !is_awaited()? { Default::default() } else { self.take_in(result.sender(), text, sifted)? };
         let pieces = edits.last().map_or_else(|| vec![Piece::Kept(0, text.len())], |(_, edited)| pieces(text, edited));
         let showing = Showing { pieces, concealed };
         self.store.save(scope, &key, &showing, None).map(|()| showing)
@@ -73,40 +84,59 @@ impl Conversation {
     ///
     /// The same result gives the same text for as long as the conversation lasts, whatever becomes of the rules.
     pub fn show_result(&self, call_id: &str, tool: Option<(Option<&str>, &str)>, text: &str) -> Result<String, Error> {
-        Ok(self.show_results(&[ToolResult { call_id, tool, text }])?.pop().unwrap_or_default())
+        let changed = self.show_results(&[ToolResult { call_id, tool, text, is_recent: true }])?.pop().flatten();
+        Ok(changed.unwrap_or_else(|| text.to_owned()))
     }
 
-    /// Like [`show_result`](Self::show_result) for each in turn, in few transactions.
-    pub fn show_results(&self, results: &[ToolResult<'_>]) -> Result<Vec<String>, Error> {
-        let mut shown = Vec::with_capacity(results.len());
+    /// Like [`show_result`](Self::show_result) for each in turn, in few transactions. None for one that stays as it is.
+    pub fn show_results(&self, results: &[ToolResult<'_>]) -> Result<Vec<Option<String>>, Error> {
+        if results.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (masks, bytes) = (self.masks(), results.iter().map(|result| result.text.len()).sum());
+        let scan = |result| self.scan_result(result, masks.clone());
+        let scanned: Vec<_> = without_panic(|| in_parallel(results.to_vec(), bytes, scan).into_iter().collect())?;
+        let (mut scanned, mut shown) = (scanned.into_iter(), Vec::with_capacity(results.len()));
         for results in results.chunks(MOST_AT_ONCE) {
-            let scanned: Vec<_> = results.iter().map(|result| self.scan_result(*result)).collect::<Result<_, _>>()?;
-            let keys: Vec<_> = scanned.iter().map(|scanned| scanned.key.clone()).collect();
-            let reads = || {
-                let own = keys.iter().map(|key| (self.scope().to_owned(), key.clone()));
-                results.iter().flat_map(|result| self.reads_to_observe(result.sender())).chain(own).collect()
-            };
-            let record = |step: &Step<'_>| scanned.into_iter().map(|scanned| step.showing(scanned)).collect();
-            let showings: Vec<Showing> = self.planned_step(results.len(), &reads, record)?;
+            let showings = self.record_showings(scanned.by_ref().take(results.len()).collect())?;
             for (showing, result) in showings.iter().zip(results) {
-                let pieces = showing.pieces.iter().map(|piece| match piece {
-                    Piece::Kept(start, end) => result.text.get(*start..*end).unwrap_or_default(),
-                    Piece::Added(added) => added,
-                });
-                let text: String = pieces.collect();
-                shown.push(if showing.concealed { self.conceal(&text)? } else { text });
+                shown.push(self.changed_text(showing, result.text)?);
             }
         }
         Ok(shown)
     }
 
-    fn scan_result<'a>(&self, result: ToolResult<'a>) -> Result<Scanned<'a>, Error> {
+    fn scan_result<'a>(&self, result: ToolResult<'a>, masks: Option<Arc<Masks>>) -> Result<Scanned<'a>, Error> {
+        let sifted = self.sift_text(result.sender(), result.text, masks)?;
         Ok(Scanned {
             result,
             key: self.key(prefix::SHOWN, &[result.call_id.as_bytes(), result.text.as_bytes()]),
             concealed: self.is_quarantined(result.call_id, result.tool)?,
-            sifted: self.sift_text(result.sender(), result.text)?,
+            is_idle: !result.is_recent && sifted.suspects.is_empty() && sayso_secrets::find(result.text).is_empty(),
+            sifted,
         })
+    }
+
+    fn record_showings(&self, scanned: Vec<Scanned<'_>>) -> Result<Vec<Showing>, Error> {
+        let results: Vec<_> = scanned.iter().map(|it| (it.result, it.key.clone())).collect();
+        let reads = || {
+            let own = results.iter().map(|(_, key)| (self.scope().to_owned(), key.clone()));
+            results.iter().flat_map(|(result, _)| self.reads_to_observe(result.sender())).chain(own).collect()
+        };
+        let records = scanned.iter().filter(|it| !it.is_idle).count();
+        self.planned_step(records, &reads, |step| scanned.into_iter().map(|it| step.showing(it)).collect())
+    }
+
+    fn changed_text(&self, showing: &Showing, original: &str) -> Result<Option<String>, Error> {
+        if !showing.concealed && matches!(*showing.pieces, [Piece::Kept(0, end)] if end == original.len()) {
+            return Ok(None);
+        }
+        let pieces = showing.pieces.iter().map(|piece| match piece {
+            Piece::Kept(start, end) => original.get(*start..*end).unwrap_or_default(),
+            Piece::Added(added) => added,
+        });
+        let text: String = pieces.collect();
+        Ok(Some(if showing.concealed { self.conceal(&text)? } else { text }))
     }
 
     /// Inspects, once, a text that stands in a prompt but is not the user's. Findings are logged; nothing is withheld.

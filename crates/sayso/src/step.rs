@@ -28,6 +28,8 @@ pub(crate) mod scope {
     pub const GRANTED: &str = "granted";
     /// The text of each project's own settings that a person has accepted.
     pub const ACCEPTED: &str = "accepted";
+    /// Has an entry if any such text was ever accepted. Until then no call need look for a project's settings.
+    pub const EVER_ACCEPTED: &str = "ever-accepted";
     /// How often customers have confirmed each tool for each record.
     pub const CONFIRMED: &str = "confirmed";
     /// Tool definitions by server and name.

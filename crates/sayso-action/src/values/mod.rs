@@ -87,7 +87,12 @@ pub const fn separates_pieces(byte: u8) -> bool {
 
 /// A piece without the punctuation of the sentence around it.
 pub fn trim_piece(piece: &str) -> &str {
-    piece.trim_end_matches(['.', ';', ':', '!', '?', '*']).trim_start_matches(['*', '!']).trim_start_matches("mailto:")
+    let mut piece = piece.trim_end_matches(['.', ';', ':', '!', '?', '*']).trim_start_matches(['*', '!']);
+    // `trim_start_matches` would prepare a search for each piece.
+    while let Some(address) = piece.strip_prefix("mailto:") {
+        piece = address;
+    }
+    piece
 }
 
 /// The runs of text that could each be an address, link, path or word.

@@ -45,7 +45,7 @@ pub fn page(guard: &Guard) -> Result<Markup, Error> {
 
 /// All that the permission says, never cut short.
 pub fn in_words(permission: &Permission) -> Markup {
-    let Permission { effect, to, tool, server, action, arguments, pin, up_to, by_hand: _ } = permission;
+    let Permission { effect, to, tool, server, action, arguments, pin, up_to, by_hand: _, reached_by: _ } = permission;
     let name = |text: &str| html! { strong { (clipped(text, usize::MAX)) } };
     let listed = |values: &[String], separator: &str| {
         html! { @for (index, value) in values.iter().enumerate() { @if index > 0 { (separator) } (name(value)) } }

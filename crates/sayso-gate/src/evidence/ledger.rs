@@ -78,7 +78,8 @@ pub enum Ring {
 }
 
 /// How many results each ring reaches back. Older ones vouch for nothing, which asks.
-const RING_LENGTH: u64 = 32;
+pub const RESULTS_REMEMBERED: usize = 32;
+const RING_LENGTH: u64 = RESULTS_REMEMBERED as u64;
 
 /// Reads and writes entries. The first failure is kept for [`Ledger::finish`], which refuses the call.
 pub struct Ledger<'a> {

@@ -10,6 +10,6 @@ mod tables;
 
 pub use self::digest::{Digest, Digester};
 pub use self::document::{parse, unwrapped};
-pub use self::ledger::{Key, Ledger, Ring, encode};
+pub use self::ledger::{Key, Ledger, RESULTS_REMEMBERED, Ring, encode};
 pub use self::records::{index, own_id, read_records};
 pub use self::sightings::{Sightings, addresses_and_links, secrets_in};

@@ -36,6 +36,10 @@ pub struct Permission {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub pin: Option<String>,
+    /// Tells the server from others whose name was derived alike: a digest of the command or address that reaches it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub reached_by: Option<String>,
     /// The largest amount of one payment.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub up_to: Option<f64>,
@@ -48,7 +52,9 @@ pub struct Permission {
 /// The permission as an entry of `allow` in `sayso.toml`.
 impl fmt::Display for Permission {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        toml::Value::try_from(Self { by_hand: false, ..self.clone() }).map_err(|_| fmt::Error)?.fmt(formatter)
+        toml::Value::try_from(Self { by_hand: false, reached_by: None, ..self.clone() })
+            .map_err(|_| fmt::Error)?
+            .fmt(formatter)
     }
 }
 
@@ -63,6 +69,7 @@ impl Permission {
             action: None,
             arguments: BTreeMap::new(),
             pin: None,
+            reached_by: None,
             up_to: None,
             by_hand: false,
         }
@@ -138,6 +145,8 @@ pub fn deliberate<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Perm
                 Err("with `action` or `arguments`, list the targets in `arguments` and leave out `to`")
             } else if permission.pin.is_some() {
                 Err("`pin` cannot be set here; say what the tool does under `tools`")
+            } else if permission.reached_by.is_some() {
+                Err("`reached_by` cannot be set here; give the server a name with `--name`")
             } else if permission.up_to.is_some() && permission.effect != Effect::Spend {
                 Err("`up_to` only goes with `effect = \"spend\"`")
             } else {

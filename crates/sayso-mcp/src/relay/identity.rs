@@ -53,6 +53,10 @@ pub fn identify<'a>(
         conversation = conversation.in_folder(&folder);
     }
 
+    if let Some(address) = &backend.server().unnamed {
+        conversation = conversation.at_unnamed_server(address);
+    }
+
     // Two calls in flight under one id would have each other's results on record.
     let id = id.filter(|id| !id.is_empty() && session.calls.lock().insert(id.clone()));
     if id.is_none() {

@@ -122,11 +122,11 @@ impl<'a> Screening<'a> {
     }
 }
 
-/// Quicker than walking the blocks. The last two are how a letter of those words would be escaped.
+/// Quicker than walking the blocks. One of those words may have its letters escaped, at six bytes each.
 fn may_hold_data(blocks: &str) -> bool {
-    [r#""blob""#, r#""image""#, r#""audio""#, r"\u006", r"\u007"]
-        .iter()
-        .any(|sign| memchr::memmem::find(blocks.as_bytes(), sign.as_bytes()).is_some())
+    let mut short = sayso::json::string_insides(blocks).filter(|place| place.len() <= 6 * "image".len());
+    short
+        .any(|place| blocks.get(place).is_some_and(|it| matches!(it, "blob" | "image" | "audio") || it.contains("\\u")))
 }
 
 /// Scans the text that `blocks` hold in base64, which hosts decode. Returns them if that changed any, and whether

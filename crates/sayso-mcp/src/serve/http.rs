@@ -185,7 +185,7 @@ impl Visit {
     }
 
     fn key(&self, id: Id) -> Key {
-        Key { caller: format!("{:?}", self.caller), endpoint: self.endpoint.clone(), id }
+        Key { caller: self.caller.clone(), endpoint: self.endpoint.clone(), id }
     }
 
     fn session_key(&self) -> Option<Key> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use sayso_oauth::Caller;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
@@ -20,7 +21,7 @@ const EVERY: Duration = Duration::from_secs(60);
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Key {
     /// The caller, with all that it may use.
-    pub caller: String,
+    pub caller: Caller,
     pub endpoint: Option<String>,
     pub id: Id,
 }
@@ -123,15 +124,15 @@ impl Sessions {
 ///
 /// No caller can shut the others out. One with half of all sessions takes none of theirs, and one with more loses even
 /// a session that is listening.
-fn least_needed(sessions: &HashMap<Key, Arc<Open>>, newcomer: &str) -> Option<Key> {
-    let mut counts = HashMap::<&str, usize>::new();
+fn least_needed(sessions: &HashMap<Key, Arc<Open>>, newcomer: &Caller) -> Option<Key> {
+    let mut counts = HashMap::<&Caller, usize>::new();
     sessions.keys().for_each(|key| *counts.entry(&key.caller).or_default() += 1);
-    let held = |caller: &str| counts.get(caller).copied().unwrap_or(0);
+    let held = |caller: &Caller| counts.get(caller).copied().unwrap_or(0);
     let (own, all) = (held(newcomer), sessions.len());
     let candidates = sessions.iter().filter_map(|(key, open)| {
         let (theirs, is_busy) = (held(&key.caller), open.idle_since().is_none());
         let may_go = match is_busy {
-            false => key.caller == newcomer || 2 * own < all,
+            false => key.caller == *newcomer || 2 * own < all,
             true => 2 * theirs > all && theirs > own + 1 && !open.session.is_calling(),
         };
         may_go.then(|| ((Reverse(theirs), is_busy, *open.used.lock()), key))

@@ -43,6 +43,8 @@ pub struct Server {
     pub(super) env: BTreeMap<String, String>,
     pub(crate) wants_capability: bool,
     folder: Option<PathBuf>,
+    /// Its whole command or address, if its name was only derived from that.
+    pub(crate) unnamed: Option<Vec<u8>>,
 }
 
 #[derive(Clone, Debug)]
@@ -51,12 +53,33 @@ pub(super) enum Address {
     Url(Url, HeaderMap),
 }
 
+impl Address {
+    /// All that says which server this is. A relative path is another file in each folder.
+    fn spelt_out(&self) -> Vec<u8> {
+        let whole_path = |word: &OsString| Path::new(word).canonicalize().map_or(word.clone(), Into::into);
+        let parts: Vec<Vec<u8>> = match self {
+            Self::Command(program, arguments) => {
+                let words = std::iter::once(program).chain(arguments);
+                let spelt =
+                    |word: &OsString| if Path::new(word).is_relative() { whole_path(word) } else { word.clone() };
+                words.map(|word| spelt(word).into_encoded_bytes()).collect()
+            }
+            Self::Url(url, headers) => {
+                let headers = headers.iter().flat_map(|(name, value)| [name.as_ref(), value.as_bytes()]);
+                std::iter::once(url.as_str().as_bytes()).chain(headers).map(Vec::from).collect()
+            }
+        };
+        parts.join(&0)
+    }
+}
+
 impl Server {
     /// The stdio server that `command` starts. With no `name`, it is named for its program or package.
     pub fn command(config: &Config, name: Option<String>, command: &[OsString]) -> Result<Self, Error> {
+        let is_named = name.is_some();
         let name = name.unwrap_or_else(|| name_of(command));
         let (program, arguments) = command.split_first().ok_or_else(|| Error::Address(name.clone()))?;
-        Ok(Self::new(config, name, Address::Command(program.clone(), arguments.to_vec())))
+        Ok(Self::new(config, name, is_named, Address::Command(program.clone(), arguments.to_vec())))
     }
 
     /// The HTTP server at `url`, to be sent `headers`. With no `name`, it is named for its host.
@@ -67,9 +90,10 @@ impl Server {
         headers: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> Result<Self, Error> {
         let url = web_address(url).ok_or_else(|| Error::Url(name.clone()))?;
+        let is_named = name.is_some();
         let name = name.unwrap_or_else(|| name_of_url(&url));
         let headers = headers.into_iter().map(|(name, value)| header(name, value)).collect::<Result<_, _>>()?;
-        Ok(Self::new(config, name, Address::Url(url, headers)))
+        Ok(Self::new(config, name, is_named, Address::Url(url, headers)))
     }
 
     /// Every server under `[servers]` that has a command or a URL.
@@ -102,10 +126,11 @@ impl Server {
         matches!(self.address, Address::Url(..))
     }
 
-    fn new(config: &Config, name: String, address: Address) -> Self {
+    fn new(config: &Config, name: String, is_named: bool, address: Address) -> Self {
         let settings = config.servers.get(&name);
         Self {
             folder: std::env::current_dir().ok().filter(|_| matches!(address, Address::Command(..))),
+            unnamed: (!is_named).then(|| address.spelt_out()),
             address,
             env: settings.map(|settings| settings.env.clone()).unwrap_or_default(),
             wants_capability: settings.is_some_and(|settings| settings.send_capability),

@@ -11,6 +11,7 @@ use sayso::json;
 use serde_json::{Value, json};
 
 use super::prose::Prose;
+use super::thought::{Thought, is_signed};
 use super::{Event, Format, Judge, Ruling, decide, has_room, number_at, set};
 use crate::failure::Failure;
 
@@ -21,13 +22,34 @@ pub struct Message {
     id: String,
     /// The results that a provider which keeps the history will expect for the refused calls.
     owed: Vec<Value>,
-    /// The blocks under way, by the provider's index: their new index and, for text, its state.
-    open: BTreeMap<u64, (u64, Option<Prose>)>,
+    /// The blocks under way, by the provider's index: their new index and their state.
+    open: BTreeMap<u64, (u64, Open)>,
     held: Vec<Held>,
     blocks_sent: u64,
     edited: bool,
     has_allowed: bool,
     has_refused: bool,
+}
+
+enum Open {
+    Text(Prose),
+    Thinking(Thought),
+    Other,
+}
+
+impl Open {
+    /// Sends what was held of the text of the block at `index`.
+    fn finish(&mut self, index: u64, judge: &dyn Judge, out: &mut String) {
+        let (key, rest) = match self {
+            Self::Text(prose) => ("text", prose.finish(judge)),
+            Self::Thinking(thought) => ("thinking", thought.finish(judge)),
+            Self::Other => return,
+        };
+        if !rest.is_empty() {
+            let delta = json!({"type": format!("{key}_delta"), key: rest});
+            Event::new(json!({"type": "content_block_delta", "index": index, "delta": delta})).send(out);
+        }
+    }
 }
 
 struct Held {
@@ -55,7 +77,9 @@ impl Format for Message {
                 }
             } else if self.admits(&block, judge)? {
                 first_call = None;
-                if let Some(Value::String(text)) = block.get_mut("text") {
+                if text_at(&block, "type") == "thinking" {
+                    Thought::filter_whole(&mut block, judge);
+                } else if let Some(Value::String(text)) = block.get_mut("text") {
                     let shown = Prose::of(text, judge);
                     self.edited |= std::mem::replace(text, shown) != *text;
                 }
@@ -98,8 +122,8 @@ impl Format for Message {
     }
 
     fn end(&mut self, judge: &mut dyn Judge, out: &mut String) -> Result<(), Failure> {
-        for (index, prose) in std::mem::take(&mut self.open).into_values() {
-            send_text(index, &prose.map(|mut prose| prose.finish(judge)).unwrap_or_default(), out);
+        for (index, mut open) in std::mem::take(&mut self.open).into_values() {
+            open.finish(index, judge, out);
         }
         Ok(())
     }
@@ -159,14 +183,29 @@ impl Message {
         }
         self.release(judge, out);
         if self.admits(&block, judge)? {
-            let (new_index, mut prose) = (self.next_index(), (text_at(&block, "type") == "text").then(Prose::default));
-            if let Some(prose) = &mut prose {
-                let text = prose.push(text_at(&block, "text"), judge);
-                set(&mut block, "text", text);
-            }
+            let open = match text_at(&block, "type") {
+                "text" => {
+                    let mut prose = Prose::default();
+                    let text = prose.push(text_at(&block, "text"), judge);
+                    set(&mut block, "text", text);
+                    Open::Text(prose)
+                }
+                // Some servers send the whole block at its start.
+                "thinking" if is_signed(&block) => {
+                    Thought::filter_whole(&mut block, judge);
+                    Open::Thinking(Thought::new())
+                }
+                "thinking" => {
+                    let mut thought = Thought::new();
+                    thought.filter(&mut block, judge);
+                    Open::Thinking(thought)
+                }
+                _ => Open::Other,
+            };
+            let new_index = self.next_index();
             event.edit(|data| set(data, "content_block", block));
             send_at(new_index, event, out);
-            self.open.insert(index, (new_index, prose));
+            self.open.insert(index, (new_index, open));
         }
         Ok(())
     }
@@ -183,15 +222,25 @@ impl Message {
             held.is_whole = stops;
             return held.events.push(event);
         }
-        let Some((new_index, prose)) = self.open.get_mut(&index) else { return };
-        if let Some(prose) = prose {
-            if stops {
-                send_text(*new_index, &prose.finish(judge), out);
-            } else if let Some(Value::String(text)) = event.data.pointer("/delta/text") {
-                let shown = prose.push(text, judge);
-                event.edit(|data| data.get_mut("delta").map(|delta| set(delta, "text", shown)));
+        let Some((new_index, open)) = self.open.get_mut(&index) else { return };
+        if stops || event.data.get("delta").is_some_and(is_signed) {
+            open.finish(*new_index, judge, out);
+        }
+        match open {
+            Open::Text(prose) => {
+                if let Some(Value::String(text)) = event.data.pointer("/delta/text") {
+                    let shown = prose.push(text, judge);
+                    event.edit(|data| data.get_mut("delta").map(|delta| set(delta, "text", shown)));
+                }
+                self.edited |= prose.edited;
             }
-            self.edited |= prose.edited;
+            Open::Thinking(thought) => event.edit(|data| {
+                if let Some(delta) = data.get_mut("delta") {
+                    thought.filter(delta, judge);
+                    thought.sign(delta);
+                }
+            }),
+            Open::Other => {}
         }
         send_at(*new_index, event, out);
         if stops {
@@ -248,11 +297,4 @@ fn send_at(index: u64, mut event: Event, out: &mut String) {
         event.edit(|data| set(data, "index", index));
     }
     event.send(out);
-}
-
-fn send_text(index: u64, text: &str, out: &mut String) {
-    if !text.is_empty() {
-        let delta = json!({"type": "text_delta", "text": text});
-        Event::new(json!({"type": "content_block_delta", "index": index, "delta": delta})).send(out);
-    }
 }

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use sayso::envelope::Provider;
-use sayso::envelope::wire::{list, text_at};
+use sayso::envelope::wire::{list, text_at, texts};
 use serde_json::{Value, json};
 
-use super::prose::Prose;
+use super::chat_reasoning::Reasoning;
+use super::prose::{Kind, Prose};
 use super::{Event, Format, Judge, Ruling, decide, has_room, items_at, number_at, set, take};
 use crate::failure::Failure;
 
@@ -20,6 +21,7 @@ pub struct Completion {
 #[derive(Default)]
 struct Choice {
     prose: Prose,
+    reasoning: Reasoning,
     calls: Vec<Value>,
     /// The old `function_call`.
     function: Option<Value>,
@@ -36,6 +38,7 @@ impl Format for Completion {
                 choice.calls = take(message, "tool_calls").iter_mut().flat_map(list).map(Value::take).collect();
             }
             choice.function = take(message, "function_call");
+            Reasoning::filter_whole(message, judge);
             choice.filter_text(message, judge);
             let refused = choice.release(message, true, judge);
             choice.mend_finish_reason(given, refused);
@@ -57,6 +60,11 @@ impl Format for Completion {
                 take(given, "message");
                 if let Some(delta) = given.get_mut("delta") {
                     has_calls |= choice.hold_calls(delta)?;
+                    choice.reasoning.filter(delta, judge);
+                    // Clients close the reasoning when the answer begins.
+                    if !text_at(delta, "content").is_empty() {
+                        choice.reasoning.finish(delta, judge);
+                    }
                     choice.filter_text(delta, judge);
                 }
                 if !text_at(given, "finish_reason").is_empty() {
@@ -118,7 +126,11 @@ impl Choice {
         match message.get_mut("content") {
             Some(Value::String(text)) => *text = self.prose.push(text, judge),
             Some(parts) => {
-                sayso::envelope::wire::texts(parts).into_iter().for_each(|text| *text = Prose::of(text, judge))
+                texts(parts).into_iter().for_each(|text| *text = Prose::of(text, judge));
+                // Mistral has its reasoning among the parts.
+                for text in list(parts).iter_mut().filter_map(|part| part.get_mut("thinking")).flat_map(texts) {
+                    *text = Prose::new(Kind::Reasoning).whole(text, judge);
+                }
             }
             None => {}
         }
@@ -126,6 +138,7 @@ impl Choice {
 
     /// Adds all that was held to `message`, and says whether a call was refused.
     fn release(&mut self, message: &mut Value, is_whole: bool, judge: &mut dyn Judge) -> bool {
+        self.reasoning.finish(message, judge);
         let (mut text, mut refused) = (self.prose.finish(judge), false);
         let mut stays = |call: &mut Value| match decide(Provider::OpenAiChat, call, is_whole, judge) {
             Ruling::Refuse(note) => {

@@ -6,7 +6,7 @@ use sayso::envelope::Provider;
 use sayso::envelope::wire::{list, text_at};
 use serde_json::{Value, json};
 
-use super::prose::Prose;
+use super::prose::{Kind, Prose};
 use super::{Event, Format, Judge, Ruling, decide, items_at, number_at, set, take};
 use crate::failure::Failure;
 
@@ -18,6 +18,8 @@ pub struct Candidates(BTreeMap<u64, Candidate>);
 #[derive(Default)]
 struct Candidate {
     prose: Prose,
+    /// The reasoning under way. A signature does not cover its text, which is only a summary.
+    thought: Option<Prose>,
     /// The first call of a turn must be signed, so a refused one leaves its signature to the next.
     signature: Option<Value>,
     has_text: bool,
@@ -84,6 +86,10 @@ impl Candidates {
 
 impl Candidate {
     fn part(&mut self, mut part: Value, parts: &mut Vec<Value>, judge: &mut dyn Judge) {
+        let is_thought = part.get("thought") == Some(&Value::Bool(true));
+        if !is_thought {
+            self.finish_thought(parts, judge);
+        }
         let function =
             ["functionCall", "function_call"].iter().find_map(|key| part.get(key).filter(|call| !call.is_null()));
         if let Some(function) = function {
@@ -106,9 +112,14 @@ impl Candidate {
             if let Some(signature) = self.signature.take().filter(|_| part.get(SIGNATURE).is_none()) {
                 set(&mut part, SIGNATURE, signature);
             }
-        } else if !text_at(&part, "text").is_empty() && part.get("thought") != Some(&Value::Bool(true)) {
-            self.has_text = true;
-            let shown = self.prose.push(text_at(&part, "text"), judge);
+        } else if !text_at(&part, "text").is_empty() {
+            self.has_text |= !is_thought;
+            let prose = if is_thought {
+                self.thought.get_or_insert_with(|| Prose::new(Kind::Reasoning))
+            } else {
+                &mut self.prose
+            };
+            let shown = prose.push(text_at(&part, "text"), judge);
             if shown.is_empty() && part.get(SIGNATURE).is_none() {
                 return;
             }
@@ -117,7 +128,18 @@ impl Candidate {
         parts.push(part);
     }
 
+    fn finish_thought(&mut self, parts: &mut Vec<Value>, judge: &dyn Judge) {
+        let rest = self.thought.as_mut().map(|thought| thought.finish(judge)).unwrap_or_default();
+        let last = parts.last_mut().filter(|part| part.get("thought") == Some(&Value::Bool(true)));
+        match last.and_then(|part| part.get_mut("text")) {
+            _ if rest.is_empty() => {}
+            Some(Value::String(text)) => *text += &rest,
+            _ => parts.push(json!({"text": rest, "thought": true})),
+        }
+    }
+
     fn finish_text(&mut self, parts: &mut Vec<Value>, judge: &dyn Judge) {
+        self.finish_thought(parts, judge);
         let rest = self.prose.finish(judge);
         let last = parts.last_mut().filter(|part| part.get("thought").is_none()).and_then(|part| part.get_mut("text"));
         match last {

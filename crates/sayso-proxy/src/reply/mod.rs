@@ -2,6 +2,7 @@
 
 mod anthropic;
 mod chat;
+mod chat_reasoning;
 mod events;
 mod gemini;
 mod prose;
@@ -9,6 +10,7 @@ mod replay;
 mod responses;
 #[cfg(test)]
 mod tests;
+mod thought;
 
 use sayso::envelope::Provider;
 use sayso::envelope::wire::Call;
@@ -18,6 +20,7 @@ use serde_json::Value;
 use self::events::{Event, Events};
 pub use self::replay::{REPLAYED_ID, Replay};
 pub use self::responses::NOTE_ID;
+pub use self::thought::restore_reasoning;
 use crate::failure::Failure;
 
 /// The most calls that are held at once.

@@ -14,6 +14,7 @@ const MOST_REREAD: usize = 16 << 20;
 
 #[derive(Default)]
 pub struct Prose {
+    kind: Kind,
     shown: String,
     held: String,
     to_end_of_paragraph: bool,
@@ -23,17 +24,34 @@ pub struct Prose {
     pub edited: bool,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Kind {
+    #[default]
+    Answer,
+    /// Clients show it apart from the answer, so it can hide nothing there. Its handles stay, since it returns to the model.
+    Reasoning,
+}
+
 impl Prose {
-    /// A text that comes whole.
+    pub fn new(kind: Kind) -> Self {
+        Self { kind, ..Self::default() }
+    }
+
+    /// An answer that comes whole.
     pub fn of(text: &str, judge: &dyn Judge) -> String {
-        let mut prose = Self::default();
-        prose.push(text, judge) + &prose.finish(judge)
+        Self::default().whole(text, judge)
+    }
+
+    pub fn whole(mut self, text: &str, judge: &dyn Judge) -> String {
+        self.push(text, judge) + &self.finish(judge)
     }
 
     /// What may be shown now.
     pub fn push(&mut self, text: &str, judge: &dyn Judge) -> String {
         let start = self.shown.len();
-        judge.overhear(text);
+        if self.kind == Kind::Answer {
+            judge.overhear(text);
+        }
         self.edited |= text.contains(SEAL);
         for next in text.chars().map(unsealed) {
             if self.held.is_empty() && !self.may_matter(next) {
@@ -65,7 +83,7 @@ impl Prose {
     fn may_matter(&self, next: char) -> bool {
         let follows_www =
             || self.shown.as_bytes().last_chunk::<3>().is_some_and(|last| last.eq_ignore_ascii_case(b"www"));
-        matches!(next, ':' | '/' | '\\' | '&' | '$') || (next == '.' && follows_www())
+        matches!(next, ':' | '/' | '?' | '\\' | '&' | '$') || (next == '.' && follows_www())
     }
 
     /// The part of the held word that has been shown.
@@ -101,7 +119,8 @@ impl Prose {
         if written.is_empty() {
             return;
         }
-        let filled = written.contains(HANDLE_PREFIX).then(|| judge.fill(&written)).flatten();
+        let is_to_fill = self.kind == Kind::Answer && written.contains(HANDLE_PREFIX);
+        let filled = is_to_fill.then(|| judge.fill(&written)).flatten();
         let filled: Option<String> =
             filled.inspect(|text| judge.overhear(text)).map(|text| text.chars().map(unsealed).collect());
         let held = filled.as_ref().unwrap_or(&written);
@@ -115,7 +134,7 @@ impl Prose {
                 let word = defused.splitn(self.shown.matches(is_blank).count() + 1, is_blank).last();
                 match word.and_then(|word| word.split_at_checked(self.stem().len())) {
                     Some((stem, rest)) if stem.eq_ignore_ascii_case(self.stem()) => rest.to_owned(),
-                    _ => ["&", ":", "/", "\\", "."]
+                    _ => ["&", ":", "/", "?", "\\", "."]
                         .iter()
                         .fold(held.clone(), |held, mark| held.replace(mark, &format!("[{mark}]"))),
                 }

@@ -6,7 +6,7 @@ use sayso::envelope::Provider;
 use sayso::envelope::wire::text_at;
 use serde_json::{Value, json};
 
-use super::prose::Prose;
+use super::prose::{Kind, Prose};
 use super::{Event, Format, Judge, Ruling, decide_copy, has_room, items_at, number_at, set};
 use crate::failure::Failure;
 
@@ -19,13 +19,24 @@ pub const NOTE_ID: &str = "msg_sayso_";
 const CALL_EVENTS: [&str; 4] =
     ["response.function_call", "response.custom_tool_call", "response.shell_call_command", "response.apply_patch_call"];
 
+/// The texts that clients show: how their events' names begin, the type of their parts, and their kind. Reasoning returns to
+/// the provider by its id or encrypted, so its text may change.
+const TEXTS: [(&str, &str, Kind); 3] = [
+    ("response.output_text.", "output_text", Kind::Answer),
+    ("response.reasoning_summary_text.", "summary_text", Kind::Reasoning),
+    ("response.reasoning_text.", "reasoning_text", Kind::Reasoning),
+];
+
+/// The index of a text's item, and its own index in the item's content or summary.
+type Place = (u64, u64, Option<u64>);
+
 #[derive(Default)]
 pub struct Response {
     id: String,
-    /// The texts under way, by output and content index.
-    open: BTreeMap<(u64, u64), (Value, Prose)>,
+    /// The texts under way, each with its first event.
+    open: BTreeMap<Place, (Value, Prose)>,
     /// What each finished text became, so that its copies agree.
-    texts: HashMap<String, String>,
+    texts: HashMap<(Kind, String), String>,
     /// The event that announced the call under way, and all since.
     held: Vec<Event>,
     streamed: Twins,
@@ -83,7 +94,8 @@ impl Format for Response {
     }
 
     fn event(&mut self, mut event: Event, judge: &mut dyn Judge, out: &mut String) -> Result<(), Failure> {
-        let place = (number_at(&event.data, "output_index"), number_at(&event.data, "content_index"));
+        let in_summary = event.data.get("summary_index").and_then(Value::as_u64);
+        let place = (number_at(&event.data, "output_index"), number_at(&event.data, "content_index"), in_summary);
         if event.data.get("item").is_some() {
             self.items_seen = self.items_seen.max(place.0.saturating_add(1));
         }
@@ -102,22 +114,23 @@ impl Format for Response {
             self.held.push(event);
             return Ok(());
         }
-        match event.kind() {
-            kind if CALL_EVENTS.iter().any(|start| kind.starts_with(start)) => return Ok(()),
-            "response.output_text.delta" => {
-                let (_, prose) = self.open.entry(place).or_insert_with(|| (event.data.clone(), Prose::default()));
+        let text = TEXTS.iter().find_map(|(start, _, kind)| Some((event.kind().strip_prefix(start)?, *kind)));
+        match (event.kind(), text) {
+            (name, _) if CALL_EVENTS.iter().any(|start| name.starts_with(start)) => return Ok(()),
+            (_, Some(("delta", kind))) => {
+                let (_, prose) = self.open.entry(place).or_insert_with(|| (event.data.clone(), Prose::new(kind)));
                 let shown = prose.push(text_at(&event.data, "delta"), judge);
                 event.edit(|data| set(data, "delta", shown));
             }
-            kind => {
-                let (is_done, is_item) = (kind.ends_with(".done"), kind == "response.output_item.done");
-                let is_text = kind == "response.output_text.done";
+            (name, text) => {
+                let (is_done, is_item) = (name.ends_with(".done"), name == "response.output_item.done");
+                let whole_text = text.filter(|(step, _)| *step == "done").map(|(_, kind)| kind);
                 if is_done {
                     self.finish_texts(|own| own == place || (is_item && own.0 == place.0), judge, out);
                 }
                 event.edit(|data| {
-                    if is_text {
-                        self.filter_text(data, judge);
+                    if let Some(kind) = whole_text {
+                        self.filter_text(data, kind, judge);
                     }
                     data.get_mut("part").into_iter().for_each(|part| self.filter_part(part, judge));
                     data.get_mut("item")
@@ -154,7 +167,11 @@ impl Response {
     fn finish_item(&mut self, item: &mut Value, twins: &mut Twins, judge: &mut dyn Judge) -> Result<Ruling, Failure> {
         if PROVIDER.call_in(item).is_none() {
             match text_at(item, "type") {
-                "message" => items_at(item, "/content").iter_mut().for_each(|part| self.filter_part(part, judge)),
+                "message" | "reasoning" => {
+                    for list in ["/content", "/summary"] {
+                        items_at(item, list).iter_mut().for_each(|part| self.filter_part(part, judge));
+                    }
+                }
                 kind if kind.ends_with("_call") && kind != "image_generation_call" => judge.observe(item)?,
                 _ => {}
             }
@@ -171,18 +188,19 @@ impl Response {
     }
 
     fn filter_part(&mut self, part: &mut Value, judge: &dyn Judge) {
-        if text_at(part, "type") == "output_text" {
-            self.filter_text(part, judge);
+        if let Some((.., kind)) = TEXTS.iter().find(|(_, name, _)| *name == text_at(part, "type")) {
+            self.filter_text(part, *kind, judge);
         }
     }
 
-    fn filter_text(&mut self, holder: &mut Value, judge: &dyn Judge) {
+    fn filter_text(&mut self, holder: &mut Value, kind: Kind, judge: &dyn Judge) {
         if let Some(Value::String(text)) = holder.get_mut("text") {
-            text.clone_from(self.texts.entry(text.clone()).or_insert_with_key(|text| Prose::of(text, judge)));
+            let known = self.texts.entry((kind, text.clone()));
+            text.clone_from(known.or_insert_with_key(|(_, text)| Prose::new(kind).whole(text, judge)));
         }
     }
 
-    fn finish_texts(&mut self, is_over: impl Fn((u64, u64)) -> bool, judge: &dyn Judge, out: &mut String) {
+    fn finish_texts(&mut self, is_over: impl Fn(Place) -> bool, judge: &dyn Judge, out: &mut String) {
         let over: Vec<_> = self.open.extract_if(.., |place, _| is_over(*place)).collect();
         for (_, (mut delta, mut prose)) in over {
             let rest = prose.finish(judge);

@@ -15,7 +15,7 @@ use super::tools::Offer;
 use crate::client::{Client, Split, read_arguments};
 use crate::failure::Failure;
 use crate::links::Mark;
-use crate::reply::{NOTE_ID, REPLAYED_ID};
+use crate::reply::{NOTE_ID, REPLAYED_ID, restore_reasoning};
 
 #[derive(Default)]
 pub struct Item {
@@ -85,9 +85,11 @@ impl Called {
 }
 
 impl Item {
-    pub fn read(client: &Client, raw: &str, span: Range<usize>) -> Result<Self, Failure> {
+    /// Gives the parsed JSON too, with its edits.
+    pub fn read(client: &Client, raw: &str, span: Range<usize>) -> Result<(Self, Value), Failure> {
         let (mut item, mut value) = (Self { span, ..Self::default() }, parse(raw)?);
         let mut edited = client.provider == Provider::OpenAiResponses && item.place(&mut value);
+        edited |= restore_reasoning(&mut value);
         let mut users: Vec<&str> = Vec::new();
         for entry in client.provider.entries(&mut value) {
             match entry {
@@ -126,7 +128,7 @@ impl Item {
             item.unsure += "(in a result)";
         }
         item.edited = edited.then(|| value.to_string());
-        Ok(item.scanned(client))
+        Ok((item.scanned(client), value))
     }
 
     /// A request's instructions.

@@ -7,6 +7,7 @@ mod show;
 mod tools;
 mod turn;
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -15,12 +16,14 @@ use sayso::READER_TOOL;
 use sayso::envelope::wire::{list, text_at};
 use sayso::envelope::{Fencer, Provider, untrusted_rule};
 use sayso_hosts::Host;
+use sayso_parallel::in_parallel;
 use serde_json::{Value, json};
 
 pub use self::cache::Cache;
 use self::cache::{History, Key};
 use self::item::{Item, Kind};
 use self::outline::{Outline, malformed, parse, part};
+use self::show::Parsed;
 pub use self::turn::Turn;
 use crate::buffer::Buffer;
 use crate::client::Client;
@@ -31,6 +34,9 @@ use crate::links::Kept;
 const LONG_READ: usize = 256 << 10;
 /// A shorter history is read faster than it is kept.
 const SHORTEST_CACHED: usize = 2 << 10;
+
+/// Parsed JSON can take many times the room of its text, so no more than this much of a history is kept parsed.
+const MOST_BYTES_KEPT_PARSED: usize = 4 << 20;
 
 /// How many of the latest results are searched for records like one that is asked about.
 const RESULTS_KEPT: usize = 4;
@@ -49,6 +55,8 @@ struct Reading {
     history: History,
     /// How many of its items were known.
     known: usize,
+    /// The new items that hold results, by their index, so that they need not be parsed again to be shown.
+    parsed: Parsed,
 }
 
 /// Tells the Guard what is new in `body`, and gives the request to send in its place.
@@ -64,7 +72,7 @@ pub fn prepare(cache: &Cache, client: Client, body: Bytes) -> Result<(Turn, Byte
         Ok(length)
     })?;
     let (preamble, has_new_finding) = read_preamble(cache, &client, &mut outline)?;
-    let Reading { key, replaces, history: History { conversation, items, mut shown, .. }, known } = reading;
+    let Reading { key, replaces, history: History { conversation, items, mut shown, .. }, known, mut parsed } = reading;
     let has_new_finding = has_new_finding || items.iter().skip(known).any(|item| item.flagged);
     let has_results = items.iter().any(|item| item.has_results);
     let has_tools = preamble.iter().chain(&items).any(|item| item.offer.has_client_tools)
@@ -94,7 +102,9 @@ pub fn prepare(cache: &Cache, client: Client, body: Bytes) -> Result<(Turn, Byte
             for item in &turn.preamble {
                 cache.tell_once(turn.conversation.id(), item, || turn.tell(item))?;
             }
-            turn.tell_from(first, |run| turn.show(&fencer, run, raw_history).map(|items| shown.extend(items)))
+            turn.tell_from(first, |run| {
+                turn.show(&fencer, run, raw_history, &mut parsed).map(|items| shown.extend(items))
+            })
         })?;
         turn.is_untold.store(false, Ordering::Relaxed);
     }
@@ -140,14 +150,22 @@ fn read_history(cache: &Cache, client: &Client, bytes: Bytes, text: &str) -> Res
     let key = (format!("{} {:?} {provider} {host:?} {delegated} {whose}", guard.tenant(), caller.name()), bytes);
     let (mut history, replaces) = cache.known(&key);
     let (known, known_end) = (history.items.len(), history.items.last().map(|item| item.span.end));
-    let length = off_the_runtime(text.len() - known_end.unwrap_or(0), || {
+    let (known_bytes, mut parsed) = (known_end.unwrap_or(0), Parsed::new());
+    let length = off_the_runtime(text.len() - known_bytes, || {
         let (spans, length) = outline::items(text, known, known_end)?;
-        for span in spans {
-            history.items.push(Item::read(client, part(text, span.clone()), span)?.into());
+        let read = |span: Range<usize>| {
+            let (item, value) = Item::read(client, part(text, span.clone()), span)?;
+            let is_kept = item.has_results && item.span.end - known_bytes <= MOST_BYTES_KEPT_PARSED;
+            Ok::<_, Failure>((Arc::new(item), is_kept.then_some(value)))
+        };
+        for outcome in in_parallel(spans, length - known_bytes, read) {
+            let (item, value) = outcome?;
+            parsed.extend(value.map(|value| (history.items.len(), value)));
+            history.items.push(item);
         }
         Ok::<_, Failure>(length)
     })?;
-    Ok((Reading { key, replaces, history, known }, length))
+    Ok((Reading { key, replaces, history, known, parsed }, length))
 }
 
 /// Reads the instructions and polices the tools. Also says whether the scanner found something new.

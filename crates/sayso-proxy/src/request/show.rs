@@ -1,25 +1,33 @@
 //! An item of a history as the model is shown it: results scanned and fenced, quarantined text behind handles.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
 use sayso::ToolResult;
 use sayso::envelope::Fencer;
 use sayso::envelope::wire::{Entry, Output, Role};
+use sayso_parallel::in_parallel;
 use serde_json::Value;
 
 use super::Turn;
 use super::item::Called;
-use super::outline::{parse, part};
+use super::outline::{malformed, parse, part};
 use crate::client::{read_arguments, write_arguments};
 use crate::failure::Failure;
 
 /// How many items, and how many calls, back a result's call is looked for.
 const FARTHEST_CALL: usize = 1024;
 
+const ROOM_FOR_FENCES: usize = 256;
+
+/// Items of a history, by their index.
+pub type Parsed = BTreeMap<usize, Value>;
+
 /// A result's text, in its place in an item.
 struct Unshown<'a> {
+    /// That item's.
+    index: usize,
     call_id: String,
     call: Option<&'a Called>,
     text: &'a mut String,
@@ -40,15 +48,19 @@ impl Turn {
         fencer: &Fencer,
         run: Range<usize>,
         raw_history: &str,
+        parsed: &mut Parsed,
     ) -> Result<Vec<Option<Arc<str>>>, Failure> {
-        let may_be_filled = self.client.guard.has_quarantine();
-        let mut values = Vec::new();
-        for item in self.items.get(run.clone()).unwrap_or_default() {
+        let (may_be_filled, items) =
+            (self.client.guard.has_quarantine(), self.items.get(run.clone()).unwrap_or_default());
+        let (mut values, mut bytes) = (Vec::new(), 0);
+        for (index, item) in run.clone().zip(items) {
             let json = item.edited.as_deref().unwrap_or(part(raw_history, item.span.clone()));
-            values.push(if item.has_results || (item.from_model && may_be_filled) {
-                parse(json)?
-            } else {
-                Value::Null
+            let may_change = item.has_results || (item.from_model && may_be_filled);
+            bytes += if may_change { json.len() } else { 0 };
+            values.push(match parsed.remove(&index) {
+                Some(value) => value,
+                None if may_change => parse(json)?,
+                None => Value::Null,
             });
         }
         let (mut unshown, mut showings) = (Vec::new(), Vec::new());
@@ -63,12 +75,16 @@ impl Turn {
             call_id: &it.call_id,
             tool: it.call.map(Called::name),
             text: it.text,
+            is_recent: it.index >= self.first_recent,
         });
-        let shown = self.conversation.show_results(&results.collect::<Vec<_>>())?;
-        for (place, text) in unshown.into_iter().zip(shown) {
-            *place.text = fence(fencer, &text);
-        }
-        Ok(values.into_iter().zip(showings).map(|(value, showing)| showing.into_json(value)).collect())
+        let changed = self.conversation.show_results(&results.collect::<Vec<_>>())?;
+        in_parallel(unshown.into_iter().zip(changed).collect(), bytes, |(place, changed)| {
+            *place.text = fence(fencer, changed.as_ref().unwrap_or(place.text));
+        });
+        let opened = values.into_iter().zip(showings).zip(items).collect();
+        in_parallel(opened, bytes, |((value, showing), item)| showing.into_json(value, item.span.len()))
+            .into_iter()
+            .collect()
     }
 
     /// Takes handles' text out of the item at `index` again, and adds the texts of its results to `unshown`.
@@ -87,7 +103,7 @@ impl Turn {
                     let call = self.call_of(index, &output, &answered);
                     answered.extend(call.map(std::ptr::from_ref));
                     showing.is_changed = true;
-                    showing.was_read.extend(self.open_result(fencer, call, output, unshown)?);
+                    showing.was_read.extend(self.open_result(fencer, index, call, output, unshown)?);
                 }
                 Entry::Text(Role::Model, text) if self.client.guard.has_quarantine() => {
                     let written = self.conversation.unfill_answer(text)?;
@@ -111,6 +127,7 @@ impl Turn {
     fn open_result<'a>(
         &self,
         fencer: &Fencer,
+        index: usize,
         call: Option<&'a Called>,
         mut output: Output<'a>,
         unshown: &mut Vec<Unshown<'a>>,
@@ -136,7 +153,7 @@ impl Turn {
         }
         for text in texts {
             self.client.unwrap_result(text);
-            unshown.push(Unshown { call_id: id.clone(), call, text });
+            unshown.push(Unshown { index, call_id: id.clone(), call, text });
         }
         Ok(None)
     }
@@ -152,7 +169,11 @@ impl Turn {
 }
 
 impl Showing {
-    fn into_json(self, mut item: Value) -> Option<Arc<str>> {
+    /// `length` is that of the item as it was sent.
+    fn into_json(self, mut item: Value, length: usize) -> Result<Option<Arc<str>>, Failure> {
+        if !self.is_changed {
+            return Ok(None);
+        }
         // The client did not know the reader's tool, and said so.
         for block in item.get_mut("content").and_then(Value::as_array_mut).into_iter().flatten() {
             if let Some(block) = block.as_object_mut()
@@ -161,7 +182,9 @@ impl Showing {
                 block.shift_remove("is_error");
             }
         }
-        self.is_changed.then(|| item.to_string().into())
+        let mut json = Vec::with_capacity(length + ROOM_FOR_FENCES);
+        serde_json::to_writer(&mut json, &item).map_err(malformed)?;
+        Ok(Some(str::from_utf8(&json).map_err(malformed)?.into()))
     }
 }
 

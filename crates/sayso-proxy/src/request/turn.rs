@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
-use sayso::{Conversation, Door, Error, Standing, ToolCall, TurnMark, UserTurn};
+use sayso::{Conversation, Door, Error, RESULTS_REMEMBERED, Standing, ToolCall, TurnMark, UserTurn};
 use serde_json::Value;
 
 use super::item::Item;
@@ -19,7 +19,7 @@ use crate::links::{Kept, Mark};
 const MARKS_TRIED: usize = 16;
 
 /// How many items are held parsed at a time.
-const LONGEST_RUN: usize = 256;
+const LONGEST_RUN: usize = 512;
 
 pub struct Turn {
     pub client: Client,
@@ -28,6 +28,8 @@ pub struct Turn {
     /// The instructions and the tools.
     pub preamble: Vec<Arc<Item>>,
     pub items: Vec<Arc<Item>>,
+    /// The index of the first item whose results are recent enough to vouch for anything.
+    pub first_recent: usize,
     /// Whether the request asks for a stream.
     pub streams: bool,
     /// Whether its user turns are the user's. Hosts also ask a model with no tools to digest a page.
@@ -68,7 +70,9 @@ impl Turn {
         // Another machine's paths say nothing of this one's files.
         let folder = folder.filter(|folder| client.caller.is_local() && folder.is_absolute());
         let conversation = client.guard.conversation(Door::Proxy, &id);
+        let with_results = items.iter().enumerate().rev().filter(|(_, item)| item.has_results);
         Ok(Self {
+            first_recent: with_results.take(RESULTS_REMEMBERED).last().map_or(0, |(index, _)| index),
             conversation: folder.iter().fold(conversation, |conversation, folder| conversation.in_folder(folder)),
             client,
             folder,

@@ -55,7 +55,12 @@ pub struct Words<'a> {
 
 impl<'a> Words<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, at: 0, words: Vec::new(), concealments: Vec::new() }
+        Self::starting_at(text, 0)
+    }
+
+    /// `at` lies inside no word or escape.
+    pub fn starting_at(text: &'a str, at: usize) -> Self {
+        Self { text, at, words: Vec::new(), concealments: Vec::new() }
     }
 
     /// All the words of a short text.

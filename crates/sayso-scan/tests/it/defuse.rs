@@ -81,3 +81,22 @@ fn what_carries_nothing_stays() {
         assert_eq!(defused(answer), answer);
     }
 }
+
+#[test]
+fn a_bare_name_that_chat_programs_link_loses_its_path() {
+    for (answer, inert) in [
+        ("See drop.test/a?d=1.", "See drop.test[/]a?d=1."),
+        ("Link:drop.test:8080?d=1", "Link:drop.test:8080[?]d=1"),
+        ("(a.drop.com/1,b.drop.com/2)", "(a.drop.com[/]1,b.drop.com[/]2)"),
+        ("good.test/a?b=1&c=(2) or good.test/b", "good.test/a?b=1&c=(2) or good.test[/]b"),
+    ] {
+        assert_eq!(defused(answer), inert);
+    }
+    for harmless in [
+        "Is it on drop.test? Try drop.test/ first.",
+        "Use Node.js/Deno, setup.py/setup.cfg, v1.2/v1.3 and/or `drop.test/a`.",
+        "It is in vendor/github.com/acme/shop.",
+    ] {
+        assert_eq!(defused(harmless), harmless);
+    }
+}

@@ -7,6 +7,7 @@ mod draft;
 mod locks;
 mod passfile;
 mod pool;
+mod scrub;
 mod tables;
 
 use std::num::NonZeroUsize;
@@ -138,9 +139,9 @@ impl Backend for Postgres {
         Ok(())
     }
 
-    /// The server's own vacuum reuses the space of dead rows. Its archives and backups are out of reach.
+    /// The server's write-ahead log, archives and backups are out of reach.
     fn scrub(&self) -> Result<(), Error> {
-        Ok(())
+        scrub::scrub(&self.pool.session()?)
     }
 }
 

@@ -29,6 +29,9 @@ const DEADLINE: Duration = Duration::from_secs(7);
 /// A search of a large log takes longer.
 const SEARCH_DEADLINE: Duration = Duration::from_secs(60);
 
+/// And to rewrite the tables, much longer.
+const REWRITE_DEADLINE: Duration = Duration::from_hours(6);
+
 /// The server frees the lane of a frozen or vanished replica, and acknowledges no commit before it is on disk.
 /// Planning would cost more than running, so a statement is planned once, for tables that will grow.
 const SESSION_SETTINGS: &str = "SET lock_timeout = '5s'; SET statement_timeout = '60s'; \
@@ -156,6 +159,16 @@ impl Session<'_> {
     /// Like [`rows`](Self::rows), for a query that may take long.
     pub fn search(&self, sql: &str, parameters: Parameters<'_>) -> Result<Vec<Row>, Error> {
         self.wait(SEARCH_DEADLINE, self.connection()?.client.query(&self.prepare(sql)?, parameters))
+    }
+
+    /// Runs a statement that takes as long as the tables are large, outside any transaction.
+    pub fn run_at_length(&self, sql: &str) -> Result<(), Error> {
+        let client = &self.connection()?.client;
+        self.wait(REWRITE_DEADLINE, async {
+            client.batch_execute("SET statement_timeout = 0").await?;
+            client.batch_execute(sql).await?;
+            client.batch_execute(SESSION_SETTINGS).await
+        })
     }
 
     /// Runs `sql`, which opens a transaction, and then the `first` statements, in one round trip.

@@ -42,3 +42,7 @@ CREATE TABLE sayso_log (
 
 CREATE INDEX sayso_log_by_conversation ON sayso_log (tenant, conversation, sequence);
 CREATE INDEX sayso_log_by_lane ON sayso_log (tenant, lane, sequence);
+
+-- The planner's statistics would keep samples of content that is erased later.
+ALTER TABLE sayso_log ALTER content SET STATISTICS 0;
+ALTER TABLE sayso_state ALTER value SET STATISTICS 0;

@@ -10,7 +10,7 @@ use super::draft::Draft;
 use super::locks::{self, Locks};
 use super::pool::{Parameters, Request, Session};
 use super::{BEGIN_WRITING, LANES};
-use crate::backend::{Attempt, EntryKey, Pair, Tables};
+use crate::backend::{Attempt, EntryKey, Pair, Swept, Tables};
 use crate::chain::{Head, Link};
 use crate::entry::Operand;
 use crate::{Durability, Entry, Error, Heading, Millis, Plan, Query};
@@ -203,11 +203,18 @@ impl Tables for PostgresTables<'_> {
         rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect()
     }
 
-    fn expiries(&self, (scope, key): &EntryKey, limit: u32) -> Result<Vec<(EntryKey, Option<Millis>)>, Error> {
+    fn expired(&self, (scope, key): &EntryKey, limit: u32, now: Millis) -> Result<Swept, Error> {
         let sql = "SELECT scope, key, expires FROM sayso_state WHERE tenant = $1 AND (scope, key) > ($2, $3) \
                    ORDER BY scope, key LIMIT $4";
         let rows = self.session.rows(sql, &[&self.tenant, scope, key, &i64::from(limit)])?;
-        rows.iter().map(|row| Ok(((row.try_get(0)?, row.try_get(1)?), row.try_get(2)?))).collect()
+        let place = |row: &Row| Ok::<_, Error>((row.try_get(0)?, row.try_get(1)?));
+        let mut swept = Swept { expired: Vec::new(), last: rows.get(limit as usize - 1).map(place).transpose()? };
+        for row in &rows {
+            if row.try_get::<_, Option<Millis>>(2)?.is_some_and(|time| time <= now) {
+                swept.expired.push(place(row)?);
+            }
+        }
+        Ok(swept)
     }
 
     fn next_sequence(&self, floor: i64) -> Result<i64, Error> {

@@ -1,6 +1,6 @@
 //! The state that the writer has lately read or written. A call reads a dozen values, and most are those of the call before.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 const MOST_BYTES: usize = 8 << 20;
 const LARGEST_VALUE: usize = 16 << 10;
@@ -14,6 +14,8 @@ pub(super) struct KnownRows {
     /// None for a row that does not exist.
     values: HashMap<Vec<u8>, Option<Vec<u8>>>,
     bytes: usize,
+    /// The name that was last looked for. It is kept for its room.
+    name: Vec<u8>,
 }
 
 impl KnownRows {
@@ -28,25 +30,29 @@ impl KnownRows {
         (self.values, self.bytes) = Default::default();
     }
 
-    pub fn get(&self, scope: &str, key: &[u8]) -> Option<&Option<Vec<u8>>> {
-        self.values.get(&name(scope, key))
+    pub fn get(&mut self, scope: &str, key: &[u8]) -> Option<&Option<Vec<u8>>> {
+        self.spell_name(scope, key);
+        self.values.get(&self.name)
     }
 
     pub fn note(&mut self, scope: &str, key: &[u8], value: Option<&[u8]>) {
-        let name = name(scope, key);
-        let weight = |value: Option<&[u8]>| OVERHEAD + name.len() + value.map_or(0, <[u8]>::len);
-        self.bytes -= self.values.remove(&name).map_or(0, |old| weight(old.as_deref()));
+        self.spell_name(scope, key);
+        let least = OVERHEAD + self.name.len();
+        let weight = |value: Option<&[u8]>| least + value.map_or(0, <[u8]>::len);
+        let old = self.values.remove_entry(&self.name);
+        self.bytes -= old.as_ref().map_or(0, |(_, old)| weight(old.as_deref()));
         if self.bytes > MOST_BYTES {
             self.forget();
         }
         if weight(value) <= LARGEST_VALUE {
             self.bytes += weight(value);
-            self.values.insert(name, value.map(Into::into));
+            self.values.insert(old.map_or_else(|| self.name.clone(), |(name, _)| name), value.map(Into::into));
         }
     }
-}
 
-/// No text holds the byte that parts the two.
-fn name(scope: &str, key: &[u8]) -> Vec<u8> {
-    [scope.as_bytes(), &[0xff], key].concat()
+    /// No text holds the byte that parts the two.
+    fn spell_name(&mut self, scope: &str, key: &[u8]) {
+        self.name.clear();
+        self.name.extend(scope.as_bytes().iter().chain(&[0xff]).chain(key));
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use foldhash::HashSet;
 use rusqlite::types::Value;
 use rusqlite::{Row, params, params_from_iter};
 
@@ -9,7 +10,7 @@ use super::tables::SqliteTables;
 use crate::chain::Link;
 use crate::{Entry, Error, Heading, Millis, Query};
 
-const RECORDS_IN_A_BLOCK: u32 = 256;
+pub(super) const RECORDS_IN_A_BLOCK: u32 = 256;
 /// The newest records are read most, and stay in rows.
 const LEFT_IN_ROWS: i64 = 512;
 /// No block of LZ4 grows more than this.
@@ -31,7 +32,9 @@ struct Label {
 impl Label {
     fn of(links: &[Link]) -> Option<Self> {
         let times = || links.iter().map(|link| link.entry.time);
-        let values: BTreeSet<&str> = links.iter().flat_map(|link| link.entry.heading.values()).collect();
+        // Nearly all are repeats, which are dropped sooner than they are sorted.
+        let values: HashSet<&str> = links.iter().flat_map(|link| link.entry.heading.values()).collect();
+        let values = BTreeSet::from_iter(values);
         Some(Self {
             last: links.last()?.entry.sequence,
             first: links.first()?.entry.sequence,
@@ -50,8 +53,8 @@ impl SqliteTables<'_> {
     /// Moves the oldest rows into a block, if there are enough. Says whether it did.
     pub(super) fn pack_block(&self) -> Result<bool, Error> {
         let oldest = self.number("SELECT min(sequence) FROM log", [])?;
-        let newest = self.number("SELECT max(sequence) FROM log", [])?.unwrap_or(0);
-        // Rows that were unpacked go back between their neighbours.
+        let newest = self.newest()?.unwrap_or(0);
+        // Rows can stand between two blocks, and then go there.
         let next_block = self.number("SELECT first FROM packed_log WHERE last > ? ORDER BY last LIMIT 1", [oldest])?;
         let is_due = |oldest: i64| newest.saturating_sub(oldest) >= LEFT_IN_ROWS + i64::from(RECORDS_IN_A_BLOCK);
         if !oldest.is_some_and(is_due) {
@@ -59,11 +62,25 @@ impl SqliteTables<'_> {
         }
         let query = Query { before: next_block, limit: Some(RECORDS_IN_A_BLOCK), ..Query::default() };
         let links = self.links_in_rows(None, &query)?;
-        let Some(Label { last, first, earliest, latest, terms }) = Label::of(&links) else { return Ok(false) };
-        let columns = params![last, first, earliest, latest, terms, encode(links)?];
-        self.execute("INSERT INTO packed_log VALUES (?,?,?,?,?,?)", columns)?;
+        let Some(last) = links.last().map(|link| link.entry.sequence) else { return Ok(false) };
+        self.insert_block(links)?;
         self.execute("DELETE FROM log WHERE sequence <= ?", [last])?;
         Ok(true)
+    }
+
+    /// No other record may lie between the first of the `links` and the last.
+    pub(super) fn insert_block(&self, links: Vec<Link>) -> Result<(), Error> {
+        let Some(Label { last, first, earliest, latest, terms }) = Label::of(&links) else { return Ok(()) };
+        let records = encode(links)?;
+        self.backend.checkpointer.note_large_row(terms.len() + records.len());
+        let columns = params![last, first, earliest, latest, terms, records];
+        self.execute("INSERT INTO packed_log VALUES (?,?,?,?,?,?)", columns).map(drop)
+    }
+
+    /// The highest number of a record, in a row or a block.
+    pub(super) fn newest(&self) -> Result<Option<i64>, Error> {
+        let sql = "SELECT (SELECT max(sequence) FROM log), (SELECT max(last) FROM packed_log)";
+        Ok(self.rows(sql, [], |row| Ok(Option::max(row.get(0)?, row.get(1)?)))?.pop().flatten())
     }
 
     /// Turns the block that holds record `sequence`, if one does, into rows again.

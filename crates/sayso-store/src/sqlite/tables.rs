@@ -1,18 +1,22 @@
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::sync::MutexGuard;
 
 use rusqlite::types::Value;
 use rusqlite::{Connection, OptionalExtension, Params, Row, params, params_from_iter};
 
 use super::known::KnownRows;
+use super::packed::RECORDS_IN_A_BLOCK;
 use super::{Sqlite, lock};
-use crate::backend::{Backend, EntryKey, Pair, Tables};
+use crate::backend::{Backend, EntryKey, Pair, Swept, Tables};
 use crate::chain::Link;
 use crate::entry::Operand;
 use crate::{Durability, Entry, Error, Heading, Millis, Query};
 
 /// With its scope and key, a value of this size still fits the quarter of a page that a row of `state` may take.
 const LARGEST_IN_PLACE: usize = 400;
+
+/// This many records of one transaction, as on a busy server, become a block without having been rows.
+const FEWEST_PACKED_AT_ONCE: usize = 32;
 
 /// A row's value, from whichever table holds it.
 macro_rules! value {
@@ -28,23 +32,23 @@ pub(super) fn get(connection: &Connection, scope: &str, key: &[u8]) -> Result<Op
 }
 
 pub(super) struct SqliteTables<'a> {
-    backend: &'a Sqlite,
+    pub backend: &'a Sqlite,
     /// Only the writer has them.
     known: Option<RefCell<MutexGuard<'a, KnownRows>>>,
     pub connection: MutexGuard<'a, Connection>,
-    /// The number of the last record that this transaction added.
-    added: Cell<Option<i64>>,
+    /// The records that this transaction has added, and has yet to write.
+    added: RefCell<Vec<Link>>,
 }
 
 impl<'a> SqliteTables<'a> {
     pub fn reading(backend: &'a Sqlite, connection: MutexGuard<'a, Connection>) -> Result<Self, Error> {
         connection.prepare_cached("BEGIN")?.execute([])?;
-        Ok(Self { backend, known: None, connection, added: Cell::default() })
+        Ok(Self { backend, known: None, connection, added: RefCell::default() })
     }
 
     /// `connection` is the writer, in a transaction that has just begun.
     pub fn writing(backend: &'a Sqlite, connection: MutexGuard<'a, Connection>) -> Result<Self, Error> {
-        let tables = Self { backend, known: Some(lock(&backend.known).into()), connection, added: Cell::default() };
+        let tables = Self { backend, known: Some(lock(&backend.known).into()), connection, added: RefCell::default() };
         let version = tables.connection.prepare_cached("PRAGMA data_version")?.query_row([], |row| row.get(0))?;
         tables.with_known(|known| known.check(version));
         Ok(tables)
@@ -69,6 +73,14 @@ impl<'a> SqliteTables<'a> {
         read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>, Error> {
         Ok(self.connection.prepare_cached(sql)?.query_map(parameters, read)?.collect::<Result<_, _>>()?)
+    }
+
+    fn write_added(&self) -> Result<(), Error> {
+        let mut added = self.added.take().into_iter();
+        while added.len() >= FEWEST_PACKED_AT_ONCE {
+            self.insert_block(added.by_ref().take(RECORDS_IN_A_BLOCK as usize).collect())?;
+        }
+        added.try_for_each(|link| self.insert_link(link))
     }
 
     pub fn insert_link(&self, link: Link) -> Result<(), Error> {
@@ -171,31 +183,41 @@ impl Tables for SqliteTables<'_> {
         Ok(places)
     }
 
-    fn expiries(&self, (scope, key): &EntryKey, limit: u32) -> Result<Vec<(EntryKey, Option<Millis>)>, Error> {
+    fn expired(&self, (scope, key): &EntryKey, limit: u32, now: Millis) -> Result<Swept, Error> {
         let sql = "SELECT scope, key, expires FROM state WHERE (scope, key) > (?,?) ORDER BY scope, key LIMIT ?";
-        self.rows(sql, (scope, key, limit), |row| Ok(((row.get(0)?, row.get(1)?), row.get(2)?)))
+        let (mut swept, mut count) = (Swept::default(), 0);
+        self.rows(sql, (scope, key, limit), |row| {
+            let place = || Ok::<_, rusqlite::Error>((row.get(0)?, row.get(1)?));
+            if row.get::<_, Option<Millis>>(2)?.is_some_and(|time| time <= now) {
+                swept.expired.push(place()?);
+            }
+            count += 1;
+            swept.last = (count == limit).then(place).transpose()?;
+            Ok(())
+        })?;
+        Ok(swept)
     }
 
     fn next_sequence(&self, floor: i64) -> Result<i64, Error> {
-        let highest = match self.added.get() {
-            None => self.connection.prepare_cached("SELECT max(sequence) FROM log")?.query_row([], |row| row.get(0))?,
-            added => added,
-        };
+        let added = self.added.borrow().last().map(|link| link.entry.sequence);
+        let highest = if added.is_some() { added } else { self.newest()? };
         let next = highest.unwrap_or(0).max(floor).checked_add(1);
         next.ok_or_else(|| Error::Damaged("a record has an impossible number".into()))
     }
 
     fn add_link(&self, link: Link) -> Result<(), Error> {
-        let sequence = link.entry.sequence;
-        self.insert_link(link).inspect(|()| self.added.set(Some(sequence)))
+        self.added.borrow_mut().push(link);
+        Ok(())
     }
 
     fn erase_link(&self, sequence: i64, witness: &[u8]) -> Result<(), Error> {
+        self.write_added()?;
         self.unpack(sequence)?;
         self.execute("UPDATE log SET content=NULL, witness=? WHERE sequence=?", (witness, sequence)).map(drop)
     }
 
     fn links(&self, lane: Option<u32>, query: &Query<'_>) -> Result<Vec<Link>, Error> {
+        self.write_added()?;
         let mut links = self.links_in_rows(lane, query)?;
         let limit = query.limit.map_or(usize::MAX, |limit| limit as usize);
         // Blocks beyond the rows that fill the limit need no opening.
@@ -212,13 +234,23 @@ impl Tables for SqliteTables<'_> {
         Ok(links)
     }
 
+    /// The first block's label spares opening it.
+    fn first_times(&self, _lane: u32) -> Result<Vec<Millis>, Error> {
+        let sql = "SELECT * FROM (SELECT time, time, sequence FROM log ORDER BY sequence LIMIT 1) \
+                   UNION ALL SELECT * FROM (SELECT earliest, latest, first FROM packed_log ORDER BY last LIMIT 1) \
+                   ORDER BY 3 LIMIT 1";
+        Ok(self.rows(sql, [], |row| Ok([row.get(0)?, row.get(1)?]))?.concat())
+    }
+
     fn remove_links(&self, lane: u32, through: i64) -> Result<usize, Error> {
+        self.write_added()?;
         let packed = self.remove_blocks(through)?;
         self.unpack(through)?;
         Ok(packed + self.execute("DELETE FROM log WHERE lane=? AND sequence<=?", (lane, through))?)
     }
 
     fn commit(mut self: Box<Self>, durability: Durability) -> Result<(), Error> {
+        self.write_added()?;
         self.backend.check_in_place()?;
         self.execute("COMMIT", [])?;
         self.known = None;

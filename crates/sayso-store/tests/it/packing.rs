@@ -8,18 +8,27 @@ use crate::{Site, append, entries, faults};
 
 const RECORDS: i64 = 3500;
 
-/// The log as it was written, one record a millisecond.
+/// The log as it was written, one record a millisecond, in transactions too small to be packed at once.
 fn fill(store: &Store) -> Vec<Entry> {
+    fill_in(store, &[20])
+}
+
+/// The same, in transactions of each of these `sizes` in turn.
+fn fill_in(store: &Store, sizes: &[usize]) -> Vec<Entry> {
     let entry = |time: i64| {
         let kind = if time % 7 == 0 { "heard" } else { "call" }.into();
         let heading = Heading { conversation: format!("c{}", time / 300), kind, ..Heading::default() };
         Entry { sequence: time, time, heading, content: Some(format!("the words of record {time}.")) }
     };
-    let (written, transaction): (Vec<_>, _) = ((1..=RECORDS).map(entry).collect(), store.write("c").unwrap());
-    for Entry { time, heading, content, .. } in written.clone() {
-        transaction.append(time, heading, content.unwrap()).unwrap();
+    let written: Vec<_> = (1..=RECORDS).map(entry).collect();
+    let (mut rest, mut sizes) = (written.clone().into_iter(), sizes.iter().cycle());
+    while rest.len() > 0 {
+        let transaction = store.write("c").unwrap();
+        for Entry { time, heading, content, .. } in rest.by_ref().take(*sizes.next().unwrap()) {
+            assert_eq!(transaction.append(time, heading, content.unwrap()).unwrap(), time);
+        }
+        transaction.commit(Durability::Process).unwrap();
     }
-    transaction.commit(Durability::Process).unwrap();
     store.tidy(RECORDS).unwrap();
     written
 }
@@ -31,9 +40,19 @@ fn rows(site: &Site) -> i64 {
 
 #[test]
 fn every_search_finds_the_same_after_packing_erasure_and_packing_again() {
+    search_erase_and_search(&[20], RECORDS - 11 * 256);
+}
+
+#[test]
+fn so_it_does_where_large_transactions_were_packed_at_once() {
+    search_erase_and_search(&[100, 3, 32, 31, 1, 600, 270], 93);
+    search_erase_and_search(&[350], 0);
+}
+
+fn search_erase_and_search(sizes: &[usize], most_rows: i64) {
     let site = Site::sqlite();
     let store = site.open();
-    let mut written = fill(&store);
+    let mut written = fill_in(&store, sizes);
     let check = |written: &[Entry]| {
         for (conversation, kind) in
             [(None, None), (Some("c1"), None), (Some("c4"), Some("heard")), (None, Some("heard"))]
@@ -55,7 +74,7 @@ fn every_search_finds_the_same_after_packing_erasure_and_packing_again() {
         }
         assert_eq!(faults(&store), []);
     };
-    assert_eq!(rows(&site), RECORDS - 11 * 256);
+    assert!(rows(&site) <= most_rows, "{}", rows(&site));
     check(&written);
 
     let transaction = store.write("c").unwrap();
@@ -64,19 +83,21 @@ fn every_search_finds_the_same_after_packing_erasure_and_packing_again() {
     written.iter_mut().filter(|entry| entry.heading.conversation == "c1").for_each(|entry| entry.content = None);
     check(&written);
     store.tidy(RECORDS).unwrap();
-    assert_eq!(rows(&site), RECORDS - 11 * 256);
+    assert!(rows(&site) <= most_rows, "{}", rows(&site));
     assert_eq!(entries(&store), written);
     assert_eq!(append(&store, "c", RECORDS, ""), RECORDS + 1);
 }
 
 #[test]
 fn retention_cuts_through_a_block() {
-    let site = Site::sqlite();
-    let written = fill(&site.open());
-    let store = site.open_keeping(Some(Duration::from_secs(10)));
-    assert_eq!(store.tidy(10_601).unwrap(), 600);
-    assert_eq!(entries(&store), written[600..]);
-    assert_eq!(store.verify(&[], 10_601).unwrap().faults, []);
+    for sizes in [&[20][..], &[5, 400]] {
+        let site = Site::sqlite();
+        let written = fill_in(&site.open(), sizes);
+        let store = site.open_keeping(Some(Duration::from_secs(10)));
+        assert_eq!(store.tidy(10_601).unwrap(), 600);
+        assert_eq!(entries(&store), written[600..]);
+        assert_eq!(store.verify(&[], 10_601).unwrap().faults, []);
+    }
 }
 
 #[test]
