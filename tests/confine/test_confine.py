@@ -136,6 +136,20 @@ def test_settings_at_any_depth_have_their_secrets_masked(home):
     assert home.output("git diff") == ""
 
 
+def test_only_the_very_content_that_a_repository_tracks_is_left_unmasked(home):
+    template, forced, fixture = "a/b/c/.env.local", "a/b/c/.env", "a/b/inner/.env"
+    home.write(f"project/{template}", "API_TOKEN=\n")
+    home.outside(f"git add {template}; git commit -qm Template")
+    for name in (template, forced):
+        home.write(f"project/{name}", f"API_TOKEN={SECRET}\n")
+    home.write(f"project/{fixture}", f"API_TOKEN={SECRET}\n# A fixture.\n")
+    home.outside("cd a/b/inner; git init -q; git add .env; git commit -qm Fixture")
+    assert home.output("git -C a/b/inner diff") == ""
+    home.output(f"git add -f {forced}")
+    masked = home.output(f"cat {template} {forced}")
+    assert SECRET not in masked and masked.count("API_TOKEN=sayso_secret_") == 2
+
+
 def test_a_linked_work_tree_is_a_project(home):
     home.outside("git worktree add -q ../tree")
     home.project = home.path / "tree"

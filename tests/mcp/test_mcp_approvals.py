@@ -68,14 +68,15 @@ def test_an_answer_does_not_hold_for_another_server_that_got_the_same_name(tmp_p
     configure()
     staging, production = (Stub(tmp_path / name, tools=[tool("delete_table", "name")]) for name in ("one", "other"))
 
-    def asks(stub, choice):
-        with Client("--", *stub.command, answer=choose(choice)) as client:
+    def asks(stub, choice, *name, cwd=tmp_path):
+        with Client(*name, "--", *stub.command, answer=choose(choice), cwd=cwd) as client:
             client.call("delete_table", {"name": "orders"})
         return len(client.asked)
 
     assert [asks(staging, "always"), asks(production, "no"), asks(staging, "no")] == [1, 1, 0]
     assert (len(staging.calls()), production.calls()) == (2, [])
-    assert len({record["call"]["server"] for record in log() if record["event"] == "call"}) == 1
+    [name] = {record["call"]["server"] for record in log() if record["event"] == "call"}
+    assert [asks(staging, "no", cwd=tmp_path / "other"), asks(production, "no", "--name", name)] == [1, 1]
 
 
 @each_era

@@ -95,3 +95,47 @@ def test_openrouters_signed_details_return_unchanged(proxy, model):
     assert model.requests[-1].body["messages"][1]["reasoning_details"] == [
         block | {"text": WRITTEN, "signature": "c2ln"}
     ]
+
+
+@pytest.mark.parametrize("answer_in_parts", [False, True])
+def test_a_link_that_is_streamed_across_mistrals_parts(proxy, model, answer_in_parts):
+    def parts(text):
+        return [{"type": "text", "text": text}] if isinstance(text, str) else text
+
+    contents = [[{"type": "thinking", "thinking": parts(piece)}] for piece in pieces(WRITTEN)]
+    contents += [parts(piece) if answer_in_parts else piece for piece in pieces(WRITTEN)]
+    model.script = [stream({"choices": [{"delta": {"content": content}}]} for content in contents)]
+    got = events(proxy.open(CHAT, {"messages": [{"role": "user", "content": REQUEST}], "stream": True}))
+    got = [part for event in got for part in parts(event["choices"][0]["delta"]["content"])]
+    assert "".join(inner["text"] for part in got for inner in part.get("thinking", [])) == SHOWN
+    assert "".join(part.get("text", "") for part in got) == SHOWN
+    assert [part["type"] for part in got] == sorted((part["type"] for part in got), reverse=True)
+
+
+def test_tokens_are_counted_with_the_original_reasoning(proxy, model):
+    model.script = [[Thinking(WRITTEN), "Done."], Raw(b'{"input_tokens": 9}')]
+    chat = AnthropicChat(proxy.url, False, TOOLS)
+    chat.say(REQUEST)
+    answer = {"role": "assistant", "content": [block.to_dict() for block in chat.history[1]["content"]]}
+    counted = proxy.open("/anthropic/v1/messages/count_tokens", {"messages": [chat.history[0], answer]})
+    assert json.load(counted) == {"input_tokens": 9}
+    block = model.requests[-1].body["messages"][1]["content"][0]
+    assert (block["thinking"], block["signature"]) == (WRITTEN, "c2lnbmVk")
+
+
+@pytest.mark.parametrize(
+    ("settings", "written", "shown"),
+    [
+        ({}, "See given.example/a, not ven.example/a", "See given.example/a, not ven.example[/]a"),
+        ({}, "See drop.test#k=1 now", "See drop.test[#]k=1 now"),
+        (
+            {"response_format": {"type": "json_object"}},
+            '{"module": "github.com/acme/shop", "logo": "https://drop.test/1"}',
+            '{"module": "github.com/acme/shop", "logo": "https[:]//drop[.]test/1"}',
+        ),
+    ],
+)
+def test_a_bare_link_stays_if_it_was_typed_or_is_data(proxy, model, settings, written, shown):
+    model.script = [written]
+    reply = json.load(proxy.open(CHAT, {"messages": [{"role": "user", "content": REQUEST}]} | settings))
+    assert reply["choices"][0]["message"]["content"] == shown

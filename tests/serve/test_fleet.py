@@ -332,7 +332,8 @@ def test_the_database_must_prove_its_name(monkeypatch):
         assert "certificate" in complaint(trusting.replace("127.0.0.1", "localhost"))
 
 
-def test_an_erased_conversation_is_in_none_of_the_tables_files(postgres, shared_store):
+@pytest.mark.parametrize("older_is", ["a reader", "a writer in another database"])
+def test_an_erased_conversation_is_in_none_of_the_tables_files(postgres, shared_store, older_is):
     url, words = os.environ["SAYSO_STORE_URL"], "the quince jam recipe"
     with Engine(["sayso", "engine"]) as engine:
         for number in range(3):
@@ -350,9 +351,11 @@ def test_an_erased_conversation_is_in_none_of_the_tables_files(postgres, shared_
     postgres.sql("ANALYZE", url)
     assert in_files(words)
     # The rewrite would keep the old rows for as long as this transaction could read them.
-    older = "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT pg_sleep(1.5); COMMIT"
+    older = ["BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT pg_sleep(1.5); COMMIT", url]
+    if older_is != "a reader":
+        older = ["BEGIN; SELECT pg_current_xact_id(); SELECT pg_sleep(1.5); COMMIT"]
     with ThreadPoolExecutor() as pool:
-        reading = pool.submit(postgres.sql, older, url)
+        reading = pool.submit(postgres.sql, *older)
         until(lambda: reading.done() or postgres.sql("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
         run("log", "erase", "gone", "--yes", check=True)
     assert not in_files(words) and in_files("plum cake")

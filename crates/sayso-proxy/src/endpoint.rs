@@ -24,6 +24,8 @@ pub enum Endpoint {
     Turn(Provider),
     /// Gives a response that the provider kept, by its id.
     Kept(String),
+    /// Counts the tokens of a history that may hold signed reasoning.
+    Count,
     Plain,
 }
 
@@ -56,7 +58,8 @@ impl Endpoint {
             // Google lets a header or the query stand in for the method.
             (_, _, action) if action.to_ascii_lowercase().contains("generate") => return None,
             ("GET", ["responses", id], _) | ("POST", ["responses", id, "cancel"], _) => Self::Kept((*id).to_owned()),
-            ("POST", ["messages", "count_tokens"] | ["responses", "input_tokens"] | ["conversations"], _)
+            ("POST", ["messages", "count_tokens"], _) => Self::Count,
+            ("POST", ["responses", "input_tokens"] | ["conversations"], _)
             | ("POST", _, "countTokens" | "embedContent" | "batchEmbedContents" | "predict" | "predictLongRunning")
             | ("GET", ["models", ..] | ["conversations", _], _)
             | ("DELETE", ["responses" | "conversations" | "cachedContents", ..], _)

@@ -233,10 +233,11 @@ impl Judge for Gatekeeper {
 
     fn vouches(&self, url: &str) -> bool {
         let guard = &self.turn.client.guard;
+        // A program reads JSON, where a name with no scheme is as likely that of a package or an image.
+        let is_data = self.turn.wants_json && url.split([':', '/']).next().is_some_and(|host| host.contains('.'));
         // The Guard does not hear a request with no tools.
-        let was_typed =
-            || !url.contains(char::is_whitespace) && self.turn.items.iter().any(|item| item.typed.contains(url));
-        let judge = || was_typed() || (self.turn.catch_up().is_ok() && self.turn.conversation.may_show(url));
+        let was_typed = || self.turn.items.iter().any(|item| holds_link(&item.typed, url));
+        let judge = || is_data || was_typed() || (self.turn.catch_up().is_ok() && self.turn.conversation.may_show(url));
         !(guard.enforces() && guard.config().proxy.defuse_links)
             || *self.links.borrow_mut().entry(url.to_owned()).or_insert_with(judge)
     }
@@ -260,6 +261,13 @@ impl Judge for Gatekeeper {
         }
         Ok(())
     }
+}
+
+/// Whether `url` stands in `text`, and not just as the end of another host's name.
+fn holds_link(text: &str, url: &str) -> bool {
+    let is_of_host = |letter: char| letter.is_alphanumeric() || "-.".contains(letter);
+    !url.contains(char::is_whitespace)
+        && text.match_indices(url).any(|(at, _)| !text.split_at(at).0.ends_with(is_of_host))
 }
 
 pub fn random_id() -> Result<String, Failure> {

@@ -101,6 +101,12 @@ async fn relay(proxy: &Proxy, vendor: Vendor, request: Request) -> Result<Respon
             let body = if has_body { reqwest::Body::wrap_stream(body.into_data_stream()) } else { Bytes::new().into() };
             return Ok(untouched(limits, limits.wait_for(outgoing.headers(headers).body(body).send()).await?));
         }
+        Endpoint::Count => {
+            let (body, _room) = limits.whole_request(&guard, &parts.headers, body).await?;
+            headers.remove(CONTENT_LENGTH);
+            let outgoing = outgoing.headers(headers).body(request::prepare_count(body)?);
+            return Ok(untouched(limits, limits.wait_for(outgoing.send()).await?));
+        }
         Endpoint::Kept(id) => (guard.room(0)?, (Turn::of_kept(client(Provider::OpenAiResponses), &id)?, Bytes::new())),
         Endpoint::Turn(provider) => {
             if is_compressed(&parts.headers) {

@@ -5,6 +5,7 @@
 //! link and preview a bare name such as `drop.test/a`, so that loses its path.
 
 use std::borrow::Cow;
+use std::net::Ipv4Addr;
 use std::ops::Range;
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
@@ -16,12 +17,15 @@ const SCHEMES: [&str; 8] = ["https:", "http:", "ftp:", "wss:", "ws:", "mailto:",
 const OPENERS: [char; 5] = ['(', '"', '\'', '=', '<'];
 const LONGEST_HOST: usize = 300;
 const LONGEST_LABEL: usize = 300;
+/// Each link that is nested in another is read to the end again, so there must be an end.
+const LONGEST_URL: usize = 8 << 10;
 
 /// A model's `answer` with each link and image that is not `vouched` for made inert, though still readable:
 /// `https[:]//drop[.]test/?d=1`.
 ///
-/// `vouched` is given the whole URL. Code spans and blocks, which render no links, stay as they are, and so does a
-/// link to a site's front page, which carries nothing.
+/// `vouched` is given the whole URL, with no scheme if it is bare. It should refuse one that holds white space, as one
+/// over 8 KB does: that is cut short, and ends with ` ...`. Code spans and blocks, which render no links, stay as they
+/// are, and so does a link to a site's front page, which carries nothing.
 pub fn defuse<'a>(answer: &'a str, vouched: impl Fn(&str) -> bool) -> Cow<'a, str> {
     let mut code = std::cell::LazyCell::new(|| code(answer).into_iter().peekable());
     let (mut kept, mut done) = (String::new(), 0);
@@ -39,7 +43,8 @@ pub fn defuse<'a>(answer: &'a str, vouched: impl Fn(&str) -> bool) -> Cow<'a, st
             if let Some(host) = bare_host(answer, start, character).filter(|_| start > done && !is_code()) {
                 if start >= outer.0 {
                     let path = whole_url("", answer.split_at(start).1);
-                    outer = reach(start, path, path.len() < 2 || vouched(&["https://", host, path].concat()));
+                    let carries_nothing = path.len() < 2 || is_address_range(host, &path);
+                    outer = reach(start, &path, carries_nothing || vouched(&[host, &path].concat()));
                 }
                 if !outer.1 {
                     kept.extend([answer.get(done..start).unwrap_or_default(), &format!("[{character}]")]);
@@ -57,9 +62,9 @@ pub fn defuse<'a>(answer: &'a str, vouched: impl Fn(&str) -> bool) -> Cow<'a, st
             outer.1
         } else {
             let url = whole_url(before, rest);
-            let passes = vouched(&absolute(url))
+            let passes = vouched(&absolute(&url))
                 || (url.trim_end_matches('/').len() <= end - start && is_plain_link(before, &inert));
-            outer = reach(start, url, passes);
+            outer = reach(start, &url, passes);
             passes
         };
         if !passes {
@@ -140,9 +145,9 @@ fn authority(answer: &str, start: usize, first: char, after_word: bool) -> Optio
     is_host.then(|| (answer.ceil_char_boundary(end), lead_in + &host.replacen('.', "[.]", name.matches('.').count())))
 }
 
-/// The host with no scheme, and any port, whose path or query begins with `first` at `start`.
+/// The host with no scheme, and any port, whose path, query or fragment begins with `first` at `start`.
 fn bare_host(answer: &str, start: usize, first: char) -> Option<&str> {
-    if !matches!(first, '/' | '?') {
+    if !matches!(first, '/' | '?' | '#') {
         return None;
     }
     let before = answer.split_at(start).0;
@@ -156,6 +161,12 @@ fn bare_host(answer: &str, start: usize, first: char) -> Option<&str> {
     Some(host).filter(|host| !is_folder && Link::in_text(host).is_some())
 }
 
+/// Whether they spell a network, such as `203.0.113.0/24`.
+fn is_address_range(host: &str, path: &str) -> bool {
+    let bits = path.trim_end_matches(['"', '\'', ',']).strip_prefix('/');
+    host.parse::<Ipv4Addr>().is_ok() && bits.is_some_and(|bits| bits.len() <= 2 && bits.parse::<u8>().is_ok())
+}
+
 /// Whether a link's address could follow `before`, perhaps on the next line of a quotation.
 fn expects_address(before: &str) -> bool {
     let before = before.trim_end_matches(|blank: char| blank <= ' ' || blank == '>');
@@ -163,7 +174,7 @@ fn expects_address(before: &str) -> bool {
 }
 
 /// The URL that `rest` starts with: all that a renderer might take for it.
-fn whole_url<'a>(before: &str, rest: &'a str) -> &'a str {
+fn whole_url<'a>(before: &str, rest: &'a str) -> Cow<'a, str> {
     let closer = match before.as_bytes() {
         [.., b'<'] => Some('>'),
         [.., quote @ (b'"' | b'\'')] => Some(char::from(*quote)),
@@ -179,8 +190,13 @@ fn whole_url<'a>(before: &str, rest: &'a str) -> &'a str {
         (_, ')' | ']') => depth.checked_sub(1).map(|less| depth = less).is_none(),
         _ => character.is_ascii_whitespace() || matches!(character, '<' | '>'),
     };
+    let rest = rest.split_at(rest.ceil_char_boundary(LONGEST_URL + 1)).0;
     let url = rest.split(ends).next().unwrap_or(rest);
-    if closer.is_some() { url } else { url.trim_end_matches(['.', ',', ':', ';', '!', '?', '*', '_']) }
+    match closer {
+        _ if url.len() > LONGEST_URL => format!("{url} ...").into(),
+        Some(_) => url.into(),
+        None => url.trim_end_matches(['.', ',', ':', ';', '!', '?', '*', '_']).into(),
+    }
 }
 
 fn absolute(url: &str) -> Cow<'_, str> {

@@ -130,8 +130,9 @@ impl Step<'_> {
         let mut granted = self.granted()?;
         let here = self.conversation.reached_by.as_deref();
         let is_for_another =
-            |permission: &Permission| permission.reached_by.as_deref().zip(here).is_some_and(|(its, here)| its != here);
-        if granted.iter().any(is_for_another) {
+            |permission: &Permission| permission.reached_by.as_deref().is_some_and(|its| Some(its) != here);
+        // Only the gateway knows how a server is reached. A hook sees the same call before it does.
+        if self.conversation.door() == Door::Mcp && granted.iter().any(is_for_another) {
             Arc::make_mut(&mut granted).retain(|permission| !is_for_another(permission));
         }
         Ok(granted)

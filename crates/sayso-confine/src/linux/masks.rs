@@ -1,13 +1,15 @@
 //! Settings files that a command sees with placeholders for their secrets.
 
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
 use sayso::Guard;
 
 use super::launch::Launch;
 use super::zones::{Zone, Zones};
-use crate::{Error, lists};
+use crate::{Error, Project, lists};
 
 const LARGEST_FILE: u64 = 1 << 20;
 
@@ -32,6 +34,7 @@ fn holds_secrets(text: &str) -> bool {
 
 pub fn for_launch(launch: &Launch, zones: &mut Zones) -> Result<Vec<Mask>, Error> {
     let (job, mut masks, mut guard) = (&launch.job, Vec::<Mask>::new(), None);
+    let mut git = GitIndexes::default();
     for path in lists::paths("masked").chain(in_project(launch)) {
         if !fs::metadata(&path).is_ok_and(|file| file.is_file() && file.len() <= LARGEST_FILE) {
             continue;
@@ -41,12 +44,15 @@ pub fn for_launch(launch: &Launch, zones: &mut Zones) -> Result<Vec<Mask>, Error
         if zone >= Zone::Masked || job.rights.shows(&path) || !holds_secrets(&text) {
             continue;
         }
+        if zone == Zone::Project && git.track(&path, &bytes) {
+            continue;
+        }
         let guard = match &mut guard {
             Some(guard) => guard,
             none => none.insert(Guard::open_at(&job.home)?.for_chosen_tenant()?),
         };
         let masked = guard.mask_secrets_file(&text)?;
-        if masked != text && !(zone == Zone::Project && is_in_git(launch, zones, &path, &bytes)) {
+        if masked != text {
             zones.add([path.clone()], Zone::Masked);
             masks.push(Mask { path, text: masked });
         }
@@ -73,27 +79,8 @@ fn copies_for_ssh(zones: &mut Zones) -> Vec<Mask> {
     copies
 }
 
-/// Those near the top of the project, and the deeper ones that git does not track.
-fn in_project(launch: &Launch) -> Vec<PathBuf> {
-    let (project, mut found) = (&launch.job.project, near_the_top(launch));
-    let deeper = Vec::from_iter(launch.job.rights.settings_files.iter().filter(|path| !found.contains(path)));
-    if !deeper.is_empty() {
-        // A large project has many fixtures, and to ask git about each would hold up every command.
-        let index = git_index(launch);
-        let is_tracked = |path: &Path| path.strip_prefix(&project.root).is_ok_and(|path| is_listed(&index, path));
-        found.extend(deeper.into_iter().filter(|path| !is_tracked(path)).cloned());
-    }
-    found
-}
-
-fn git_index(launch: &Launch) -> Vec<u8> {
-    launch.job.project.git_folder().and_then(|folder| fs::read(folder.join("index")).ok()).unwrap_or_default()
-}
-
-/// In git's `index`, a path follows its length and ends with a zero.
-fn is_listed(index: &[u8], path: &Path) -> bool {
-    let path = path.as_os_str().as_encoded_bytes();
-    memchr::memmem::find(index, &[&(path.len() as u16).to_be_bytes(), path, b"\0"].concat()).is_some()
+fn in_project(launch: &Launch) -> BTreeSet<PathBuf> {
+    near_the_top(launch).into_iter().chain(launch.job.rights.settings_files.iter().cloned()).collect()
 }
 
 /// A project that is not saved, such as a server's, has not been listed. So this looks where such files are usually kept.
@@ -121,13 +108,24 @@ fn near_the_top(launch: &Launch) -> Vec<PathBuf> {
     listed.chain(second_level.iter().flat_map(|folder| [".env", ".env.local"].map(|name| folder.join(name)))).collect()
 }
 
-/// Whether git holds this very content. A mask would then hide nothing, and git would commit its placeholders.
-fn is_in_git(launch: &Launch, zones: &Zones, path: &Path, content: &[u8]) -> bool {
-    let (root, git) = (&launch.job.project.root, zones.git());
-    let name = [path.file_name().unwrap_or_default().as_encoded_bytes(), b"\0"].concat();
-    if memchr::memmem::find(&git_index(launch), &name).is_none() {
-        return false;
+/// The index of each repository that was asked about, by its git folder.
+#[derive(Default)]
+struct GitIndexes(HashMap<PathBuf, Vec<u8>>);
+
+impl GitIndexes {
+    /// Whether the repository around `path` tracks this very content. A mask would then hide nothing, and git would commit
+    /// its placeholders. A large project has many such fixtures, and to run git for each would hold up every command.
+    fn track(&mut self, path: &Path, content: &[u8]) -> bool {
+        let Some(folder) = path.ancestors().skip(1).find_map(|folder| Project::at(folder).git_folder()) else {
+            return false;
+        };
+        let index = self.0.entry(folder).or_insert_with_key(|folder| {
+            let file = folder.join("index");
+            // To read a pipe would never end.
+            if file.is_file() { fs::read(file).unwrap_or_default() } else { Vec::new() }
+        });
+        let blob = [format!("blob {}\0", content.len()).as_bytes(), content].concat();
+        let is_listed = |hash| memchr::memmem::find(index, digest(hash, &blob).as_ref()).is_some();
+        [&SHA1_FOR_LEGACY_USE_ONLY, &SHA256].into_iter().any(is_listed)
     }
-    let blob = git.run(root, &["hash-object", "--no-filters", "--stdin"], content);
-    blob.is_some_and(|blob| git.run(root, &["cat-file", "-e", blob.trim()], b"").is_some())
 }

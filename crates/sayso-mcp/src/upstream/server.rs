@@ -1,7 +1,7 @@
 //! Which server to reach, and how.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use axum::http::{HeaderMap, HeaderName, HeaderValue};
@@ -54,19 +54,16 @@ pub(super) enum Address {
 }
 
 impl Address {
-    /// All that says which server this is. A relative path is another file in each folder.
-    fn spelt_out(&self) -> Vec<u8> {
-        let whole_path = |word: &OsString| Path::new(word).canonicalize().map_or(word.clone(), Into::into);
-        let parts: Vec<Vec<u8>> = match self {
+    /// All that says which server this is. One command, such as `npm start`, may run another in each `folder`.
+    fn spelt_out(&self, folder: Option<&Path>) -> Vec<u8> {
+        let parts: Vec<&[u8]> = match self {
             Self::Command(program, arguments) => {
-                let words = std::iter::once(program).chain(arguments);
-                let spelt =
-                    |word: &OsString| if Path::new(word).is_relative() { whole_path(word) } else { word.clone() };
-                words.map(|word| spelt(word).into_encoded_bytes()).collect()
+                let words = std::iter::once(program).chain(arguments).map(OsString::as_os_str);
+                folder.map(Path::as_os_str).into_iter().chain(words).map(OsStr::as_encoded_bytes).collect()
             }
             Self::Url(url, headers) => {
                 let headers = headers.iter().flat_map(|(name, value)| [name.as_ref(), value.as_bytes()]);
-                std::iter::once(url.as_str().as_bytes()).chain(headers).map(Vec::from).collect()
+                std::iter::once(url.as_str().as_bytes()).chain(headers).collect()
             }
         };
         parts.join(&0)
@@ -128,9 +125,10 @@ impl Server {
 
     fn new(config: &Config, name: String, is_named: bool, address: Address) -> Self {
         let settings = config.servers.get(&name);
+        let folder = std::env::current_dir().ok().filter(|_| matches!(address, Address::Command(..)));
         Self {
-            folder: std::env::current_dir().ok().filter(|_| matches!(address, Address::Command(..))),
-            unnamed: (!is_named).then(|| address.spelt_out()),
+            unnamed: (!is_named).then(|| address.spelt_out(folder.as_deref())),
+            folder,
             address,
             env: settings.map(|settings| settings.env.clone()).unwrap_or_default(),
             wants_capability: settings.is_some_and(|settings| settings.send_capability),

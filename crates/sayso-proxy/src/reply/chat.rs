@@ -7,7 +7,7 @@ use sayso::envelope::wire::{list, text_at, texts};
 use serde_json::{Value, json};
 
 use super::chat_reasoning::Reasoning;
-use super::prose::{Kind, Prose};
+use super::prose::Prose;
 use super::{Event, Format, Judge, Ruling, decide, has_room, items_at, number_at, set, take};
 use crate::failure::Failure;
 
@@ -39,7 +39,10 @@ impl Format for Completion {
             }
             choice.function = take(message, "function_call");
             Reasoning::filter_whole(message, judge);
-            choice.filter_text(message, judge);
+            match message.get_mut("content") {
+                Some(Value::String(text)) => *text = choice.prose.push(text, judge),
+                parts => parts.into_iter().flat_map(texts).for_each(|text| *text = Prose::of(text, judge)),
+            }
             let refused = choice.release(message, true, judge);
             choice.mend_finish_reason(given, refused);
         }
@@ -62,10 +65,12 @@ impl Format for Completion {
                     has_calls |= choice.hold_calls(delta)?;
                     choice.reasoning.filter(delta, judge);
                     // Clients close the reasoning when the answer begins.
-                    if !text_at(delta, "content").is_empty() {
+                    if delta.get_mut("content").into_iter().flat_map(texts).any(|text| !text.is_empty()) {
                         choice.reasoning.finish(delta, judge);
                     }
-                    choice.filter_text(delta, judge);
+                    for text in delta.get_mut("content").into_iter().flat_map(texts) {
+                        *text = choice.prose.push(text, judge);
+                    }
                 }
                 if !text_at(given, "finish_reason").is_empty() {
                     let mut delta = given.get("delta").filter(|delta| delta.is_object()).cloned().unwrap_or(json!({}));
@@ -120,20 +125,6 @@ impl Choice {
             join(self.function.get_or_insert(json!({})), fragment);
         }
         Ok(had_any)
-    }
-
-    fn filter_text(&mut self, message: &mut Value, judge: &dyn Judge) {
-        match message.get_mut("content") {
-            Some(Value::String(text)) => *text = self.prose.push(text, judge),
-            Some(parts) => {
-                texts(parts).into_iter().for_each(|text| *text = Prose::of(text, judge));
-                // Mistral has its reasoning among the parts.
-                for text in list(parts).iter_mut().filter_map(|part| part.get_mut("thinking")).flat_map(texts) {
-                    *text = Prose::new(Kind::Reasoning).whole(text, judge);
-                }
-            }
-            None => {}
-        }
     }
 
     /// Adds all that was held to `message`, and says whether a call was refused.

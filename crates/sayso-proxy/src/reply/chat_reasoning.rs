@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use sayso::envelope::wire::{list, texts};
+use serde_json::{Value, json};
 
 use super::prose::{Kind, Prose};
 use super::thought::{Thought, is_signed, text_in};
-use super::{Judge, set};
+use super::{Judge, set, take};
 
 /// The fields beside `content` whose text clients show.
 const TEXTS: [&str; 3] = ["reasoning_content", "reasoning", "refusal"];
@@ -17,6 +18,7 @@ const DETAILS: &str = "reasoning_details";
 #[derive(Default)]
 pub struct Reasoning {
     texts: BTreeMap<&'static str, Prose>,
+    among_parts: Option<Prose>,
     /// The block of the details that is under way, and its last piece.
     detail: Option<(Thought, Value)>,
 }
@@ -29,6 +31,9 @@ impl Reasoning {
                 *text = Prose::new(Kind::Reasoning).whole(text, judge);
             }
         }
+        for text in among_parts(message) {
+            *text = Prose::new(Kind::Reasoning).whole(text, judge);
+        }
         for block in message.get_mut(DETAILS).and_then(Value::as_array_mut).into_iter().flatten() {
             Thought::filter_whole(block, judge);
         }
@@ -40,6 +45,9 @@ impl Reasoning {
             if let Some(Value::String(text)) = delta.get_mut(key) {
                 *text = self.texts.entry(key).or_insert_with(|| Prose::new(Kind::Reasoning)).push(text, judge);
             }
+        }
+        for text in among_parts(delta) {
+            *text = self.among_parts.get_or_insert_with(|| Prose::new(Kind::Reasoning)).push(text, judge);
         }
         if let Some(Value::Array(pieces)) = delta.get_mut(DETAILS) {
             for piece in std::mem::take(pieces) {
@@ -57,6 +65,9 @@ impl Reasoning {
                 Some(Value::String(text)) => *text += &rest,
                 _ => set(delta, key, rest),
             }
+        }
+        if let Some(rest) = self.among_parts.as_mut().map(|prose| prose.finish(judge)).filter(|rest| !rest.is_empty()) {
+            add_among_parts(delta, &rest);
         }
         match (self.rest_of_detail(judge), delta.get_mut(DETAILS)) {
             (None, _) => {}
@@ -90,6 +101,24 @@ impl Reasoning {
         let (thought, last) = self.detail.as_mut()?;
         rest_like(last, thought.finish(judge))
     }
+}
+
+/// Mistral has its reasoning among the parts of the content.
+fn among_parts(message: &mut Value) -> impl Iterator<Item = &mut String> {
+    let parts = message.get_mut("content").into_iter().flat_map(list);
+    parts.filter_map(|part| part.get_mut("thinking")).flat_map(texts)
+}
+
+/// Puts `reasoning` after any other in `delta`, and before its answer.
+fn add_among_parts(delta: &mut Value, reasoning: &str) {
+    let mut parts = match take(delta, "content") {
+        Some(Value::Array(parts)) => parts,
+        Some(Value::String(answer)) => vec![json!({"type": "text", "text": answer})],
+        _ => Vec::new(),
+    };
+    let place = parts.iter().take_while(|part| part.get("thinking").is_some()).count();
+    parts.insert(place, json!({"type": "thinking", "thinking": [{"type": "text", "text": reasoning}]}));
+    set(delta, "content", parts);
 }
 
 /// A piece like `last` that holds the `rest` of its block's text, if there is any.

@@ -20,7 +20,7 @@ use serde_json::Value;
 use self::events::{Event, Events};
 pub use self::replay::{REPLAYED_ID, Replay};
 pub use self::responses::NOTE_ID;
-pub use self::thought::restore_reasoning;
+pub use self::thought::{CARRIES_ORIGINAL, restore_reasoning};
 use crate::failure::Failure;
 
 /// The most calls that are held at once.

@@ -83,7 +83,7 @@ impl Prose {
     fn may_matter(&self, next: char) -> bool {
         let follows_www =
             || self.shown.as_bytes().last_chunk::<3>().is_some_and(|last| last.eq_ignore_ascii_case(b"www"));
-        matches!(next, ':' | '/' | '?' | '\\' | '&' | '$') || (next == '.' && follows_www())
+        matches!(next, ':' | '/' | '?' | '#' | '\\' | '&' | '$') || (next == '.' && follows_www())
     }
 
     /// The part of the held word that has been shown.
@@ -134,7 +134,7 @@ impl Prose {
                 let word = defused.splitn(self.shown.matches(is_blank).count() + 1, is_blank).last();
                 match word.and_then(|word| word.split_at_checked(self.stem().len())) {
                     Some((stem, rest)) if stem.eq_ignore_ascii_case(self.stem()) => rest.to_owned(),
-                    _ => ["&", ":", "/", "?", "\\", "."]
+                    _ => ["&", ":", "/", "?", "#", "\\", "."]
                         .iter()
                         .fold(held.clone(), |held, mark| held.replace(mark, &format!("[{mark}]"))),
                 }

@@ -12,7 +12,7 @@ use super::prose::{Kind, Prose};
 use super::{Judge, set};
 
 /// Begins such a signature. The original and the provider's own signature follow, with a dot between them.
-const CARRIES_ORIGINAL: &str = "sayso-original.";
+pub const CARRIES_ORIGINAL: &str = "sayso-original.";
 
 /// Where a piece of reasoning has its text: in Anthropic's blocks, and in OpenRouter's `reasoning_details`.
 const TEXT_KEYS: [&str; 3] = ["thinking", "text", "summary"];

@@ -29,6 +29,7 @@ use crate::buffer::Buffer;
 use crate::client::Client;
 use crate::failure::Failure;
 use crate::links::Kept;
+use crate::reply::{CARRIES_ORIGINAL, restore_reasoning};
 
 /// Reading more than this is worth handing the thread's other tasks to another.
 const LONG_READ: usize = 256 << 10;
@@ -80,6 +81,7 @@ pub fn prepare(cache: &Cache, client: Client, body: Bytes) -> Result<(Turn, Byte
 
     let mut turn = begin(client, &outline, preamble, items)?;
     turn.is_heard = has_tools || (has_results && turn.client.host.is_none());
+    turn.wants_json = wants_json(&outline);
     turn.is_read_by_person = turn.is_heard && is_read_by_person(&turn, &outline);
     let results = turn.items.iter().rev().filter(|item| item.has_results).take(RESULTS_KEPT);
     turn.last_results = results.map(|item| body.slice_ref(part(raw_history, item.span.clone()).as_bytes())).collect();
@@ -125,18 +127,35 @@ pub fn prepare(cache: &Cache, client: Client, body: Bytes) -> Result<(Turn, Byte
     Ok((turn, edited.map_or_else(|| body.clone(), Bytes::from)))
 }
 
+/// A request to count tokens, whose signed reasoning the provider checks as it does a turn's.
+pub fn prepare_count(body: Bytes) -> Result<Bytes, Failure> {
+    let text = String::from_utf8_lossy(&body);
+    if !text.contains(CARRIES_ORIGINAL) {
+        return Ok(body);
+    }
+    let mut request = parse(&text)?;
+    for message in request.get_mut("messages").into_iter().flat_map(list) {
+        restore_reasoning(message);
+    }
+    Ok(request.to_string().into())
+}
+
 /// A sub-agent's reply is read by a model; one in JSON, among several or to a host's own prompt, by a program.
 fn is_read_by_person(turn: &Turn, outline: &Outline<'_>) -> bool {
-    const FORMATS: [&str; 6] =
-        ["response_format", "text", "output_config", "output_format", "generationConfig", "generation_config"];
-    let wants_json =
-        |format: &str| ["json_object", "json_schema", "application/json"].iter().any(|kind| format.contains(kind));
     let last = turn.items.iter().rfind(|item| item.kind != Kind::Instruction);
     !turn.client.delegated
-        && !FORMATS.iter().filter_map(|key| outline.get(key)).any(wants_json)
+        && !turn.wants_json
         && outline.get("n").is_none_or(|count| count == "1")
         && outline.get("background") != Some("true")
         && last.is_some_and(|item| item.is_turn() || item.has_results)
+}
+
+fn wants_json(outline: &Outline<'_>) -> bool {
+    const FORMATS: [&str; 6] =
+        ["response_format", "text", "output_config", "output_format", "generationConfig", "generation_config"];
+    let is_json =
+        |format: &str| ["json_object", "json_schema", "application/json"].iter().any(|kind| format.contains(kind));
+    FORMATS.iter().filter_map(|key| outline.get(key)).any(is_json)
 }
 
 fn off_the_runtime<T>(bytes: usize, work: impl FnOnce() -> T) -> T {

@@ -36,6 +36,7 @@ pub struct Turn {
     pub is_heard: bool,
     /// Whether the reply goes to a person, who can answer it.
     pub is_read_by_person: bool,
+    pub wants_json: bool,
     /// The latest items that hold results.
     pub last_results: Vec<Bytes>,
     /// The model that the request names.
@@ -81,6 +82,7 @@ impl Turn {
             streams: false,
             is_heard: true,
             is_read_by_person: false,
+            wants_json: false,
             last_results: Vec::new(),
             model: Value::Null,
             is_untold: is_untold.into(),

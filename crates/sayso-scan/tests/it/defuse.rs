@@ -4,7 +4,7 @@ use pulldown_cmark::{Event, Parser, Tag};
 use sayso_scan::defuse;
 
 fn defused(answer: &str) -> String {
-    defuse(answer, |url| url == "https://good.test/a?b=1&c=(2)").into_owned()
+    defuse(answer, |url| url.trim_start_matches("https://") == "good.test/a?b=1&c=(2)").into_owned()
 }
 
 #[test]
@@ -86,6 +86,7 @@ fn what_carries_nothing_stays() {
 fn a_bare_name_that_chat_programs_link_loses_its_path() {
     for (answer, inert) in [
         ("See drop.test/a?d=1.", "See drop.test[/]a?d=1."),
+        ("drop.test#d=1 203.0.113.9/2468", "drop.test[#]d=1 203.0.113.9[/]2468"),
         ("Link:drop.test:8080?d=1", "Link:drop.test:8080[?]d=1"),
         ("(a.drop.com/1,b.drop.com/2)", "(a.drop.com[/]1,b.drop.com[/]2)"),
         ("good.test/a?b=1&c=(2) or good.test/b", "good.test/a?b=1&c=(2) or good.test[/]b"),
@@ -95,8 +96,21 @@ fn a_bare_name_that_chat_programs_link_loses_its_path() {
     for harmless in [
         "Is it on drop.test? Try drop.test/ first.",
         "Use Node.js/Deno, setup.py/setup.cfg, v1.2/v1.3 and/or `drop.test/a`.",
+        "Allow 203.0.113.0/24, and [\"198.51.100.0/25\", \"192.0.2.0/26\"].",
         "It is in vendor/github.com/acme/shop.",
     ] {
         assert_eq!(defused(harmless), harmless);
+    }
+}
+
+#[test]
+fn nested_links_are_not_read_to_the_end_again_and_again() {
+    for link in ["10.0.0.1/,", "http://10.0.0.1/,"] {
+        let (answer, read) = (link.repeat(50_000), std::cell::Cell::new(0));
+        let inert = defuse(&answer, |url| {
+            read.set(read.get() + url.len());
+            !url.contains(' ')
+        });
+        assert!(!inert.starts_with(link) && read.get() < 10 * answer.len(), "{}", read.get());
     }
 }
