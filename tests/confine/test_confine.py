@@ -129,7 +129,7 @@ def test_a_program_that_the_host_would_find_first_cannot_be_made(home):
 def test_settings_at_any_depth_have_their_secrets_masked(home):
     deep = "services/pay/api/config"
     for name in (".env", ".env.production", "live.env", ".env.fixture"):
-        home.write(f"project/{deep}/{name}", f"API_TOKEN={SECRET}\n")
+        home.write(f"project/{deep}/{name}", f"# {name}\nAPI_TOKEN={SECRET}\n")
     home.outside(f"git add {deep}/.env.fixture; git commit -qm Fixture")
     masked = home.output(f"cat {deep}/.env {deep}/.env.production {deep}/live.env")
     assert SECRET not in masked and masked.count("API_TOKEN=sayso_secret_") == 3

@@ -113,12 +113,12 @@ def test_a_link_that_is_streamed_across_mistrals_parts(proxy, model, answer_in_p
 
 
 def test_tokens_are_counted_with_the_original_reasoning(proxy, model):
-    model.script = [[Thinking(WRITTEN), "Done."], Raw(b'{"input_tokens": 9}')]
+    model.script = [[Thinking(WRITTEN), "Done."]]
     chat = AnthropicChat(proxy.url, False, TOOLS)
     chat.say(REQUEST)
     answer = {"role": "assistant", "content": [block.to_dict() for block in chat.history[1]["content"]]}
     counted = proxy.open("/anthropic/v1/messages/count_tokens", {"messages": [chat.history[0], answer]})
-    assert json.load(counted) == {"input_tokens": 9}
+    assert json.load(counted) == {"input_tokens": 10}
     block = model.requests[-1].body["messages"][1]["content"][0]
     assert (block["thinking"], block["signature"]) == (WRITTEN, "c2lnbmVk")
 
