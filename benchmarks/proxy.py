@@ -120,12 +120,12 @@ def steps() -> Iterator[str]:
         yield body({"role": "user", "content": WANTS_CALL}, *result(f"call_{number:016}", SENTENCE.format(number) * 6))
 
 
-def histories(size: int) -> Iterator[str]:
+def histories(size: int, chat: int = 0) -> Iterator[str]:
     """One history of 4 KB results, which then grows by a call and a 1 KB result a turn."""
-    history = body({"role": "user", "content": "Summarise the reports."})[:-2]
+    history = body({"role": "user", "content": f"Summarise the reports of office {chat}."})[:-2]
     for number in itertools.count():
-        text = SENTENCE.format(number) * (48 if len(history) < size else 12)
-        history += ", " + json.dumps(result(f"call_{size}_{number:016}", text))[1:-1]
+        text = SENTENCE.format(1000 * chat + number) * (48 if len(history) < size else 12)
+        history += ", " + json.dumps(result(f"call_{size}_{chat}_{number:016}", text))[1:-1]
         if len(history) >= size:
             yield history + "]}"
 
@@ -156,10 +156,12 @@ def latencies(port: int, path: str, count: int) -> dict[str, float]:
         "1 KB, result and call": (steps(), count),
         f"Stream of {EVENTS} events": (questions(stream=True), count // 10),
         "1 MB history": (histories(1_000_000), 50),
+        "1 MB, cold": ((next(histories(1_000_000, chat)) for chat in itertools.count(1)), 15),
         "10 MB history": (histories(10_000_000), 12),
     }
     times = {name: exchange(port, path, *case) for name, case in cases.items()}
-    return {name: statistics.median(each) for name, each in times.items()} | {"1 MB, cold": times["1 MB history"][0]}
+    first = {"1 MB, cold, as the process's first large request": times["1 MB history"][0]}
+    return {name: statistics.median(each) for name, each in times.items()} | first
 
 
 def load(port: int, path: str, process: int) -> list[str]:

@@ -119,7 +119,7 @@ def test_tokens_are_counted_with_the_original_reasoning(proxy, model):
     answer = {"role": "assistant", "content": [block.to_dict() for block in chat.history[1]["content"]]}
     counted = proxy.open("/anthropic/v1/messages/count_tokens", {"messages": [chat.history[0], answer]})
     assert json.load(counted) == {"input_tokens": 10}
-    block = model.requests[-1].body["messages"][1]["content"][0]
+    block = json.loads(model.last_stray_body)["messages"][1]["content"][0]
     assert (block["thinking"], block["signature"]) == (WRITTEN, "c2lnbmVk")
 
 

@@ -336,6 +336,7 @@ class _Handler(BaseHTTPRequestHandler):
         api = next((api for suffix, api in ROUTES.items() if path.endswith(suffix)), None)
         if api is None or self.command != "POST":
             model.strays.append(f"{self.command} {self.path}")
+            model.last_stray_body = raw
             count = next((body for suffix, body in TOKEN_COUNTS.items() if path.endswith(suffix)), None)
             return self.send(Raw(count) if count else Raw(b"{}", 404))
         request = Request(api, self.path, {k.lower(): v for k, v in self.headers.items()}, raw, json.loads(raw))
@@ -364,7 +365,7 @@ class Model:
     def __init__(self, script=()):
         self.script = list(script)
         self.requests = []
-        self.strays = []
+        self.strays, self.last_stray_body = [], b""
         self._lock = threading.Lock()
         self._call_numbers = itertools.count(1)
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
