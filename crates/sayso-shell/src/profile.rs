@@ -1,6 +1,7 @@
 //! The command profiles of `data/commands`, whose README says how to write one.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
 
 use sayso_action::{Effect, Intent, values};
 use sayso_manifest::VOCABULARY;
@@ -41,7 +42,7 @@ pub struct Profile {
     /// What changes if one of some options is given.
     with: toml::Table,
     /// Subcommands. The first that matches counts.
-    sub: toml::Table,
+    sub: Arc<toml::Table>,
 }
 
 /// What becomes of an option that is not listed.
@@ -170,10 +171,12 @@ pub enum Prints {
     Lines,
 }
 
-/// The profile of the program called `name`. Only that one is parsed, since hooks start cold.
+/// The profile of the program called `name`. Only that one is parsed, since hooks start cold, and only once.
 pub fn find(name: &str) -> Option<Profile> {
+    static PARSED: [OnceLock<Option<Box<Profile>>>; PLACES.len()] = [const { OnceLock::new() }; PLACES.len()];
     let place = PLACES.binary_search_by_key(&name, |[own, _]| text_at(*own)).ok()?;
-    parse(text_at(PLACES.get(place)?[1])).ok()
+    let text = text_at(PLACES.get(place)?[1]);
+    PARSED.get(place)?.get_or_init(|| parse(text).ok().map(Box::new)).as_deref().cloned()
 }
 
 fn text_at((start, end): (usize, usize)) -> &'static str {
