@@ -240,6 +240,8 @@ try: print("ready"); time.sleep(20)
 except KeyboardInterrupt: time.sleep(.1); exit(5)"""
     child, terminal = pty.fork()
     if not child:
+        # A test run that a shell started in the background ignores Ctrl-C, and would pass that on.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
         os.chdir(home.project)
         os.execve(home.sayso, [home.sayso, "exec", "--", "python3", "-c", script], home.env)
     os.write(terminal, b"typed\n")
